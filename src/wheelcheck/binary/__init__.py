@@ -1,0 +1,39 @@
+"""Bytes to facts about a native binary, and edits back to bytes."""
+
+from __future__ import annotations
+
+import struct
+from pathlib import Path
+
+from wheelcheck.binary import elf, macho, pe
+from wheelcheck.binary.base import Binary, Edit, FormatError, Image
+
+READER_VERSION = 1
+"""Part of every cache key. Raise it when a reader's output changes."""
+
+FORMATS: dict[str, type[Binary]] = {kind.format: kind for kind in (pe.PortableExecutable, elf.Elf, macho.MachO)}
+_READERS = ((pe.MAGIC, pe.read), (elf.MAGIC, elf.read), (macho.MAGIC, macho.read))
+
+
+def looks_native(head: bytes) -> bool:
+    return any(head.startswith(magic) for magic, _ in _READERS)
+
+
+def read_binary(image: Image) -> tuple[Binary, ...]:
+    """One `Binary` for each architecture in the file. Raises `FormatError`."""
+    head = image.read(0, min(8, image.size))
+    for magic, reader in _READERS:
+        if head.startswith(magic):
+            try:
+                return reader(image)
+            except (struct.error, IndexError, OverflowError):
+                raise FormatError("has a damaged table") from None
+    raise FormatError("is not a native binary" if head else "is empty")
+
+
+def edit_binary(path: Path, binary: Binary, edit: Edit) -> None:
+    """Apply `edit` to the file at `path`, in place. Raises `FormatError`."""
+    from importlib import import_module
+
+    # The ELF and Mach-O editors import LIEF, which is slow.
+    import_module(f"{type(binary).__module__}_edit").apply(path, edit)

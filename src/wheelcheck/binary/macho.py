@@ -1,0 +1,226 @@
+"""macOS Mach-O files, thin or fat, with either form of binding tables."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+from wheelcheck.binary import macho_signature
+from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
+
+_THIN_64, _THIN_32, FAT, _FAT_64 = b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf"
+# A Java class file begins like a fat file, but goes on with a version where that has a small count.
+MAGIC = (_THIN_64, _THIN_32, *(magic + count.to_bytes(4) for magic in (FAT, _FAT_64) for count in range(1, 9)))
+HEADER_SIZE = 32
+SEGMENT, CODE_SIGNATURE = 0x19, 0x1D
+_SYMTAB, _ID, _MIN_VERSION, _BUILD_VERSION, _RPATH = 0x2, 0xD, 0x24, 0x32, 0x8000001C
+_DYLD_INFO, _EXPORTS_TRIE, _CHAINED_FIXUPS = (0x22, 0x80000022), 0x80000033, 0x80000034
+_LOAD_WEAK, _REEXPORT = 0x80000018, 0x8000001F
+_LOADS = (0xC, 0x20, 0x80000023, _LOAD_WEAK, _REEXPORT)
+_CPUS = {0x1000007: "x86_64", 0x100000C: "arm64", 7: "x86", 18: "ppc"}
+_EXECUTE, _DYLIB, _BUNDLE = 2, 6, 8
+_TWO_LEVEL = 0x80
+_FLAT_LOOKUP = -2
+
+
+class MachO(Binary):
+    format = "Mach-O"
+
+    install_name: str | None = None
+    rpaths: tuple[str, ...] = ()
+    reexports: tuple[str, ...] = ()
+    flat_symbols: tuple[str, ...] = ()
+    """Looked up in every loaded image, as extensions reach Python."""
+    minimum_os: tuple[int, int] | None = None
+    sdk: tuple[int, int] = (0, 0)
+    signature: str = "absent"
+    """"absent", "valid" or "void"."""
+
+    def c_name(self, name: str) -> str:
+        return f"_{name}"
+
+    def edited(self, edit: Edit) -> Self:
+        twin = super().edited(edit)
+        twin.install_name = edit.identity or self.install_name
+        twin.reexports = tuple(edit.renames.get(name, name) for name in self.reexports)
+        twin.rpaths = merged_paths(self.rpaths, edit)
+        twin.signature = "valid"
+        return twin
+
+
+def merged_paths(paths: tuple[str, ...], edit: Edit) -> tuple[str, ...]:
+    """Relative entries stay, once each. Folders of the build machine go."""
+    return tuple(dict.fromkeys((*(p for p in paths if p.startswith(("@", "/usr/lib/"))), *edit.search_paths)))
+
+
+class Slice(NamedTuple):
+    cpu: int
+    subtype: int
+    offset: int
+    size: int
+    alignment: int
+
+
+def slices(image: Image) -> list[Slice]:
+    """The slices of a fat file; none for a thin one."""
+    file = Reader(image)
+    magic, count = file.unpack(">4sI", 0)
+    if magic not in (FAT, _FAT_64):
+        return []
+    return [Slice(*row) for row in file.table(">5I" if magic == FAT else ">2I2QI4x", 8, count)]
+
+
+def commands(file: Reader) -> Iterator[tuple[int, int, bytes]]:
+    """Kind, file offset and bytes of each load command."""
+    count, size = file.unpack("<2I", 16)
+    table, at = file.read(HEADER_SIZE, size), 0
+    for _ in range(count):
+        kind, length = struct.unpack_from("<2I", table, at)
+        if length < 8 or at + length > size:
+            raise FormatError("has a damaged load command")
+        yield kind, HEADER_SIZE + at, table[at : at + length]
+        at += length
+
+
+def read(image: Image) -> tuple[MachO, ...]:
+    parts = [Reader(image, part.offset, part.size) for part in slices(image)] or [Reader(image)]
+    return tuple(map(_read_slice, parts))
+
+
+def _text(command: bytes) -> str:
+    return command[struct.unpack_from("<I", command, 8)[0] :].partition(b"\0")[0].decode("utf-8", "replace")
+
+
+def _version(number: int) -> tuple[int, int]:
+    return number >> 16, number >> 8 & 0xFF
+
+
+def _read_slice(file: Reader) -> MachO:
+    magic, cpu, kind, flags = file.unpack("<4sI4xI8xI", 0)
+    binary = MachO(arch=_CPUS.get(cpu, f"cpu {cpu:#x}"), program=kind == _EXECUTE)
+    binary.loadable = magic == _THIN_64 and kind in (_EXECUTE, _DYLIB, _BUNDLE)
+    if not binary.loadable:
+        return binary
+    libraries: list[tuple[str, int]] = []
+    binds: list[tuple[int, str]] = []
+    exports: list[str] | None = None
+    symbol_table = None
+    for command, _, data in commands(file):
+        if command in _LOADS:
+            libraries.append((_text(data), command))
+        elif command == SEGMENT:
+            if (end := sum(struct.unpack_from("<2Q", data, 40))) > file.size:
+                raise FormatError(f"is cut short: its segments need {end:,} bytes, and it has {file.size:,}")
+        elif command == _ID:
+            binary.install_name = _text(data)
+        elif command == _RPATH:
+            binary.rpaths += (_text(data),)
+        elif command in (_MIN_VERSION, _BUILD_VERSION):
+            numbers = struct.unpack_from("<2I", data, 8 if command == _MIN_VERSION else 12)
+            binary.minimum_os, binary.sdk = binary.minimum_os or _version(numbers[0]), _version(numbers[1])
+        elif command in _DYLD_INFO:
+            bind, _, lazy, trie = struct.iter_unpack("<2I", data[16:48].ljust(32, b"\0"))
+            binds += _bind_opcodes(file.read(*bind))
+            # A lazy flat lookup that fails does not stop the load.
+            binds += (entry for entry in _bind_opcodes(file.read(*lazy)) if entry[0] != _FLAT_LOOKUP)
+            exports = _trie(file, file.read(*trie))
+        elif command == _CHAINED_FIXUPS:
+            binds += _chained_imports(file, file.read(*struct.unpack_from("<2I", data, 8)))
+        elif command == _EXPORTS_TRIE:
+            exports = _trie(file, file.read(*struct.unpack_from("<2I", data, 8)))
+        elif command == _SYMTAB:
+            symbol_table = struct.unpack_from("<4I", data, 8)
+        elif command == CODE_SIGNATURE:
+            valid, binary.signed = macho_signature.check(file, *struct.unpack_from("<2I", data, 8))
+            binary.signature = "valid" if valid else "void"
+    if exports is None and symbol_table:
+        exports = _defined_symbols(file, *symbol_table)
+    bound: dict[int, dict[str, None]] = {}
+    # In a flat namespace every symbol may be the system's, so none can be checked.
+    for ordinal, name in binds if flags & _TWO_LEVEL else ():
+        bound.setdefault(ordinal, {})[name] = None
+    binary.imports = tuple(
+        Import(name, tuple(bound.get(ordinal, ())), "weak" if command == _LOAD_WEAK else "import")
+        for ordinal, (name, command) in enumerate(libraries, 1)
+    )
+    binary.reexports = tuple(name for name, command in libraries if command == _REEXPORT)
+    binary.flat_symbols = tuple(bound.get(_FLAT_LOOKUP, ()))
+    binary.export_names = "\0".join(exports or ())
+    return binary
+
+
+def _uleb(data: bytes, at: int) -> tuple[int, int]:
+    """The number, and the offset after it."""
+    value = 0
+    for shift in range(0, 70, 7):
+        byte = data[at]
+        at += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value, at
+    raise FormatError("has a damaged number in its binding tables")
+
+
+def _bind_opcodes(data: bytes) -> Iterator[tuple[int, str]]:
+    """Library ordinal and name of each import that is not weak."""
+    at, ordinal, name, weak = 0, 0, "", False
+    while at < len(data):
+        opcode, immediate = data[at] & 0xF0, data[at] & 0x0F
+        at += 1
+        if opcode == 0x10:
+            ordinal = immediate
+        elif opcode == 0x20:
+            ordinal, at = _uleb(data, at)
+        elif opcode == 0x30:
+            ordinal = immediate - 16 if immediate else 0
+        elif opcode == 0x40:
+            if (end := data.find(0, at)) < 0:
+                raise FormatError("has a name without an end")
+            name, weak, at = data[at:end].decode("utf-8", "replace"), bool(immediate & 1), end + 1
+        else:
+            operands = {0x60: 1, 0x70: 1, 0x80: 1, 0xA0: 1, 0xC0: 2, 0xD0: int(not immediate)}.get(opcode, 0)
+            for _ in range(operands):
+                at = _uleb(data, at)[1]
+            if 0x90 <= opcode <= 0xC0 and not weak:
+                yield ordinal, name
+
+
+def _chained_imports(file: Reader, data: bytes) -> Iterator[tuple[int, str]]:
+    imports_at, names_at, count, form = struct.unpack_from("<4I", data, 8)
+    if form not in (1, 2, 3):
+        raise FormatError(f"has chained fixups of the unknown form {form}")
+    layout, bits, name_shift = (("<I", 8, 9), ("<I4x", 8, 9), ("<Q8x", 16, 32))[form - 1]
+    rows = [row for (row,) in struct.iter_unpack(layout, data[imports_at : imports_at + count * struct.calcsize(layout)])]
+    for row, name in zip(rows, file.strings(data, (names_at + (row >> name_shift) for row in rows)), strict=True):
+        ordinal = row & ((1 << bits) - 1)
+        if not row >> bits & 1:
+            yield ordinal - (1 << bits) if ordinal > (1 << bits) - 16 else ordinal, name
+
+
+def _trie(file: Reader, data: bytes) -> list[str]:
+    names, seen = [], set()
+    pending = [(0, b"")] if data else []
+    while pending:
+        at, prefix = pending.pop()
+        if at in seen:
+            raise FormatError("has a loop in its table of exports")
+        seen.add(at)
+        file.spend(len(prefix) // 8)
+        size, at = _uleb(data, at)
+        if size:
+            names.append(prefix.decode("utf-8", "replace"))
+        children, at = data[at + size], at + size + 1
+        for _ in range(children):
+            if (end := data.find(0, at)) < 0:
+                raise FormatError("has a name without an end")
+            edge = data[at:end]
+            child, at = _uleb(data, end + 1)
+            file.spend(len(edge))
+            pending.append((child, prefix + edge))
+    return names
+
+
+def _defined_symbols(file: Reader, offset: int, count: int, names_at: int, names_size: int) -> list[str]:
+    external = (name for name, kind in file.table("<IB11x", offset, count) if kind & 0xE1 == 1 and kind & 0x0E)
+    return file.strings(file.read(names_at, names_size), external)

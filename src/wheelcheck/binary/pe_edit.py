@@ -1,0 +1,140 @@
+"""Editing a PE file in place: imports renamed, the void signature and DependentLoadFlags cleared, a new checksum."""
+
+from __future__ import annotations
+
+import struct
+from pathlib import Path
+from typing import BinaryIO
+
+from wheelcheck.binary import pe
+from wheelcheck.binary.base import Edit, FormatError
+
+_BLOCK = 1 << 20
+_DATA, _DISCARDABLE, _READABLE = 0x40, 0x02000000, 0x40000000
+
+
+def apply(path: Path, edit: Edit) -> None:
+    with path.open("r+b") as file:
+        editor = _Editor(file)
+        editor.drop_signature()
+        editor.rename_imports(dict(edit.renames))
+        editor.clear_load_flags()
+        editor.update_checksum()
+
+
+def _align(value: int, unit: int) -> int:
+    return -(-value // unit) * unit
+
+
+class _Editor:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.size = file.seek(0, 2)
+        self._layout = pe.Layout(self)
+        if not (self._layout.sections and 0 < self._layout.file_alignment <= self._layout.section_alignment <= 1 << 24):
+            raise FormatError("has no sections, or impossible alignments")
+
+    def read(self, offset: int, size: int) -> bytes:
+        self._file.seek(offset)
+        return self._file.read(size)
+
+    def _write(self, offset: int, data: bytes) -> None:
+        self._file.seek(offset)
+        self._file.write(data)
+
+    def _put(self, layout: str, offset: int, *values: object) -> None:
+        self._write(offset, struct.pack(layout, *values))
+
+    def _clear_directory(self, index: int) -> None:
+        if any(self._layout.directories[index]):
+            self._put("<2I", self._layout.directory_table + 8 * index, 0, 0)
+
+    def drop_signature(self) -> None:
+        offset, size = self._layout.directories[pe.CERTIFICATE]
+        self._clear_directory(pe.CERTIFICATE)
+        if size and self._layout.data_end <= offset <= self.size <= _align(offset + size, 8):
+            self.size = self._file.truncate(offset)
+
+    def clear_load_flags(self) -> None:
+        if field := self._layout.load_flags_field:
+            self._put("<H", field, 0)
+
+    def rename_imports(self, renames: dict[str, str]) -> None:
+        descriptors = [d for d in self._layout.descriptors() if d.library in renames]
+        if not descriptors:
+            return
+        # Bound imports name the old libraries, and are only a shortcut.
+        self._clear_directory(pe.BOUND_IMPORT)
+        texts = {old: renames[old].encode() + b"\0" for old in sorted({d.library for d in descriptors})}
+        addresses = {old: address for old, text in texts.items() if (address := self._store_in_slack(text))}
+        if rest := {old: text for old, text in texts.items() if old not in addresses}:
+            address = self._store_at_end(b"".join(rest.values()))
+            for old, text in rest.items():
+                addresses[old], address = address, address + len(text)
+        for descriptor in descriptors:
+            self._put("<I", descriptor.name_field, addresses[descriptor.library] + descriptor.base)
+
+    def _set_section(self, index: int, section: pe.Section) -> None:
+        self._layout.sections[index : index + 1] = [section]
+        header = self._layout.section_table + 40 * index
+        self._put("<4I", header + 8, *section[:4])
+        self._put("<I", header + 36, section.flags)
+
+    def _store_in_slack(self, text: bytes) -> int | None:
+        """Use the padding between a section's end and the next file boundary."""
+        for index, section in enumerate(self._layout.sections):
+            used = section.virtual_size
+            room = min(section.raw_size, _align(used, self._layout.section_alignment)) - used
+            suitable = section.flags & (_DATA | _DISCARDABLE | _READABLE) == _DATA | _READABLE
+            if suitable and room >= len(text) and not any(self.read(section.offset + used, len(text))):
+                self._write(section.offset + used, text)
+                self._set_section(index, section._replace(virtual_size=used + len(text)))
+                return section.address + used
+        return None
+
+    def _store_at_end(self, data: bytes) -> int:
+        """Add a section, or grow the last one where the header has no room for another."""
+        layout = self._layout
+        count, last, end = len(layout.sections), layout.sections[-1], layout.data_end
+        extent = max(last.virtual_size, last.raw_size)
+        slot = layout.section_table + 40 * count
+        first_data = min(layout.headers_size, *(s.offset for s in layout.sections if s.raw_size))
+        if slot + 40 <= first_data and not any(self.read(slot, 40)):
+            address, offset = _align(last.address + extent, layout.section_alignment), _align(end, layout.file_alignment)
+            section = pe.Section(len(data), address, _align(len(data), layout.file_alignment), offset, 0)
+            index, position = count, offset
+            self._put("8s", slot, b".wcheck")
+            self._put("<H", layout.header + 6, count + 1)
+        elif last.raw_size and last.offset + last.raw_size == end and extent - last.raw_size < 64 * _BLOCK:
+            index, address, position = count - 1, last.address + extent, last.offset + extent
+            size = extent + len(data)
+            section = last._replace(virtual_size=size, raw_size=_align(size, layout.file_alignment))
+        else:
+            raise FormatError("has no room for longer import names; pass --no-mangle for the libraries it imports")
+        self._open_gap(end, section.offset + section.raw_size - end)
+        self._write(position, data)
+        self._set_section(index, section._replace(flags=section.flags & ~_DISCARDABLE | _DATA | _READABLE))
+        self._put("<I", layout.optional + 56, _align(section.address + section.virtual_size, layout.section_alignment))
+        return address
+
+    def _open_gap(self, start: int, length: int) -> None:
+        """Move the data after the last section back, with the file offsets that point into it."""
+        pointers = [self._layout.header + 12]
+        address, size = self._layout.directories[pe.DEBUG]
+        if address:
+            pointers += [self._layout.offset(address) + at + 24 for at in range(0, min(size, 28 * 64) - 27, 28)]
+        for end in range(self.size, start, -_BLOCK):
+            begin = max(start, end - _BLOCK)
+            self._write(begin + length, self.read(begin, end - begin))
+        self._write(start, bytes(length))
+        for pointer in pointers:
+            if start <= (offset := int.from_bytes(self.read(pointer, 4), "little")) < self.size:
+                self._put("<I", pointer, offset + length)
+        self.size += length
+
+    def update_checksum(self) -> None:
+        field = self._layout.optional + 64
+        self._put("<I", field, 0)
+        # A sum of 16-bit words with end-around carry is the whole file, as one number, modulo 0xFFFF.
+        total = sum(int.from_bytes(self.read(at, _BLOCK), "little") for at in range(0, self.size, _BLOCK))
+        self._put("<I", field, ((total % 0xFFFF or 0xFFFF) + self.size) & 0xFFFFFFFF)

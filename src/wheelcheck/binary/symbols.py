@@ -1,0 +1,49 @@
+"""Symbol names for people: demangled, and set beside the nearest export."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_MAX_DEMANGLED = 4096
+_NOISE = re.compile(r"\b(?:public|protected|private): |\b(?:class|struct|enum|virtual|__\w+call|__cdecl|__ptr64) ")
+
+
+def demangle(symbol: str) -> str:
+    """The C++ declaration, or the name itself if it is not mangled or no demangler is installed."""
+    # The demangler recurses in native code, so a name of hostile depth must not reach it.
+    if not symbol.startswith(("?", "_Z", "__Z", "_R")) or len(symbol) > _MAX_DEMANGLED or not symbol.isascii():
+        return symbol
+    try:
+        from pydemumble import demangle as demumble
+    except ImportError:
+        return symbol
+    name, at, version = (symbol, "", "") if symbol.startswith("?") else symbol.partition("@")
+    text = demumble(name[1:] if name.startswith("__Z") else name)
+    return _NOISE.sub("", text) + at + version if text else symbol
+
+
+def _stem(symbol: str) -> str:
+    """The qualified name without the signature, still mangled."""
+    if symbol.startswith("?"):
+        return symbol.partition("@@")[0] + "@@"
+    if itanium := re.match(r"_?_Z(N[KVr]*)?", symbol):
+        at, parts = itanium.end(), ""
+        while length := re.match(r"\d{1,4}", symbol[at:]):
+            end = at + length.end() + int(length[0])
+            parts, at = parts + symbol[at:end], end
+            if not itanium[1]:
+                break
+        return parts
+    return re.sub(r"(_v?\d+_?|@.*)$", "", symbol)
+
+
+def nearest(symbol: str, exports: Iterable[str]) -> str | None:
+    """The export that `symbol` most likely became: the same function with another signature."""
+    from difflib import SequenceMatcher
+
+    stem = _stem(symbol)
+    if not stem or symbol.startswith("#"):
+        return None
+    rivals = sorted(name for name in exports if stem in name and _stem(name) == stem and name != symbol)[:50]
+    return max(rivals, key=lambda name: SequenceMatcher(None, symbol[:500], name[:500]).ratio(), default=None)

@@ -1,0 +1,27 @@
+"""The errors that mean "no verdict": exit code 2 on the command line."""
+
+
+class WheelcheckError(Exception):
+    """The base of every error that wheelcheck raises on purpose. Its text is written for users."""
+
+
+class InputError(WheelcheckError):
+    """A file cannot be used: it is absent, is not what it claims to be, or is beyond a limit."""
+
+    def __init__(self, path: object, cause: str) -> None:
+        super().__init__(f"{path}: {cause}")
+        self.path = str(path)
+        self.cause = cause
+
+
+class UsageError(WheelcheckError):
+    """An option or a configuration value makes no sense."""
+
+
+class NetworkError(WheelcheckError):
+    """An index or a download cannot be reached, or answers wrongly."""
+
+
+def describe(error: OSError) -> str:
+    """An operating system error without its number and its repeated path."""
+    return (error.strerror or str(error)).lower()

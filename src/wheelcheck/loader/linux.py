@@ -1,0 +1,200 @@
+"""The Linux loaders: glibc's ld.so, and musl's where it differs."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from typing import Any
+
+from wheelcheck.binary.elf import Elf
+from wheelcheck.binary.symbols import nearest
+from wheelcheck.loader.linux_system import LinuxSystem
+from wheelcheck.loader.process import RTLD_LAZY, Process, either
+from wheelcheck.loader.system import leaf
+from wheelcheck.loader.trace import CERTAIN, Fault, Guard, How, Kind, Link, Provider, Supplied
+from wheelcheck.loader.walk import Walk
+from wheelcheck.machine.distribution import File
+from wheelcheck.machine.machine import Machine
+
+_DEFAULT_FOLDERS = "the system's library folders"
+_SYSTEM_FOLDERS = ("/lib", "/usr/lib")
+
+
+class LinuxWalk(Walk[Elf]):
+    binary_type = Elf
+    process: LinuxProcess
+    system: LinuxSystem
+
+    def find_root(self) -> Provider | None:
+        self.needs: dict[File, list[Provider | None]] = {}
+        return self._need(self.request.name, None)
+
+    def _expand(self, path: str, holder: File | None) -> str:
+        origin = self.files.folder_of(holder) if holder else f"{self.files.base_prefix}/bin"
+        return self.files.absolute(path.replace("${ORIGIN}", origin).replace("$ORIGIN", origin))
+
+    def _folders(self, importer: File | None) -> Iterator[str]:
+        glibc, own = self.system.policy is not None, self.binary(importer)
+        if glibc and own and own.runpath is not None:
+            yield from (self._expand(path, importer) for path in own.runpath)
+            return
+        for holder in reversed(self.chain(importer)):
+            binary = self.binary(holder)
+            if binary and (binary.runpath is None or not glibc):
+                yield from (self._expand(path, holder) for path in binary.runpath or binary.rpath)
+
+    def _search(self, name: str, importer: File | None) -> tuple[Provider | None, list[str]]:
+        searched = []
+        for folder in dict.fromkeys(self._folders(importer)):
+            searched.append(folder)
+            if file := self.fitting(self.files.find(folder, name)):
+                return file, searched
+        return self.system.in_default_folders(name), [*searched, _DEFAULT_FOLDERS]
+
+    def _need(self, name: str, importer: File | None) -> Provider | None:
+        searched: list[str] = []
+        found: Provider | None
+        if "/" in name:
+            path = self._expand(name, importer)
+            from_system = self.system.in_default_folders(leaf(path)) if path.startswith(_SYSTEM_FOLDERS) else None
+            found = self.fitting(self.files.get(path)) or from_system or self.system.assumed(name)
+        elif found := self.loaded(name):
+            if len(self.files.named(name)) > isinstance(found, File):
+                self.note_collision(name, importer, found, self._search(name, importer)[0])
+                self.misfit = None
+        else:
+            found, searched = self._search(name, importer)
+        own = self.binary(importer)
+        inherited = own and own.runpath is None and any(b and b.runpath for b in map(self.binary, self.chain(importer)))
+        detail = "a RUNPATH serves only the direct needs of the file that holds it" if inherited else ""
+        found = self.settle(name, importer, found or self.anywhere(name, importer), searched, detail=detail)
+        if "/" not in name:
+            self.register(name, found)
+        if (binary := self.binary(found)) and binary.soname and self.system.policy is not None:
+            self.register(binary.soname, found)
+        return found
+
+    def link(self, file: File, binary: Elf) -> None:
+        providers = {entry.library: self._need(entry.library, file) for entry in binary.imports}
+        self.needs[file] = list(providers.values())
+        policy = self.system.policy
+        if policy and binary.executable_stack and not binary.program and self.request.how is not How.PROGRAM:
+            detail = "asks for an executable stack, which glibc 2.41 and later refuse"
+            self.fault(Kind.REJECTED, file.basename, self.brought[file], file=file, detail=detail)
+        for name, versions in binary.version_needs.items():
+            provider = providers.get(name) or self.loaded(name)
+            on_clean_machine = isinstance(provider, Supplied) and provider.origin == "system" and not self.system.host
+            if on_clean_machine and policy and self.machine.is_own(file) and (beyond := policy.beyond(versions)):
+                self.fault(Kind.TOO_NEW, name, file, detail=", ".join(beyond))
+
+    def scope(self, root: Provider | None) -> list[Provider | None]:
+        """An object and all that it needs, breadth first."""
+        scope = [root]
+        seen = {root}
+        for member in scope:
+            if isinstance(member, File):
+                fresh = [p for p in self.needs.get(member) or self.process.needs.get(member, ()) if p not in seen]
+                seen.update(fresh)
+                scope += fresh
+        return scope
+
+    def bind(self) -> None:
+        if not self.needs:
+            return
+        local = self.scope(self.root)
+        scope = [*(member for member, guard in self.process.global_scope.items() if self.usable(guard)), *local]
+        exporters = [(member, binary) for member in scope if isinstance(member, File) and (binary := self.binary(member))]
+        system = {member.name for member in scope if isinstance(member, Supplied)}
+        # With a library absent or known only by name, any symbol without a version might be its.
+        opaque = self.dormant or any(
+            member.origin != "system" if isinstance(member, Supplied) else not self.binary(member) for member in local
+        )
+        for file in self.needs:
+            if binary := self.binary(file):
+                self._bind_file(file, binary, exporters, system, opaque)
+
+    def _foreign_symbols(self, file: File, binary: Elf) -> list[tuple[str, str, str, bool]]:
+        """Those that neither Python nor a promised library supplies."""
+        if file not in self.process.memo:
+            promised = {name for name in binary.version_needs if self.system.stock(name)}
+            self.process.memo[file] = [
+                entry
+                for entry in binary.undefined
+                if entry[2] not in promised
+                and not entry[0].startswith(("Py", "_Py"))
+                and (entry[1] or not self.system.may_define(entry[0], ()))
+            ]
+        return list(self.process.memo[file])
+
+    def _bind_file(self, file: File, binary: Elf, scope: list[tuple[File, Elf]], system: set[str], opaque: bool) -> None:
+        lazy_load = self.request.flags & RTLD_LAZY and self.request.how is not How.PROGRAM
+        lacking: dict[tuple[str, str], list[str]] = {}
+        suppliers: dict[File, None] = {}
+        for name, version, library, lazy in self._foreign_symbols(file, binary):
+            home = self.binary(self.loaded(library)) if library else None
+            supplier = next((member for member, exporter in scope if exporter.defines(name, version)), None)
+            version_absent = bool(home and home.versions and version not in home.versions)
+            if supplier and not version_absent:
+                suppliers[supplier] = None
+            elif home or not (library or opaque or self.system.may_define(name, system)):
+                link = "lazy" if lazy and lazy_load and not version_absent else "import"
+                lacking.setdefault((library, link), []).append(f"{name}@{version}" if version else name)
+        direct = self.scope(file) if suppliers else []
+        self.links += (Link(file, found.basename, found, "symbols") for found in suppliers if found not in direct)
+        for (library, link), symbols in lacking.items():
+            blamed = self.loaded(library) if library else self._likely_home(file, symbols[0], scope)
+            named = (entry.library for entry in binary.imports if self.loaded(entry.library) is blamed)
+            name = library or next(named, leaf(blamed.name) if blamed else "")
+            self.fault(Kind.SYMBOLS, name, file, file=blamed, symbols=tuple(symbols), link=link)
+
+    def _likely_home(self, file: File, symbol: str, scope: list[tuple[File, Elf]]) -> File | None:
+        """ELF does not say which library a symbol was linked from: take the one with the nearest export."""
+        others = [(member, binary) for member, binary in scope if member is not file]
+        similar = next((member for member, binary in others if nearest(symbol, binary.exports)), None)
+        direct = [member for member in self.needs[file] if isinstance(member, File)]
+        return similar or next(iter(direct), None) or next((m for m, _ in others if m in self.process.global_scope), None)
+
+
+class LinuxProcess(Process):
+    walk_type = LinuxWalk
+    system: LinuxSystem
+    rtld_global = 0x100
+
+    def __init__(self, machine: Machine, system: LinuxSystem) -> None:
+        super().__init__(machine, system)
+        self.global_scope: dict[Provider, Guard] = {}
+        self.needs: dict[File, list[Provider | None]] = {}
+
+    def committed(self, walk: Walk[Any], guard: Guard) -> None:
+        assert isinstance(walk, LinuxWalk)
+        self.needs |= walk.needs
+        if walk.request.flags & self.rtld_global:
+            for member in filter(None, walk.scope(walk.root)):
+                self.global_scope[member] = either(self.global_scope.get(member), guard)
+
+    def could_be_supplied(self, fault: Fault) -> bool:
+        if fault.kind is not Kind.SYMBOLS or "@" in fault.symbols[0]:
+            return False
+        named = self.machine.target.platform.binary_names.search
+        files = (f for d in self.machine.distributions for f in d.files if named(f.name) and f not in self.mapped)
+        return any(binary.has_export(fault.symbols[0]) for binary in map(self.machine.binary, files) if binary)
+
+    def find_library(self, name: str) -> str | None:
+        real = self.system.host.system_libraries if self.system.host else None
+        known = real or (self.system.policy.libraries if self.system.policy else ("libc.so", "libz.so.1"))
+        found = next((library for library in sorted(known) if library.startswith(f"lib{name}.so")), None)
+        return found or (f"lib{name}.so" if self.system.assumed(f"lib{name}.so") else None)
+
+    def system_has(self, path: str) -> bool | None:
+        path = self.files.absolute(path)
+        if path.startswith(_SYSTEM_FOLDERS) and ".so" in posixpath.basename(path):
+            return None if self.system.in_default_folders(posixpath.basename(path)) else False
+        return None if path.startswith(("/etc", "/proc", "/sys", "/dev", "/tmp", "/bin", *_SYSTEM_FOLDERS)) else False
+
+
+def start(machine: Machine) -> Process:
+    process = LinuxProcess(machine, LinuxSystem(machine))
+    for name in ("libc.so.6", "libm.so.6"):
+        if supplied := process.system.stock(name):
+            process.modules[name] = supplied, CERTAIN
+    return process

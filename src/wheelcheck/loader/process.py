@@ -1,0 +1,176 @@
+"""A process's loader state: the one mutable object of a replay."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from wheelcheck.loader.system import System, is_openmp, leaf, unhashed
+from wheelcheck.loader.trace import CERTAIN, Doubt, Fault, Guard, How, Kind, Load, Provider, Request, Supplied
+from wheelcheck.loader.walk import Walk
+from wheelcheck.machine.distribution import File
+from wheelcheck.machine.machine import Machine
+
+RTLD_LAZY, RTLD_NOW = 1, 2
+
+
+def either(old: Guard | None, new: Guard) -> Guard:
+    """The doubts of something that happened under each of two guards."""
+    if old is None or new <= old:
+        return new
+    if old <= new:
+        return old
+    difference = old ^ new
+    # What both arms of a condition do does not depend on it.
+    both_arms = len(difference) == 2 and all(d.branch for d in difference) and not sum(d.branch for d in difference)
+    return old & new if both_arms else new
+
+
+class Process:
+    walk_type: ClassVar[type[Walk[Any]]]
+    rtld_global: ClassVar[int] = 0
+    rtld_local: ClassVar[int] = 0
+
+    def __init__(self, machine: Machine, system: System) -> None:
+        self.machine = machine
+        self.files = machine.files
+        self.system = system
+        self.context: Guard = CERTAIN
+        """The conditions under which the code now running runs."""
+        self.modules: dict[str, tuple[Provider, Guard]] = {}
+        self.mapped: dict[File, Guard] = {}
+        self.loads: list[Load] = []
+        self.blind_spots: list[Doubt] = []
+        """Unknown folders and loads, any of which may bring an installed library within reach."""
+        self.environ = {name: machine.target.expand(text) for name, text in machine.target.platform.environment.items()}
+        self.path_guard: Guard = CERTAIN
+        self.import_flags = RTLD_NOW
+        self.doubtful = False
+        self._kin: dict[str, Provider] = {}
+        self._failed: dict[int, Walk[Any]] = {}
+        self.memo: Any = {}
+        """Results that do not depend on the state. All forks share it."""
+
+    def fork(self) -> Process:
+        twin = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, dict | list) and name != "memo":
+                setattr(twin, name, value.copy())
+        return twin
+
+    def restore(self, saved: Process) -> None:
+        vars(self).update(vars(saved.fork()))
+
+    def excludes(self, guard: Guard) -> bool:
+        """Whether the running code is in the other arm of one of these conditions."""
+        return any(a.branch and a.branch == -b.branch for a in guard for b in self.context)
+
+    # What Python's own functions ask of the loader.
+
+    def extension_request(self, path: str) -> Request:
+        return Request(path, How.IMPORT, self.import_flags)
+
+    def ctypes_request(self, name: str, mode: int | None, winmode: int | None) -> Request:
+        return Request(name, How.LIBRARY, (mode or 0) | RTLD_NOW)
+
+    def cffi_request(self, name: str, flags: int) -> Request:
+        return Request(name, How.LIBRARY, flags if flags & (RTLD_LAZY | RTLD_NOW) else flags | RTLD_NOW)
+
+    def find_library(self, name: str) -> str | None:
+        """`ctypes.util.find_library`."""
+        raise NotImplementedError
+
+    def system_has(self, path: str) -> bool | None:
+        """Whether a path outside the installed files exists; None if machines differ."""
+        return False
+
+    def imported_standard(self, module: str) -> None:
+        """A module of the standard library may bring libraries in."""
+
+    def for_program(self, program: File) -> Process:
+        """The new process of a program, which gets no help from Python."""
+        return type(self)(self.machine, self.system)
+
+    def finish(self) -> None:
+        """Do the loads that are put off until a first call."""
+
+    # Loading.
+
+    def load(self, request: Request) -> Load:
+        walk = self.walk_type(self, request, hopeful=False)
+        walk.run()
+        faults = walk.faults
+        if self.doubtful and any(fault.fatal or fault.deferred for fault in faults):
+            hopeful = self.walk_type(self, request, hopeful=True)
+            hopeful.run()
+            if hopeful.relied_on:
+                lasting = {(fault.kind, fault.library) for fault in hopeful.faults}
+                doubts = frozenset(hopeful.relied_on)
+                cured = [f._replace(doubts=doubts) for f in faults if (f.kind, f.library) not in lasting]
+                walk, faults = hopeful, [*cured, *hopeful.faults]
+        load = Load(request, walk.root, tuple(walk.links), tuple(map(self._softened, faults)), self.context)
+        if load.failure and request.guarded:
+            self._failed[len(self.loads)] = walk
+        else:
+            load = load._replace(faults=(*load.faults, *self._commit(walk)))
+        self.loads.append(load)
+        return load
+
+    def give_up(self, index: int) -> None:
+        """A failed load turns out to end the process. Go on as if it were mended, so that one run shows all faults."""
+        if walk := self._failed.pop(index, None):
+            load = self.loads[index]
+            faults = (*load.faults, *self._commit(walk))
+            self.loads[index] = load._replace(request=load.request._replace(guarded=False), faults=faults)
+
+    def _softened(self, fault: Fault) -> Fault:
+        if not self.blind_spots or fault.doubts:
+            return fault
+        if fault.kind is Kind.ABSENT and not self.files.named(leaf(fault.library)):
+            return fault
+        if fault.kind is Kind.ABSENT and (fault.chain or leaf(fault.library) == fault.library):
+            return fault._replace(doubts=frozenset(self.blind_spots))
+        return fault._replace(doubts=frozenset(self.blind_spots)) if self.could_be_supplied(fault) else fault
+
+    def could_be_supplied(self, fault: Fault) -> bool:
+        """Whether an unseen load might define the symbols that are missing."""
+        return False
+
+    def _commit(self, walk: Walk[Any]) -> list[Fault]:
+        guard = self.context | walk.relied_on
+        self.doubtful |= bool(guard)
+        for file in walk.brought:
+            self.mapped[file] = either(self.mapped.get(file), guard)
+        for name, provider in walk.names.items():
+            known, old = self.modules.get(name, (None, None))
+            self.modules[name] = provider, either(old if known == provider else None, guard)
+        self.committed(walk, guard)
+        return [] if walk.dormant or guard else list(self._doubles(walk))
+
+    def committed(self, walk: Walk[Any], guard: Guard) -> None:
+        """Keep what else this platform remembers of a load."""
+
+    def _doubles(self, walk: Walk[Any]) -> Iterator[Fault]:
+        """Libraries that are in the process twice over, under different names."""
+        arrivals: list[tuple[Provider, File | None]] = [*walk.brought.items()]
+        arrivals += [(link.provider, link.importer) for link in walk.links if isinstance(link.provider, Supplied)]
+        for library, importer in arrivals:
+            name = leaf(library.name)
+            openmp = is_openmp(name)
+            if not openmp and isinstance(library, Supplied):
+                continue
+            first = self._kin.setdefault("OpenMP" if openmp else unhashed(name), library)
+            if leaf(first.name).lower() == name.lower() and not (openmp and _are_two_files(first, library)):
+                continue
+            own = [isinstance(side, File) and self.machine.is_own(side) for side in (first, library)]
+            if openmp and (any(own) or self.machine.is_own(importer)):
+                yield Fault(Kind.SECOND_OPENMP, name, walk.chain(importer), library, first)
+            elif not openmp and own[0] != own[1] and not self.system.is_a("runtime", name):
+                ours, theirs = (first, library) if own[0] else (library, first)
+                if unhashed(ours.name) != leaf(ours.name).lower():
+                    yield Fault(Kind.TWIN, leaf(ours.name), walk.chain(importer), ours, theirs)
+
+
+def _are_two_files(first: Provider, second: Provider) -> bool:
+    return isinstance(first, File) and isinstance(second, File) and first is not second

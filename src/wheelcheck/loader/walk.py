@@ -1,0 +1,155 @@
+"""One attempt to load a binary with all that it needs. Nothing changes in the process until it is committed."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+
+from wheelcheck.binary.base import Binary
+from wheelcheck.loader.system import leaf
+from wheelcheck.loader.trace import Doubt, Fault, Guard, How, Kind, Link, Provider, Request, Supplied
+from wheelcheck.machine.distribution import File
+
+if TYPE_CHECKING:
+    from wheelcheck.loader.process import Process
+
+B = TypeVar("B", bound=Binary)
+
+
+class Walk(Generic[B]):
+    binary_type: ClassVar[type[Binary]]
+
+    def __init__(self, process: Process, request: Request, *, hopeful: bool) -> None:
+        """A hopeful walk also uses the folders and modules that only may be there."""
+        self.process = process
+        self.machine = process.machine
+        self.files = process.machine.files
+        self.system = process.system
+        self.request = request
+        self.dormant = request.how is How.DORMANT
+        self._hopeful = hopeful
+        self.root: Provider | None = None
+        self.links: list[Link] = []
+        self.faults: list[Fault] = []
+        self.relied_on: set[Doubt] = set()
+        self.names: dict[str, Provider] = {}
+        """The names that this load adds to the process."""
+        self.brought: dict[File, File | None] = {}
+        """The files that it maps, each with the one that first needed it."""
+        self._queue: deque[tuple[File, B]] = deque()
+        self.misfit: File | None = None
+
+    def find_root(self) -> Provider | None:
+        raise NotImplementedError
+
+    def link(self, file: File, binary: B) -> None:
+        """Find what one binary imports."""
+        raise NotImplementedError
+
+    def bind(self) -> None:
+        """Check what can only be checked once every library is there."""
+
+    def run(self) -> None:
+        self.root = self.find_root()
+        while self._queue:
+            file, binary = self._queue.popleft()
+            self.machine.facts.prefetch(self._likely_needs(file, binary))
+            self.link(file, binary)
+        self.bind()
+
+    def _likely_needs(self, file: File, binary: B) -> Iterable[File]:
+        folder = self.files.folder_of(file)
+        return filter(None, (self.files.find(folder, leaf(i.library)) for i in binary.imports if i.kind != "delay"))
+
+    def usable(self, guard: Guard) -> bool:
+        """Whether something that rests on these doubts can be used now."""
+        if not guard:
+            return True
+        open_doubts = guard - self.process.context
+        if open_doubts and (not self._hopeful or self.process.excludes(open_doubts)):
+            return False
+        self.relied_on |= open_doubts
+        return True
+
+    def loaded(self, name: str) -> Provider | None:
+        key = self.files.fold(name)
+        if key in self.names:
+            return self.names[key]
+        entry = self.process.modules.get(key)
+        return entry[0] if entry and self.usable(entry[1]) else None
+
+    def binary(self, provider: Provider | None) -> B | None:
+        binary = self.machine.binary(provider) if isinstance(provider, File) else None
+        return cast(B, binary) if isinstance(binary, self.binary_type) else None
+
+    def fitting(self, file: File | None) -> File | None:
+        """A search passes over a file of another architecture, and stops at a damaged one."""
+        if file is None or self.binary(file) or self.machine.facts.get(file).unreadable:
+            return file
+        self.misfit = self.misfit or file
+        return None
+
+    def anywhere(self, name: str, importer: File | None) -> File | None:
+        """Whoever loads a dormant binary may have set any search path."""
+        return next(iter(self.machine.installed_as(leaf(name), importer)), None) if self.dormant else None
+
+    def chain(self, file: File | None) -> tuple[File, ...]:
+        chain = []
+        while file is not None:
+            chain.append(file)
+            file = self.brought.get(file)
+        return tuple(reversed(chain))
+
+    def fault(self, kind: Kind, library: str, importer: File | None, **details: Any) -> None:
+        self.faults.append(Fault(kind, library, self.chain(importer), **details))
+
+    def settle(
+        self, name: str, importer: File | None, found: Provider | None, searched: Iterable[str] = (), **details: Any
+    ) -> Provider | None:
+        """Record the outcome of one search, and map what it found."""
+        searched, link = tuple(searched), details.get("link", "import")
+        misfit, self.misfit = self.misfit, None
+        probing = importer is None and self.request.guarded
+        if found is None and not probing and self.system.is_a("driver", name):
+            found = Supplied(name, "driver")
+        if importer is not None:
+            self.links.append(Link(importer, name, found, link, searched))
+        if found is None:
+            kind = Kind.WRONG_ARCH if misfit else Kind.ABSENT
+            self.fault(kind, name, importer, file=misfit, searched=searched, **details)
+        elif isinstance(found, File):
+            self._map(name, found, importer, link)
+        elif found.origin in ("driver", "optional") and not probing:
+            self.fault(Kind(found.origin), name, importer, link=link)
+        return found
+
+    def _map(self, name: str, file: File, importer: File | None, link: str) -> None:
+        guard = self.process.mapped.get(file)
+        if file in self.brought or (guard is not None and guard <= self.process.context):
+            return
+        self.brought[file] = importer
+        facts, binary = self.machine.facts.get(file), self.binary(file)
+        if binary is None:
+            detail = facts.tampered or facts.unreadable or ""
+            self.fault(Kind.UNREADABLE, name, importer, file=file, detail=detail, link=link)
+            return
+        if facts.tampered:
+            self.fault(Kind.TAMPERED, name, importer, file=file, detail=facts.tampered)
+        self._queue.append((file, binary))
+
+    def register(self, name: str, provider: Provider | None) -> None:
+        """From now on this name means this library, unless it means another already."""
+        if provider is not None and self.loaded(name) is None:
+            self.names[self.files.fold(name)] = provider
+
+    def note_collision(self, name: str, importer: File | None, winner: Provider, loser: Provider | None) -> None:
+        """`winner` is loaded already, and `loser` is what the name would have led to."""
+        if not isinstance(loser, File) or loser is winner or self.dormant or self.system.is_a("runtime", name):
+            return
+        if isinstance(winner, File):
+            digests = {self.machine.facts.get(file).digest for file in (winner, loser)}
+            if len(digests) > 1 and (self.machine.is_own(winner) or self.machine.is_own(loser)):
+                self.fault(Kind.COLLISION, name, importer, file=winner, rival=loser)
+        elif self.machine.is_own(loser) and winner.origin != "assumed":
+            self.fault(Kind.SHADOWED, name, importer, file=winner, rival=loser)

@@ -1,0 +1,1 @@
+"""The user's machine, in memory: what is installed where."""

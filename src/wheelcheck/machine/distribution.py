@@ -1,0 +1,132 @@
+"""Distributions and their files, whether they lie in a wheel, on disk or in memory."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from wheelcheck.errors import InputError, describe
+from wheelcheck.wheelfile.archive import CHUNK, Archive, DamagedMemberError, Member
+from wheelcheck.wheelfile.metadata import Metadata
+from wheelcheck.wheelfile.record import Row, hash_chunks
+from wheelcheck.wheelfile.wheel import Wheel
+
+
+class File:
+    """An installed file. Nothing is read until it is asked for."""
+
+    __slots__ = ("content", "name", "owner", "relative", "scheme")
+
+    def __init__(self, name: str, scheme: str, relative: str, owner: Distribution, content: Member | Path | bytes):
+        self.name = name
+        """As reports call it: its name in the wheel."""
+        self.scheme = scheme
+        self.relative = relative
+        """Its path below the scheme's folder, with forward slashes."""
+        self.owner = owner
+        self.content = content
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+    @property
+    def basename(self) -> str:
+        return self.relative.rpartition("/")[2]
+
+    @property
+    def size(self) -> int:
+        if isinstance(self.content, Path):
+            try:
+                return self.content.stat().st_size
+            except OSError:
+                return 0
+        return len(self.content) if isinstance(self.content, bytes) else self.content.size
+
+    @property
+    def expected(self) -> Row:
+        """What RECORD says of it."""
+        return self.owner.record.get(self.name, ("", None)) if self.owner.is_original(self) else ("", None)
+
+    def chunks(self) -> Iterator[bytes]:
+        if isinstance(self.content, bytes):
+            yield self.content
+        elif isinstance(self.content, Member):
+            yield from self.owner.archive.chunks(self.content)
+        else:
+            try:
+                with self.content.open("rb") as file:
+                    yield from iter(lambda: file.read(CHUNK), b"")
+            except OSError as error:
+                raise InputError(self.content, describe(error)) from None
+
+    def read(self) -> bytes:
+        data = b"".join(self.chunks())
+        fetched_alone = isinstance(self.content, Member) and not self.owner.archive.source.verified
+        if fetched_alone and not hash_chunks([data], self.expected[0]).matches():
+            raise DamagedMemberError(self.owner.archive.label, self.name, "does not have the hash that RECORD gives")
+        return data
+
+
+class Distribution:
+    archive: Archive
+
+    def __init__(self, name: str, version: str, metadata: Metadata, filename: str, origin: str = "") -> None:
+        self.name = name
+        """Normalised, as in requirements."""
+        self.version = version
+        self.metadata = metadata
+        self.filename = filename
+        self.origin = origin
+        self.files: list[File] = []
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
+    @cached_property
+    def record(self) -> Mapping[str, Row]:
+        return {}
+
+    @cached_property
+    def absent(self) -> list[str]:
+        """What RECORD lists, and is not there."""
+        present = {file.name for file in self.files}
+        return [name for name in self.record if name not in present and not name.endswith(("/", ".pyc"))]
+
+    def is_original(self, file: File) -> bool:
+        """False for what a repair has put in."""
+        return True
+
+    def prefetch(self, files: Iterable[File]) -> None:
+        """Announce reads, so that a remote wheel can fetch them together."""
+
+    def overlaid(self, added: Iterable[File], removed: Iterable[str] = ()) -> Distribution:
+        """This distribution as it would be after a repair."""
+        new = {file.name: file for file in added}
+        gone = {*removed, *new}
+        twin = copy.copy(self)
+        twin.absent = self.absent
+        twin.files = [*(file for file in self.files if file.name not in gone), *new.values()]
+        return twin
+
+
+class WheelDistribution(Distribution):
+    def __init__(self, wheel: Wheel, origin: str = "") -> None:
+        super().__init__(wheel.name, str(wheel.version), wheel.metadata, wheel.filename, origin)
+        self.wheel = wheel
+        self.archive = wheel.archive
+        self.files = [
+            File(name, *wheel.place(name), self, member) if ".data/" in name else File(name, "site", name, self, member)
+            for name, member in wheel.members.items()
+        ]
+
+    @cached_property
+    def record(self) -> Mapping[str, Row]:
+        return self.wheel.record
+
+    def is_original(self, file: File) -> bool:
+        return isinstance(file.content, Member)
+
+    def prefetch(self, files: Iterable[File]) -> None:
+        self.archive.prefetch(file.content for file in files if isinstance(file.content, Member))

@@ -1,0 +1,128 @@
+"""What is known of each binary: read once, on all cores, and cached by content."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from wheelcheck.binary import FORMATS, READER_VERSION, read_binary
+from wheelcheck.binary.base import Binary, FormatError
+from wheelcheck.cache import Cache
+from wheelcheck.machine.distribution import File
+from wheelcheck.machine.images import scan
+from wheelcheck.options import Progress
+from wheelcheck.wheelfile.archive import DamagedMemberError, Member
+from wheelcheck.wheelfile.record import Hasher
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+# Below this, a thread or a cache entry costs more than the read.
+_SMALL = 128 << 10
+_LONG_WORK = 64 << 20
+_MAX_WORKERS = 8
+_SYMLINK = 0o120000
+
+
+class Facts(NamedTuple):
+    slices: tuple[Binary, ...]
+    digest: str
+    unreadable: str | None = None
+    """Why no loader would take the file."""
+    tampered: str | None = None
+    """How it differs from what RECORD or the archive says."""
+
+    def for_arch(self, arch: str) -> Binary | None:
+        for binary in self.slices:
+            if binary.arch == arch:
+                return binary
+        return None
+
+
+class _StoppedError(Exception):
+    pass
+
+
+class FactStore:
+    def __init__(self, cache: Cache, progress: Progress) -> None:
+        self._cache = cache
+        self._progress = progress
+        self._known: dict[File, Facts] = {}
+        self._pending: dict[File, Future[Facts]] = {}
+        self._stopped = False
+
+    @cached_property
+    def pool(self) -> ThreadPoolExecutor:
+        from concurrent.futures import ThreadPoolExecutor
+
+        return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
+
+    def prefetch(self, files: Iterable[File], *, fresh: bool = False) -> None:
+        """Start reading, largest first. `fresh` passes over the disk cache: the bytes at hand are in question."""
+        wanted = [f for f in files if f not in self._known and f not in self._pending and f.size > _SMALL]
+        for file in sorted(wanted, key=lambda file: -file.size):
+            self._pending[file] = self.pool.submit(self._load, file, fresh)
+
+    def get(self, file: File) -> Facts:
+        if file not in self._known:
+            future = self._pending.pop(file, None)
+            self._known[file] = future.result() if future else self._load(file, fresh=False)
+        return self._known[file]
+
+    def assume(self, file: File, facts: Facts) -> None:
+        """For a file that is only planned."""
+        self._known[file] = facts
+
+    def forget(self, files: Iterable[File]) -> None:
+        for file in files:
+            self._known.pop(file, None)
+
+    def close(self) -> None:
+        self._stopped = True
+        if "pool" in vars(self):
+            self.pool.shutdown(cancel_futures=True)
+
+    def _load(self, file: File, fresh: bool) -> Facts:
+        member, digest = file.content, file.expected[0]
+        if fresh or not (isinstance(member, Member) and digest and member.size > _SMALL):
+            return self._read(file)
+        key = f"{READER_VERSION} {digest} {member.crc} {member.size}"
+        if stored := self._cache.get("binaries", key):
+            return Facts(tuple(FORMATS[kind].load(fields) for kind, fields in stored[1]), stored[0])
+        facts = self._read(file)
+        if not (facts.unreadable or facts.tampered):
+            self._cache.put("binaries", key, (facts.digest, [(part.format, part.dump()) for part in facts.slices]))
+        return facts
+
+    def _read(self, file: File) -> Facts:
+        digest, recorded_size = file.expected
+        hasher, size, done = Hasher(digest), file.size, 0
+
+        def observe(chunk: bytes) -> None:
+            nonlocal done
+            if self._stopped:
+                raise _StoppedError
+            hasher.update(chunk)
+            done += len(chunk)
+            if size > _LONG_WORK:
+                self._progress.advance(f"reading {file.basename}", done, size)
+
+        file.owner.prefetch([file])
+        slices: tuple[Binary, ...] = ()
+        unreadable = tampered = None
+        try:
+            with scan(file, observe) as image:
+                slices = read_binary(image)
+        except DamagedMemberError as error:
+            return Facts((), "", error.fault, error.fault)
+        except FormatError as error:
+            unreadable = str(error)
+            if isinstance(file.content, Member) and file.content.mode & 0o170000 == _SYMLINK:
+                unreadable = "is a symbolic link, which installers write as a small text file"
+        if recorded_size not in (None, size):
+            tampered = f"has {size:,} bytes, and RECORD says {recorded_size:,}"
+        elif not hasher.matches():
+            tampered = "does not have the hash that RECORD gives"
+        return Facts(slices, hasher.entry(), unreadable, tampered)

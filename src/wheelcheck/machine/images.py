@@ -1,0 +1,89 @@
+"""Random access to a file's bytes after one pass through them, in bounded memory."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from wheelcheck.binary.base import BytesImage, Image
+from wheelcheck.errors import InputError
+from wheelcheck.machine.distribution import File
+from wheelcheck.wheelfile.archive import DEFLATED, STORED, Archive, ByteSource, LocalFile, Member
+
+_HELD_WHOLE = 8 << 20
+_HELD_WHOLE_AT_MOST = 256 << 20
+_BLOCK = 2 << 20
+_MAX_CHECKPOINTS = 512
+_MAX_HELD = 32 << 20
+
+
+class _Window:
+    def __init__(self, source: ByteSource, start: int, size: int) -> None:
+        self._source, self._start, self.size = source, start, size
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._source.read(self._start + offset, size)
+
+
+class _Checkpointed:
+    """A deflated member. The pass leaves copies of the inflater behind, from which any block is inflated again."""
+
+    def __init__(self, archive: Archive, member: Member, observe: Callable[[bytes], object]) -> None:
+        self.size = member.size
+        inflater, position = archive.inflater(member), 0
+        self._starts, self._inflaters = [0], [inflater.copy()]
+        self._step = max(_BLOCK, member.size // _MAX_CHECKPOINTS)
+        self._blocks: dict[int, bytes] = {}
+        for chunk in archive.chunks(member, inflater):
+            observe(chunk)
+            position += len(chunk)
+            if position - self._starts[-1] >= self._step:
+                self._starts.append(position)
+                self._inflaters.append(inflater.copy())
+        self._starts.append(position)
+
+    def _block(self, index: int) -> bytes:
+        block = self._blocks.pop(index, None)
+        if block is None:
+            inflater, left, parts = self._inflaters[index].copy(), self._starts[index + 1] - self._starts[index], []
+            while left > 0 and (chunk := inflater.read()):
+                parts.append(chunk)
+                left -= len(chunk)
+            block = b"".join(parts)
+            if len(self._blocks) >= max(3, _MAX_HELD // self._step):
+                del self._blocks[next(iter(self._blocks))]
+        self._blocks[index] = block
+        return block
+
+    def read(self, offset: int, size: int) -> bytes:
+        parts, end = [], min(offset + size, self.size)
+        while offset < end:
+            index = bisect_right(self._starts, offset) - 1
+            parts.append(self._block(index)[offset - self._starts[index] : end - self._starts[index]])
+            offset = self._starts[index + 1]
+        return b"".join(parts)
+
+
+@contextmanager
+def scan(file: File, observe: Callable[[bytes], object]) -> Iterator[Image]:
+    """Show every byte of the file to `observe`, then give access to it."""
+    content = file.content
+    if file.size > _HELD_WHOLE and isinstance(content, Member) and content.method == DEFLATED:
+        yield _Checkpointed(file.owner.archive, content, observe)
+    elif file.size > _HELD_WHOLE and isinstance(content, Member) and content.method == STORED:
+        for chunk in file.chunks():
+            observe(chunk)
+        yield _Window(file.owner.archive.source, file.owner.archive.data_offset(content), content.size)
+    elif file.size > _HELD_WHOLE and isinstance(content, Path):
+        for chunk in file.chunks():
+            observe(chunk)
+        with closing(LocalFile(content)) as source:
+            yield source
+    elif file.size > _HELD_WHOLE_AT_MOST:
+        raise InputError(file.owner.filename, f"{file.name} is too large to read unless it is stored or deflated")
+    else:
+        data = b"".join(file.chunks())
+        observe(data)
+        yield BytesImage(data)

@@ -1,0 +1,88 @@
+"""A machine with one distribution under scrutiny and its dependencies installed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from wheelcheck.binary import looks_native
+from wheelcheck.binary.base import Binary
+from wheelcheck.errors import InputError
+from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.machine.facts import FactStore
+from wheelcheck.machine.files import Files
+from wheelcheck.platforms import Platform
+from wheelcheck.target import Target
+from wheelcheck.wheelfile.archive import Member
+
+
+class Host(NamedTuple):
+    """The real machine around an installed environment, in place of the clean one."""
+
+    system_libraries: Mapping[str, Path] | None = None
+    """None where the environment is for another operating system."""
+    beside_python: frozenset[str] = frozenset()
+    conda: bool = False
+
+
+class Setup(NamedTuple):
+    """Everything that a machine is made from."""
+
+    target: Target
+    subject: Distribution
+    dependencies: Sequence[Distribution] = ()
+    declared: frozenset[str] = frozenset()
+    """The names that the subject requires directly."""
+    unread: tuple[str, ...] = ()
+    """Requirements for which no wheel could be read."""
+    assumed: tuple[str, ...] = ()
+    host: Host | None = None
+
+
+class Machine:
+    def __init__(self, setup: Setup, facts: FactStore) -> None:
+        self.setup = setup
+        self.target = setup.target
+        self.subject = setup.subject
+        self.distributions = (*setup.dependencies, setup.subject)
+        self.facts = facts
+        self.files = Files(setup.target, self.distributions)
+
+    def is_own(self, file: File | None) -> bool:
+        return file is not None and file.owner.name == self.subject.name
+
+    def binary(self, file: File) -> Binary | None:
+        """The file's code for this machine's architecture."""
+        return self.facts.get(file).for_arch(self.target.arch)
+
+    @cached_property
+    def own_binaries(self) -> list[File]:
+        return binaries_of(self.subject, self.target.platform)
+
+    def installed_as(self, name: str, importer: File | None = None) -> list[File]:
+        """The usable copies of a library, wherever they lie: the importer's distribution first, then the subject's."""
+        owner = importer.owner.name if importer else self.subject.name
+        copies = [f for f in self.files.named(name) if self.binary(f) or self.facts.get(f).unreadable]
+        return sorted(
+            copies, key=lambda f: (f.owner.name != owner, not self.is_own(f), f.owner.name not in self.setup.declared)
+        )
+
+
+def binaries_of(distribution: Distribution, platform: Platform) -> list[File]:
+    """The files that are native code by their name, and the programs that have no suffix."""
+    named = platform.binary_names.search
+    candidates = (f for f in distribution.files if not f.name.endswith((".py", ".h", ".pyi")))
+    return sorted((f for f in candidates if named(f.name) or _is_bare_binary(f)), key=lambda file: file.name)
+
+
+def _is_bare_binary(file: File) -> bool:
+    executable = isinstance(file.content, Member) and file.content.mode & 0o111
+    if not (file.scheme == "scripts" or ("." not in file.basename and (executable or ".framework/" in file.name))):
+        return False
+    try:
+        head = next(file.chunks(), b"")
+    except InputError:
+        return False
+    return looks_native(head) and not head.startswith(b"MZ")

@@ -1,0 +1,178 @@
+"""What the commands return: plain, frozen values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A line of Python in a wheel."""
+
+    file: str
+    line: int
+    code: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One cause of failure, or of doubt."""
+
+    code: str
+    severity: Severity
+    message: str
+    hint: str
+    binary: str | None = None
+    """The file whose import fails."""
+    library: str | None = None
+    """The name as `binary` spells it."""
+    symbols: tuple[str, ...] = ()
+    chain: tuple[str, ...] = ()
+    """From what Python loads down to `binary`."""
+    provider: str | None = None
+    """The name and version of the distribution that ships the library."""
+    source: Source | None = None
+    owner: str | None = None
+    """The dependency that the fault lies wholly inside; None if it is the target's own."""
+    affects: tuple[str, ...] = ()
+    """Every binary that this cause keeps from loading."""
+    details: tuple[tuple[str, str], ...] = ()
+    """Labelled lines for people: what users see, where the loader searched, the nearest export."""
+
+
+@dataclass(frozen=True)
+class Package:
+    """A distribution that is installed beside the target."""
+
+    name: str
+    version: str
+    file: str
+    origin: str = ""
+    """The folder or URL that `file` came from, without credentials."""
+
+
+@dataclass(frozen=True)
+class Action:
+    """One thing that a repair does."""
+
+    kind: str
+    subject: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Repair:
+    actions: tuple[Action, ...] = ()
+    output: str | None = None
+    """The wheel that was written, or that a dry run would write."""
+    written: bool = False
+    size_added: int = 0
+
+
+@dataclass(frozen=True)
+class Library:
+    """A node of the graph of what loads what."""
+
+    id: str
+    name: str
+    origin: str
+    """"wheel", "dependency", "python", "system", "assumed" or "missing"."""
+    provider: str | None = None
+    root: bool = False
+
+
+@dataclass(frozen=True)
+class Need:
+    """An edge of that graph."""
+
+    importer: str
+    library: str
+    kind: str
+    """"import", "delay", "weak", "forward" or "symbols"."""
+    searched: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Graph:
+    libraries: tuple[Library, ...] = ()
+    needs: tuple[Need, ...] = ()
+
+
+@dataclass(frozen=True)
+class Change:
+    """A difference between two releases."""
+
+    kind: str
+    """"library", "requirement", "floor", "export", "finding" or "platform"."""
+    change: str
+    """"added", "removed" or "changed"."""
+    subject: str
+    detail: str = ""
+    symbols: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    """One real load by `verify`."""
+
+    subject: str
+    loaded: bool
+    expected: bool | None
+    """Whether the audit says that it loads; None where the audit cannot tell."""
+    output: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetReport:
+    """The result for one wheel, or for one installed distribution."""
+
+    path: str
+    ok: bool
+    findings: tuple[Finding, ...] = ()
+    environment: tuple[Package, ...] = ()
+    machine: str | None = None
+    """The platform, Python and layout that were modelled."""
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+    """Why there is no verdict."""
+    skipped: bool = False
+    suppressed: int = 0
+    """How many findings `ignore` and the baseline removed."""
+    graph: Graph | None = None
+    repair: Repair | None = None
+    changes: tuple[Change, ...] | None = None
+    runs: tuple[Run, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    targets: tuple[TargetReport, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return all(target.ok for target in self.targets)
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if any(target.error for target in self.targets) else int(not self.ok)
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 symbol", "3 libraries"."""
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def sized(size: int) -> str:
+    """Such as "1.2 MB"."""
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if abs(size) >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return counted(size, "byte")

@@ -1,0 +1,126 @@
+"""What differs between operating systems outside their loaders, as data."""
+
+from __future__ import annotations
+
+import ntpath
+import posixpath
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Platform(NamedTuple):
+    name: str
+    sys_platform: str
+    os_name: str
+    system: str
+    release: str
+    paths: Any
+    """`ntpath` or `posixpath`."""
+    ignores_case: bool
+    machines: Mapping[str, str]
+    """What `platform.machine()` says, where that is not wheelcheck's name for the architecture."""
+    binary_names: re.Pattern[str]
+    library_suffix: str
+    extension_suffixes: tuple[str, ...]
+    """In the order that `import` tries them. These and the following are templates for `Target.expand`."""
+    sysconfig_platform: str
+    prefix: str
+    base_prefix: str
+    user_base: str
+    executable: str
+    folders: Mapping[str, tuple[str, str, str]]
+    """For each layout: site-packages, scripts and headers, below the folder that data files land in."""
+    environment: Mapping[str, str]
+    absent_modules: frozenset[str]
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+_WINDOWS_ONLY = frozenset({"winreg", "msvcrt", "winsound", "nt", "_winapi", "_overlapped"})
+_POSIX_ONLY = frozenset({"fcntl", "grp", "posix", "pty", "pwd", "readline", "resource", "syslog", "termios", "tty"})
+_POSIX_FOLDERS = ("lib/python{x}.{y}{t}/site-packages", "bin", "include/python{x}.{y}{t}")
+_TARGET_FOLDERS = ("", "bin", "include")
+
+WINDOWS = Platform(
+    name="windows",
+    sys_platform="win32",
+    os_name="nt",
+    system="Windows",
+    release="10",
+    paths=ntpath,
+    ignores_case=True,
+    machines={"x86_64": "AMD64", "arm64": "ARM64"},
+    binary_names=re.compile(r"\.(dll|pyd|exe|ocx)$", re.IGNORECASE),
+    library_suffix=".dll",
+    extension_suffixes=(".cp{x}{y}{t}-{tag}.pyd", ".pyd"),
+    sysconfig_platform="{dashed_tag}",
+    prefix="C:\\venv",
+    base_prefix="C:\\Python{x}{y}",
+    user_base="C:\\Users\\user\\AppData\\Roaming\\Python",
+    executable="Scripts\\python.exe",
+    folders={
+        "venv": ("Lib/site-packages", "Scripts", "include/site/python{x}.{y}"),
+        "user-site": ("Python{x}{y}{t}/site-packages", "Python{x}{y}{t}/Scripts", "Python{x}{y}{t}/Include"),
+        "target": _TARGET_FOLDERS,
+    },
+    environment={
+        "APPDATA": "C:\\Users\\user\\AppData\\Roaming",
+        "COMSPEC": "C:\\Windows\\System32\\cmd.exe",
+        "LOCALAPPDATA": "C:\\Users\\user\\AppData\\Local",
+        "OS": "Windows_NT",
+        "PATH": "C:\\Windows\\System32;C:\\Windows",
+        "PROCESSOR_ARCHITECTURE": "{machine}",
+        "PROGRAMDATA": "C:\\ProgramData",
+        "PROGRAMFILES": "C:\\Program Files",
+        "PROGRAMFILES(X86)": "C:\\Program Files (x86)",
+        "SYSTEMDRIVE": "C:",
+        "SYSTEMROOT": "C:\\Windows",
+        "TEMP": "C:\\Users\\user\\AppData\\Local\\Temp",
+        "USERNAME": "user",
+        "USERPROFILE": "C:\\Users\\user",
+        "WINDIR": "C:\\Windows",
+    },
+    absent_modules=_POSIX_ONLY,
+)
+
+LINUX = Platform(
+    name="linux",
+    sys_platform="linux",
+    os_name="posix",
+    system="Linux",
+    release="6.1.0",
+    paths=posixpath,
+    ignores_case=False,
+    machines={"x86": "i686", "arm64": "aarch64"},
+    binary_names=re.compile(r"\.so(\.\d[\w.]*)?$"),
+    library_suffix=".so",
+    extension_suffixes=(".cpython-{x}{y}{t}-{triplet}.so", ".abi3.so", ".abi3t.so", ".so"),
+    sysconfig_platform="linux-{machine}",
+    prefix="/venv",
+    base_prefix="/opt/python",
+    user_base="/home/user/.local",
+    executable="bin/python",
+    folders={"venv": _POSIX_FOLDERS, "user-site": _POSIX_FOLDERS, "target": _TARGET_FOLDERS},
+    environment={"HOME": "/home/user", "PATH": "/usr/local/bin:/usr/bin:/bin", "USER": "user"},
+    absent_modules=_WINDOWS_ONLY,
+)
+
+MACOS = LINUX._replace(
+    name="macos",
+    sys_platform="darwin",
+    system="Darwin",
+    release="25.0.0",
+    machines={},
+    binary_names=re.compile(r"\.(so|dylib|bundle)$"),
+    library_suffix=".dylib",
+    extension_suffixes=(".cpython-{x}{y}{t}-darwin.so", ".abi3.so", ".abi3t.so", ".so"),
+    sysconfig_platform="macosx-11.0-{machine}",
+    user_base="/Users/user/Library/Python/{x}.{y}",
+    folders={**LINUX.folders, "user-site": ("lib/python/site-packages", "bin", "include/python{x}.{y}")},
+    environment={**LINUX.environment, "HOME": "/Users/user"},
+)
+
+PLATFORMS = (WINDOWS, LINUX, MACOS)
+LAYOUTS = ("venv", "user-site", "target")

@@ -1,0 +1,62 @@
+"""RECORD: the hash and size of every file of a distribution."""
+
+from __future__ import annotations
+
+import base64
+import csv
+import hashlib
+import io
+from collections.abc import Iterable
+
+from wheelcheck.errors import InputError
+
+Row = tuple[str, int | None]
+"""The hash as "algorithm=digest" or "", and the size."""
+
+
+def parse_record(data: bytes, label: object) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    try:
+        for row in csv.reader(io.StringIO(data.decode("utf-8-sig", "replace"), newline="")):
+            if len(row) > 3:
+                # Some tools do not quote a name that holds commas.
+                row = [",".join(row[:-2]), *row[-2:]]
+            name, digest, size = row if len(row) == 3 else (*row, "", "", "")[:3]
+            if name.strip():
+                name = name.replace("\\", "/").removeprefix("./")
+                rows[name] = (digest.strip(), int(size) if size.strip().isdecimal() and len(size) < 20 else None)
+    except csv.Error as error:
+        raise InputError(label, f"RECORD cannot be read: {error}") from None
+    return rows
+
+
+def format_record(rows: Iterable[tuple[str, Row]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows((name, digest, size) for name, (digest, size) in rows)
+    return text.getvalue().encode()
+
+
+class Hasher:
+    """Hashes a file as RECORD does, with the algorithm of the `expected` entry."""
+
+    def __init__(self, expected: str = "") -> None:
+        algorithm, _, self._expected = expected.partition("=")
+        if algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith("shake"):
+            algorithm, self._expected = "sha256", ""
+        self._state = hashlib.new(algorithm)
+        self.update = self._state.update
+
+    def entry(self) -> str:
+        return f"{self._state.name}={base64.urlsafe_b64encode(self._state.digest()).rstrip(b'=').decode()}"
+
+    def matches(self) -> bool:
+        # Some build tools write padding, the other base64 alphabet, or hexadecimal.
+        expected = self._expected.rstrip("=").replace("+", "-").replace("/", "_")
+        return expected in ("", self.entry().partition("=")[2], self._state.hexdigest())
+
+
+def hash_chunks(chunks: Iterable[bytes], expected: str = "") -> Hasher:
+    hasher = Hasher(expected)
+    for chunk in chunks:
+        hasher.update(chunk)
+    return hasher

@@ -1,0 +1,95 @@
+"""A wheel, read in place."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+from wheelcheck.errors import InputError
+from wheelcheck.wheelfile.archive import Archive, ByteSource, LocalFile, Member
+from wheelcheck.wheelfile.metadata import Metadata, parse_headers
+from wheelcheck.wheelfile.record import Row, parse_record
+
+MAX_METADATA_SIZE = 128 << 20
+_SCHEMES = {"purelib": "site", "platlib": "site", "scripts": "scripts", "data": "data", "headers": "headers"}
+
+
+class Wheel:
+    def __init__(self, source: ByteSource, filename: str, label: str) -> None:
+        self.filename = filename
+        self.label = label
+        self.archive = Archive(source, label)
+        try:
+            self.name, self.version, _, self.tags = parse_wheel_filename(filename)
+        except InvalidWheelFilename:
+            raise InputError(label, "a wheel's file name must be NAME-VERSION-PYTHON-ABI-PLATFORM.whl") from None
+        self.members: dict[str, Member] = {}
+        for member in self.archive.members:
+            if not member.name.endswith("/") and self.members.setdefault(member.name, member) is not member:
+                raise InputError(label, f"has a duplicate member: {member.name}")
+        self.dist_info = self._find_dist_info()
+        self.archive.prefetch(self._dist_info_member(name) for name in ("METADATA", "WHEEL", "RECORD"))
+        self.metadata = Metadata(self.read_dist_info("METADATA"), label)
+        version = parse_headers(self.read_dist_info("WHEEL")).get("wheel-version", ["1.0"])[0]
+        if version.partition(".")[0] != "1":
+            raise InputError(label, f"WHEEL gives Wheel-Version {version}; only version 1 is known")
+
+    @classmethod
+    def open(cls, path: Path) -> Wheel:
+        source = LocalFile(path)
+        try:
+            return cls(source, path.name, str(path))
+        except InputError:
+            source.close()
+            raise
+
+    def _find_dist_info(self) -> str:
+        tops = {name.partition("/")[0] for name in self.members if ".dist-info/" in name}
+        found = sorted(top for top in tops if top.endswith(".dist-info"))
+        if len(found) != 1:
+            raise InputError(self.label, f"must have one .dist-info folder, and has {', '.join(found) or 'none'}")
+        if not f"{canonicalize_name(found[0].removesuffix('.dist-info'))}-".startswith(f"{self.name}-"):
+            raise InputError(self.label, f"{found[0]} is not named after the wheel, so installers refuse it")
+        return found[0]
+
+    def _dist_info_member(self, name: str) -> Member:
+        member = self.members.get(f"{self.dist_info}/{name}")
+        if member is None:
+            raise InputError(self.label, f"{self.dist_info}/{name} is missing")
+        if member.size > MAX_METADATA_SIZE:
+            raise InputError(self.label, f"{member.name} is beyond the limit of {MAX_METADATA_SIZE >> 20} MiB")
+        return member
+
+    def read_dist_info(self, name: str) -> bytes:
+        return b"".join(self.archive.chunks(self._dist_info_member(name)))
+
+    @cached_property
+    def record(self) -> dict[str, Row]:
+        return parse_record(self.read_dist_info("RECORD"), self.label)
+
+    @property
+    def pure(self) -> bool:
+        return all(tag.platform == "any" for tag in self.tags)
+
+    def place(self, name: str) -> tuple[str, str]:
+        """The scheme ("site", "scripts", "data" or "headers") that a member is installed to, and its path there."""
+        top, _, rest = name.partition("/")
+        if not top.endswith(".data") or not rest:
+            return "site", name
+        key, _, relative = rest.partition("/")
+        if key not in _SCHEMES or not relative:
+            raise InputError(self.label, f"{name} is not below one of {top}/{{{','.join(_SCHEMES)}}}/")
+        return _SCHEMES[key], f"{self.name}/{relative}" if key == "headers" else relative
+
+    def member_name(self, scheme: str, relative: str) -> str:
+        """The member that would be installed at this place."""
+        if scheme == "site":
+            return relative
+        tops = (name.partition("/")[0] for name in self.members if ".data/" in name)
+        default = self.dist_info.removesuffix(".dist-info") + ".data"
+        return f"{next((top for top in tops if top.endswith('.data')), default)}/{scheme}/{relative}"
+
+    def close(self) -> None:
+        self.archive.source.close()

@@ -1,0 +1,161 @@
+"""Writing a wheel: unchanged members are copied still compressed, and the same input gives the same bytes."""
+
+from __future__ import annotations
+
+import os
+import struct
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from wheelcheck.errors import UsageError
+from wheelcheck.wheelfile import archive as zip_format
+from wheelcheck.wheelfile.archive import CHUNK, DEFLATED, OVERFLOW, UTF8_FLAG, Member
+from wheelcheck.wheelfile.deflate import deflate, zlib
+from wheelcheck.wheelfile.record import Hasher, Row, format_record, hash_chunks
+from wheelcheck.wheelfile.wheel import Wheel
+
+ZIP64_FROM = 0x7FFFFFFF
+# Inflating a huge import library only to hash it would take longer than the rest of a repair.
+_REHASH_BELOW = 16 << 20
+_UNIX = 3 << 8
+_DATA_DESCRIPTOR_FLAG = 8
+
+
+class NewMember(NamedTuple):
+    content: Path | bytes
+    replaces: str | None = None
+    """The member whose place and mode it takes."""
+    executable: bool = False
+
+
+def write_wheel(wheel: Wheel, changes: Mapping[str, NewMember], sink: BinaryIO, pool: Executor) -> None:
+    """Write `wheel` with `changes` laid over it, and a new RECORD."""
+    record = f"{wheel.dist_info}/RECORD"
+    dropped = {record, f"{record}.jws", f"{record}.p7s"}
+    successors = {new.replaces: name for name, new in changes.items() if new.replaces}
+    added = sorted(name for name, new in changes.items() if not new.replaces)
+    kept = [m for m in wheel.members.values() if m.name not in dropped and m.name not in successors]
+    hashing = pool.submit(lambda: {member.name: _true_row(wheel, member) for member in kept})
+    template = wheel.members[f"{wheel.dist_info}/WHEEL"]
+    writer = _ZipWriter(sink, pool)
+    rows: dict[str, Row] = {}
+
+    def add(name: str, new: NewMember) -> None:
+        mode = 0o100755 if new.executable else 0o100644
+        like = wheel.members[new.replaces] if new.replaces else template._replace(made_by=_UNIX, attributes=mode << 16)
+        rows[name] = writer.add(like._replace(name=name), new.content)
+
+    # New files go before the final run of metadata members, which the format recommends to keep last.
+    members = [member for member in wheel.archive.members if member.name not in dropped]
+    last = max((n for n, m in enumerate(members) if not m.name.startswith(f"{wheel.dist_info}/")), default=0)
+    for position, member in enumerate(members):
+        if member.name in successors:
+            add(successors[member.name], changes[successors[member.name]])
+        else:
+            writer.copy(member, wheel.archive.packed(member))
+        if position == last:
+            for name in added:
+                add(name, changes[name])
+    rows |= hashing.result()
+    listed = [(member.name, rows[member.name]) for member in writer.members if member.name in rows]
+    writer.add(wheel.members[record], format_record([*listed, (record, ("", None))]))
+    writer.finish()
+
+
+def _true_row(wheel: Wheel, member: Member) -> Row:
+    digest = wheel.record.get(member.name, ("", None))[0]
+    if member.size < _REHASH_BELOW or not (digest.startswith("sha256=") and len(digest) == 50):
+        digest = hash_chunks(wheel.archive.chunks(member)).entry()
+    return digest, member.size
+
+
+def source_date() -> time.struct_time | None:
+    text = os.environ.get("SOURCE_DATE_EPOCH", "").strip()
+    if not text:
+        return None
+    if not text.isdecimal():
+        raise UsageError(f"SOURCE_DATE_EPOCH={text} is not a number of seconds")
+    first, last = 315532800, 4354819198  # zip dates run from 1980 to 2107
+    return time.gmtime(min(max(int(text), first), last))
+
+
+def _blocks(content: Path | bytes) -> Iterator[bytes]:
+    if isinstance(content, bytes):
+        yield from (content[at : at + CHUNK] for at in range(0, len(content), CHUNK))
+    else:
+        with content.open("rb") as file:
+            yield from iter(lambda: file.read(CHUNK), b"")
+
+
+class _ZipWriter:
+    def __init__(self, sink: BinaryIO, pool: Executor) -> None:
+        self._sink = sink
+        self._pool = pool
+        self.members: list[Member] = []
+        self._timestamp = None
+        if t := source_date():
+            date = (t.tm_year - 1980) << 9 | t.tm_mon << 5 | t.tm_mday
+            self._timestamp = date << 16 | t.tm_hour << 11 | t.tm_min << 5 | t.tm_sec // 2
+
+    def _placed(self, member: Member) -> Member:
+        flags = member.flags & ~_DATA_DESCRIPTOR_FLAG | (0 if member.name.isascii() else UTF8_FLAG)
+        return member._replace(offset=self._sink.tell(), flags=flags, timestamp=self._timestamp or member.timestamp)
+
+    def copy(self, member: Member, packed: Iterable[bytes]) -> None:
+        member = self._placed(member)
+        self._sink.write(_local_header(member))
+        self._sink.writelines(packed)
+        self.members.append(member)
+
+    def add(self, like: Member, content: Path | bytes) -> Row:
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        member = self._placed(like._replace(size=size, packed_size=0, method=DEFLATED, flags=0))
+        hasher, crc = Hasher(), 0
+
+        def measured() -> Iterator[bytes]:
+            nonlocal crc
+            for block in _blocks(content):
+                hasher.update(block)
+                crc = zlib.crc32(block, crc)
+                yield block
+
+        self._sink.write(_local_header(member))
+        packed_size = sum(map(self._sink.write, deflate(measured(), self._pool)))
+        member = member._replace(crc=crc, packed_size=packed_size)
+        self._sink.seek(member.offset)
+        self._sink.write(_local_header(member))
+        self._sink.seek(0, os.SEEK_END)
+        self.members.append(member)
+        return hasher.entry(), size
+
+    def finish(self) -> None:
+        start = self._sink.tell()
+        size, count = sum(self._sink.write(_central_header(member)) for member in self.members), len(self.members)
+        if count >= 0xFFFF or start + size >= ZIP64_FROM:
+            self._sink.write(zip_format.END_RECORD_64.pack(b"PK\6\6", 44, 45, 45, 0, 0, count, count, size, start))
+            self._sink.write(zip_format.LOCATOR_64.pack(b"PK\6\7", 0, start + size, 1))
+            count, start = min(count, 0xFFFF), min(start, OVERFLOW)
+        self._sink.write(zip_format.END_RECORD.pack(b"PK\5\6", 0, 0, count, count, size, start, 0))
+
+
+def _common_fields(member: Member, wide: bool) -> tuple[int, ...]:
+    version = max(45 if wide else 20, {zip_format.BZIP2: 46, zip_format.LZMA: 63}.get(member.method, 0))
+    sizes = (OVERFLOW, OVERFLOW) if wide else (member.packed_size, member.size)
+    return version, member.flags, member.method, member.timestamp, member.crc, *sizes
+
+
+def _local_header(member: Member) -> bytes:
+    name, wide = member.name.encode(), member.size >= ZIP64_FROM
+    extra = struct.pack("<2H2Q", 1, 16, member.size, member.packed_size) if wide else b""
+    return zip_format.LOCAL_HEADER.pack(b"PK\3\4", *_common_fields(member, wide), len(name), len(extra)) + name + extra
+
+
+def _central_header(member: Member) -> bytes:
+    name, wide = member.name.encode(), max(member.size, member.offset) >= ZIP64_FROM
+    extra = struct.pack("<2H3Q", 1, 24, member.size, member.packed_size, member.offset) if wide else b""
+    fields = _common_fields(member, wide)
+    tail = (len(name), len(extra), 0, 0, 0, member.attributes, OVERFLOW if wide else member.offset)
+    return zip_format.CENTRAL_HEADER.pack(b"PK\1\2", member.made_by & 0xFF00 | fields[0], *fields, *tail) + name + extra
