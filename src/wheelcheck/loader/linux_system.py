@@ -58,7 +58,8 @@ class Policy:
         self.libraries = {name for floor, policy in _policies().items() if floor <= chosen for name in policy["adds"]}
         self.newest = dict(map(_split, _policies()[chosen]["newest"][machine].split()))
         self._open_ended = minor is None or minor > floors[-1]
-        self.newest["GLIBC"] = (2, minor or 999)
+        if minor != chosen:
+            self.newest["GLIBC"] = (2, minor or 999)
 
     def exceeds(self, version: str) -> bool:
         series, number = _split(version)

@@ -31,6 +31,8 @@ class Process:
     walk_type: ClassVar[type[Walk[Any]]]
     rtld_global: ClassVar[int] = 0
     rtld_local: ClassVar[int] = 0
+    adds_folders: ClassVar[bool] = False
+    """Whether code can add folders to the search, as through `os.add_dll_directory` and kernel32."""
 
     def __init__(self, machine: Machine, system: System) -> None:
         self.machine = machine
@@ -45,6 +47,9 @@ class Process:
         """Unknown folders and loads, any of which may bring an installed library within reach."""
         self.environ = {name: machine.target.expand(text) for name, text in machine.target.platform.environment.items()}
         self.path_guard: Guard = CERTAIN
+        self.unknown_path: list[Doubt] = []
+        """Unknown changes to PATH, which only a legacy search can see."""
+        self.working_folder = self.files.working_folder
         self.import_flags = RTLD_NOW
         self.doubtful = False
         self._kin: dict[str, Provider] = {}
@@ -68,14 +73,30 @@ class Process:
 
     # What Python's own functions ask of the loader.
 
+    def absolute(self, path: str) -> str:
+        return self.files.absolute(self.files.paths.join(self.working_folder, path))
+
+    def add_folder(self, folder: str) -> str:
+        """`AddDllDirectory`. Returns the cookie that removes it."""
+        raise NotImplementedError
+
+    def remove_folder(self, cookie: str) -> None:
+        raise NotImplementedError
+
+    def set_dll_directory(self, folder: str | None) -> None:
+        raise NotImplementedError
+
+    def set_default_search(self, flags: int) -> None:
+        raise NotImplementedError
+
     def extension_request(self, path: str) -> Request:
         return Request(path, How.IMPORT, self.import_flags)
 
     def ctypes_request(self, name: str, mode: int | None, winmode: int | None) -> Request:
-        return Request(name, How.LIBRARY, (mode or 0) | RTLD_NOW)
+        return Request(self.absolute(name) if "/" in name else name, How.LIBRARY, (mode or 0) | RTLD_NOW)
 
     def cffi_request(self, name: str, flags: int) -> Request:
-        return Request(name, How.LIBRARY, flags if flags & (RTLD_LAZY | RTLD_NOW) else flags | RTLD_NOW)
+        return self.ctypes_request(name, flags, None)
 
     def find_library(self, name: str) -> str | None:
         """`ctypes.util.find_library`."""
@@ -117,21 +138,22 @@ class Process:
         self.loads.append(load)
         return load
 
-    def give_up(self, index: int) -> None:
+    def give_up(self, load: Load) -> None:
         """A failed load turns out to end the process. Go on as if it were mended, so that one run shows all faults."""
-        if walk := self._failed.pop(index, None):
-            load = self.loads[index]
+        index = next((n for n in self._failed if self.loads[n] is load), None)
+        if index is not None:
+            walk = self._failed.pop(index)
             faults = (*load.faults, *self._commit(walk))
             self.loads[index] = load._replace(request=load.request._replace(guarded=False), faults=faults)
 
     def _softened(self, fault: Fault) -> Fault:
-        if not self.blind_spots or fault.doubts:
+        """A doubt softens only the faults that it could change."""
+        doubts = frozenset((*self.blind_spots, *(self.unknown_path if fault.legacy else ())))
+        if not doubts or fault.doubts:
             return fault
-        if fault.kind is Kind.ABSENT and not self.files.named(leaf(fault.library)):
-            return fault
-        if fault.kind is Kind.ABSENT and (fault.chain or leaf(fault.library) == fault.library):
-            return fault._replace(doubts=frozenset(self.blind_spots))
-        return fault._replace(doubts=frozenset(self.blind_spots)) if self.could_be_supplied(fault) else fault
+        name = leaf(fault.library)
+        within_reach = fault.kind is Kind.ABSENT and (fault.chain or name == fault.library) and self.files.named(name)
+        return fault._replace(doubts=doubts) if within_reach or self.could_be_supplied(fault) else fault
 
     def could_be_supplied(self, fault: Fault) -> bool:
         """Whether an unseen load might define the symbols that are missing."""

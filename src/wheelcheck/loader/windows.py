@@ -74,6 +74,8 @@ class WindowsWalk(Walk[PortableExecutable]):
             yield (self._top if flags & _ALTERED and self._top else process.application), CERTAIN
             yield from process.dll_directory.items()
             yield from ((SYSTEM32, CERTAIN), (WINDOWS, CERTAIN))
+            if not process.dll_directory:
+                yield process.working_folder, CERTAIN
             for folder in filter(None, process.environ.get("PATH", "").split(";")):
                 yield folder.strip('"'), process.path_guard
             return
@@ -206,6 +208,7 @@ class WindowsWalk(Walk[PortableExecutable]):
 
 class WindowsProcess(Process):
     walk_type = WindowsWalk
+    adds_folders = True
     system: WindowsSystem
 
     def __init__(self, machine: Machine, system: WindowsSystem) -> None:
@@ -239,7 +242,7 @@ class WindowsProcess(Process):
             return Request(name, How.LIBRARY, winmode or 0)
         if leaf(name) == name:
             return Request(name, How.LIBRARY, _DEFAULT)
-        return Request(self.files.absolute(name), How.LIBRARY, _DEFAULT | _LOAD_DIR)
+        return Request(self.absolute(name), How.LIBRARY, _DEFAULT | _LOAD_DIR)
 
     def cffi_request(self, name: str, flags: int) -> Request:
         return self.ctypes_request(name, None, flags or (0 if leaf(name) == name else None))
@@ -256,7 +259,6 @@ class WindowsProcess(Process):
             self.modules.setdefault(name, (Supplied(name, "python"), self.context))
 
     def add_folder(self, folder: str) -> str:
-        """`AddDllDirectory`. Returns the cookie."""
         folder = self.files.absolute(folder)
         self._additions.append(folder)
         self.added[folder] = either(self.added.pop(folder, None), self.context)
@@ -274,8 +276,11 @@ class WindowsProcess(Process):
                 self.doubtful = True
 
     def set_dll_directory(self, folder: str | None) -> None:
-        self.dll_directory = {self.files.absolute(folder): self.context} if folder else {}
+        self.dll_directory = {self.absolute(folder): self.context} if folder else {}
         self.doubtful |= bool(self.context)
+
+    def set_default_search(self, flags: int) -> None:
+        self.default_flags = flags
 
     def for_program(self, program: File) -> Process:
         process = WindowsProcess(self.machine, self.system)

@@ -93,6 +93,8 @@ class WindowsSystem(System):
         if name in self.optional:
             return Supplied(name, "optional")
         listed = name.endswith(".dll") and any(name[:-4] in group for group in self._groups)
+        if self.is_a("driver", name):
+            return None
         return Supplied(name, "system") if listed or name in _OTHER_SYSTEM_FILES or self.is_known(name) else None
 
     def in_system32(self, name: str) -> Provider | None:

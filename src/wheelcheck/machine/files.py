@@ -98,6 +98,9 @@ class Files:
     def is_folder(self, path: str) -> bool:
         return self.key(path) in self._folders
 
+    def has_subfolder(self, folder: str, name: str) -> bool:
+        return f"{self.key(folder)}/{self.fold(name)}" in self._folders
+
     def list_folder(self, path: str) -> list[str]:
         """Names in the order that NTFS gives them."""
         entries = self._folders.get(self.key(path), {})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,8 @@ from wheelcheck.machine.files import Files
 from wheelcheck.platforms import Platform
 from wheelcheck.target import Target
 from wheelcheck.wheelfile.archive import Member
+
+_TAGGED_SUFFIX = re.compile(r"\.(cp\d+t?-|cpython-\d|pypy|graalpy)[^.]*\.(pyd|so)")
 
 
 class Host(NamedTuple):
@@ -60,6 +63,23 @@ class Machine:
     @cached_property
     def own_binaries(self) -> list[File]:
         return binaries_of(self.subject, self.target.platform)
+
+    def is_for_other_python(self, file: File) -> bool:
+        """Whether its name says that it is an extension module for another interpreter or platform."""
+        suffix = file.basename[len(file.basename.partition(".")[0]) :].lower()
+        return bool(_TAGGED_SUFFIX.fullmatch(suffix)) and suffix not in self.target.extension_suffixes
+
+    def reaches_native_code(self, distribution: Distribution) -> bool:
+        """Whether it, or anything installed that it may require, holds a library."""
+        installed = {other.name: other for other in self.distributions}
+        family, named = [distribution], self.target.platform.binary_names.search
+        for member in family:
+            libraries = (f for f in member.files if not f.name.endswith((".py", ".exe")) and named(f.name))
+            if member.name == self.subject.name or any(libraries):
+                return True
+            required = map(installed.get, member.metadata.required_names)
+            family += (other for other in required if other and other not in family)
+        return False
 
     def installed_as(self, name: str, importer: File | None = None) -> list[File]:
         """The usable copies of a library, wherever they lie: the importer's distribution first, then the subject's."""

@@ -6,6 +6,8 @@ import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from packaging.utils import canonicalize_name
+
 from wheelcheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +49,11 @@ class Metadata:
     @cached_property
     def requirements(self) -> tuple[Requirement, ...]:
         return tuple(map(self._parse, self.requires_dist))
+
+    @cached_property
+    def required_names(self) -> frozenset[str]:
+        """Whatever their markers say."""
+        return frozenset(canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in self.requires_dist)
 
     def requirements_for(self, extras: frozenset[str]) -> tuple[Requirement, ...]:
         """Those that may apply with these extras. Most lines belong to other extras, and parsing is slow."""

@@ -1,0 +1,1 @@
+"""An abstract interpreter for start-up code: concrete values where they are known, `Unknown` elsewhere."""

@@ -1,0 +1,328 @@
+"""The import system. A module that cannot touch the loader is only skimmed: its imports are followed, unparsed."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from wheelcheck.loader.trace import Doubt
+from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.model import Source
+from wheelcheck.startup.finder import Found, find_module
+from wheelcheck.startup.models import standard_module
+from wheelcheck.startup.parsing import Parsed, parse_file, parse_text
+from wheelcheck.startup.sources import Sources, is_hot, mentions, summarise
+from wheelcheck.startup.values import MISSING, Deferred, Frame, Module, RaisedError, Unknown, unknown
+
+if TYPE_CHECKING:
+    from wheelcheck.startup.statements import Interpreter
+
+INTERPRETED_WHOLE = 64 << 10
+"""A distribution with no more Python than this is never skimmed."""
+_PARSED_ON_DEMAND = 3 << 10
+
+
+class Importer:
+    def __init__(
+        self, rt: Interpreter, sources: Sources, trees: dict[File, Parsed | None], promoted: frozenset[File]
+    ) -> None:
+        self._rt = rt
+        self.sources = sources
+        self._trees = trees
+        self._promoted = promoted
+        self.modules: dict[str, Any] = {}
+        self.models: dict[str, Any] = {}
+        self.suffixes = (*rt.target.extension_suffixes, ".py")
+        self._inert: dict[Distribution, bool] = {}
+        self._not_submodules: set[tuple[File | None, str]] = set()
+
+    @cached_property
+    def _sys(self) -> Any:
+        return self.import_module("sys")
+
+    @property
+    def path(self) -> list[Any]:
+        path = self._rt.attribute(self._sys, "path")
+        return path if isinstance(path, list) else [self._rt.files.site]
+
+    # Statements.
+
+    def import_statement(self, node: ast.Import, frame: Frame) -> None:
+        for alias in node.names:
+            module, top = self.import_module(alias.name), alias.name.partition(".")[0]
+            name = alias.asname or top
+            self._rt.scope_of(name, frame)[name] = module if alias.asname else self.import_module(top)
+
+    def from_statement(self, node: ast.ImportFrom, frame: Frame) -> None:
+        rt = self._rt
+        module = self.import_module(absolute_name(node.module or "", node.level, frame.globals.get("__package__")))
+        for alias in node.names:
+            if alias.name == "*":
+                self._import_star(module, frame)
+            else:
+                name = alias.asname or alias.name
+                value = self.take(module, alias.name)
+                rt.scope_of(name, frame)[name] = value
+
+    def take(self, module: Any, name: str) -> Any:
+        """`from module import name`."""
+        rt = self._rt
+        if isinstance(module, Module):
+            if name in module.namespace:
+                value = module.namespace[name]
+                if isinstance(value, Module) and value.guard:
+                    self.import_module(value.name)
+                return value
+            if submodule := self._submodule(module, name):
+                return submodule
+            if module.state == "skimmed":
+                return Deferred(module, name)
+        value = rt.find_attribute(module, name)
+        return rt.fail(ImportError, name) if value is MISSING else value
+
+    def _submodule(self, package: Module, name: str) -> Any:
+        if "__path__" not in package.namespace or (package.file, name) in self._not_submodules:
+            return None
+        full = f"{package.name}.{name}"
+        if full in self.modules or self.find(name, package):
+            return self.import_module(full)
+        if package.state == "skimmed":
+            self._not_submodules.add((package.file, name))
+        return None
+
+    def _import_star(self, module: Any, frame: Frame) -> None:
+        rt = self._rt
+        rt.touch(frame.locals)
+        rt.touch(vars(frame.module))
+        if not isinstance(module, Module) or module.state != "run":
+            frame.module.stars += (module,)
+            return
+        listed = module.namespace.get("__all__")
+        public = listed if isinstance(listed, list | tuple) else [n for n in module.namespace if str(n)[:1] != "_"]
+        for name in [name for name in public if isinstance(name, str)]:
+            frame.locals[name] = module.namespace[name] if name in module.namespace else Deferred(module, name)
+        frame.module.stars += module.stars[:64]
+
+    # Modules.
+
+    def is_standard(self, name: str) -> bool:
+        return standard_module(self._rt, name) is not None
+
+    def find(self, name: str, package: Any = None) -> Found | None:
+        folders = self.path if package is None else self._rt.find_attribute(package, "__path__")
+        return find_module(self._rt.files, name, folders, self.suffixes) if isinstance(folders, list) else None
+
+    def import_module(self, name: str, *, optional: bool = False) -> Any:
+        """`optional`: a module that is not installed is passed over, whatever handlers there are."""
+        rt = self._rt
+        module = self.modules.get(name, MISSING)
+        if module is not MISSING and not (type(module) is Module and module.guard and self._must_rerun(module)):
+            return module
+        parent_name, _, leaf = name.rpartition(".")
+        if (model := standard_module(rt, name)) is not None:
+            return self.register(name, model)
+        parent = self.import_module(parent_name, optional=optional) if parent_name else None
+        if parent_name and self.modules.get(name, MISSING) is not module:
+            return self.modules.get(name)
+        if parent_name and not isinstance(parent, Module):
+            return unknown(parent)
+        if isinstance(module, Module) and module.file:
+            found: Found | None = Found(module.file, module.namespace.get("__path__"))
+        else:
+            found = self.find(leaf, parent) if leaf else None
+        if found is None:
+            vague = any(type(folder) is Unknown for folder in self.path) or (parent and parent.state != "run")
+            return Unknown(f"{name}, which is not installed") if optional or vague else self._not_found(name)
+        return self.load(name, found, parent)
+
+    def _not_found(self, name: str) -> Unknown:
+        self._rt.throw(self._rt.exception(ModuleNotFoundError, f"No module named {name!r}", name=name))
+        return Unknown(f"{name}, which is not installed")
+
+    def _must_rerun(self, module: Module) -> bool:
+        """What a module did under a doubt becomes certain when it is imported for certain."""
+        process = self._rt.process
+        return not process.context or process.excludes(module.guard)
+
+    def register(self, name: str, module: Any) -> Any:
+        self._rt.touch(self.modules)
+        self.modules[name] = module
+        return module
+
+    def create(self, name: str, found: Found) -> Module:
+        file = found.file
+        module = Module(name, file, "run" if file is None or file.name.endswith(".py") else "native")
+        module.namespace |= {"__package__": name if found.folders else name.rpartition(".")[0], "__doc__": None}
+        module.namespace["__file__"] = file and self._rt.files.path_of(file)
+        if found.folders:
+            module.namespace["__path__"] = found.folders
+        return module
+
+    def load(self, name: str, found: Found, parent: Module | None = None) -> Any:
+        rt = self._rt
+        module = self.register(name, self.create(name, found))
+        module.guard = rt.process.context if found.file else frozenset()
+        try:
+            self.execute(module)
+        except RaisedError:
+            rt.touch(self.modules)
+            self.modules.pop(name, None)
+            raise
+        result = self.modules.get(name, module)
+        if parent:
+            rt.set_attribute(parent, name.rpartition(".")[2], result)
+        return result
+
+    def execute(self, module: Module) -> None:
+        rt, file = self._rt, module.file
+        if file is None:
+            return
+        if module.state == "native":
+            rt.loads.require(rt.process.extension_request(rt.files.path_of(file)), ImportError)
+        elif self._is_inert(file.owner) and file not in self._promoted:
+            module.state = "skimmed"
+        elif self._worth_parsing(module, file):
+            self._interpret(module, file)
+        else:
+            module.state = "skimmed"
+            self._skim(module, file, self.sources.summary(file).imports)
+
+    def _is_inert(self, distribution: Distribution) -> bool:
+        """A large distribution that has no native code, and requires none that is installed."""
+        if distribution not in self._inert:
+            native = self._rt.machine.reaches_native_code(distribution)
+            self._inert[distribution] = not native and self.sources.size_of(distribution) > INTERPRETED_WHOLE
+        return self._inert[distribution]
+
+    def _worth_parsing(self, module: Module, file: File) -> bool:
+        if file in self._promoted or self.sources.size_of(file.owner) <= INTERPRETED_WHOLE:
+            return True
+        summary = self.sources.summary(file)
+        return summary.acts or ("." not in module.name and self._rt.machine.is_own(file))
+
+    def _skim(self, module: Module, file: File, imports: Any) -> None:
+        rt, package = self._rt, module.namespace["__package__"]
+        helpers: tuple[str, ...] = ()
+        for level, name, names, conditional in imports:
+            name = absolute_name(name, level, package) if level else name
+            if not conditional:
+                helpers += self._follow(name, names)
+                continue
+            doubt = Doubt(f"{name} may be imported", Source(file.name, 1), needs=frozenset({file}))
+            with rt.under(*(() if rt.process.context else (doubt,))):
+                found = rt.unless(BaseException, partial(self._follow, name, names))
+            helpers += () if found is MISSING else found
+        if helpers and module.state == "skimmed" and mentions(_outside_functions(file.read()), helpers):
+            self._interpret(module, file)
+
+    def _follow(self, name: str, names: tuple[str, ...]) -> tuple[str, ...]:
+        """Import as a statement would. Returns the functions that load, of the helper modules among them."""
+        module = self.import_module(name, optional=True)
+        if type(module) is not Module:
+            return ()
+        reached = [module]
+        if "__path__" in module.namespace:
+            reached += filter(None, (self._submodule(module, member) for member in names))
+        return tuple(
+            loader
+            for helper in reached
+            if type(helper) is Module and helper.file and helper.state != "native" and not self._is_inert(helper.file.owner)
+            for loader in self.sources.summary(helper.file).loaders
+            if helper is not module or not names or loader in names
+        )
+
+    def _interpret(self, module: Module, file: File) -> None:
+        rt = self._rt
+        if file not in self._trees:
+            self._trees[file] = parse_file(file)
+        parsed = self._trees[file]
+        rt.touch(vars(module))
+        module.state = "run" if parsed and not parsed.skipped else "partial"
+        frame = Frame(module, file, module.namespace, module.namespace)
+        if self.sources.summary(file).acts if parsed is None else is_hot(parsed.skipped.encode("utf-8", "replace")):
+            reason = f"{file.name} cannot be parsed by Python {sys.version_info[0]}.{sys.version_info[1]}"
+            rt.process.blind_spots.append(Doubt(reason, Source(file.name, 1)))
+        if parsed is None:
+            self._skim(module, file, self.sources.summary(file).imports)
+            return
+        rt.lines[file] = parsed.lines
+        rt.run_module(parsed.body, frame)
+        if parsed.skipped:
+            self._skim(module, file, summarise(parsed.skipped.encode("utf-8", "replace")).imports)
+
+    def give_up(self, frame: Frame) -> None:
+        """A statement ran out of fuel."""
+        rt, file = self._rt, frame.file
+        rt.touch(vars(frame.module))
+        frame.module.state = "partial"
+        if file is None or rt.reserve <= 0 or not file.name.endswith(".py") or self.sources.summary(file).hot:
+            rt.process.blind_spots.append(Doubt("the code runs for too long to follow", rt.source(frame)))
+
+    def run_line(self, text: str, file: File, line: int, sitedir: str) -> None:
+        """An `import` line of a .pth file."""
+        if parsed := parse_text("\n" * (line - 1) + text):
+            module = Module("site", file, "run")
+            module.namespace |= {"sitedir": sitedir, **{name: self.import_module(name) for name in ("os", "sys")}}
+            self._rt.lines[file] = [*self._rt.lines.get(file, [])[: line - 1], *parsed.lines][-line:]
+            self._rt.run_module(parsed.body, Frame(module, file, module.namespace, module.namespace))
+
+    def attribute(self, module: Module, name: str) -> Any:
+        rt, file = self._rt, module.file
+        if name not in module.namespace and module.state == "skimmed" and file and name[:2] != "__":
+            self._wake(module, file)
+        if name in module.namespace:
+            return rt.resolved(module.namespace[name])
+        if name in ("__dict__", "__spec__"):
+            return module.namespace if name == "__dict__" else self.import_module("importlib.util")._spec_of(module)
+        if name == "__path__":
+            return MISSING
+        if module.state == "native":
+            return rt.attribute(Unknown(f"native code in {module.name}", native=True), name)
+        if module.state == "skimmed" and file:
+            return rt.attribute(Unknown(f"{module.name}.{name}", frozenset({file})), name)
+        if "__getattr__" in module.namespace and module.state == "run" and not module.stars:
+            return rt.call(module.namespace["__getattr__"], [name])
+        rt.spend(len(module.stars))
+        found = [v for star in module.stars if star is not module and (v := self._from_star(star, name)) is not MISSING]
+        known = [value for value in found if type(value) is not Unknown]
+        if known or found or module.state == "partial":
+            return known[-1] if known else rt.attribute(unknown(*found), name)
+        return MISSING
+
+    def _from_star(self, module: Any, name: str) -> Any:
+        if isinstance(module, Module) and module.state == "skimmed" and module.file:
+            if not self._is_inert(module.file.owner) and name in self.sources.summary(module.file).loaders:
+                return self.attribute(module, name)
+            return Unknown(f"{module.name}.{name}", frozenset({module.file}))
+        return self._rt.find_attribute(module, name)
+
+    def _wake(self, module: Module, file: File) -> None:
+        """A value of a skimmed module is needed. Its imports have been followed, so it can run late."""
+        rt = self._rt
+        if file.size > _PARSED_ON_DEMAND and (self._is_inert(file.owner) or not self.sources.summary(file).hot):
+            return
+        handlers, rt.handlers = rt.handlers, []
+        try:
+            self._interpret(module, file)
+        finally:
+            rt.handlers = handlers
+
+
+def absolute_name(name: str, level: int, package: object) -> str:
+    if not level:
+        return name
+    base = package.rsplit(".", level - 1)[0] if isinstance(package, str) else ""
+    return f"{base}.{name}" if name else base
+
+
+def _outside_functions(source: bytes) -> bytes:
+    """The statements that run on import, roughly."""
+    kept, skipping = [], False
+    for line in source.splitlines():
+        if line[:1] not in b" \t)#":
+            skipping = line.startswith((b"def ", b"async def ", b"class ", b"@"))
+        if not skipping:
+            kept.append(line)
+    return b"\n".join(kept)

@@ -1,0 +1,52 @@
+"""Source to syntax trees, keeping as much as the host's Python can parse."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from importlib.util import decode_source
+from typing import NamedTuple
+
+from wheelcheck.machine.distribution import File
+
+# A syntax tree takes some hundred times the memory of its source.
+MAX_PARSED_SIZE = 1 << 20
+_MAX_REPAIRS = 20
+_STATEMENT_START = re.compile(r"(?!else\b|elif\b|except\b|finally\b)[A-Za-z_@]")
+
+
+class Parsed(NamedTuple):
+    body: list[ast.stmt]
+    lines: list[str]
+    skipped: str = ""
+    """The text that could not be parsed: newer syntax, most likely."""
+
+
+def parse_file(file: File) -> Parsed | None:
+    """None if nothing of it can be parsed."""
+    if file.size > MAX_PARSED_SIZE:
+        return None
+    try:
+        return parse_text(decode_source(file.read()))
+    except (SyntaxError, ValueError, LookupError):
+        return None
+
+
+def parse_text(text: str) -> Parsed | None:
+    lines = text.split("\n")
+    kept, skipped = list(lines), list[str]()
+    for _ in range(_MAX_REPAIRS):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return Parsed(ast.parse(text).body, lines, "\n".join(skipped))
+        except (ValueError, RecursionError, MemoryError):
+            return None
+        except SyntaxError as error:
+            at = min(max((error.lineno or 1) - 1, 0), len(kept) - 1)
+        start = next((n for n in range(at, -1, -1) if _STATEMENT_START.match(kept[n])), 0)
+        end = next((n for n in range(at + 1, len(kept)) if _STATEMENT_START.match(kept[n])), len(kept))
+        skipped += kept[start:end]
+        kept[start:end] = [""] * (end - start)
+        text = "\n".join(kept)
+    return None

@@ -1,0 +1,153 @@
+"""A quick look at each Python file, without parsing it: what it imports, and whether it can touch the loader.
+
+Parsing all that `import torch` runs takes many seconds, and only a few of those files matter.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import sys
+from typing import NamedTuple
+
+from wheelcheck.cache import Cache
+from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.wheelfile.archive import Member
+
+MAX_SOURCE_SIZE = 16 << 20
+_SUMMARY_VERSION = 1
+_CACHED_FROM = 40
+_NEEDLES = (b"DLL", b"dll", b"PATH", b"dlopen", b"load_library", b"LoadLibrary", b"sys.path", b"ExtensionFileLoader")
+_MARKER = re.compile(
+    rb"add_dll_directory|\b(?:C|Win|Py|Ole)DLL\b|\b(?:c|win|py|ole)dll\b|LoadLibrary|dlopen|load_library\b"
+    rb"""|ExtensionFileLoader|sys\.path(?:\.(?:insert|append|extend)| *\+?= |\[)|['"]PATH['"](?:\] *\+?=[^=]|, )"""
+)
+_IMPORT = rb"(?:from +(\.*) *([\w.]*) +import *(\([^)]*\)|(?:[^\n\\#;]|\\\r?\n)*)|import +([^\n#;]*))"
+_STATEMENT = re.compile(rb"\n(?:%b|((?:if|try|else|elif|except|with|for)\b.*(?:\n(?:[ \t)#\r].*)?(?=\n))*))" % _IMPORT)
+_NESTED_IMPORT = re.compile(rb"\n[ \t]+" + _IMPORT)
+_NEVER_TRUE = re.compile(rb"if +(?:\w+\.)?(?:TYPE_CHECKING|False|__name__ *==)")
+_CHUNK_START = re.compile(rb"\n(?=[^\s)\]#])")
+_DEFINITION = re.compile(rb"(?:async +)?(def|class) +(\w+)")
+_METHOD = re.compile(rb"\n[ \t]+def +(\w+)")
+_ALIAS_OR_COMMENT = re.compile(rb"#.*|\bas +\w+")
+_LOADS_LIBRARIES = frozenset({"sqlite3", "ssl", "hashlib"})
+
+
+class Summary(NamedTuple):
+    imports: tuple[tuple[int, str, tuple[str, ...], bool], ...] = ()
+    """At module level, in order: the dots, the module, the names taken from it, and whether it is conditional."""
+    hot: bool = False
+    """Whether it names anything that loads a library or changes a search path."""
+    acts: bool = False
+    """Whether it may do so when it is imported."""
+    loaders: tuple[str, ...] = ()
+    """The functions, classes and methods that may do so when they are called."""
+    entries: tuple[str, ...] = ()
+    """Those of the functions that nothing else in the file calls."""
+
+
+def is_hot(source: bytes) -> bool:
+    return any(needle in source for needle in _NEEDLES) and bool(_MARKER.search(source))
+
+
+def summarise(source: bytes) -> Summary:
+    text = b"\n" + source.removeprefix(b"\xef\xbb\xbf") + b"\n"
+    imports = []
+    position = quotes = 0
+    for match in _STATEMENT.finditer(text) if b"import" in text else ():
+        quotes += text.count(b'"""', position, match.start())
+        position = match.start()
+        if quotes % 2:
+            continue
+        if match[5] is None:
+            imports += _imports(match, conditional=False)
+        elif b"import" in match[5] and not _NEVER_TRUE.match(match[5]):
+            imports += (i for nested in _NESTED_IMPORT.finditer(match[5]) for i in _imports(nested, conditional=True))
+    return Summary(tuple(imports), True, *_reach(text)) if is_hot(text) else Summary(tuple(imports))
+
+
+def _imports(match: re.Match[bytes], *, conditional: bool) -> list[tuple[int, str, tuple[str, ...], bool]]:
+    dots, module, names, plain = match.group(1, 2, 3, 4)
+    if module and not dots and not _matters(module.decode()):
+        return []
+    listed = re.findall(r"[\w.]+", _ALIAS_OR_COMMENT.sub(b"", names or plain or b"").decode("utf-8", "replace"))
+    if plain is None:
+        return [(len(dots), module.decode(), tuple(listed), conditional)]
+    return [(0, name, (), conditional) for name in listed if _matters(name)]
+
+
+def _matters(module: str) -> bool:
+    top = module.partition(".")[0]
+    return top not in sys.stdlib_module_names or top in _LOADS_LIBRARIES
+
+
+def mentions(source: bytes, names: tuple[str, ...]) -> bool:
+    """Whether any of these is called."""
+    return bool(names and re.search(rb"\b(?:%b)\(" % "|".join(names).encode(), source))
+
+
+def _reach(text: bytes) -> tuple[bool, tuple[str, ...], tuple[str, ...]]:
+    chunks = [(_DEFINITION.match(chunk), chunk) for chunk in _CHUNK_START.split(text)]
+    pieces: list[tuple[str, bytes]] = []
+    for definition, chunk in chunks:
+        if definition and definition[1] == b"class":
+            body, *methods = _METHOD.split(chunk)
+            pieces.append(("", body.partition(b"\n")[2]))
+            for name, code in zip(methods[::2], methods[1::2], strict=True):
+                pieces.append(((definition[2] if name.startswith(b"__") else name).decode(), code))
+        elif not chunk.startswith((b"import ", b"from ", b'"""')) or b" as " in chunk:
+            pieces.append((definition[2].decode(), chunk[definition.end() :]) if definition else ("", chunk))
+    loaders: dict[str, None] = {}
+    fresh = {name for name, code in pieces if is_hot(code)}
+    for _ in range(8):
+        loaders |= dict.fromkeys(sorted(fresh))
+        wanted = tuple(fresh - {""})
+        fresh = {name for name, code in pieces if name not in loaders and mentions(code, wanted)} if wanted else set()
+    functions = (d[2].decode() for d, _ in chunks if d and d[1] == b"def" and d[2].decode() in loaders)
+    entries = tuple(name for name in functions if text.count(b"%b(" % name.encode()) == 1)
+    return "" in loaders, tuple(name for name in loaders if name), entries
+
+
+class Sources:
+    """The summaries of all Python files, made a distribution at a time."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._summaries: dict[File, Summary] = {}
+        self._sizes: dict[Distribution, int] = {}
+
+    def size_of(self, distribution: Distribution) -> int:
+        if distribution not in self._sizes:
+            self._sizes[distribution] = sum(file.size for file in python_files(distribution))
+        return self._sizes[distribution]
+
+    def summary(self, file: File) -> Summary:
+        if file not in self._summaries:
+            if isinstance(file.content, Member):
+                self.index(file.owner)
+            if file not in self._summaries:
+                self._summaries[file] = _summary_of(file)
+        return self._summaries[file]
+
+    def index(self, distribution: Distribution, *, fresh: bool = False) -> None:
+        """`fresh` passes over the disk cache: the bytes at hand are in question."""
+        files = [file for file in python_files(distribution) if file not in self._summaries]
+        listing = [(f.name, f.content.crc, f.content.size) for f in files if isinstance(f.content, Member)]
+        cacheable = not fresh and len(listing) == len(files) >= _CACHED_FROM
+        key = f"{_SUMMARY_VERSION} {hashlib.sha256(repr(listing).encode()).hexdigest()}" if cacheable else ""
+        if stored := cacheable and self._cache.get("sources", key):
+            self._summaries.update(zip(files, map(Summary._make, stored), strict=True))
+            return
+        distribution.prefetch(files)
+        summaries = list(map(_summary_of, files))
+        self._summaries.update(zip(files, summaries, strict=True))
+        if cacheable:
+            self._cache.put("sources", key, list(map(tuple, summaries)))
+
+
+def python_files(distribution: Distribution) -> list[File]:
+    return [file for file in distribution.files if file.name.endswith(".py") and file.scheme == "site"]
+
+
+def _summary_of(file: File) -> Summary:
+    return summarise(file.read()) if file.size <= MAX_SOURCE_SIZE else Summary(hot=True, acts=True)
