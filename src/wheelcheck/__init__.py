@@ -1,0 +1,61 @@
+"""Find out whether a wheel's native libraries load on a clean machine, and repair it. See docs/api.md."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wheelcheck.version import __version__
+
+if TYPE_CHECKING:
+    from wheelcheck.api.audit import audit, tree
+    from wheelcheck.api.diff import diff
+    from wheelcheck.api.doctor import doctor
+    from wheelcheck.api.repair import repair
+    from wheelcheck.api.verify import verify
+    from wheelcheck.errors import InputError, NetworkError, UsageError, WheelcheckError
+    from wheelcheck.model import Finding, Report, TargetReport
+    from wheelcheck.options import Environment, Policy, Progress, RepairOptions
+    from wheelcheck.report import render
+
+__all__ = [
+    "Environment",
+    "Finding",
+    "InputError",
+    "NetworkError",
+    "Policy",
+    "Progress",
+    "RepairOptions",
+    "Report",
+    "TargetReport",
+    "UsageError",
+    "WheelcheckError",
+    "__version__",
+    "audit",
+    "diff",
+    "doctor",
+    "render",
+    "repair",
+    "tree",
+    "verify",
+]
+
+_HOMES = {
+    **{name: f"api.{name}" for name in ("audit", "diff", "doctor", "repair", "verify")},
+    **dict.fromkeys(("InputError", "NetworkError", "UsageError", "WheelcheckError"), "errors"),
+    **dict.fromkeys(("Finding", "Report", "TargetReport"), "model"),
+    **dict.fromkeys(("Environment", "Policy", "Progress", "RepairOptions"), "options"),
+    "tree": "api.audit",
+    "render": "report",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Each name is imported on first use, so that a small audit starts quickly."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

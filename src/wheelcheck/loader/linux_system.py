@@ -76,6 +76,7 @@ class Policy:
 
 class LinuxSystem(System):
     title = "Linux"
+    rejection_advice = "link it with -z noexecstack"
     classes: ClassVar = {
         "driver": re.compile(
             r"lib(cuda|nvcuvid|nvidia-[\w-]+|nvoptix|opencl|vulkan|ze_loader|amdhip64|hsa-runtime64)\.so[\d.]*"

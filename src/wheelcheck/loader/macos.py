@@ -28,6 +28,7 @@ _REFUSES_REPEATS = (15, 4)
 
 class MacSystem(System):
     title = "macOS"
+    rejection_advice = "run `wheelcheck repair`, which rewrites the rpaths and signs the file ad hoc"
     classes: ClassVar = {
         "driver": re.compile(r"libcuda\.dylib"),
         "runtime": re.compile(r"lib(c\+\+(abi)?|stdc\+\+|gcc_s|gfortran|quadmath)[\d.]*\.dylib"),

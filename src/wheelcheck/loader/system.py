@@ -42,6 +42,10 @@ class System:
     classes: ClassVar[Mapping[str, re.Pattern[str]]]
     """For "driver", "python", "runtime" (C and C++), "redistributable" and "debug": the names, in lower case."""
 
+    optional: Mapping[str, str] = {}
+    """Libraries that some machines lack, and which those are."""
+    rejection_advice = ""
+
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.target = machine.target
@@ -51,6 +55,10 @@ class System:
     def is_a(self, kind: str, name: str) -> bool:
         pattern = self.classes.get(kind)
         return bool(pattern and pattern.fullmatch(unhashed(name)))
+
+    def is_foreign_python(self, name: str) -> bool:
+        """Whether this is the library of a Python that the wheel's tags do not promise."""
+        return self.is_a("python", name)
 
     def stock(self, name: str) -> Supplied | None:
         """The library of this name that every such machine has."""
@@ -75,6 +83,9 @@ class System:
 
     def error_number(self, kind: Kind) -> int:
         return 0
+
+    def python_advice(self) -> str:
+        return "do not link an extension module to Python's library: the interpreter supplies its symbols"
 
     def reach_advice(self, fault: Fault) -> str:
         """How to make a library that is installed reachable by hand."""

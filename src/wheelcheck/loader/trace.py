@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -132,6 +133,23 @@ class Load(NamedTuple):
         return next((fault for fault in self.faults if fault.fatal and not fault.doubts), None)
 
 
+class Entry(NamedTuple):
+    """One way into the subject's native code, and how it ends."""
+
+    how: How
+    file: File | None
+    module: str
+    """What to import, if anything."""
+    loads: bool | None
+    """None if it cannot be proven."""
+
+
+def outcome(loads: Iterable[Load]) -> bool | None:
+    """Whether a process survives these loads."""
+    stops = [(load, fault) for load in loads if not load.request.guarded for fault in load.faults if fault.fatal]
+    return False if any(not (load.guard or fault.doubts) for load, fault in stops) else None if stops else True
+
+
 class Trace(NamedTuple):
     loads: tuple[Load, ...]
     """Those that count: a failed attempt that a retry cured, or a feature test, is left out."""
@@ -139,7 +157,4 @@ class Trace(NamedTuple):
     """Every library that Python code asked for by name or path, folded."""
     products: frozenset[File]
     """Dormant binaries that are what the wheel is for."""
-    modules: tuple[tuple[str, File], ...]
-    """The subject's extension modules, with the names that import them."""
-    entries: tuple[tuple[str, File], ...]
-    """The Python modules whose import loads one of the subject's libraries."""
+    entries: tuple[Entry, ...]

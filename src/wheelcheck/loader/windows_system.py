@@ -88,6 +88,9 @@ class WindowsSystem(System):
         """Whether the system's copy wins over any other."""
         return bool(_ALWAYS_THE_SYSTEMS.fullmatch(name)) or self.is_api_set(name)
 
+    def is_foreign_python(self, name: str) -> bool:
+        return self.is_a("python", name) and not (name.lower() in self.beside_python and self.target.pinned)
+
     def stock(self, name: str) -> Supplied | None:
         name = name.lower()
         if name in self.optional:
@@ -134,6 +137,11 @@ class WindowsSystem(System):
         if number == 126:
             return f"[WinError 126] Could not find module '{leaf(root)}' (or one of its dependencies)"
         return f"OSError: [WinError {number}] {text}"
+
+    def python_advice(self) -> str:
+        if self.target.pinned:
+            return f"build it against {self.python_dll}, or correct the wheel's tag"
+        return f"define Py_LIMITED_API, so that it links to {self.stable_dll}, or tag the wheel for one Python"
 
     def reach_advice(self, fault: Fault) -> str:
         if fault.legacy:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -130,3 +131,25 @@ class WheelDistribution(Distribution):
 
     def prefetch(self, files: Iterable[File]) -> None:
         self.archive.prefetch(file.content for file in files if isinstance(file.content, Member))
+
+
+class Shelf:
+    """The wheels of one run, each opened once."""
+
+    def __init__(self) -> None:
+        self.wheels: dict[str, WheelDistribution] = {}
+
+    def open(self, path: Path) -> WheelDistribution:
+        key = os.path.realpath(path)
+        if key not in self.wheels:
+            wheel = Wheel.open(path)
+            try:
+                self.wheels[key] = WheelDistribution(wheel, str(path.parent))
+            except InputError:
+                wheel.close()
+                raise
+        return self.wheels[key]
+
+    def close(self) -> None:
+        for distribution in self.wheels.values():
+            distribution.wheel.close()

@@ -30,6 +30,14 @@ class Host(NamedTuple):
     conda: bool = False
 
 
+class Unresolved(NamedTuple):
+    """A requirement for which no wheel could be read."""
+
+    name: str
+    reason: str
+    has_source: bool = False
+
+
 class Setup(NamedTuple):
     """Everything that a machine is made from."""
 
@@ -38,8 +46,7 @@ class Setup(NamedTuple):
     dependencies: Sequence[Distribution] = ()
     declared: frozenset[str] = frozenset()
     """The names that the subject requires directly."""
-    unread: tuple[str, ...] = ()
-    """Requirements for which no wheel could be read."""
+    unresolved: tuple[Unresolved, ...] = ()
     assumed: tuple[str, ...] = ()
     host: Host | None = None
 

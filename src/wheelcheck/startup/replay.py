@@ -10,7 +10,7 @@ from typing import Any
 from wheelcheck.loader import new_process
 from wheelcheck.loader.process import Process
 from wheelcheck.loader.system import leaf
-from wheelcheck.loader.trace import How, Kind, Load, Request, Trace
+from wheelcheck.loader.trace import Entry, How, Kind, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup.parsing import Parsed
@@ -65,20 +65,20 @@ class _Run:
         self.loads: dict[int, Load] = {}
         self.names_asked: set[str] = set()
         self.reached: set[File] = set()
-        self.entries: dict[str, File] = {}
+        self.entries: list[Entry] = []
 
     def everything(self, only: Sequence[str], first: Sequence[str]) -> Trace:
         rt = self.rt
         run_site_files(rt)
         for name in first:
             self._attempt(rt.importer.import_module, name)
-        root, modules = plan_scenarios(rt, only)
+        root, has_modules = plan_scenarios(rt, only)
         self._collect(rt.process, 0)
         self._visit(root, len(rt.process.loads))
         if not only:
             self._programs()
-        products = frozenset() if only else self._dormant(bool(modules))
-        return Trace(tuple(self.loads.values()), frozenset(self.names_asked), products, modules, tuple(self.entries.items()))
+        products = frozenset() if only else self._dormant(has_modules)
+        return Trace(tuple(self.loads.values()), frozenset(self.names_asked), products, tuple(self.entries))
 
     def _attempt(self, action: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         self.rt.refuel()
@@ -94,7 +94,7 @@ class _Run:
         for node in parent.children.values():
             with rt.scenario():
                 module = self._attempt(rt.importer.import_module, node.name, optional=True)
-                if node.extension and node.extension not in rt.process.mapped and not self._tried(node.extension):
+                if node.extension and node.extension not in rt.process.mapped :
                     # A package may have put something else under the name, or changed its __path__.
                     rt.process.load(rt.process.extension_request(rt.files.path_of(node.extension)))
                 if node.entry:
@@ -106,16 +106,11 @@ class _Run:
                         self._collect(rt.process, start, speculative=function.attrs["__name__"])
                 self._visit(node, len(rt.process.loads) if node.entry else inherited)
 
-    def _tried(self, file: File) -> bool:
-        return any(load.root is file for load in self.rt.process.loads)
-
     def _end(self, node: Node, inherited: int) -> None:
         process = self.rt.process
-        libraries = (load.root for load in process.loads[inherited:] if load.request.how is How.LIBRARY and not load.guard)
-        root = next((root for root in libraries if isinstance(root, File) and self.machine.is_own(root)), None)
-        if root and not node.extension:
-            self.entries[node.name] = root
-        self._collect(process, inherited, optional=not node.required)
+        counted = self._collect(process, inherited, optional=not node.required)
+        if node.extension or any(load.request.how is How.LIBRARY for load in counted):
+            self.entries.append(Entry(How.IMPORT, node.extension, node.name, outcome(process.loads)))
 
     def _lazy_loaders(self, node: Node, module: Any) -> list[Function]:
         """Functions that load on first use, which can be called without knowing anything."""
@@ -125,7 +120,7 @@ class _Run:
         functions = [value for value in values if isinstance(value, Function)]
         return [f for f in functions if all(a.arg in f.defaults for a in (*f.node.args.args, *f.node.args.kwonlyargs))]
 
-    def _collect(self, process: Process, start: int, *, optional: bool = False, speculative: str = "") -> None:
+    def _collect(self, process: Process, start: int, *, optional: bool = False, speculative: str = "") -> list[Load]:
         """Keep the loads that count, as the process would end here."""
         ended = process.fork()
         ended.finish()
@@ -140,6 +135,7 @@ class _Run:
                 self.loads[id(load)] = load
                 if not load.guard:
                     self.reached.update(p for p in (load.root, *(k.provider for k in load.links)) if isinstance(p, File))
+        return [load for load in loads if id(load) in self.loads]
 
     def _counts(self, load: Load, optional: bool, speculative: str) -> bool:
         machine, request = self.machine, load.request
@@ -164,7 +160,7 @@ class _Run:
             if file.scheme == "scripts" and (binary.program if binary else file.name.lower().endswith(".exe")):
                 self._load_alone(self.fresh.for_program(file), file, How.PROGRAM)
 
-    def _load_alone(self, process: Process, file: File, how: How) -> list[Load]:
+    def _load_alone(self, process: Process, file: File, how: How) -> None:
         process.load(Request(self.machine.files.path_of(file), how))
         process.finish()
         for load in process.loads:
@@ -174,7 +170,7 @@ class _Run:
             self.loads[id(kept)] = kept
         if how is not How.DORMANT:
             self.reached.update(process.mapped)
-        return process.loads
+        self.entries.append(Entry(how, file, "", outcome(process.loads)))
 
     def _dormant(self, has_modules: bool) -> frozenset[File]:
         """Judge the binaries that nothing was seen to load. Returns those that are the wheel's product."""

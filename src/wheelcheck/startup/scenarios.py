@@ -97,13 +97,13 @@ def top_level_names(rt: Interpreter) -> Iterator[tuple[str, File]]:
             yield name, file
 
 
-def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, tuple[tuple[str, File], ...]]:
-    """The tree of imports to replay, and the subject's extension modules by name."""
+def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
+    """The tree of imports to replay, and whether any is of an extension module."""
     machine, sources, root = rt.machine, rt.importer.sources, Node("")
     for name in only:
         root.add(name, required=True)
     if only:
-        return root, ()
+        return root, False
     for name, file in top_level_names(rt):
         if file.basename == "__init__.py" or sources.size_of(machine.subject) <= INTERPRETED_WHOLE:
             root.add(name, required=not _NOT_FOR_USERS.search(name))
@@ -121,7 +121,7 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, tuple[tu
         wanted = summary.acts or (lazy and summary.entries) or helpers
         if wanted and (name := _module_name(rt, file)) and not _NEVER_IMPORTED.search(name):
             root.add(name, required=False).lazy = lazy
-    return root, tuple(modules)
+    return root, bool(modules)
 
 
 def _has_unlinked_library(machine: Machine) -> bool:

@@ -46,9 +46,10 @@ class Metadata:
         self.requires_dist = tuple(filter(None, fields.get("requires-dist", ())))
         self.extras = tuple(fields.get("provides-extra", ()))
 
-    @cached_property
-    def requirements(self) -> tuple[Requirement, ...]:
-        return tuple(map(self._parse, self.requires_dist))
+    def validate(self) -> None:
+        """Every requirement must parse, whatever its marker: an index refuses the wheel otherwise."""
+        for line in self.requires_dist:
+            self._parse(line)
 
     @cached_property
     def required_names(self) -> frozenset[str]:
@@ -57,10 +58,8 @@ class Metadata:
 
     def requirements_for(self, extras: frozenset[str]) -> tuple[Requirement, ...]:
         """Those that may apply with these extras. Most lines belong to other extras, and parsing is slow."""
-        if extras:
-            return self.requirements
         only_with_extra = re.compile(r";(?!.*\bor\b[^)]*$).*\bextra *== *['\"][^'\"]+['\"] *$")
-        return tuple(self._parse(line) for line in self.requires_dist if not only_with_extra.search(line))
+        return tuple(self._parse(line) for line in self.requires_dist if extras or not only_with_extra.search(line))
 
     def _parse(self, line: str) -> Requirement:
         from packaging.requirements import InvalidRequirement, Requirement

@@ -1,0 +1,3 @@
+from wheelcheck.cli import run
+
+run()

@@ -1,0 +1,1 @@
+"""The pipelines. `wheelcheck` exports them."""

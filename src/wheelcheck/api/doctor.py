@@ -1,0 +1,138 @@
+"""Why does it fail in this installed environment, folder or DLL?"""
+
+from __future__ import annotations
+
+import platform
+import site
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.tags import Tag
+
+from wheelcheck.api.graph import graph_of
+from wheelcheck.api.session import Session
+from wheelcheck.errors import InputError
+from wheelcheck.loader import host
+from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.machine.installed import Installation, loose_distribution, walk
+from wheelcheck.machine.machine import Host, Setup, binaries_of
+from wheelcheck.model import Report, TargetReport, counted
+from wheelcheck.options import Environment, Policy, Progress, StrPath
+from wheelcheck.platforms import PLATFORMS
+from wheelcheck.target import Target, targets_for
+from wheelcheck.version import __version__
+
+
+def doctor(
+    path: StrPath | None = None,
+    imports: Sequence[str] = (),
+    environment: Environment | None = None,
+    policy: Policy | None = None,
+    *,
+    progress: Progress | None = None,
+    graph: bool = False,
+) -> Report:
+    """Examine an installed environment (by default the running one), a folder, or one library.
+
+    With `imports`, only those modules are followed. Nothing is imported for real.
+    """
+    place = Path(path) if path is not None else Path(sys.prefix)
+    if not place.exists():
+        raise InputError(place, "no such file or folder")
+    with Session(environment, policy, progress) as session:
+        installation = Installation(place if place.is_dir() else place.parent)
+        if path is None:
+            installation.sites = _running_sites() or installation.sites
+        if place.is_dir() and installation.is_environment:
+            everything = [*installation.distributions.values(), installation.unowned()]
+            subjects = everything
+        else:
+            everything = _loose(place)
+            subjects = everything[:1]
+        target = _target(session, installation, everything, place, running=path is None)
+        real = _host(installation, target)
+        chosen = list(_importers(subjects, imports, place)) or [(d, ()) for d in subjects if binaries_of(d, target.platform)]
+        reports: list[TargetReport] = []
+        for subject, modules in chosen:
+            others = [d for d in everything if d is not subject]
+            setup = Setup(target, subject, others, subject.metadata.required_names, (), tuple(session.options.assume), real)
+            examination = session.examine(setup, only=modules)
+            # A fault inside another distribution is in that one's report.
+            findings = [f for f in examination.findings if modules or f.owner is None or f.severity == "error"]
+            report = session.conclude(str(subject), [examination.machine], findings)
+            involved = {text.partition(" ")[0] for f in report.findings for text in (f.provider, f.owner) if text}
+            shown = tuple(package for package in report.environment if package.name.lower().replace("_", "-") in involved)
+            reports.append(replace(report, environment=shown, graph=graph_of([examination]) if graph else None))
+        seen = "this machine's system folders" if real.system_libraries is not None else "a clean machine"
+        notes = (
+            f"wheelcheck {__version__} on {platform.platform()}, Python {platform.python_version()}",
+            f"{place}: {counted(len(reports), 'distribution')} with native code, checked against {seen}",
+        )
+        return Report(tuple(reports), (*notes, *session.gate.unused()))
+
+
+def _running_sites() -> list[Path]:
+    folders = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
+    return [Path(folder) for folder in folders if folder.endswith("-packages") and Path(folder).is_dir()]
+
+
+def _loose(place: Path) -> list[Distribution]:
+    """The thing to examine, and what lies around it."""
+    place = place.absolute()
+    subject, neighbours = loose_distribution(place.name, place), loose_distribution("its folder", place.parent)
+    if place.is_dir():
+        prefix = f"{place.name}/" if (place / "__init__.py").is_file() else ""
+        subject.files += (File(prefix + name, "site", prefix + name, subject, file) for name, file in walk(place))
+        return [subject]
+    subject.files.append(File(place.name, "site", place.name, subject, place))
+    beside = (file for file in sorted(place.parent.iterdir()) if file != place and file.is_file())
+    neighbours.files += (File(file.name, "site", file.name, neighbours, file) for file in beside if file.suffix != ".pth")
+    return [subject, neighbours]
+
+
+def _target(session: Session, installation: Installation, found: list[Distribution], place: Path, *, running: bool) -> Target:
+    """From the tags of what is installed, or else from the first binary."""
+    tags = Counter(tag for d in installation.distributions.values() for tag in d.tags if tag.platform != "any")
+    platforms = Counter(tag.platform for tag in tags.elements() if "universal" not in tag.platform)
+    named = next((tag.interpreter for tag, _ in tags.most_common() if tag.abi.startswith("cp")), None)
+    python = session.python or installation.python or (named and (3, int(named[3:]))) or None
+    if running:
+        name, python = host.host_tag(), sys.version_info[:2]
+    elif platforms:
+        name = platforms.most_common(1)[0][0]
+    else:
+        files = (file for d in found for kind in PLATFORMS for file in binaries_of(d, kind))
+        binary = next((part for file in files for part in session.facts.get(file).slices), None)
+        if binary is None and not (place.is_dir() and installation.is_environment):
+            raise InputError(place, "holds no native library" if place.is_dir() else "is not a native library")
+        name = host.tag_for(binary) if binary else host.host_tag()
+        linked = (entry.library.lower().removeprefix("python3").removesuffix(".dll") for entry in (binary.imports if binary else ()))
+        python = python or next(((3, int(minor)) for minor in linked if minor.isdecimal()), None)
+    abi = "cp3t" if any(tag.abi.endswith("t") for tag in tags) else "none"
+    layout = installation.layout if place.is_dir() else "target"
+    targets = targets_for([Tag(f"cp3{(python or sys.version_info)[1]}", abi, name)], layout=layout)
+    if not targets:
+        raise InputError(place, f"is for {name}, which is not modelled")
+    return targets[0]._replace(floor=None)
+
+
+def _host(installation: Installation, target: Target) -> Host:
+    folders = host.system_folders(target)
+    home = Path(installation.settings.get("home") or installation.root)
+    beside_python = host.listing([home] if installation.layout == "venv" else [], target.platform)
+    libraries = None if folders is None else host.listing(folders, target.platform)
+    return Host(libraries, frozenset(beside_python), installation.conda)
+
+
+def _importers(subjects: Sequence[Distribution], imports: Sequence[str], place: Path) -> Iterator[tuple[Distribution, tuple[str, ...]]]:
+    for module in imports:
+        path = "/" + module.replace(".", "/")
+        exact = (d for d in subjects for f in d.files if f"/{f.relative}".startswith((f"{path}.", f"{path}/")))
+        # A .pth file may have put a subfolder on the path.
+        nested = (d for d in subjects for f in d.files if f"/{f.relative}".partition(".")[0].endswith(path))
+        if (owner := next(exact, None) or next(nested, None)) is None:
+            raise InputError(place, f"holds no module named {module}")
+        yield owner, (module,)

@@ -1,0 +1,95 @@
+"""Install a wheel in a real, scrubbed venv and load every binary. The only code that runs a wheel's own."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from wheelcheck.api.session import Examination, Session, Targets, unmodelled
+from wheelcheck.errors import InputError, describe
+from wheelcheck.loader.real import RealPython
+from wheelcheck.loader.trace import Entry, How
+from wheelcheck.machine.distribution import File, WheelDistribution
+from wheelcheck.machine.machine import Machine
+from wheelcheck.model import Report, Run, TargetReport
+from wheelcheck.options import Environment, Policy, Progress, StrPath
+from wheelcheck.target import targets_for
+from wheelcheck.wheelfile.archive import Member
+
+
+def verify(
+    targets: Targets,
+    environment: Environment | None = None,
+    policy: Policy | None = None,
+    *,
+    python: StrPath | None = None,
+    wine: str | None = None,
+    timeout: float = 60,
+    progress: Progress | None = None,
+) -> Report:
+    """Load each wheel's binaries for real, each in a process of its own, and compare with the audit.
+
+    `python` is the interpreter to use; a `python.exe` on another system runs under `wine`.
+    """
+    real = RealPython(Path(python) if python else None, wine, timeout)
+    with Session(environment, policy, progress) as session:
+        interpreter = real.describe()
+
+        def work(path: str, wheel: WheelDistribution) -> TargetReport:
+            candidates = targets_for(wheel.wheel.tags, interpreter.python, "venv", wheel.metadata.allows_python)
+            if not candidates:
+                return unmodelled(path, wheel)
+            fitting = (t for t in candidates if (t.platform.sys_platform, t.machine, t.python, t.free_threaded) == interpreter)
+            if (target := next(fitting, None)) is None:
+                have = "Python {2[0]}.{2[1]} for {0} {1}".format(*interpreter)
+                raise InputError(path, f"cannot be installed on {have}; name a Python that fits with --python")
+            examination = session.examine(session.setup(wheel, target))
+            report = session.conclude(path, [examination.machine], examination.findings)
+            runs = _load_all(session, real, examination)
+            return replace(report, runs=runs, ok=report.ok and all(run.loaded for run in runs))
+
+        return session.each(session.subjects(targets), work)
+
+
+def _load_all(session: Session, real: RealPython, examination: Examination) -> tuple[Run, ...]:
+    machine, trace, _ = examination
+    # A library that nothing loads fails only if something does, so the audit's warning is all there is to say.
+    entries = [entry for entry in trace.entries if entry.how is not How.DORMANT or entry.file in trace.products]
+    shipped = frozenset(file.basename.lower() for d in machine.distributions for file in d.files)
+    with tempfile.TemporaryDirectory(prefix="wheelcheck-", ignore_cleanup_errors=True) as folder:
+        root = Path(folder, "venv")
+        real.make_venv(root)
+        _install(machine, root)
+        python = root / machine.target.platform.executable.replace("\\", "/")
+
+        def run(entry: Entry) -> Run:
+            loaded, output = real.try_entry(python, entry, entry.file and _place(machine, root, entry.file), shipped)
+            subject = f"import {entry.module}" if entry.module or not entry.file else entry.file.name
+            return Run(subject, loaded, entry.loads, output.replace(str(root), "<venv>"))
+
+        return tuple(session.facts.pool.map(run, entries))
+
+
+def _place(machine: Machine, root: Path, file: File) -> Path:
+    files = machine.files
+    return root.joinpath(*files.path_of(file).removeprefix(files.prefix).split(files.paths.sep))
+
+
+def _install(machine: Machine, root: Path) -> None:
+    for distribution in machine.distributions:
+        distribution.prefetch(distribution.files)
+        for file in distribution.files:
+            path = _place(machine, root, file)
+            if not path.resolve().is_relative_to(root.resolve()):
+                raise InputError(distribution.filename, f"{file.name} would be installed outside the venv")
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                # The venv's own python is a link to the real one, which must not be written through.
+                path.unlink(missing_ok=True)
+                with path.open("wb") as sink:
+                    sink.writelines(file.chunks())
+                if file.scheme == "scripts" or not isinstance(file.content, Member) or file.content.mode & 0o111:
+                    path.chmod(0o755)
+            except OSError as error:
+                raise InputError(distribution.filename, f"{file.name} cannot be installed: {describe(error)}") from None

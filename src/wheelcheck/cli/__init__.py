@@ -1,0 +1,80 @@
+"""The command line: flags and configuration in, an exit code out."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from wheelcheck.errors import WheelcheckError
+from wheelcheck.version import __version__
+
+_COMMANDS = ("audit", "repair", "tree", "diff", "doctor", "verify", "explain", "cache", "completion")
+_ALIASES = ("show", "needed")
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Each command's module is imported only when it runs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_COMMANDS, *_ALIASES]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"wheelcheck.cli.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, "-V", "--version", prog_name="wheelcheck", message="%(prog)s %(version)s")
+def wheelcheck() -> None:
+    """Find out whether a wheel's native libraries load on a clean machine, and repair it.
+
+    Exit codes: 0 no error, 1 an error was found or the repair failed, 2 wrong usage or unusable input.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        # Globs are expanded by the commands, in the same way on every system.
+        return wheelcheck.main(arguments, "wheelcheck", standalone_mode=False, windows_expand_args=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        print("wheelcheck: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except Exception as error:
+        from wheelcheck.report.common import printable
+
+        message = str(error)
+        if not isinstance(error, WheelcheckError | OSError):
+            if os.environ.get("WHEELCHECK_DEBUG"):
+                raise
+            message = f"internal error ({error!r}); please report it, with the output of WHEELCHECK_DEBUG=1"
+        print(f"wheelcheck: error: {printable(message)}", file=sys.stderr)
+        return 2
+
+
+def run() -> NoReturn:
+    """The program's entry point: settings that suit a process of its own, then `main`."""
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    # A CI job that is cancelled gets the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Nearly all that a run allocates lives to its end, so collecting often only costs time.
+    gc.set_threshold(500_000, 20, 20)
+    # The threads that inflate need the interpreter's lock for an instant after each chunk, and must not wait long.
+    sys.setswitchinterval(0.0002)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,22 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from wheelcheck.api.audit import audit
+from wheelcheck.cli import flags
+from wheelcheck.cli.invocation import Invocation
+from wheelcheck.report import FORMATS
+
+
+@flags.taking(flags.environment(), flags.policy(), flags.output(FORMATS))
+@click.command("audit", short_help="Will these wheels load in a clean venv, on a clean machine?")
+@click.argument("targets", metavar="TARGET...", nargs=-1, required=True, type=click.Path(readable=False))
+def command(targets: tuple[str, ...], **given: Any) -> int:
+    """Will these wheels load in a clean venv, on a clean machine?
+
+    A TARGET is a wheel, a folder of wheels, a glob, or a published release (name==version). No code of a wheel runs.
+    """
+    with Invocation(given) as run:
+        return run.deliver(audit(targets, run.environment, run.policy, progress=run.progress, graph=run.format == "html"))

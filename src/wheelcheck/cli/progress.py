@@ -1,0 +1,55 @@
+"""Progress on stderr: bars on a terminal, and a line for each large download elsewhere."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from typing import Any
+
+from wheelcheck.model import sized
+from wheelcheck.options import Progress
+from wheelcheck.report.common import printable
+
+_PATIENCE = 0.7
+_WORTH_A_LINE = 20_000_000
+
+
+class ConsoleProgress(Progress):
+    def __init__(self, *, quiet: bool) -> None:
+        self._quiet = quiet
+        self._started = time.monotonic()
+        self._lock = threading.Lock()
+        self._bars: Any = None
+        self._tasks: dict[str, Any] = {}
+
+    def say(self, message: str, *, always: bool = False) -> None:
+        if always or not self._quiet:
+            print(f"wheelcheck: {printable(message)}", file=sys.stderr)
+
+    def advance(self, task: str, done: int, total: int) -> None:
+        if self._quiet or time.monotonic() - self._started < _PATIENCE:
+            return
+        with self._lock:
+            if sys.stderr.isatty():
+                self._draw(task, done, total)
+            elif task not in self._tasks and total > _WORTH_A_LINE and task.startswith("fetching"):
+                self._tasks[task] = None
+                self.say(f"{task} ({sized(total)})")
+
+    def _draw(self, task: str, done: int, total: int) -> None:
+        if self._bars is None:
+            from rich import console, progress
+
+            columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), progress.DownloadColumn()
+            self._bars = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
+            self._bars.start()
+        if task not in self._tasks:
+            self._tasks[task] = self._bars.add_task(printable(task))
+        self._bars.update(self._tasks[task], completed=done, total=total, visible=done < total)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._bars:
+                self._bars.stop()
+            self._bars, self._tasks = None, {}

@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from wheelcheck.api.audit import tree
+from wheelcheck.cli import flags
+from wheelcheck.cli.invocation import Invocation
+from wheelcheck.report import tree as view
+
+
+@flags.taking(flags.environment(), flags.output(("text", "json", "dot", "html")))
+@click.command("tree", short_help="What loads what, and where does each library come from?")
+@click.argument("targets", metavar="TARGET...", nargs=-1, required=True, type=click.Path(readable=False))
+@click.option("--why", metavar="NAME", help="Show the chains that need this library, and each place that was searched.")
+def command(targets: tuple[str, ...], why: str | None, **given: Any) -> int:
+    """What loads what, and where does each library come from?
+
+    It exits with 0 whatever it shows. -v lists each library of the system.
+    """
+    with Invocation(given) as run:
+        report = tree(targets, run.environment, progress=run.progress)
+        report = view.leading_to(report, why) if why else report
+        text = view.render(report, colour=run.colour, verbosity=run.verbosity, why=why) if run.format == "text" else None
+        return 2 if run.deliver(report, text) == 2 else 0

@@ -1,0 +1,176 @@
+"""Every finding code. `wheelcheck explain` and docs/findings.md are both made from this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from wheelcheck.errors import UsageError
+
+
+class Code(NamedTuple):
+    severity: str
+    summary: str
+    cause: str
+    fix: str
+
+
+CODES = {
+    "missing-library": Code(
+        "error",
+        "A binary needs a library that nothing installed supplies.",
+        "The library was on the build machine, so the wheel worked there. Users get WinError 126, `cannot open shared"
+        " object file` or `Library not loaded`. Windows names the file that was asked for, not the one that is absent.",
+        "Run `wheelcheck repair --add-path FOLDER` to put it in the wheel, or require the package that ships it. If users"
+        " must install it themselves, say so with `--assume NAME`.",
+    ),
+    "unreachable-library": Code(
+        "error",
+        "A library is installed, but not where the loader looks at that moment.",
+        "A loader searches only a few folders. For an extension on Windows they are its own folder, Python's, System32,"
+        " and those given to `os.add_dll_directory()` so far; `PATH` is not among them. On Linux and macOS they are the"
+        " run paths written in the binaries. A library that is already loaded is found by name, so order matters too.",
+        "Run `wheelcheck repair`: it adds the folder to the search, and copies nothing from a dependency.",
+    ),
+    "missing-symbol": Code(
+        "error",
+        "The library that gets loaded lacks a function or variable that a binary imports.",
+        "The binary was built against another version of the library, or another library of the same name was loaded"
+        " first. Users get WinError 127, `undefined symbol` or `Symbol not found`. In C++ a changed signature is a new name.",
+        "Rebuild against the version that gets installed, or require the version that it was built against."
+        " `--resolution all` finds the versions that work. If the cause is a name clash, `wheelcheck repair` renames your copy.",
+    ),
+    "wrong-architecture": Code(
+        "error",
+        "A binary is for another processor or operating system than the wheel's tag.",
+        "Often a 32-bit library in a 64-bit wheel, or a file that lacks one slice of a universal2 wheel. Windows says"
+        " WinError 193.",
+        "Ship the build for the wheel's platform, or correct the tag.",
+    ),
+    "corrupt-file": Code(
+        "error",
+        "A file is cut short, absent, or not what RECORD says.",
+        "An upload, a download or a copy was interrupted, or the file was changed after RECORD was written. The file that"
+        " fails to load may be an intact one that needs it.",
+        "Rebuild the wheel, or reinstall the package. Sign and strip files before RECORD is written.",
+    ),
+    "needs-redistributable": Code(
+        "error",
+        "A binary needs a Visual C++ runtime that neither Windows nor Python supplies.",
+        "Python ships `vcruntime140.dll`, but not `msvcp140.dll` or `vcomp140.dll`. Machines with Visual Studio, and CI"
+        " runners, have them; a clean machine does not. Programs in `Scripts` do not even see Python's copy.",
+        "Run `wheelcheck repair` to put the runtime in the wheel. If you require the Visual C++ Redistributable of your"
+        " users, pass `--assume vcredist`.",
+    ),
+    "debug-runtime": Code(
+        "error",
+        "A binary is linked to a debug runtime.",
+        "These exist only where Visual Studio is installed, and may not be redistributed. Neither may `libomp140`, which"
+        " `/openmp:llvm` links to.",
+        "Build in release mode (`/MD`, not `/MDd`).",
+    ),
+    "wrong-python": Code(
+        "error",
+        "A binary is tied to a Python that the wheel's tags do not promise.",
+        "It imports another version's Python library, has another version in its file name, or is tagged abi3 and yet"
+        " linked to one version. On Linux and macOS an extension must not link to libpython at all.",
+        "Build with the Python that the tag names. For abi3, define `Py_LIMITED_API`, so that it links to `python3.dll`.",
+    ),
+    "platform-too-new": Code(
+        "error",
+        "A binary needs a newer glibc, libstdc++ or macOS than the wheel's tag promises.",
+        "Installers trust the tag, so the wheel is installed on machines where it cannot load.",
+        "Build on an older base, set `MACOSX_DEPLOYMENT_TARGET` for every library, or raise the tag"
+        " (`wheelcheck repair --plat TAG` on Linux).",
+    ),
+    "loader-rejects": Code(
+        "error",
+        "The loader refuses the file itself.",
+        "glibc 2.41 and later refuse a library that asks for an executable stack. macOS refuses arm64 code without a"
+        " valid signature, which any edit voids, and recent binaries that repeat an rpath.",
+        "Link with `-z noexecstack`. On macOS, `wheelcheck repair` signs the file again and drops repeated rpaths.",
+    ),
+    "unresolvable-dependency": Code(
+        "error",
+        "A requirement has no wheel for this platform and Python, or requirements conflict.",
+        "`pip install` fails, or builds from source. It is a warning where a source archive exists.",
+        "Correct the requirement or its marker. For a package that is not published yet, pass `--find-links FOLDER`.",
+    ),
+    "needs-driver": Code(
+        "warning",
+        "A binary needs the library of a GPU or device driver.",
+        "It loads only where the driver is installed. A driver's library must match the driver, so it is never vendored.",
+        "Pass `--assume gpu-driver` if you require the driver, or load the library only when it is used.",
+    ),
+    "optional-windows-feature": Code(
+        "warning",
+        "A binary needs a DLL that some editions or builds of Windows lack.",
+        "N editions lack Media Foundation, Server Core lacks parts of the desktop, and early builds of Windows 10 lack"
+        " `dxcore.dll` and `icu.dll`.",
+        "Delay-load the DLL, or pass `--assume NAME` and tell your users.",
+    ),
+    "name-collision": Code(
+        "warning",
+        "Two different libraries have one name, and the first that is loaded wins.",
+        "A loader knows loaded libraries by name alone, so a binary gets another package's copy. The symbols match today;"
+        " the behaviour, or the next release, may not.",
+        "Run `wheelcheck repair`: it gives your copy a unique name.",
+    ),
+    "shadowed-library": Code(
+        "warning",
+        "A library of the system or of Python wins over the shipped one of the same name.",
+        "KnownDLLs and loaded modules come before any folder, and a legacy search tries System32 before `PATH`.",
+        "Give the shipped library another name, or remove it.",
+    ),
+    "duplicate-library": Code(
+        "warning",
+        "The wheel ships a renamed copy of a library that a dependency loads too.",
+        "A repair tool vendored it. Both copies load, each with global state of its own. The C and C++ runtimes are exempt.",
+        "Repair the original wheel with `wheelcheck repair`, which uses the dependency's copy.",
+    ),
+    "duplicate-runtime": Code(
+        "warning",
+        "Two OpenMP runtimes load into one process.",
+        "They compete for the cores, and Intel's and LLVM's abort with `OMP: Error #15` when they meet.",
+        "Link to the runtime that the dependency ships.",
+    ),
+    "old-runtime": Code(
+        "warning",
+        "The C++ runtime that gets loaded is older than the toolset of a binary that uses it.",
+        "Every symbol binds, and yet code built with toolset 14.40 or later crashes in `std::mutex` on an older"
+        " `msvcp140.dll`.",
+        "Ship a runtime at least as new as the toolset, under a unique name, as `wheelcheck repair` does.",
+    ),
+    "file-conflict": Code(
+        "warning",
+        "Two distributions install different files at one path.",
+        "The one that is installed last wins, and uninstalling either removes the file.",
+        "Move the file into your own package's folder, or stop shipping it.",
+    ),
+    "undeclared-dependency": Code(
+        "warning",
+        "A library comes from a distribution that the wheel does not require directly.",
+        "It is installed only because something else requires it, or because of `--with`. That can change at any release.",
+        "Add the distribution to the wheel's requirements.",
+    ),
+    "unproven": Code(
+        "warning",
+        "The outcome depends on something that cannot be known without running code.",
+        "A folder or a library is chosen by native code, by the user's machine, or by Python that wheelcheck cannot"
+        " follow. What cannot be proven is never an error.",
+        "Run `wheelcheck verify` to load it for real, or add the folder unconditionally.",
+    ),
+}
+
+
+def lookup(code: str) -> Code:
+    if code not in CODES:
+        raise UsageError(f"{code} is not a finding code{did_you_mean(code, CODES)}")
+    return CODES[code]
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""

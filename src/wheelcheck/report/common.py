@@ -1,0 +1,104 @@
+"""The words that every format for people shares."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from wheelcheck.binary.symbols import demangle
+from wheelcheck.model import Change, Finding, Report, Run, TargetReport, counted, sized
+
+# Control characters, and those that reorder or hide text.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
+_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+
+
+def printable(text: str) -> str:
+    """Text from a wheel, with nothing left in it that a terminal or a log would act on."""
+    # GitHub's and Azure's runners act on these anywhere in a line.
+    text = text.replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def title(target: TargetReport) -> str:
+    return target.path.replace("\\", "/").rstrip("/").rpartition("/")[2] or target.path
+
+
+def company(target: TargetReport) -> str:
+    """Such as "with torch 2.7.0, numpy 2.5.5 and 9 more": those that a finding names come first."""
+    named = {(text or "").partition(" ")[0] for f in target.findings for text in (f.provider, f.owner)}
+    packages = sorted(target.environment, key=lambda p: (p.name.lower().replace("_", "-") not in named, p.file.endswith("-any.whl")))
+    shown = ", ".join(f"{package.name} {package.version}" for package in packages[: 2 if packages[3:] else 3])
+    return shown and f"with {shown}" + (f" and {len(packages) - 2} more" if packages[3:] else "")
+
+
+def headline(finding: Finding) -> str:
+    """The message, less what its rows repeat."""
+    wanted = next((text for label, text in finding.details if label == "wants"), None)
+    return finding.message.removesuffix(f": {wanted}") if wanted else finding.message
+
+
+def rows(finding: Finding) -> Iterator[tuple[str, str]]:
+    """A finding's labelled lines. A label is not repeated for a further line."""
+    details = list(finding.details)
+    lines = [details.pop(0)] if details and details[0][0] == "users see" else []
+    if finding.source:
+        lines.append(("loaded by", f"{finding.source}  {finding.source.code}".rstrip()))
+    if finding.chain and finding.library:
+        supplier = f" ({finding.provider})" if finding.provider else ""
+        lines.append(("chain", " -> ".join((*finding.chain, finding.library)) + supplier))
+    lines += details
+    if len(finding.affects) > max(1, len(finding.chain)):
+        more = f" and {len(finding.affects) - 3} more" if finding.affects[3:] else ""
+        lines.append(("affects", f"{counted(len(finding.affects), 'binary')}: {', '.join(finding.affects[:3])}{more}"))
+    if finding.owner:
+        lines.append(("owner", f"the fault lies inside {finding.owner}"))
+    for label, text in (*lines, ("fix", finding.hint)):
+        for number, line in enumerate(text.split("\n") if label == "searched" else [text]):
+            yield "" if number else label, line
+
+
+def _change_lines(change: Change) -> Iterator[str]:
+    yield f"{_SIGNS[change.change]} {change.kind} {change.subject}" + (f": {change.detail}" if change.detail else "")
+    yield from (f"    {demangle(symbol)}" for symbol in change.symbols)
+
+
+def _run_line(run: Run) -> str:
+    verdicts = {True: "the audit expected it to load", False: "the audit expected it to fail"}
+    disagreement = f"  DISAGREES: {verdicts[run.expected]}" if run.expected not in (None, run.loaded) and run.expected is not None else ""
+    return f"{'loads' if run.loaded else 'FAILS'}  {run.subject}" + (f"  ({run.output})" if run.output else "") + disagreement
+
+
+def outcome_lines(target: TargetReport) -> Iterator[str]:
+    """What `repair`, `diff` and `verify` add to a report."""
+    if repair := target.repair:
+        yield from (f"{action.kind:<8} {action.subject}  ({action.reason})" for action in repair.actions)
+        if repair.output:
+            growth = f"{sized(repair.size_added)} added" if repair.actions else "unchanged: it needs no repair"
+            yield f"{'wrote' if repair.written else 'would write'} {repair.output}  ({growth})"
+        else:
+            yield "not repaired: nothing was written"
+    if target.changes is not None:
+        yield from (line for change in target.changes for line in _change_lines(change)) if target.changes else ["no change"]
+    yield from map(_run_line, target.runs or ())
+
+
+def summary(report: Report) -> str:
+    """Such as "1 error and 2 warnings in 3 wheels"."""
+    findings = [finding for target in report.targets for finding in target.findings]
+    errors = sum(finding.severity == "error" for finding in findings)
+    judged = [target for target in report.targets if not (target.skipped or target.error)]
+    noun = "wheel" if all(target.path.endswith(".whl") for target in judged) else "distribution"
+    text = counted(errors, "error") if errors else "no error"
+    text += f" and {counted(len(findings) - errors, 'warning')}" if len(findings) > errors else ""
+    runs = [run for target in report.targets for run in target.runs or ()]
+    extras = {
+        "ignored or in the baseline": sum(target.suppressed for target in report.targets),
+        "skipped": sum(target.skipped for target in report.targets),
+        "could not be checked": sum(bool(target.error) for target in report.targets),
+        "loaded for real": sum(run.loaded for run in runs),
+        "failed for real": sum(not run.loaded for run in runs),
+        "against the audit": sum(run.expected not in (None, run.loaded) for run in runs),
+    }
+    parts = [f"{text} in {counted(len(judged), noun)}"] if judged or not report.targets else ["nothing was checked"]
+    return "; ".join((*parts, *(f"{count} {what}" for what, count in extras.items() if count)))

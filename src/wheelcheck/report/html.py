@@ -1,0 +1,77 @@
+"""One HTML file that needs no network and runs no script."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from html import escape
+
+from wheelcheck.codes import CODES
+from wheelcheck.model import Finding, Report, TargetReport
+from wheelcheck.report import svg, tree
+from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, summary, title
+
+_STYLE = """
+:root { color-scheme: light dark; --line: #8885; --error: light-dark(#b91c1c, #f87171);
+  --warning: light-dark(#92600a, #fbbf24); --ok: light-dark(#15803d, #4ade80); --faint: light-dark(#555, #aaa) }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 78rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-bottom: 0 } h3 { font-size: 1rem; margin: 0 0 .4rem }
+h2, h3, dd { overflow-wrap: anywhere } section { border-top: 1px solid var(--line); margin-top: 1.5rem }
+article { border-left: 4px solid; border-radius: 4px; background: #8881; padding: .7rem 1rem; margin: 1rem 0 }
+article.error { border-color: var(--error) } article.warning { border-color: var(--warning) }
+span.error { color: var(--error) } span.warning { color: var(--warning) } span.ok { color: var(--ok) }
+dl { display: grid; grid-template-columns: 6.5rem 1fr; gap: .1rem .5rem; margin: 0 0 .4rem } dd { margin: 0 }
+dd, pre, svg { font: 12px/1.8 ui-monospace, monospace } pre, figure { overflow-x: auto } figure { margin: 1rem 0 }
+dt, figcaption, summary, .faint { color: var(--faint) } summary { cursor: pointer } p { margin: .3rem 0 }
+svg { display: block; margin-top: .5rem } svg path { fill: none; stroke: #888 } svg polygon { fill: #888 }
+svg text { fill: currentColor } svg .source { fill: var(--faint) } svg rect { stroke: #888 }
+.wheel rect { fill: light-dark(#dbeafe, #1e3a5f) } .dependency rect { fill: light-dark(#dcfce7, #14432a) }
+.missing rect { fill: light-dark(#fee2e2, #5f1e1e); stroke-dasharray: 4 3 }
+.faulty rect { stroke: var(--error); stroke-width: 2.5 }
+"""
+_CAPTION = "What loads what. A red outline marks an error. System libraries, and arrows that a longer way implies, are left out."
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def _pre(lines: Iterable[str]) -> str:
+    text = "\n".join(map(_text, lines))
+    return text and f"<pre>{text}</pre>"
+
+
+def _finding(finding: Finding) -> str:
+    code = CODES[finding.code]
+    lines = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in rows(finding))
+    return (
+        f'<article class="{finding.severity}"><h3><span class="{finding.severity}">{finding.severity}[{finding.code}]</span>'
+        f" {_text(headline(finding))}</h3><dl>{lines}</dl>"
+        f"<details><summary>What this means</summary><p>{escape(code.summary)} {escape(code.cause)}</p></details></article>"
+    )
+
+
+def _target(target: TargetReport) -> Iterator[str]:
+    state = "not checked" if target.error else "skipped" if target.skipped else "passes" if target.ok else "fails"
+    yield f'<section><h2>{_text(title(target))} <span class="{"ok" if target.ok else "error"}">{state}</span></h2>'
+    facts = filter(None, (target.error, target.machine, company(target), *target.notes))
+    yield f'<p class="faint">{_text("; ".join(facts))}</p>{_pre(outcome_lines(target))}'
+    yield from map(_finding, target.findings)
+    if picture := svg.draw(target):
+        yield f"<figure><figcaption>{_CAPTION}</figcaption>{picture}</figure>"
+        full = tree.render(Report((target,)), verbosity=1).splitlines()[1:]
+        yield f"<details><summary>Every library</summary>{_pre(full)}</details>"
+    if target.environment:
+        files = _pre(f"{package.file}  from {package.origin}" for package in target.environment)
+        yield f"<details><summary>Installed beside it</summary>{files}</details>"
+    yield "</section>"
+
+
+def render(report: Report) -> str:
+    head = (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+        f"<title>wheelcheck: {summary(report)}</title><style>{_STYLE}</style></head><body>"
+        f"<h1>wheelcheck: {summary(report)}</h1>{_pre(report.notes)}"
+    )
+    page = "\n".join((head, *(part for target in report.targets for part in _target(target)), "</body></html>\n"))
+    return page.encode("ascii", "xmlcharrefreplace").decode()

@@ -1,0 +1,118 @@
+"""The graph of what loads what, as indented text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from wheelcheck.loader.system import leaf, unhashed
+from wheelcheck.model import Graph, Library, Need, Report, TargetReport
+from wheelcheck.report.common import company, printable, title
+from wheelcheck.report.text import Painter, line_start
+
+_MAX_CHAINS = 20
+_SYSTEMS = {"windows": "Windows", "linux": "Linux", "macos": "macOS"}
+
+
+def source_of(library: Library, target: TargetReport) -> str:
+    system = _SYSTEMS.get((target.machine or "").partition(" ")[0], "system")
+    names = {"wheel": "this wheel", "dependency": library.provider or "", "python": "Python", "system": system}
+    return names.get(library.origin, library.origin)
+
+
+def matching(graph: Graph, name: str) -> list[Library]:
+    """By file name or glob, with or without its hash and suffix."""
+    spellings = ((k, (leaf(k.name).lower(), unhashed(k.name), unhashed(k.name).partition(".")[0])) for k in graph.libraries)
+    return [library for library, forms in spellings if any(fnmatchcase(form, name.lower()) for form in forms)]
+
+
+def leading_to(report: Report, name: str) -> Report:
+    """The report with each graph cut down to the chains that need this library."""
+
+    def cut(graph: Graph) -> Graph:
+        wanted = {library.id for library in matching(graph, name)}
+        while more := {need.importer for need in graph.needs if need.library in wanted} - wanted:
+            wanted |= more
+        return Graph(tuple(k for k in graph.libraries if k.id in wanted), tuple(n for n in graph.needs if n.library in wanted))
+
+    return replace(report, targets=tuple(replace(target, graph=target.graph and cut(target.graph)) for target in report.targets))
+
+
+def render(report: Report, *, colour: bool = False, verbosity: int = 0, why: str | None = None) -> str:
+    paint, lines = Painter(colour), []
+    for target in report.targets:
+        lines.append(f"{paint('strong', title(target))}  {printable(target.error or company(target) or ', '.join(target.notes))}".rstrip())
+        if target.graph:
+            view = _View(target, target.graph, paint)
+            lines += view.why(why) if why else view.tree(all_system=verbosity > 0)
+        lines.append("")
+    return "\n".join(map(line_start, lines))
+
+
+class _View:
+    def __init__(self, target: TargetReport, graph: Graph, paint: Painter) -> None:
+        self._target, self._graph, self._paint = target, graph, paint
+        self._libraries = {library.id: library for library in graph.libraries}
+        self._needs: dict[str, list[Need]] = {}
+        for need in graph.needs:
+            self._needs.setdefault(need.importer, []).append(need)
+
+    def _label(self, library: Library, kind: str = "import") -> str:
+        style = "error" if library.origin == "missing" else "faint"
+        source = source_of(library, self._target) + ("" if kind == "import" else f", {kind}")
+        return f"{printable(library.name)}  {self._paint(style, f'[{source}]')}"
+
+    def tree(self, *, all_system: bool) -> Iterator[str]:
+        needed = {need.library for need in self._graph.needs}
+        roots = sorted((k for k in self._graph.libraries if k.root), key=lambda library: library.id in needed)
+        shown: set[str] = set()
+        for root in roots:
+            pending = [] if root.id in shown else [("", "", self._label(root), root.id)]
+            while pending:
+                branch, indent, label, node = pending.pop()
+                yield branch + label + ("  (see above)" if node in shown and node in self._needs else "")
+                children = [] if node in shown else self._children(node, all_system)
+                shown.add(node)
+                for position, (text, child) in enumerate(reversed(children)):
+                    pending.append((indent + ("|-- " if position else "`-- "), indent + ("|   " if position else "    "), text, child))
+
+    def _children(self, node: str, all_system: bool) -> list[tuple[str, str]]:
+        pairs = [(self._libraries[need.library], need.kind) for need in self._needs.get(node, ())]
+        system = [] if all_system else [library for library, _ in pairs if library.origin == "system"]
+        children = [(self._label(library, kind), library.id) for library, kind in pairs if library not in system]
+        if system:
+            names = ", ".join(library.name for library in system[:3]) + (f" and {len(system) - 3} more" if system[3:] else "")
+            children.append((self._label(replace(system[0], name=names)), ""))
+        return children
+
+    def why(self, name: str) -> Iterator[str]:
+        parents: dict[str, str | None] = {library.id: None for library in self._graph.libraries if library.root}
+        needed = {need.library for need in self._graph.needs}
+        queue = [node for node in parents if node not in needed] or list(parents)
+        reached: dict[str, str | None] = dict.fromkeys(queue)
+        for node in queue:
+            for need in self._needs.get(node, ()):
+                if need.library not in reached:
+                    reached[need.library] = node
+                    queue.append(need.library)
+        found = matching(self._graph, name)
+        if not found:
+            yield f"nothing here loads {printable(name)}"
+        for library in found:
+            yield self._label(library)
+            if library.root:
+                yield "  loaded directly"
+            needs = [need for need in self._graph.needs if need.library == library.id]
+            for need in needs[:_MAX_CHAINS]:
+                chain, step = [library.name], need.importer
+                while True:
+                    chain.insert(0, self._libraries[step].name)
+                    if (parent := reached.get(step)) is None:
+                        break
+                    step = parent
+                yield "  " + printable(" -> ".join(chain))
+                for place in need.searched or ["no search: it was loaded already, or the system's copy always wins"]:
+                    yield self._paint("faint", f"      {'searched ' * bool(need.searched)}{place}")
+            if needs[_MAX_CHAINS:]:
+                yield f"  and {len(needs) - _MAX_CHAINS} more importers"

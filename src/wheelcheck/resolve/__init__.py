@@ -1,0 +1,1 @@
+"""From requirements to wheels: indexes, the resolver, downloads."""

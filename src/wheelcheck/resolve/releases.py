@@ -1,0 +1,44 @@
+"""The wheels of a published release."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from wheelcheck.errors import InputError, UsageError
+from wheelcheck.resolve.catalog import Catalog
+from wheelcheck.resolve.offer import Link, Offer
+from wheelcheck.target import parse_platform_tag, targets_for
+
+
+def release_wheels(
+    catalog: Catalog, text: str, platforms: Sequence[str], python: tuple[int, int], *, prereleases: bool
+) -> list[Link]:
+    """Of the newest version that `text` allows: for each platform, the wheel that is nearest to this Python."""
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        raise InputError(text, "is neither a file nor a release such as name==1.0") from None
+    wanted = set()
+    for tag in platforms:
+        if (platform := parse_platform_tag(tag)) is None:
+            raise UsageError(f"--platform {tag} is not a Windows, Linux or macOS platform tag")
+        wanted |= {("manylinux" if platform.family == "linux" else platform.family, a) for a in platform.architectures}
+    pinned = any(specifier.operator == "==" for specifier in requirement.specifier)
+    offers = [o for o in catalog.offers(canonicalize_name(requirement.name)) if o.tags and (pinned or not o.link.yanked)]
+    newest = max(requirement.specifier.filter({o.version for o in offers}, prereleases or None), default=None)
+    best: dict[tuple[str, str], tuple[tuple[object, ...], Offer]] = {}
+    for offer in (offer for offer in offers if offer.version == newest):
+        if all(tag.platform == "any" for tag in offer.tags):
+            best["any", ""] = (), offer
+        for target in targets_for(offer.tags, python):
+            key = ("manylinux" if target.family == "linux" else target.family, target.arch)
+            rank = (abs(target.python[1] - python[1]), target.free_threaded, target.tag not in platforms)
+            if (not wanted or key in wanted) and (key not in best or rank < best[key][0]):
+                best[key] = rank, offer
+    if not best:
+        where = f" for {', '.join(platforms)}" if platforms and newest else ""
+        raise InputError(text, f"no source offers a wheel of this release{where}")
+    return sorted({offer.link for _, offer in best.values()}, key=lambda link: link.filename)

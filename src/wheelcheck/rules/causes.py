@@ -1,0 +1,151 @@
+"""Naming each fault's cause and severity, and merging the faults that share a cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wheelcheck.loader.system import System, leaf
+from wheelcheck.loader.trace import Doubt, Fault, Guard, How, Kind, Load, Trace
+from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.machine.machine import Machine
+from wheelcheck.model import Severity
+
+_ERRORS = {
+    Kind.WRONG_ARCH: "wrong-architecture",
+    Kind.UNREADABLE: "corrupt-file",
+    Kind.TAMPERED: "corrupt-file",
+    Kind.SYMBOLS: "missing-symbol",
+    Kind.REJECTED: "loader-rejects",
+    Kind.TOO_NEW: "platform-too-new",
+    Kind.WRONG_PYTHON: "wrong-python",
+    Kind.DEBUG: "debug-runtime",
+}
+_WARNINGS = {
+    Kind.DRIVER: "needs-driver",
+    Kind.OPTIONAL: "optional-windows-feature",
+    Kind.COLLISION: "name-collision",
+    Kind.SHADOWED: "shadowed-library",
+    Kind.TWIN: "duplicate-library",
+    Kind.SECOND_OPENMP: "duplicate-runtime",
+    Kind.OLD_RUNTIME: "old-runtime",
+}
+
+
+class Incident(NamedTuple):
+    """One fault of one load, judged."""
+
+    load: Load
+    fault: Fault
+    code: str
+    severity: Severity
+    doubts: Guard
+    copy: File | None
+    """An installed copy of a library that was not found."""
+    lost_by: Distribution | None
+    """The distribution whose RECORD lists a library that is not there."""
+    owner: Distribution | None
+    """The dependency that the fault lies wholly inside."""
+
+
+class Cause(NamedTuple):
+    system: System
+    first: Incident
+    """The one that is shown: the gravest, and the subject's own where there is one."""
+    incidents: list[Incident]
+    affects: tuple[str, ...]
+    trace: Trace
+
+
+def copies_of(machine: Machine, name: str, importer: File | None) -> list[File]:
+    plain, suffix = leaf(name), machine.target.platform.library_suffix
+    return machine.installed_as(plain, importer) or ([] if "." in plain else machine.installed_as(plain + suffix, importer))
+
+
+def _lost_by(machine: Machine, name: str) -> Distribution | None:
+    fold = machine.files.fold
+    wanted = fold(leaf(name))
+    return next((d for d in machine.distributions if any(fold(leaf(listed)) == wanted for listed in d.absent)), None)
+
+
+def _why_absent(system: System, fault: Fault, copy: File | None, lost_by: Distribution | None) -> str:
+    name = fault.library
+    if not copy and system.is_foreign_python(name):
+        return "wrong-python"
+    if system.is_a("debug", name):
+        return "debug-runtime"
+    if lost_by and not copy:
+        return "corrupt-file"
+    # Another distribution's private copy of the runtime is no supply of it.
+    if system.is_a("redistributable", name) and not (copy and fault.importer and copy.owner is fault.importer.owner):
+        return "needs-redistributable"
+    return "unreachable-library" if copy else "missing-library"
+
+
+def _severity(machine: Machine, trace: Trace, load: Load, fault: Fault) -> Severity:
+    """Severity follows what a user would meet."""
+    if fault.kind in _WARNINGS or fault.deferred:
+        return "warning"
+    if load.request.how is How.DORMANT:
+        return "error" if (load.root or fault.file) in trace.products else "warning"
+    ours = any(machine.is_own(file) for file in (load.request.caller, load.root, *fault.chain) if isinstance(file, File))
+    survived = load.request.guarded and not ours
+    # That this OpenMP runtime is shipped breaks a licence, and no load.
+    return "warning" if survived or (fault.kind is Kind.DEBUG and "omp140" in fault.library.lower()) else "error"
+
+
+def _owner(machine: Machine, load: Load, fault: Fault) -> Distribution | None:
+    culprit = fault.importer or (load.root if isinstance(load.root, File) else None) or load.request.caller
+    involved = [file for file in (culprit, fault.file, fault.rival) if isinstance(file, File)]
+    return None if culprit is None or any(map(machine.is_own, involved)) else culprit.owner
+
+
+def incidents_of(system: System, trace: Trace) -> Iterator[Incident]:
+    machine = system.machine
+    for load in trace.loads:
+        for fault in load.faults:
+            copy = lost_by = None
+            if fault.kind is Kind.ABSENT:
+                copy = next(iter(copies_of(machine, fault.library, fault.importer)), None)
+                lost_by = None if copy else _lost_by(machine, fault.library)
+                code = _why_absent(system, fault, copy, lost_by)
+            else:
+                code = _ERRORS.get(fault.kind) or _WARNINGS[fault.kind]
+            severity, doubts = _severity(machine, trace, load, fault), fault.doubts | load.guard
+            if code == "missing-library":
+                unread = machine.setup.unresolved
+                doubts |= {Doubt(f"{need.name} could not be read, and may supply it") for need in unread}
+            if severity == "error" or not fault.doubts:
+                doubts = doubts if severity == "error" else frozenset()
+                owner = _owner(machine, load, fault)
+                yield Incident(load, fault, code, "warning" if doubts else severity, doubts, copy, lost_by, owner)
+
+
+def _key(machine: Machine, incident: Incident) -> tuple[object, ...]:
+    fault = incident.fault
+    if fault.kind in (Kind.UNREADABLE, Kind.TAMPERED, Kind.WRONG_ARCH, Kind.REJECTED):
+        return incident.code, fault.file
+    if fault.kind is Kind.TOO_NEW:
+        return (incident.code, fault.file or fault.library)
+    found = fault.file if fault.kind is Kind.SYMBOLS else None
+    return incident.code, machine.files.fold(leaf(fault.library)), found
+
+
+def causes_of(system: System, trace: Trace) -> Iterator[Cause]:
+    machine = system.machine
+    groups: dict[tuple[object, ...], list[Incident]] = {}
+    for incident in incidents_of(system, trace):
+        groups.setdefault(_key(machine, incident), []).append(incident)
+    importers: dict[object, set[File]] = {}
+    for link in (link for load in trace.loads for link in load.links if link.kind != "delay") if groups else ():
+        importers.setdefault(link.provider, set()).add(link.importer)
+    for incidents in groups.values():
+        incidents.sort(key=lambda i: (i.severity, not i.doubts, i.owner is not None, i.load.request.how is How.DORMANT))
+        first = incidents[0]
+        alike = [i for i in incidents if (i.severity, bool(i.doubts)) == (first.severity, bool(first.doubts))]
+        broken = [*dict.fromkeys(f for i in alike if isinstance(f := i.fault.importer or i.fault.file, File))]
+        seen = set(broken)
+        for file in broken:
+            broken += (fresh := importers.get(file, set()) - seen)
+            seen |= fresh
+        yield Cause(system, first, alike, tuple(sorted(file.name for file in broken)), trace)
