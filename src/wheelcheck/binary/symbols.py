@@ -23,6 +23,18 @@ def demangle(symbol: str) -> str:
     return _NOISE.sub("", text) + at + version if text else symbol
 
 
+def without_result(declaration: str) -> str:
+    """A function's declaration from its name on. The type of its result can be most of a line."""
+    depth = start = 0
+    for position, character in enumerate(declaration):
+        depth += (character == "<") - (character == ">")
+        if declaration.startswith("operator", position) or (character == "(" and not depth):
+            return declaration[start:] if start < position else declaration
+        if character in " *&" and not depth:
+            start = position + 1
+    return declaration
+
+
 def _stem(symbol: str) -> str:
     """The qualified name without the signature, still mangled."""
     if symbol.startswith("?"):

@@ -9,7 +9,7 @@ from typing import ClassVar
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.macho import MachO
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.system import System, leaf
+from wheelcheck.loader.system import System, leaf, table
 from wheelcheck.loader.trace import Fault, How, Kind, Link, Provider, Supplied
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
@@ -22,6 +22,7 @@ _WELL_KNOWN = re.compile(
     r"lib(System|c|m|dl|pthread|c\+\+|c\+\+abi|objc|z|bz2|lzma|iconv|charset|sqlite3|xml2|xslt|curl|expat|edit|ncurses"
     r"|resolv|ffi|compression|icucore|cups|pcap|swift\w+)(\.\w+)*\.dylib"
 )
+_OF_THE_PROCESS = re.compile(r"_?_Py|_?dyld_|__(?!Z)|__Z(N?K?|T[VIS]N?)St|__Z[nd][wal]|_(mach|objc|dispatch|os|pthread)_")
 _FIRST_ARM = (11, 0)
 _REFUSES_REPEATS = (15, 4)
 
@@ -146,7 +147,7 @@ class MacWalk(Walk[MachO]):
 
     def _bind_flat(self, file: File) -> None:
         binary = self.binary(file)
-        wanted = tuple(s for s in binary.flat_symbols if not s.startswith(("_Py", "__Py"))) if binary else ()
+        wanted = tuple(filter(_is_foreign, binary.flat_symbols)) if binary else ()
         for image in (*self.brought, *self.process.mapped) if wanted else ():
             exporter = self.binary(image)
             left = tuple(symbol for symbol in wanted if not exporter or symbol not in exporter.exports)
@@ -155,6 +156,11 @@ class MacWalk(Walk[MachO]):
             wanted = left
         if wanted:
             self.fault(Kind.SYMBOLS, "", file, symbols=wanted)
+
+
+def _is_foreign(symbol: str) -> bool:
+    """Whether it is neither Python's nor, as far as its name tells, the system's."""
+    return not (_OF_THE_PROCESS.match(symbol) or symbol[1:] in table("linux.txt")["libc"])
 
 
 class MacProcess(Process):

@@ -52,7 +52,7 @@ class Request(NamedTuple):
     flags: int = 0
     source: Source | None = None
     caller: File | None = None
-    """The subject's innermost Python file on the stack, or else the innermost of any."""
+    """The Python file of `source`."""
     guarded: bool = False
     """Whether the Python code survives a failure."""
 
@@ -154,7 +154,7 @@ class Trace(NamedTuple):
     loads: tuple[Load, ...]
     """Those that count: a failed attempt that a retry cured, or a feature test, is left out."""
     names_asked: frozenset[str]
-    """Every library that Python code asked for by name or path, folded."""
+    """Every library that the subject's Python code asked for by name or path, folded."""
     products: frozenset[File]
     """Dormant binaries that are what the wheel is for."""
     entries: tuple[Entry, ...]

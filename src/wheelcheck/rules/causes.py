@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from wheelcheck.loader.blame import installed_copy, owner_of
 from wheelcheck.loader.system import System, leaf
 from wheelcheck.loader.trace import Doubt, Fault, Guard, How, Kind, Load, Trace
 from wheelcheck.machine.distribution import Distribution, File
@@ -57,11 +58,6 @@ class Cause(NamedTuple):
     trace: Trace
 
 
-def copies_of(machine: Machine, name: str, importer: File | None) -> list[File]:
-    plain, suffix = leaf(name), machine.target.platform.library_suffix
-    return machine.installed_as(plain, importer) or ([] if "." in plain else machine.installed_as(plain + suffix, importer))
-
-
 def _lost_by(machine: Machine, name: str) -> Distribution | None:
     fold = machine.files.fold
     wanted = fold(leaf(name))
@@ -94,19 +90,13 @@ def _severity(machine: Machine, trace: Trace, load: Load, fault: Fault) -> Sever
     return "warning" if survived or (fault.kind is Kind.DEBUG and "omp140" in fault.library.lower()) else "error"
 
 
-def _owner(machine: Machine, load: Load, fault: Fault) -> Distribution | None:
-    culprit = fault.importer or (load.root if isinstance(load.root, File) else None) or load.request.caller
-    involved = [file for file in (culprit, fault.file, fault.rival) if isinstance(file, File)]
-    return None if culprit is None or any(map(machine.is_own, involved)) else culprit.owner
-
-
 def incidents_of(system: System, trace: Trace) -> Iterator[Incident]:
     machine = system.machine
     for load in trace.loads:
         for fault in load.faults:
             copy = lost_by = None
             if fault.kind is Kind.ABSENT:
-                copy = next(iter(copies_of(machine, fault.library, fault.importer)), None)
+                copy = installed_copy(machine, fault)
                 lost_by = None if copy else _lost_by(machine, fault.library)
                 code = _why_absent(system, fault, copy, lost_by)
             else:
@@ -117,7 +107,7 @@ def incidents_of(system: System, trace: Trace) -> Iterator[Incident]:
                 doubts |= {Doubt(f"{need.name} could not be read, and may supply it") for need in unread}
             if severity == "error" or not fault.doubts:
                 doubts = doubts if severity == "error" else frozenset()
-                owner = _owner(machine, load, fault)
+                owner = owner_of(machine, load, fault)
                 yield Incident(load, fault, code, "warning" if doubts else severity, doubts, copy, lost_by, owner)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from wheelcheck.binary.symbols import demangle, nearest
+from wheelcheck.binary.symbols import demangle, nearest, without_result
 from wheelcheck.loader.system import leaf
 from wheelcheck.loader.trace import How, Provider
 from wheelcheck.machine.distribution import File
@@ -86,9 +86,12 @@ def _symbol_rows(cause: Cause, symbols: tuple[str, ...]) -> Iterator[tuple[str, 
     found = cause.first.fault.file
     binary = cause.system.machine.binary(found) if isinstance(found, File) else None
     for symbol in symbols[:_SYMBOLS_SHOWN]:
-        yield "wants", f"ordinal {symbol[1:]}" if symbol.startswith("#") else demangle(symbol)
-        if binary and (similar := nearest(symbol, binary.exports)):
-            yield "has", demangle(similar)
+        similar = nearest(symbol, binary.exports) if binary else None
+        full = [demangle(name) for name in (symbol, similar) if name]
+        short = list(map(without_result, full))
+        wants, *has = short if len(set(short)) == len(short) else full
+        yield "wants", f"ordinal {symbol[1:]}" if symbol.startswith("#") else wants
+        yield from (("has", text) for text in has)
     if len(symbols) > _SYMBOLS_SHOWN:
         yield "wants", f"and {len(symbols) - _SYMBOLS_SHOWN:,} more"
 
@@ -163,7 +166,7 @@ def _wrong_python(cause: Cause) -> Words:
 
 
 def _old_runtime(cause: Cause) -> Words:
-    fault = cause.first.fault
+    fault = max((incident.fault for incident in cause.incidents), key=lambda f: int(f.detail.rpartition(".")[2]))
     runtime, toolset = fault.detail.split()
     return Words(
         f"{_name(cause, fault.file)} is version {runtime}, and {fault.chain[-1].name} was built with toolset {toolset}",

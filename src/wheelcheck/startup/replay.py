@@ -125,11 +125,12 @@ class _Run:
         ended = process.fork()
         ended.finish()
         loads, fold = ended.loads[start:], self.machine.files.fold
-        succeeded = {_stem(load) for load in loads if not (load.failure and load.request.guarded)}
+        succeeded = [load for load in loads if not (load.failure and load.request.guarded)]
+        cured = {*(load.root for load in succeeded if load.root), *map(_stem, succeeded)}
         for load in loads:
-            if load.request.how is How.LIBRARY and load.request.caller:
+            if load.request.how is How.LIBRARY and self.machine.is_own(load.request.caller):
                 self.names_asked.add(fold(leaf(load.root.name if load.root else load.request.name)))
-            if load.failure and load.request.guarded and _stem(load) in succeeded:
+            if load.failure and load.request.guarded and (load.root or _stem(load)) in cured:
                 continue
             if self._counts(load, optional, speculative):
                 self.loads[id(load)] = load
@@ -151,7 +152,8 @@ class _Run:
             # A guarded load of a library that is not shipped is a feature test.
             return ours and not speculative and not self.rt.process.system.is_a("runtime", name)
         if speculative:
-            return machine.files.in_site(request.name) is not None and not copies and suffix in name.lower()
+            # Nothing shows that the function is ever called, unless this load is all that the wheel is for.
+            return not machine.own_binaries and machine.files.in_site(request.name) is not None and suffix in name.lower()
         return not optional or suffix in name.lower()
 
     def _programs(self) -> None:

@@ -71,8 +71,12 @@ class Runtime:
             self.process.restore(saved)
 
     def caller(self) -> Frame | None:
-        """The innermost frame of the subject's code, or else of any."""
-        frames = [frame for frame in reversed(self.frames) if frame.file]
+        """The innermost frame of the subject's code, or else of any, within the module that is being imported."""
+        frames = []
+        for frame in (frame for frame in reversed(self.frames) if frame.file):
+            frames.append(frame)
+            if frame.locals is frame.globals:
+                break
         return next((frame for frame in frames if self.machine.is_own(frame.file)), frames[0] if frames else None)
 
     def source(self, frame: Frame | None) -> Source | None:

@@ -12,7 +12,7 @@ from wheelcheck.startup.sources import MAX_SOURCE_SIZE, python_files
 from wheelcheck.startup.statements import Interpreter
 
 _NOT_FOR_USERS = re.compile(r"(?i)(^|\.)(_[^.]*|tests?|test_[^.]*|testing|conftest|demos?|examples?|scripts|setup)(\.|$)")
-_NEVER_IMPORTED = re.compile(r"(?i)(^|\.)(__main__|tests?|test_[^.]*|conftest|demos?|examples?|setup)(\.|$)")
+_NEVER_IMPORTED = re.compile(r"(?i)(^|\.)(__main__|tests?|test_[^.]*|testing|conftest|demos?|_?examples?|setup)(\.|$)")
 _MAX_DEPTH = 64
 
 

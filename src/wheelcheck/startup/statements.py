@@ -33,7 +33,8 @@ from wheelcheck.startup.values import (
     unknown,
 )
 
-MAX_CALL_DEPTH = 24
+MAX_CALL_DEPTH = 48
+_MAX_RECURSION = 10
 _MAX_WHILE_ROUNDS = 2_000
 
 
@@ -132,6 +133,9 @@ class Interpreter(Expressions):
         node = function.node
         if self._depth >= MAX_CALL_DEPTH:
             raise OutOfFuelError
+        # Recursion on unknown values has no end.
+        if self._depth >= _MAX_RECURSION and sum(f.function is function for f in self.frames) >= _MAX_RECURSION:
+            return Unknown("a recursive call")
         frame = function.frame.child()
         frame.function, frame.mark = function, len(self.loads.events)
         frame.locals.update(_parameters(function, args, keywords))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from packaging.utils import canonicalize_name
 
-from wheelcheck.machine.distribution import Distribution
+from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.startup.finder import Found, find_module
 from wheelcheck.startup.importer import absolute_name
 from wheelcheck.startup.models import Package
@@ -33,9 +33,19 @@ class Spec(Model):
         self.loader = self
         self.parent = name if folders else name.rpartition(".")[0]
 
+    def _only_candidate(self) -> File | None:
+        """Wherever the path leads, an extension module loads only from a file that has its entry point."""
+        machine, name = self._rt.machine, self.name.rpartition(".")[2]
+        named = (f for d in machine.distributions for f in d.files if name in f.basename and not f.name.endswith(".py"))
+        libraries = (file for file in named if machine.target.platform.binary_names.search(file.name))
+        found = [file for file in libraries if (binary := machine.binary(file)) and binary.is_module(name)]
+        return found[0] if len(found) == 1 else None
+
     def create_module(self, spec: Any = None) -> Any:
         rt = self._rt
         is_source = isinstance(self.origin, str) and self.origin.endswith(".py")
+        if isinstance(self.origin, Unknown) and (only := self._only_candidate()):
+            self.origin = rt.files.path_of(only)
         if isinstance(self.origin, Unknown):
             rt.blind_spot("the file of a module", self.origin)
             return self.origin

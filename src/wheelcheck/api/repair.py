@@ -1,0 +1,198 @@
+"""Make wheels load. A repair is a loop of planning and replaying, and its real bytes are audited before they are written."""
+
+from __future__ import annotations
+
+import glob
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from wheelcheck.api.policy import identity
+from wheelcheck.api.session import Examination, Session, Targets, unmodelled
+from wheelcheck.errors import InputError, UsageError
+from wheelcheck.loader import system_of
+from wheelcheck.loader.system import leaf
+from wheelcheck.machine.distribution import Distribution, WheelDistribution
+from wheelcheck.machine.machine import Setup, binaries_of
+from wheelcheck.model import Action, Finding, Repair, Report, TargetReport
+from wheelcheck.options import Environment, Policy, Progress, RepairOptions
+from wheelcheck.patch import paperwork, strategy_for
+from wheelcheck.patch.draft import Draft
+from wheelcheck.patch.plan import Plan, RefusalError
+from wheelcheck.patch.planner import Planner
+from wheelcheck.platforms import LAYOUTS
+from wheelcheck.storage import replacing
+from wheelcheck.target import Target, parse_platform_tag
+from wheelcheck.wheelfile.archive import CHUNK
+from wheelcheck.wheelfile.writer import NewMember, source_date, write_wheel
+
+_MAX_ROUNDS = 200
+
+
+def repair(
+    targets: Targets,
+    options: RepairOptions | None = None,
+    environment: Environment | None = None,
+    policy: Policy | None = None,
+    *,
+    progress: Progress | None = None,
+) -> Report:
+    """Repair wheels into `options.wheel_dir`. A wheel that cannot be repaired is not written.
+
+    A report's findings are those that are left.
+    """
+    chosen = options or RepairOptions()
+    _check(chosen)
+    with Session(environment, policy, progress) as session:
+        written: set[Path] = set()
+        return session.each(session.subjects(targets), lambda path, wheel: _Job(session, chosen, path, wheel, written).run())
+
+
+def _check(options: RepairOptions) -> None:
+    if os.path.lexists(options.wheel_dir) and not os.path.isdir(options.wheel_dir):
+        raise InputError(options.wheel_dir, "is not a folder (--wheel-dir)")
+    if not options.lib_sdir or set(options.lib_sdir) & set('\\:<>"|?*') or ".." in options.lib_sdir or options.lib_sdir.endswith("/"):
+        raise UsageError(f"--lib-sdir {options.lib_sdir} cannot end a folder's name")
+    source_date()
+
+
+class _Job:
+    def __init__(self, session: Session, options: RepairOptions, path: str, wheel: WheelDistribution, written: set[Path]) -> None:
+        self.session, self.options, self.path, self.wheel = session, options, path, wheel
+        self.written = written
+        self.plan = Plan(wheel, options, session.facts)
+
+    def run(self) -> TargetReport:
+        session, targets = self.session, self.session.targets_of(self.wheel)
+        if not targets:
+            return replace(unmodelled(self.path, self.wheel), repair=self._write(self.wheel.filename, {}, []))
+        strategy = strategy_for(targets[0], self.plan)
+        setups = [session.setup(self.wheel, strategy.retarget(target)) for target in targets]
+        planner = Planner(strategy, [target.arch for target in targets], self._linked_by_others(targets[0]))
+        before = [session.examine(setup) for setup in setups]
+        try:
+            with tempfile.TemporaryDirectory(prefix="wheelcheck-") as folder:
+                return self._repair(planner, setups, before, Path(folder))
+        except RefusalError as refusal:
+            report = session.conclude(self.path, [e.machine for e in before], (f for e in before for f in e.findings))
+            return replace(report, ok=False, notes=(f"cannot be repaired: {refusal}",), repair=Repair())
+
+    def _linked_by_others(self, target: Target) -> frozenset[str]:
+        """What the wheels of this call that require this one import."""
+        dependants = (other for other in self.session.siblings if self.wheel.name in other.metadata.required_names)
+        files = (file for other in dependants if other.name != self.wheel.name for file in binaries_of(other, target.platform))
+        names = (leaf(e.library).lower() for file in files for part in self.session.facts.get(file).slices for e in part.imports)
+        return frozenset(names)
+
+    def _examine(self, setups: Iterable[Setup], subject: Distribution, layouts: Sequence[str]) -> list[Examination]:
+        assumed = tuple(map(glob.escape, self.plan.assumed))
+        return [
+            self.session.examine(s._replace(subject=subject, target=s.target._replace(layout=layout), assumed=s.assumed + assumed))
+            for layout in layouts
+            for s in setups
+        ]
+
+    def _plan(self, planner: Planner, setups: list[Setup], examinations: list[Examination], others: list[str]) -> Draft:
+        """Mend, lay the plan over the wheel and replay, until nothing new appears: a vendored library has needs too."""
+        draft = Draft(planner.strategy)
+        state = self.plan.state()
+        planner.include(system_of(examinations[0].machine))
+        # Only files outside site-packages, and .pth files, fare differently from one layout to the next.
+        files = (f for setup in setups for d in (setup.subject, *setup.dependencies) for f in d.files if f.scheme != "site")
+        differ = any(setups[0].target.platform.binary_names.search(file.name) for file in files)
+        for _ in range(_MAX_ROUNDS):
+            for machine, trace, _ in examinations:
+                planner.mend(system_of(machine), trace, draft.items)
+            if state == (state := self.plan.state()):
+                break
+            draft = Draft(planner.strategy)
+            layouts = [self.session.options.layout, *(others if differ and draft.outputs else ())]
+            examinations = self._examine(setups, draft.distribution(), layouts)
+        return draft
+
+    def _repair(self, planner: Planner, setups: list[Setup], before: list[Examination], folder: Path) -> TargetReport:
+        session, strategy, layout = self.session, planner.strategy, self.session.options.layout
+        others = [other for other in LAYOUTS if other != layout]
+        if self.options.strip and strategy.strips and setups[0].target.floor is None:
+            for file in before[0].machine.own_binaries:
+                self.plan.own(file).rewrite = "--strip"
+        draft = self._plan(planner, setups, before, others)
+        draft.realise(folder)
+        repaired = draft.distribution()
+        after = self._examine(setups, repaired, [layout]) if draft.outputs or self.plan.assumed else before
+        remaining = [*self._left(before, after), *self._lacking_architectures(after[0])]
+        report = session.conclude(self.path, [examination.machine for examination in after], remaining)
+        notes = [f"{name} is excluded, and assumed to be on users' machines" for name in self.plan.assumed]
+        if not report.ok:
+            return replace(report, notes=tuple(notes), repair=Repair())
+        for other in self._examine(setups, repaired, others) if draft.outputs else ():
+            errors = session.gate.filter(self.wheel.name, (f for f in other.findings if f.owner is None))[0]
+            notes += (f"with --layout {other.machine.target.layout}: {f.message}" for f in errors if f.severity == "error")
+        papers, filename = list(paperwork.papers(draft, planner.finder)), self.wheel.filename
+        platforms = strategy.platform_tags(after[0].machine, after[0].trace)
+        if platforms and set(platforms) != {tag.platform for tag in self.wheel.wheel.tags}:
+            filename, paper = paperwork.retagged(self.wheel.wheel, platforms)
+            papers.append(paper)
+        changes = {**dict(_members(draft)), **{name: member for name, member, _ in papers}}
+        outcome = self._write(filename, changes, [*draft.actions(), *(action for _, _, action in papers)])
+        return replace(report, notes=tuple(notes), repair=outcome)
+
+    def _left(self, before: list[Examination], after: list[Examination]) -> Iterator[Finding]:
+        errors = {identity("", f.library, f.binary) for e in before for f in e.findings if f.severity == "error"}
+        for finding in (finding for examination in after for finding in examination.findings):
+            refusal = self.plan.refusals.get(leaf(finding.library or "").lower())
+            finding = replace(finding, hint=refusal) if refusal else finding
+            if finding.owner:
+                yield replace(finding, severity="warning")
+            elif finding.code == "unproven" and identity("", finding.library, finding.binary) in errors:
+                # An error that has only become harder to see is not mended.
+                yield replace(finding, severity="error")
+            else:
+                yield finding
+
+    def _lacking_architectures(self, examination: Examination) -> Iterator[Finding]:
+        spelled = (parse_platform_tag(f"macosx_11_0_{name}") for name in self.options.require_archs)
+        wanted = {a for name, tag in zip(self.options.require_archs, spelled, strict=True) for a in (tag.architectures if tag else [name])}
+        for file in examination.machine.own_binaries if wanted else ():
+            slices = self.session.facts.get(file).slices
+            if slices and (lacking := sorted(wanted - {part.arch for part in slices})):
+                message, hint = f"{file.name} lacks {' and '.join(lacking)}", "build it for each of --require-archs"
+                yield Finding(code="wrong-architecture", severity="error", message=message, hint=hint, binary=file.name, library=file.basename)
+
+    def _write(self, filename: str, changes: dict[str, NewMember], actions: list[Action]) -> Repair:
+        wheel, options = self.wheel.wheel, self.options
+        output, source = Path(options.wheel_dir, filename), wheel.archive.source
+        overwritten = self.session.shelf.wheels.get(os.path.realpath(output)) if output.exists() else None
+        if overwritten is self.wheel and not changes:
+            return Repair((), str(output), written=not options.dry_run)
+        if overwritten in self.session.siblings or output in self.written:
+            raise InputError(output, "is an input or another output of this run, and is not overwritten; choose another folder with -w")
+        self.written.add(output)
+
+        def fill(sink: BinaryIO) -> int:
+            if changes:
+                write_wheel(wheel, changes, sink, self.session.facts.pool)
+            else:
+                source.prefetch([(0, source.size)])
+                sink.writelines(source.read(at, CHUNK) for at in range(0, source.size, CHUNK))
+            return sink.tell() - source.size
+
+        with tempfile.TemporaryFile() if options.dry_run else replacing(output) as sink:
+            added = fill(sink)
+        if options.extract_dir and not options.dry_run:
+            import zipfile
+
+            with zipfile.ZipFile(output) as archive:
+                archive.extractall(options.extract_dir)
+        return Repair(tuple(dict.fromkeys(actions)), str(output), not options.dry_run, added)
+
+
+def _members(draft: Draft) -> Iterator[tuple[str, NewMember]]:
+    existing = draft.plan.wheel.wheel.members
+    for file, replaces, item, _ in draft.outputs:
+        assert isinstance(file.content, Path | bytes)
+        old = replaces.name if replaces else file.name if file.name in existing else None
+        yield file.name, NewMember(file.content, old, executable=bool(item) and draft.strategy.executable_files)

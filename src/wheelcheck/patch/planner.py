@@ -1,0 +1,140 @@
+"""Extending a plan with what mends the faults of a trace."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from wheelcheck.loader.blame import installed_copy, owner_of
+from wheelcheck.loader.system import System, leaf
+from wheelcheck.loader.trace import Fault, How, Kind, Load, Provider, Trace
+from wheelcheck.machine.distribution import File
+from wheelcheck.patch.finder import Finder
+from wheelcheck.patch.plan import Item, Place, RefusalError
+from wheelcheck.patch.strategy import Need, Strategy, matches
+
+
+class Planner:
+    def __init__(self, strategy: Strategy, architectures: Sequence[str], linked_by_others: frozenset[str]) -> None:
+        """`linked_by_others`: the lower-case names that the other wheels of this call import."""
+        self.strategy = strategy
+        self.plan = strategy.plan
+        self.options = strategy.options
+        self.finder = Finder(strategy, architectures)
+        self._linked_by_others = linked_by_others
+        self._chosen: dict[str, File] = {}
+        self._drafted: Mapping[File, Item] = {}
+
+    def _item(self, file: Provider | None) -> Item | None:
+        if not isinstance(file, File):
+            return None
+        return self._drafted.get(file) or (self.plan.own(file) if file.owner is self.plan.wheel else None)
+
+    def include(self, system: System) -> None:
+        """Vendor what --include names. Raises `RefusalError`."""
+        for name in self.options.include:
+            if not (self.strategy.is_excluded(name) or any(map(system.machine.is_own, system.machine.files.named(name)))):
+                source = self.finder.find(system, name, None, insisted=True)
+                place = self.strategy.libs if self.strategy.anchors.everywhere() else Place("site", "")
+                item = self.plan.add(source, place, source.basename, "--include")
+                item.label = None
+                self.strategy.include(item)
+
+    def mend(self, system: System, trace: Trace, drafted: Mapping[File, Item]) -> None:
+        """`drafted` leads from the files of the machine that was replayed back to the plan."""
+        self._drafted = drafted
+        for load in trace.loads:
+            for fault in load.faults if self._is_analysed(system, trace, load) else ():
+                try:
+                    if fault.kind is Kind.ABSENT:
+                        self._supply(Need(system, load, fault, self._item(fault.importer), self._item(load.root)))
+                    elif fault.kind in (Kind.COLLISION, Kind.SYMBOLS) and not (fault.doubts or load.guard):
+                        self._separate(system, trace, fault)
+                    elif fault.kind is Kind.REJECTED and (item := self._item(fault.file)):
+                        self.strategy.accept(item, fault)
+                except RefusalError as refusal:
+                    self.plan.refusals[leaf(fault.library).lower()] = str(refusal)
+        for item in self.plan.items.values():
+            if item.added and item.label == "" and system.machine.files.fold(item.name) in trace.names_asked:
+                item.label = None
+
+    def _is_analysed(self, system: System, trace: Trace, load: Load) -> bool:
+        if load.request.how is not How.DORMANT or load.root in trace.products:
+            return True
+        binary = system.machine.binary(load.root) if isinstance(load.root, File) else None
+        return self.strategy.analyses_dormant(bool(binary and binary.program))
+
+    def _supply(self, need: Need) -> None:
+        machine, fault, strategy = need.machine, need.fault, self.strategy
+        name, copy = leaf(fault.library), installed_copy(machine, fault)
+        inside_dependency = owner_of(machine, need.load, fault) is not None
+        if strategy.is_excluded(fault.library) and not copy:
+            self.plan.assumed[name] = None
+        elif not fault.chain and name != fault.library and not inside_dependency:
+            self._supply_at_path(need, copy)
+        elif copy and (machine.is_own(copy) or not need.system.is_a("redistributable", name) or not self._has(need)):
+            # Where the search cannot be seen, the code may well choose among several copies.
+            if not (fault.doubts or need.load.guard) and (need.root or not inside_dependency):
+                drafted = self._drafted.get(copy)
+                strategy.reach(need, drafted if drafted and (drafted.added or drafted.label) else copy)
+        elif not inside_dependency:
+            self._vendor(need)
+
+    def _source(self, need: Need) -> File:
+        """One copy of each library serves the whole wheel."""
+        name = need.fault.library
+        name += "" if "." in leaf(name) or need.fault.chain else need.machine.target.platform.library_suffix
+        key = need.machine.files.fold(leaf(name))
+        if key not in self._chosen:
+            self._chosen[key] = self.finder.find(need.system, name, need.importer)
+        return self._chosen[key]
+
+    def _has(self, need: Need) -> bool:
+        try:
+            return not self.strategy.is_excluded(need.fault.library) and bool(self._source(need))
+        except RefusalError:
+            return False
+
+    def _vendor(self, need: Need) -> None:
+        source, importer, options = self._source(need), need.importer, self.options
+        item = self.plan.add(source, self.strategy.destination(need), source.basename, need.reason)
+        unchangeable = importer is None or not self.strategy.may_edit(importer) or self.strategy.must_keep_name(need)
+        unmangled = options.no_mangle_all or matches(item.name, options.no_mangle)
+        if unchangeable or unmangled or item.name.lower() in self._linked_by_others:
+            item.label = None
+        if importer:
+            importer.links[need.fault.library] = item
+        self.strategy.reach(need, item)
+
+    def _supply_at_path(self, need: Need, copy: File | None) -> None:
+        """Python code loads it by its path, so that is where it goes."""
+        relative = need.machine.files.in_site(need.fault.library)
+        if relative is None or (copy and not need.machine.is_own(copy)):
+            raise RefusalError(f"the code loads {need.fault.library}, and that path must be corrected")
+        folder, _, name = relative.rpartition("/")
+        source = item.source if (item := self._item(copy)) else self._source(need)
+        self.plan.add(source, Place("site", folder), name if "." in name else source.basename, need.reason).label = None
+
+    def _separate(self, system: System, trace: Trace, fault: Fault) -> None:
+        """Another library of the same name is loaded in place of ours, or ours in its place: rename ours."""
+        machine, name = system.machine, leaf(fault.library)
+        copies = (file for file in machine.installed_as(name, fault.importer) if file is not fault.file)
+        sides = (fault.rival, fault.file) if fault.kind is Kind.COLLISION else tuple(copies) * machine.is_own(fault.importer)
+        ours = next((file for file in sides if isinstance(file, File) and machine.is_own(file)), None)
+        item = self._item(ours)
+        wanted_by_name = machine.files.fold(name) in trace.names_asked or name.lower() in self._linked_by_others
+        if item is None or item.added or item.label or (wanted_by_name and fault.kind is Kind.COLLISION):
+            return
+        users = {(link.importer, link.name) for load in trace.loads for link in load.links if link.provider is ours}
+        if fault.importer and ours is not fault.file:
+            users.add((fault.importer, fault.library))
+        importers = [(found, spelled) for file, spelled in sorted(users, key=str) if (found := self._item(file))]
+        if self.options.no_mangle_all or matches(name, self.options.no_mangle) or not importers:
+            return
+        if not all(self.strategy.may_edit(importer) for importer, _ in importers):
+            raise RefusalError(f"renaming {name} would void a signature, and --keep-signed was given")
+        if wanted_by_name:
+            item = self.plan.add(item.source, item.place, item.name, "")
+        # The label sets it apart from a vendored copy of the dependency's library.
+        item.label, item.reason = self.plan.wheel.name.replace("-", "_"), f"another {name} gets loaded in the same process"
+        for importer, spelled in importers:
+            importer.links[spelled] = item

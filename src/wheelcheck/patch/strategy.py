@@ -1,0 +1,140 @@
+"""What a repair does differently on each platform."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from wheelcheck.binary.base import Binary, Edit
+from wheelcheck.loader.system import System, leaf
+from wheelcheck.loader.trace import Fault, How, Load, Trace
+from wheelcheck.machine.distribution import File
+from wheelcheck.machine.machine import Machine
+from wheelcheck.patch.anchors import Anchors
+from wheelcheck.patch.plan import Hook, Item, Place, Plan, RefusalError
+from wheelcheck.target import Target
+
+
+class Need(NamedTuple):
+    """A library that a load did not find."""
+
+    system: System
+    load: Load
+    fault: Fault
+    importer: Item | None
+    """None if Python code asks for it, or a dependency's binary."""
+    root: Item | None
+
+    @property
+    def machine(self) -> Machine:
+        return self.system.machine
+
+    @property
+    def reason(self) -> str:
+        source = self.load.request.source
+        return f"needed by {self.importer.name if self.importer else self.fault.importer.name if self.fault.importer else source}"
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(leaf(name).lower(), pattern.lower()) for pattern in patterns)
+
+
+class Strategy:
+    executable_files: ClassVar[bool] = True
+    """Whether added binaries get the executable bit."""
+    strips: ClassVar[bool] = False
+
+    def __init__(self, plan: Plan, target: Target) -> None:
+        self.plan = plan
+        self.options = plan.options
+        self.target = target
+        self.anchors = Anchors(plan.wheel, plan.options)
+        self.libs = Place("site", plan.wheel.name.replace("-", "_") + plan.options.lib_sdir)
+
+    def retarget(self, target: Target) -> Target:
+        """The machine to repair for, where the options choose another than the tags."""
+        return target
+
+    def platform_tags(self, machine: Machine, trace: Trace) -> list[str] | None:
+        """New platform tags for the repaired wheel, if it gets any."""
+        return None
+
+    def is_excluded(self, name: str) -> bool:
+        return matches(name, self.options.exclude)
+
+    def host_folders(self, name: str, importer: Item | None) -> list[Path]:
+        """Where to look on this machine, after --add-path."""
+        raise NotImplementedError
+
+    def choose(self, system: System, name: str, candidates: Iterable[File], importer: Item | None) -> File | None:
+        return next(iter(candidates), None)
+
+    def destination(self, need: Need) -> Place:
+        """Outside site-packages, libraries go beside their importer: no relative path from there fits every Python."""
+        importer = need.importer
+        return importer.place if importer and importer.place.scheme != "site" else self.libs
+
+    def must_keep_name(self, need: Need) -> bool:
+        return False
+
+    def may_edit(self, item: Item) -> bool:
+        return not (self.options.keep_signed and any(part.signed for part in self.plan.facts.get(item.source).slices))
+
+    def reach(self, need: Need, library: Item | File) -> None:
+        """Make the load find this library. Raises `RefusalError`."""
+        raise NotImplementedError
+
+    def analyses_dormant(self, program: bool) -> bool:
+        """Whether to mend what a binary needs although nothing is seen to load it."""
+        return True
+
+    def accept(self, item: Item, fault: Fault) -> None:
+        """Mend a file that the loader refuses, if that is safe."""
+
+    def include(self, library: Item) -> None:
+        """Make a library that only --include asks for findable, as far as that can be done."""
+
+    def import_name(self, importer: Item, library: Item) -> str:
+        return self.plan.final_name(library)
+
+    def identity(self, item: Item) -> str | None:
+        """The name that a library gives itself."""
+        return None
+
+    def edit(self, item: Item) -> Edit | None:
+        """None if its bytes stay as they are."""
+        names = {old: self.import_name(item, library) for old, library in item.links.items()} | item.renames
+        renames = {old: new for old, new in names.items() if self._differ(old, new)}
+        edit = Edit(renames, self.identity(item), tuple(item.search_paths))
+        return edit if any(edit) or item.rewrite else None
+
+    def _differ(self, old: str, new: str) -> bool:
+        return old.lower() != new.lower() if self.target.platform.ignores_case else old != new
+
+    def binary(self, item: Item) -> Binary | None:
+        return self.plan.facts.get(item.source).for_arch(self.target.arch)
+
+    def relative_folder(self, need: Need, library: Item | File) -> str:
+        """From the importer's folder to the library's, in the layout at hand."""
+        assert need.importer is not None
+        places = need.importer.place, library.place if isinstance(library, Item) else Place.of(library)
+        start, end = (posixpath.join(need.machine.files.folders[place.scheme], place.folder) for place in places)
+        return posixpath.relpath(end, start)
+
+    def hooks(self, need: Need) -> list[Hook]:
+        """Those that run before this load."""
+        request = need.load.request
+        caller = request.caller if need.machine.is_own(request.caller) else None
+        start = need.root.source if need.root and not need.root.added else None
+        files = self.anchors.before(*((start, None) if request.how is How.IMPORT else (caller, start)))
+        return [self.plan.hooks.setdefault(file, Hook()) for file in files or [None]]
+
+    def preload(self, need: Need, library: Item | File) -> None:
+        if need.load.request.how is How.PROGRAM:
+            raise RefusalError(f"a program gets no help from Python, so {library.name} cannot be loaded for it")
+        for hook in self.hooks(need):
+            # What is found out later is needed by what was found out before.
+            hook.preloads = {library: need.reason} | hook.preloads
