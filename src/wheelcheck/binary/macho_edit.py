@@ -63,11 +63,12 @@ def _edit_slice(data: bytes, edit: Edit, name: str) -> bytes:
 
 
 def _signed(code: bytearray, identifier: bytes) -> bytes:
-    found = macho.commands(Reader(BytesImage(bytes(code))))
-    segments = {data[8:24].rstrip(b"\0"): at for kind, at, data in found if kind == macho.SEGMENT}
+    found = [(at, data) for kind, at, data in macho.commands(Reader(BytesImage(bytes(code)))) if kind == macho.SEGMENT]
+    segments = {data[8:24].rstrip(b"\0"): at for at, data in found}
+    sections = (offset for _, data in found for (offset,) in struct.iter_unpack("<48xI28x", data[72:]) if offset)
     kind, count, commands_size = struct.unpack_from("<3I", code, 12)
     slot = macho.HEADER_SIZE + commands_size
-    if b"__LINKEDIT" not in segments or b"__TEXT" not in segments or any(code[slot : slot + _SIGNATURE_COMMAND_SIZE]):
+    if b"__LINKEDIT" not in segments or b"__TEXT" not in segments or slot + _SIGNATURE_COMMAND_SIZE > min(sections, default=0):
         raise FormatError("has no room for a signature; link it with -headerpad_max_install_names")
     start, length = struct.unpack_from("<2Q", code, segments[b"__LINKEDIT"] + 40)
     del code[start + length :]

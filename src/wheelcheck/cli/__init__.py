@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -76,5 +77,7 @@ def run() -> NoReturn:
     # The threads that inflate need the interpreter's lock for an instant after each chunk, and must not wait long.
     sys.setswitchinterval(0.0002)
     status = main()
-    gc.freeze()
-    sys.exit(status)
+    with suppress(OSError):
+        sys.stdout.flush()
+    # Every file is closed by now, and freeing each object in turn would take a tenth of a large run.
+    os._exit(status)

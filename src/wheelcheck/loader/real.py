@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
 from typing import NamedTuple
 
 from wheelcheck.errors import InputError, UsageError, describe
@@ -78,18 +79,18 @@ class RealPython:
         env = {k: v for k, v in os.environ.items() if k.upper() in _KEPT_VARIABLES or k.startswith("WINE")}
         system = os.environ.get("SYSTEMROOT")
         env |= {"PATH": f"{system}\\System32;{system}" if system else "/usr/bin:/bin", "WINEDEBUG": "-all,warn+module,err+module"}
-        # A file, not a pipe: Wine's background services inherit it and would hold a pipe open.
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            command = [*self._wine, self._path(program), *args]
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             try:
-                done = subprocess.run(command, input=b"", stdout=output, stderr=output, env=env, cwd=folder, timeout=timeout)
-                status = done.returncode
+                if self._wine:
+                    # Wine's background services inherit the streams of the first program, and would hold its pipes open.
+                    subprocess.run([*self._wine, "cmd", "/c", "exit"], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=env)
+                command = [*self._wine, self._path(program), *args]
+                done = subprocess.run(command, input=b"", stdout=PIPE, stderr=STDOUT, env=env, cwd=folder, timeout=timeout)
             except subprocess.TimeoutExpired:
-                status = None
+                return None, ""
             except OSError as error:
                 return 127, f"error while loading shared libraries, or the program itself: {describe(error)}"
-            output.seek(0)
-            return status, output.read(64 << 20).decode("utf-8", "replace")
+        return done.returncode, done.stdout.decode("utf-8", "replace")
 
     def describe(self) -> Description:
         _, output = self._run(self._executable, "-I", "-c", _DESCRIBE, timeout=120)

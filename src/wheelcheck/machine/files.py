@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from wheelcheck.machine.distribution import Distribution, File
@@ -28,6 +28,7 @@ class Files:
         self.folders: dict[str, str] = {"site": site, "scripts": scripts, "headers": headers, "data": root}
         self.site = self.folders["site"]
         self.conflicts: list[tuple[File, File]] = []
+        self._spellings: dict[str, str] = {}
         self._keys: dict[str, str] = {}
         self._by_path: dict[str, File] = {}
         starts = {scheme: self.key(folder) + "/" for scheme, folder in self.folders.items()}
@@ -90,7 +91,8 @@ class Files:
             known = key in folders
             entries = folders.setdefault(key, {})
             if child:
-                entries[child] = None
+                entries[self.fold(child)] = None
+                self._spellings[f"{key}/{self.fold(child)}"] = child
             if known or self.paths.sep not in path:
                 return
             path, _, child = path.rpartition(self.paths.sep)
@@ -103,8 +105,14 @@ class Files:
 
     def list_folder(self, path: str) -> list[str]:
         """Names in the order that NTFS gives them."""
-        entries = self._folders.get(self.key(path), {})
-        return sorted((file.basename if file else name for name, file in entries.items()), key=str.upper)
+        return sorted((file.basename if file else self._spelled(path, name) for name, file in self.entries(path).items()), key=str.upper)
+
+    def _spelled(self, folder: str, name: str) -> str:
+        return self._spellings.get(f"{self.key(folder)}/{name}", name)
+
+    def entries(self, folder: str) -> Mapping[str, File | None]:
+        """By folded name; None for a subfolder."""
+        return self._folders.get(self.key(folder), {})
 
     def named(self, name: str) -> list[File]:
         """Every installed file of this name, in any folder."""

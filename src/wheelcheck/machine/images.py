@@ -15,7 +15,7 @@ from wheelcheck.wheelfile.archive import DEFLATED, STORED, Archive, ByteSource, 
 _HELD_WHOLE = 8 << 20
 _HELD_WHOLE_AT_MOST = 256 << 20
 _BLOCK = 2 << 20
-_MAX_CHECKPOINTS = 512
+_MAX_CHECKPOINTS = 128
 _MAX_HELD = 32 << 20
 
 

@@ -69,12 +69,16 @@ def _run_line(run: Run) -> str:
     return f"{'loads' if run.loaded else 'FAILS'}  {run.subject}" + (f"  ({run.output})" if run.output else "") + disagreement
 
 
+def _growth(size: int) -> str:
+    return f"{sized(size)} added" if size >= 0 else f"{sized(-size)} smaller"
+
+
 def outcome_lines(target: TargetReport) -> Iterator[str]:
     """What `repair`, `diff` and `verify` add to a report."""
     if repair := target.repair:
         yield from (f"{action.kind:<8} {action.subject}  ({action.reason})" for action in repair.actions)
         if repair.output:
-            growth = f"{sized(repair.size_added)} added" if repair.actions else "unchanged: it needs no repair"
+            growth = _growth(repair.size_added) if repair.actions else "unchanged: it needs no repair"
             yield f"{'wrote' if repair.written else 'would write'} {repair.output}  ({growth})"
         else:
             yield "not repaired: nothing was written"

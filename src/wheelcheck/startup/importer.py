@@ -13,7 +13,7 @@ from wheelcheck.model import Source
 from wheelcheck.startup.finder import Found, find_module
 from wheelcheck.startup.models import standard_module
 from wheelcheck.startup.parsing import Parsed, parse_file, parse_text
-from wheelcheck.startup.sources import Sources, is_hot, mentions, summarise
+from wheelcheck.startup.sources import Sources, Summary, is_hot, summarise
 from wheelcheck.startup.values import MISSING, Deferred, Frame, Module, RaisedError, Unknown, unknown
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Importer:
         self.models: dict[str, Any] = {}
         self.suffixes = (*rt.target.extension_suffixes, ".py")
         self._inert: dict[Distribution, bool] = {}
-        self._not_submodules: set[tuple[File | None, str]] = set()
+        self._found: dict[tuple[str, ...], Found | None] = {}
 
     @cached_property
     def _sys(self) -> Any:
@@ -83,14 +83,9 @@ class Importer:
         return rt.fail(ImportError, name) if value is MISSING else value
 
     def _submodule(self, package: Module, name: str) -> Any:
-        if "__path__" not in package.namespace or (package.file, name) in self._not_submodules:
-            return None
         full = f"{package.name}.{name}"
-        if full in self.modules or self.find(name, package):
-            return self.import_module(full)
-        if package.state == "skimmed":
-            self._not_submodules.add((package.file, name))
-        return None
+        exists = "__path__" in package.namespace and (full in self.modules or self.find(name, package))
+        return self.import_module(full) if exists else None
 
     def _import_star(self, module: Any, frame: Frame) -> None:
         rt = self._rt
@@ -110,9 +105,14 @@ class Importer:
     def is_standard(self, name: str) -> bool:
         return standard_module(self._rt, name) is not None
 
-    def find(self, name: str, package: Any = None) -> Found | None:
-        folders = self.path if package is None else self._rt.find_attribute(package, "__path__")
-        return find_module(self._rt.files, name, folders, self.suffixes) if isinstance(folders, list) else None
+    def find(self, name: str, package: Module | None = None) -> Found | None:
+        folders = self.path if package is None else package.namespace.get("__path__")
+        if not isinstance(folders, list):
+            return None
+        key = name, *(folder for folder in folders if type(folder) is str)
+        if key not in self._found:
+            self._found[key] = find_module(self._rt.files, name, key[1:], self.suffixes)
+        return self._found[key]
 
     def import_module(self, name: str, *, optional: bool = False) -> Any:
         """`optional`: a module that is not installed is passed over, whatever handlers there are."""
@@ -121,7 +121,7 @@ class Importer:
         if module is not MISSING and not (type(module) is Module and module.guard and self._must_rerun(module)):
             return module
         parent_name, _, leaf = name.rpartition(".")
-        if (model := standard_module(rt, name)) is not None:
+        if module is MISSING and (model := standard_module(rt, name)) is not None:
             return self.register(name, model)
         parent = self.import_module(parent_name, optional=optional) if parent_name else None
         if parent_name and self.modules.get(name, MISSING) is not module:
@@ -157,7 +157,7 @@ class Importer:
         module.namespace |= {"__package__": name if found.folders else name.rpartition(".")[0], "__doc__": None}
         module.namespace["__file__"] = file and self._rt.files.path_of(file)
         if found.folders:
-            module.namespace["__path__"] = found.folders
+            module.namespace["__path__"] = list(found.folders)
         return module
 
     def load(self, name: str, found: Found, parent: Module | None = None) -> Any:
@@ -187,7 +187,7 @@ class Importer:
             self._interpret(module, file)
         else:
             module.state = "skimmed"
-            self._skim(module, file, self.sources.summary(file).imports)
+            self._skim(module, file, self.sources.summary(file))
 
     def _is_inert(self, distribution: Distribution) -> bool:
         """A large distribution that has no native code, and requires none that is installed."""
@@ -202,36 +202,31 @@ class Importer:
         summary = self.sources.summary(file)
         return summary.acts or ("." not in module.name and self._rt.machine.is_own(file))
 
-    def _skim(self, module: Module, file: File, imports: Any) -> None:
+    def _skim(self, module: Module, file: File, summary: Summary) -> None:
         rt, package = self._rt, module.namespace["__package__"]
-        helpers: tuple[str, ...] = ()
-        for level, name, names, conditional in imports:
+        reached: list[Any] = []
+        for level, name, names, conditional in summary.imports:
             name = absolute_name(name, level, package) if level else name
             if not conditional:
-                helpers += self._follow(name, names)
+                self._follow(name, names, reached)
                 continue
             doubt = Doubt(f"{name} may be imported", Source(file.name, 1), needs=frozenset({file}))
             with rt.under(*(() if rt.process.context else (doubt,))):
-                found = rt.unless(BaseException, partial(self._follow, name, names))
-            helpers += () if found is MISSING else found
-        if helpers and module.state == "skimmed" and mentions(_outside_functions(file.read()), helpers):
+                rt.unless(BaseException, partial(self._follow, name, names, reached))
+        if summary.calls and module.state == "skimmed" and not self._loaders_of(reached).isdisjoint(summary.calls):
             self._interpret(module, file)
 
-    def _follow(self, name: str, names: tuple[str, ...]) -> tuple[str, ...]:
-        """Import as a statement would. Returns the functions that load, of the helper modules among them."""
+    def _follow(self, name: str, names: tuple[str, ...], reached: list[Any]) -> None:
+        """Import as a statement would."""
         module = self.import_module(name, optional=True)
-        if type(module) is not Module:
-            return ()
-        reached = [module]
-        if "__path__" in module.namespace:
-            reached += filter(None, (self._submodule(module, member) for member in names))
-        return tuple(
-            loader
-            for helper in reached
-            if type(helper) is Module and helper.file and helper.state != "native" and not self._is_inert(helper.file.owner)
-            for loader in self.sources.summary(helper.file).loaders
-            if helper is not module or not names or loader in names
-        )
+        reached.append(module)
+        if names and type(module) is Module and "__path__" in module.namespace:
+            reached += [self._submodule(module, member) for member in names]
+
+    def _loaders_of(self, modules: list[Any]) -> set[str]:
+        """The functions of these modules that may load a library."""
+        files = (m.file for m in modules if type(m) is Module and m.file and m.state != "native")
+        return {name for file in files if not self._is_inert(file.owner) for name in self.sources.summary(file).loaders}
 
     def _interpret(self, module: Module, file: File) -> None:
         rt = self._rt
@@ -245,12 +240,12 @@ class Importer:
             reason = f"{file.name} cannot be parsed by Python {sys.version_info[0]}.{sys.version_info[1]}"
             rt.process.blind_spots.append(Doubt(reason, Source(file.name, 1)))
         if parsed is None:
-            self._skim(module, file, self.sources.summary(file).imports)
+            self._skim(module, file, self.sources.summary(file))
             return
         rt.lines[file] = parsed.lines
         rt.run_module(parsed.body, frame)
         if parsed.skipped:
-            self._skim(module, file, summarise(parsed.skipped.encode("utf-8", "replace")).imports)
+            self._skim(module, file, summarise(parsed.skipped.encode("utf-8", "replace")))
 
     def give_up(self, frame: Frame) -> None:
         """A statement ran out of fuel."""
@@ -315,14 +310,3 @@ def absolute_name(name: str, level: int, package: object) -> str:
         return name
     base = package.rsplit(".", level - 1)[0] if isinstance(package, str) else ""
     return f"{base}.{name}" if name else base
-
-
-def _outside_functions(source: bytes) -> bytes:
-    """The statements that run on import, roughly."""
-    kept, skipping = [], False
-    for line in source.splitlines():
-        if line[:1] not in b" \t)#":
-            skipping = line.startswith((b"def ", b"async def ", b"class ", b"@"))
-        if not skipping:
-            kept.append(line)
-    return b"\n".join(kept)

@@ -13,9 +13,9 @@ from wheelcheck.loader.system import leaf
 from wheelcheck.loader.trace import Entry, How, Kind, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.startup.parsing import Parsed
+from wheelcheck.startup.parsing import Parsed, parse_file
 from wheelcheck.startup.scenarios import Node, is_extension, plan_scenarios, run_site_files
-from wheelcheck.startup.sources import Sources
+from wheelcheck.startup.sources import Sources, python_files
 from wheelcheck.startup.statements import Interpreter
 from wheelcheck.startup.values import Function, Module, OutOfFuelError, RaisedError
 
@@ -30,6 +30,15 @@ class Replayer:
         self.sources = sources
         self._trees: dict[File, Parsed | None] = {}
         self._promoted: dict[str, frozenset[File]] = {}
+
+    def prepare(self, machine: Machine) -> None:
+        """Do what needs no binary, while other threads still read those."""
+        self.sources.index(machine.subject, fresh=True)
+        for file in python_files(machine.subject):
+            if file not in self._trees and self.sources.summary(file).acts and file.basename == "__init__.py":
+                self._trees[file] = parse_file(file)
+        machine.files.entries(machine.files.site)
+        machine.files.named("")
 
     def replay(self, machine: Machine, *, only: Sequence[str] = (), first: Sequence[str] = ()) -> Trace:
         """`only` replaces the scenarios with these imports. `first` is imported before each scenario."""

@@ -15,7 +15,7 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
-_SUMMARY_VERSION = 1
+_SUMMARY_VERSION = 2
 _CACHED_FROM = 40
 _NEEDLES = (b"DLL", b"dll", b"PATH", b"dlopen", b"load_library", b"LoadLibrary", b"sys.path", b"ExtensionFileLoader")
 _MARKER = re.compile(
@@ -23,19 +23,24 @@ _MARKER = re.compile(
     rb"""|ExtensionFileLoader|sys\.path(?:\.(?:insert|append|extend)| *\+?= |\[)|['"]PATH['"](?:\] *\+?=[^=]|, )"""
 )
 _IMPORT = rb"(?:from +(\.*) *([\w.]*) +import *(\([^)]*\)|(?:[^\n\\#;]|\\\r?\n)*)|import +([^\n#;]*))"
-_STATEMENT = re.compile(rb"\n(?:%b|((?:if|try|else|elif|except|with|for)\b.*(?:\n(?:[ \t)#\r].*)?(?=\n))*))" % _IMPORT)
+_STATEMENT = re.compile(rb"\n(?=\w)(?:%b|(?!def |class |async )(.*(?:\n(?:[ \t)#\r].*)?(?=\n))*))" % _IMPORT)
+_CALL = re.compile(rb"\b(\w+)\(")
+_CALLS_READ = 4096
 _NESTED_IMPORT = re.compile(rb"\n[ \t]+" + _IMPORT)
 _NEVER_TRUE = re.compile(rb"if +(?:\w+\.)?(?:TYPE_CHECKING|False|__name__ *==)")
 _CHUNK_START = re.compile(rb"\n(?=[^\s)\]#])")
 _DEFINITION = re.compile(rb"(?:async +)?(def|class) +(\w+)")
 _METHOD = re.compile(rb"\n[ \t]+def +(\w+)")
 _ALIAS_OR_COMMENT = re.compile(rb"#.*|\bas +\w+")
+_PUNCTUATION_TO_SPACE = bytes.maketrans(b"(),*\\", b"     ")
 _LOADS_LIBRARIES = frozenset({"sqlite3", "ssl", "hashlib"})
 
 
 class Summary(NamedTuple):
     imports: tuple[tuple[int, str, tuple[str, ...], bool], ...] = ()
     """At module level, in order: the dots, the module, the names taken from it, and whether it is conditional."""
+    calls: tuple[str, ...] = ()
+    """The names that are called at module level."""
     hot: bool = False
     """Whether it names anything that loads a library or changes a search path."""
     acts: bool = False
@@ -53,6 +58,7 @@ def is_hot(source: bytes) -> bool:
 def summarise(source: bytes) -> Summary:
     text = b"\n" + source.removeprefix(b"\xef\xbb\xbf") + b"\n"
     imports = []
+    calls: set[bytes] = set()
     position = quotes = 0
     for match in _STATEMENT.finditer(text) if b"import" in text else ():
         quotes += text.count(b'"""', position, match.start())
@@ -61,16 +67,21 @@ def summarise(source: bytes) -> Summary:
             continue
         if match[5] is None:
             imports += _imports(match, conditional=False)
-        elif b"import" in match[5] and not _NEVER_TRUE.match(match[5]):
-            imports += (i for nested in _NESTED_IMPORT.finditer(match[5]) for i in _imports(nested, conditional=True))
-    return Summary(tuple(imports), True, *_reach(text)) if is_hot(text) else Summary(tuple(imports))
+        elif not _NEVER_TRUE.match(block := match[5]):
+            calls.update(_CALL.findall(block, 0, _CALLS_READ) if b"(" in block else ())
+            for nested in _NESTED_IMPORT.finditer(block) if b"import" in block else ():
+                imports += _imports(nested, conditional=True)
+    found = tuple(imports), tuple(sorted(map(bytes.decode, calls)))
+    return Summary(*found, True, *_reach(text)) if is_hot(text) else Summary(*found)
 
 
 def _imports(match: re.Match[bytes], *, conditional: bool) -> list[tuple[int, str, tuple[str, ...], bool]]:
     dots, module, names, plain = match.group(1, 2, 3, 4)
     if module and not dots and not _matters(module.decode()):
         return []
-    listed = re.findall(r"[\w.]+", _ALIAS_OR_COMMENT.sub(b"", names or plain or b"").decode("utf-8", "replace"))
+    words = names or plain or b""
+    words = _ALIAS_OR_COMMENT.sub(b"", words) if b"#" in words or b" as " in words else words
+    listed = words.translate(_PUNCTUATION_TO_SPACE).decode("utf-8", "replace").split()
     if plain is None:
         return [(len(dots), module.decode(), tuple(listed), conditional)]
     return [(0, name, (), conditional) for name in listed if _matters(name)]
@@ -81,9 +92,9 @@ def _matters(module: str) -> bool:
     return top not in sys.stdlib_module_names or top in _LOADS_LIBRARIES
 
 
-def mentions(source: bytes, names: tuple[str, ...]) -> bool:
-    """Whether any of these is called."""
-    return bool(names and re.search(rb"\b(?:%b)\(" % "|".join(names).encode(), source))
+def _mentions(source: bytes, names: tuple[str, ...]) -> bool:
+    """Whether any of these is called, as far as a look at the letters before each bracket tells."""
+    return any(re.search(rb"\W%b\(" % word, source) for word in map(str.encode, names) if word + b"(" in source)
 
 
 def _reach(text: bytes) -> tuple[bool, tuple[str, ...], tuple[str, ...]]:
@@ -102,7 +113,7 @@ def _reach(text: bytes) -> tuple[bool, tuple[str, ...], tuple[str, ...]]:
     for _ in range(8):
         loaders |= dict.fromkeys(sorted(fresh))
         wanted = tuple(fresh - {""})
-        fresh = {name for name, code in pieces if name not in loaders and mentions(code, wanted)} if wanted else set()
+        fresh = {name for name, code in pieces if name not in loaders and _mentions(code, wanted)} if wanted else set()
     functions = (d[2].decode() for d, _ in chunks if d and d[1] == b"def" and d[2].decode() in loaders)
     entries = tuple(name for name in functions if text.count(b"%b(" % name.encode()) == 1)
     return "" in loaders, tuple(name for name in loaders if name), entries

@@ -30,7 +30,6 @@ END_RECORD_64 = struct.Struct("<4sQ2H2I4Q")
 LOCATOR_64 = struct.Struct("<4sIQI")
 
 _BEST_DEFLATE_RATIO = 1032
-_ODD_NAME = re.compile(r"/[/.]|[\\:\0]")
 # Windows drops trailing dots and spaces, and restarts a path at a drive letter.
 _ESCAPE = re.compile(r"^/|(^|/)(\.\.[ .]*(/|$)|[A-Za-z]:)|\0")
 _IMPOSTORS = (
@@ -120,10 +119,10 @@ class Inflater:
         return twin
 
     def read(self) -> bytes:
-        """The next bytes; none at the end."""
+        """The next bytes; none at the end. Large steps keep a thread from queueing for the interpreter's lock."""
         while not self._state.eof:
-            packed = self._source.read(self._next, min(CHUNK // 4, self._end - self._next))
-            data = self._state.decompress(packed, CHUNK)
+            packed = self._source.read(self._next, min(CHUNK, self._end - self._next))
+            data = self._state.decompress(packed, 4 * CHUNK)
             self._next += len(packed) - len(self._state.unconsumed_tail)
             if data or not packed:
                 return data
@@ -168,7 +167,7 @@ class Archive:
         start, length, shift = self._locate_directory()
         data = self.source.read(start, length)
         members: list[Member] = []
-        unpack, odd, at, packed_total = CENTRAL_HEADER.unpack_from, _ODD_NAME.search, 0, 0
+        unpack, at, packed_total = CENTRAL_HEADER.unpack_from, 0, 0
         while at < length:
             magic, made_by, _, flags, method, stamp, crc, packed, size, n, m, k, _, _, attrs, offset = unpack(data, at)
             if magic != b"PK\1\2":
@@ -178,7 +177,7 @@ class Archive:
             if OVERFLOW in (size, packed, offset):
                 size, packed, offset = _widen(data[at + 46 + n : at + 46 + n + m], [size, packed, offset])
             at += 46 + n + m + k
-            if odd(f"/{name}"):
+            if "/." in name or "//" in name or "\\" in name or ":" in name or "\0" in name or name[:1] in "/.":
                 name = self._plain_name(name)
             member = Member(name, size, packed, crc, method, offset + shift, flags, stamp, made_by, attrs)
             if size > packed * 8 or flags & 1 or method != DEFLATED or offset + packed > start:
