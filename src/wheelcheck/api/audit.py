@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from packaging.utils import canonicalize_name
 
 from wheelcheck.api.graph import graph_of
-from wheelcheck.api.policy import identity
 from wheelcheck.api.session import Examination, Session, Targets, unmodelled
+from wheelcheck.api.siblings import sibling_clashes
 from wheelcheck.errors import WheelcheckError
-from wheelcheck.loader.system import is_openmp, leaf
+from wheelcheck.loader.system import leaf
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
-from wheelcheck.machine.machine import Machine, binaries_of
+from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding, Report, TargetReport
 from wheelcheck.options import Environment, Policy, Progress
 
-_CLASHES = ("name-collision", "duplicate-runtime", "duplicate-library", "missing-symbol", "old-runtime", "file-conflict")
 _DEVELOPMENT_EXTRAS = re.compile(r"dev|test|doc|lint|typ(e|ing)|bench|ci$")
 _MAX_EXTRAS = 12
 
@@ -54,7 +53,7 @@ def audit_wheel(session: Session, path: str, wheel: WheelDistribution, *, graph:
     findings: list[Finding] = []
     notes = [f"the wheel has no extra named {extra}" for extra in session.options.extra if not _has_extra(wheel, extra)]
     for examination in examinations:
-        found = [*_with_extra_hints(session, examination), *_sibling_clashes(session, examination)]
+        found = [*_with_extra_hints(session, examination), *sibling_clashes(session, examination)]
         if session.options.resolution == "all":
             from wheelcheck.api.versions import across_versions
 
@@ -93,50 +92,3 @@ def _machine_with(session: Session, machine: Machine, extra: str) -> Machine | N
     except WheelcheckError:
         # The verdict stands without the hint.
         return None
-
-
-def _sibling_clashes(session: Session, examination: Examination) -> Iterator[Finding]:
-    """What goes wrong when another wheel of this call is imported first. That wheel's report has the other order."""
-    machine, setup = examination.machine, examination.machine.setup
-    installed = {distribution.name for distribution in machine.distributions}
-    strangers = [sibling for sibling in session.siblings if sibling.name not in installed]
-    if not strangers:
-        return
-    installable = machine.target.installable_tags()
-    known = {identity(f.code, f.library, f.binary) for f in examination.findings}
-    loaded = _clashing_names(link.name for load in examination.trace.loads for link in load.links)
-    ours = _clashing_names(file.basename for file in machine.own_binaries) | loaded
-    for sibling in strangers:
-        if sibling.wheel.tags.isdisjoint(installable):
-            continue
-        libraries = (file for file in binaries_of(sibling, machine.target.platform) if not _is_module(machine, file.basename))
-        overlaps = any(machine.is_own(machine.files.get(machine.files.path_of(file))) for file in sibling.files)
-        if not (overlaps or ours & _clashing_names(file.basename for file in libraries)):
-            continue
-        theirs = session.setup(sibling, machine.target).dependencies
-        both = (*setup.dependencies, *(d for d in theirs if d.name not in installed), sibling)
-        together = session.examine(setup._replace(dependencies=both), first=_packages(sibling, machine))
-        for finding in together.findings:
-            if finding.code in _CLASHES and identity(finding.code, finding.library, finding.binary) not in known:
-                order = f"with {sibling} installed and imported first"
-                yield replace(finding, details=(*finding.details, ("when", order)))
-
-
-def _clashing_names(names: Iterable[str]) -> set[str]:
-    return {"OpenMP" if is_openmp(name) else leaf(name).lower() for name in names}
-
-
-def _is_module(machine: Machine, name: str) -> bool:
-    return name.endswith(machine.target.extension_suffixes[:-1])
-
-
-def _packages(distribution: Distribution, machine: Machine) -> list[str]:
-    """The imports that bring its libraries in: its extension modules, and its top-level packages."""
-    suffixes = machine.target.extension_suffixes
-    names = []
-    for file in distribution.files:
-        stem, dot, suffix = file.relative.partition(".")
-        is_top = suffix == "py" and stem.removesuffix("/__init__").isidentifier()
-        if file.scheme == "site" and (is_top or dot + suffix in suffixes):
-            names.append(stem.removesuffix("/__init__").replace("/", "."))
-    return sorted(names)

@@ -6,6 +6,7 @@ import glob
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -46,9 +47,20 @@ def repair(
     """
     chosen = options or RepairOptions()
     _check(chosen)
-    with Session(environment, policy, progress) as session:
-        written: set[Path] = set()
-        return session.each(session.subjects(targets), lambda path, wheel: _Job(session, chosen, path, wheel, written).run())
+    with Session(environment, policy, progress) as session, ExitStack() as scratch:
+        subjects = session.subjects(targets)
+        taken = {os.path.realpath(subject.path) for subject in subjects}
+        ordered = sorted(subjects, key=lambda subject: len(_required(subject.wheel, session.siblings)))
+        report = session.each(ordered, lambda path, wheel: _Job(session, chosen, path, wheel, taken).run(scratch))
+        return replace(report, targets=tuple(report.targets[ordered.index(subject)] for subject in subjects))
+
+
+def _required(wheel: Distribution | None, siblings: Sequence[Distribution]) -> list[Distribution]:
+    """The wheel and the siblings that it needs. Those are repaired first, since they may come to ship what it lacks."""
+    family = [wheel] if wheel else []
+    for member in family:
+        family += (other for other in siblings if other.name in member.metadata.required_names and other not in family)
+    return family
 
 
 def _check(options: RepairOptions) -> None:
@@ -60,12 +72,13 @@ def _check(options: RepairOptions) -> None:
 
 
 class _Job:
-    def __init__(self, session: Session, options: RepairOptions, path: str, wheel: WheelDistribution, written: set[Path]) -> None:
+    def __init__(self, session: Session, options: RepairOptions, path: str, wheel: WheelDistribution, taken: set[str]) -> None:
         self.session, self.options, self.path, self.wheel = session, options, path, wheel
-        self.written = written
+        self.taken = taken
+        """The paths of this call's inputs and outputs."""
         self.plan = Plan(wheel, options, session.facts)
 
-    def run(self) -> TargetReport:
+    def run(self, scratch: ExitStack) -> TargetReport:
         session, targets = self.session, self.session.targets_of(self.wheel)
         if not targets:
             return replace(unmodelled(self.path, self.wheel), repair=self._write(self.wheel.filename, {}, []))
@@ -74,8 +87,8 @@ class _Job:
         planner = Planner(strategy, [target.arch for target in targets], self._linked_by_others(targets[0]))
         before = [session.examine(setup) for setup in setups]
         try:
-            with tempfile.TemporaryDirectory(prefix="wheelcheck-") as folder:
-                return self._repair(planner, setups, before, Path(folder))
+            folder = scratch.enter_context(tempfile.TemporaryDirectory(prefix="wheelcheck-"))
+            return self._repair(planner, setups, before, Path(folder))
         except RefusalError as refusal:
             report = session.conclude(self.path, [e.machine for e in before], (f for e in before for f in e.findings))
             return replace(report, ok=False, notes=(f"cannot be repaired: {refusal}",), repair=Repair())
@@ -138,6 +151,7 @@ class _Job:
             papers.append(paper)
         changes = {**dict(_members(draft)), **{name: member for name, member, _ in papers}}
         outcome = self._write(filename, changes, [*draft.actions(), *(action for _, _, action in papers)])
+        session.siblings = [repaired if sibling is self.wheel else sibling for sibling in session.siblings]
         return replace(report, notes=tuple(notes), repair=outcome)
 
     def _left(self, before: list[Examination], after: list[Examination]) -> Iterator[Finding]:
@@ -165,12 +179,12 @@ class _Job:
     def _write(self, filename: str, changes: dict[str, NewMember], actions: list[Action]) -> Repair:
         wheel, options = self.wheel.wheel, self.options
         output, source = Path(options.wheel_dir, filename), wheel.archive.source
-        overwritten = self.session.shelf.wheels.get(os.path.realpath(output)) if output.exists() else None
-        if overwritten is self.wheel and not changes:
+        place = os.path.realpath(output)
+        if place == os.path.realpath(self.path) and not changes:
             return Repair((), str(output), written=not options.dry_run)
-        if overwritten in self.session.siblings or output in self.written:
+        if place in self.taken:
             raise InputError(output, "is an input or another output of this run, and is not overwritten; choose another folder with -w")
-        self.written.add(output)
+        self.taken.add(place)
 
         def fill(sink: BinaryIO) -> int:
             if changes:

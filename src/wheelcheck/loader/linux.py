@@ -130,6 +130,9 @@ class LinuxWalk(Walk[Elf]):
         lazy_load = self.request.flags & RTLD_LAZY and self.request.how is not How.PROGRAM
         lacking: dict[tuple[str, str], list[str]] = {}
         suppliers: dict[File, None] = {}
+        # Whether a symbol is defined does not depend on the order, so the file's own needs are tried first.
+        direct = set(self.scope(file))
+        scope = sorted(scope, key=lambda pair: pair[0] not in direct)
         for name, version, library, lazy in self._foreign_symbols(file, binary):
             home = self.binary(self.loaded(library)) if library else None
             supplier = next((member for member, exporter in scope if exporter.defines(name, version)), None)
@@ -139,7 +142,6 @@ class LinuxWalk(Walk[Elf]):
             elif home or not (library or opaque or self.system.may_define(name, system)):
                 link = "lazy" if lazy and lazy_load and not version_absent else "import"
                 lacking.setdefault((library, link), []).append(f"{name}@{version}" if version else name)
-        direct = self.scope(file) if suppliers else []
         self.links += (Link(file, found.basename, found, "symbols") for found in suppliers if found not in direct)
         for (library, link), symbols in lacking.items():
             blamed = self.loaded(library) if library else self._likely_home(file, symbols[0], scope)

@@ -22,7 +22,8 @@ _WELL_KNOWN = re.compile(
     r"lib(System|c|m|dl|pthread|c\+\+|c\+\+abi|objc|z|bz2|lzma|iconv|charset|sqlite3|xml2|xslt|curl|expat|edit|ncurses"
     r"|resolv|ffi|compression|icucore|cups|pcap|swift\w+)(\.\w+)*\.dylib"
 )
-_OF_THE_PROCESS = re.compile(r"_?_Py|_?dyld_|__(?!Z)|__Z(N?K?|T[VIS]N?)St|__Z[nd][wal]|_(mach|objc|dispatch|os|pthread)_")
+_OF_THE_PROCESS = re.compile(r"_?_Py|_?dyld_|__(?!Z)|__Z(N?K?|T[VIS]N?)St|__Z[nd][wal]|_(mach|objc|OBJC|dispatch|os|pthread)_|_k?(CF|NS)")
+_BASIC = re.compile(r"lib(System|c\+\+(abi)?)\.")
 _FIRST_ARM = (11, 0)
 _REFUSES_REPEATS = (15, 4)
 
@@ -148,6 +149,10 @@ class MacWalk(Walk[MachO]):
     def _bind_flat(self, file: File) -> None:
         binary = self.binary(file)
         wanted = tuple(filter(_is_foreign, binary.flat_symbols)) if binary else ()
+        # What the system's frameworks export is not known, but it is not C++.
+        links = (link for load in self.process.loads for link in load.links)
+        if wanted and any(isinstance(k.provider, Supplied) and not _BASIC.match(leaf(k.name)) for k in (*self.links, *links)):
+            wanted = tuple(symbol for symbol in wanted if symbol.startswith("__Z"))
         for image in (*self.brought, *self.process.mapped) if wanted else ():
             exporter = self.binary(image)
             left = tuple(symbol for symbol in wanted if not exporter or symbol not in exporter.exports)

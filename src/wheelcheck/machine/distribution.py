@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from wheelcheck.errors import InputError, describe
 from wheelcheck.wheelfile.archive import CHUNK, Archive, DamagedMemberError, Member
@@ -102,7 +103,7 @@ class Distribution:
     def prefetch(self, files: Iterable[File]) -> None:
         """Announce reads, so that a remote wheel can fetch them together."""
 
-    def overlaid(self, added: Iterable[File], removed: Iterable[str] = ()) -> Distribution:
+    def overlaid(self, added: Iterable[File], removed: Iterable[str] = ()) -> Self:
         """This distribution as it would be after a repair."""
         new = {file.name: file for file in added}
         gone = {*removed, *new}

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from wheelcheck.binary import edit_binary
 from wheelcheck.binary.base import Edit, FormatError
 from wheelcheck.errors import InputError, describe
-from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.facts import Facts
 from wheelcheck.model import Action
 from wheelcheck.patch.hook import Spot, insert, patch_text
@@ -76,7 +76,7 @@ class Draft:
     def items(self) -> dict[File, Item]:
         return {output.file: output.item for output in self.outputs if output.item}
 
-    def distribution(self) -> Distribution:
+    def distribution(self) -> WheelDistribution:
         replaced = (output.replaces.name for output in self.outputs if output.replaces)
         return self.plan.wheel.overlaid((output.file for output in self.outputs), replaced)
 

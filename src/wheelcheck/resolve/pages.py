@@ -30,6 +30,8 @@ def parse_page(url: str, content: bytes, content_type: str) -> list[Link]:
     from unearth import collector
     from unearth.link import Link as Anchor
 
+    # unearth overlooks this attribute where it has no value.
+    content = content if "json" in content_type else re.sub(rb"(\sdata-yanked)(?=\s*[^\s=])", rb'\1=""', content)
     page = collector.IndexPage(Anchor(url), content, "utf-8", content_type)
     try:
         anchors = list(collector.parse_json_response(page) if "json" in content_type else collector.parse_html_page(page))

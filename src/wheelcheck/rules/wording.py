@@ -61,7 +61,7 @@ def _missing(cause: Cause) -> Words:
 def _unreachable(cause: Cause) -> Words:
     first, copy = cause.first, cause.first.copy
     assert copy is not None
-    where = "" if cause.system.machine.is_own(copy) else f" by {copy.owner}"
+    who = "the wheel" if cause.system.machine.is_own(copy) else copy.owner
     why = f": {first.fault.detail}" if first.fault.detail else ""
     details = [("installed at", cause.system.machine.files.path_of(copy)), *(row for row in _searched(cause) if row[0] != "note")]
     if any(load.root is copy and load.request.how is How.LIBRARY for load in cause.trace.loads):
@@ -69,7 +69,7 @@ def _unreachable(cause: Cause) -> Words:
     hint = f"run `wheelcheck repair`, or {cause.system.reach_advice(first.fault)}"
     if not first.fault.chain and leaf(first.fault.library) != first.fault.library:
         hint = "correct the path in the code, or ship the file at that path"
-    return Words(f"{_needs(cause)}, which is installed{where} where the loader does not look{why}", hint, tuple(details))
+    return Words(f"{_needs(cause)}, which {who} installs where the loader does not look{why}", hint, tuple(details))
 
 
 def _redistributable(cause: Cause) -> Words:
@@ -139,16 +139,18 @@ def _corrupt(cause: Cause) -> Words:
     else:
         assert isinstance(first.fault.file, File)
         owner, message = first.fault.file.owner, f"{_name(cause, first.fault.file)} {first.fault.detail}"
+    hint = f"fetch {owner.filename} again; if it is published so, exclude that version and tell its authors"
     if cause.system.host:
-        return Words(message, f"reinstall it: pip install --force-reinstall --no-cache-dir --no-deps {owner.name}")
-    if owner.name == cause.system.machine.subject.name:
-        return Words(message, "build the wheel again, from an intact copy of the file")
-    return Words(message, f"fetch {owner.filename} again; if it is published so, exclude that version and tell its authors")
+        hint = f"reinstall it: pip install --force-reinstall --no-cache-dir --no-deps {owner.name}"
+    elif owner.name == cause.system.machine.subject.name:
+        hint = "build the wheel again, from an intact copy of the file"
+    importer = first.fault.importer
+    return Words(message, hint, (("note", f"{importer.basename} is not at fault: it only needs this file"),) if importer else ())
 
 
 def _too_new(cause: Cause) -> Words:
     fault = cause.first.fault
-    subject = _name(cause, fault.file) if fault.file else f"{fault.chain[-1].name}, from {fault.library},"
+    subject = _name(cause, fault.file) if fault.file else fault.chain[-1].name
     needed = ", ".join(sorted({part for incident in cause.incidents for part in incident.fault.detail.split(", ")}))
     return Words(
         f"{subject} needs {needed}, which {cause.system.target.tag} does not promise",
@@ -236,7 +238,7 @@ def to_finding(cause: Cause) -> Finding:
     elif request.how is How.DORMANT and first.severity == "warning":
         rows.append(("note", "nothing was seen to load this binary, so it fails only if something does"))
     elif symptom:
-        hidden = " (the code catches it, and goes on without)" if request.guarded else ""
+        hidden = " (caught, so a feature goes missing)" if request.guarded else ""
         rows.insert(0, ("users see", symptom + hidden))
     suppliers = (f for f in (first.copy, fault.file, fault.rival) if isinstance(f, File))
     supplier = min(suppliers, key=machine.is_own, default=None)

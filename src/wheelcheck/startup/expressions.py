@@ -91,9 +91,9 @@ class Expressions(Objects):
         return self.attribute(*value) if type(value) is Deferred else value
 
     def _lookup_elsewhere(self, name: str, frame: Frame) -> Any:
-        if (value := self.builtins._get(name)) is not MISSING:
+        if name != "__spec__" and (value := self.builtins._get(name)) is not MISSING:
             return value
-        if frame.module.stars or frame.module.state != "run":
+        if name == "__spec__" or frame.module.stars or frame.module.state != "run":
             return self.attribute(frame.module, name)
         return self.fail(NameError, name)
 

@@ -118,7 +118,7 @@ class _Run:
     def _end(self, node: Node, inherited: int) -> None:
         process = self.rt.process
         counted = self._collect(process, inherited, optional=not node.required)
-        if node.extension or any(load.request.how is How.LIBRARY for load in counted):
+        if node.extension or any(r.how is How.LIBRARY and self.machine.is_own(r.caller) for r in (k.request for k in counted)):
             self.entries.append(Entry(How.IMPORT, node.extension, node.name, outcome(process.loads)))
 
     def _lazy_loaders(self, node: Node, module: Any) -> list[Function]:

@@ -90,7 +90,7 @@ def _module_name(rt: Interpreter, file: File) -> str | None:
     return ".".join(parts) if 0 < len(parts) < _MAX_DEPTH and all(f"_{part}".isidentifier() for part in parts) else None
 
 
-def top_level_names(rt: Interpreter) -> Iterator[tuple[str, File]]:
+def _top_level_names(rt: Interpreter) -> Iterator[tuple[str, File]]:
     for file in python_files(rt.machine.subject):
         is_top = file.relative.count("/") == file.relative.endswith("/__init__.py")
         if is_top and (name := _module_name(rt, file)):
@@ -104,7 +104,7 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
         root.add(name, required=True)
     if only:
         return root, False
-    for name, file in top_level_names(rt):
+    for name, file in _top_level_names(rt):
         if file.basename == "__init__.py" or sources.size_of(machine.subject) <= INTERPRETED_WHOLE:
             root.add(name, required=not _NOT_FOR_USERS.search(name))
     modules = [(name, f) for f in machine.own_binaries if is_extension(machine, f) and (name := _module_name(rt, f))]

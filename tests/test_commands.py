@@ -1,0 +1,233 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import wheelcheck
+from tests.conftest import ROOT, tool
+from tests.support import loaders
+from tests.support.native import elf, pe
+from tests.support.wheels import LINUX, app, codec, core, core_with_codec, install, make_wheel
+from wheelcheck.cli import wheelcheck as root_command
+from wheelcheck.codes import CODES
+
+SAMPLES = ROOT / "sample_wheels"
+FIELD_FAILURES = {
+    "plugin": ("sample_framework-2.0", "missing-symbol", "framework.dll"),
+    "accelerator": ("sample_tracer", "unreachable-library", "tracer.dll"),
+    "intact": ("sample_cut_codec", "corrupt-file", "codec.dll"),
+    "late": ("sample_codec", "unreachable-library", "codec.dll"),
+}
+
+
+@pytest.fixture
+def broken(project):
+    return project.wheel(app())
+
+
+def test_one_bad_target_does_not_stop_the_others(project, broken, cli):
+    project.wheel({"pure.py": ""}, name="pure", tag="py3-none-any")
+    project.wheel({}, name="web", tag="cp312-cp312-pyodide_2024_0_wasm32")
+    for name in ("app-1.0.tar.gz", "damaged-1.0-py3-none-any.whl"):
+        (broken.parent / name).touch()
+    done = cli("audit", "--format", "json", "dist/*")
+    states = [(Path(t["path"]).name[:3], t["ok"], t["skipped"], "error" in t) for t in done.json()["targets"]]
+    assert done.status == 2
+    assert states == [("app", False, False, False), ("app", True, True, False), ("dam", False, False, True), ("pur", True, False, False), ("web", True, True, False)]
+
+
+@pytest.mark.parametrize("arguments", [["audit"], ["audit", "absent.whl"], ["audit", "--ignore", "mising-library", "."], ["explain", "x"], ["nothing"]])
+def test_wrong_usage(cli, arguments):
+    assert cli(*arguments).status == 2
+
+
+def test_every_command_has_help(cli):
+    for name in root_command.commands or root_command.list_commands(None):
+        assert f"wheelcheck {name}" in cli(name, "--help").out
+    assert tool("wheelcheck", "--version").stdout == f"wheelcheck {wheelcheck.__version__}\n"
+
+
+def test_ignore_strict_and_severity(project, broken, cli):
+    done = cli("audit", "--ignore", "missing-library:CORE*", "--ignore", "unproven", broken)
+    assert done.status == 0 and "unused ignore: unproven" in done.out
+    assert cli("audit", "--ignore", "missing-library:other.dll", broken).status == 1
+    Path("pyproject.toml").write_text('[tool.wheelcheck]\nseverity = {missing-library = "warning"}')
+    assert cli("audit", broken).status == 0
+    assert cli("audit", "--strict", broken).status == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_configuration_is_found_upwards_and_its_paths_are_its_own(project, cli, monkeypatch, encoding):
+    project.dependency({})
+    project.built({"core.dll": core()})
+    project.wheel(app(), requires=["base"])
+    text = '[tool.wheelcheck]\r\nfind-links = ["deps"]\r\n[tool.wheelcheck.repair]\r\nadd-path = "build"\r\nwheel-dir = "out"'
+    Path("pyproject.toml").write_bytes(text.encode(encoding))
+    monkeypatch.chdir("dist")
+    assert cli("repair", ".").status == 0
+    assert len(list((project.root / "out").iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [("asume = []", "did you mean assume"), ("add-path = []", "tool.wheelcheck.repair"), ("strict = 'yes'", "true or false"), ("= 1", "TOML")],
+)
+def test_bad_configuration(broken, cli, line, words):
+    Path("pyproject.toml").write_text(f"[tool.wheelcheck]\n{line}")
+    done = cli("audit", broken)
+    assert done.status == 2 and "pyproject.toml" in done.err and words in done.err
+
+
+def test_a_baseline_outlives_versions_and_hashes(project, cli):
+    def release(version, tag, *libraries):
+        extension = pe("_ext.pyd", (), {name: [name[:3]] for name in libraries})
+        return make_wheel(version, {f"app/_ext.{tag}-win_amd64.pyd": extension}, version=version, tag=f"{tag}-{tag}-win_amd64")
+
+    cli("audit", "--format", "json", "-o", "old.json", release("1.0", "cp311", "core-1.2-0123abcd.dll"))
+    Path("old.json").write_bytes(Path("old.json").read_text().encode("utf-16"))
+    assert cli("audit", "--baseline", "old.json", release("2.0", "cp312", "core-1.3-4567cdef.dll")).status == 0
+    done = cli("audit", "--baseline", "old.json", release("3.0", "cp312", "core-1.3-4567cdef.dll", "new.dll"))
+    assert done.status == 1 and "new.dll" in done.out and "core-1.3" not in done.out
+
+
+def test_colour(broken, cli, monkeypatch):
+    assert "\x1b" not in cli("audit", broken).out
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert "\x1b[1;31merror" in cli("audit", broken).out
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert "\x1b" not in cli("audit", broken).out
+
+
+def test_output_survives_a_cp1252_console(project):
+    wheel = project.wheel({"数据/_ext.pyd": app()["app/_ext.pyd"]})
+    done = tool("wheelcheck", "audit", wheel, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (done.returncode, done.stderr) == (1, "") and "\\u6570" in done.stdout
+
+
+def test_explain_and_completion(cli):
+    assert all(code in cli("explain", code).out for code in CODES)
+    assert "_WHEELCHECK_COMPLETE" in cli("completion", "zsh").out
+    env = os.environ | {"_WHEELCHECK_COMPLETE": "bash_complete", "COMP_WORDS": "wheelcheck explain old", "COMP_CWORD": "2"}
+    assert tool("wheelcheck", env=env).stdout.strip() == "plain,old-runtime"
+
+
+def test_needed(cli):
+    Path("core.dll").write_bytes(core_with_codec())
+    assert cli("needed", "core.dll").out == "codec.dll\n"
+
+
+def test_tree(project, cli):
+    wheel = project.wheel(app(core_dll=core_with_codec()))
+    assert cli("tree", wheel).out.splitlines()[1:5] == [
+        "app/_ext.pyd  [this wheel]",
+        "|-- app/core.dll  [this wheel]",
+        "|   `-- codec.dll  [missing]",
+        "`-- python3.dll  [Python]",
+    ]
+    why = cli("tree", "--why", "codec", wheel).out
+    assert "app/_ext.pyd -> app/core.dll -> codec.dll" in why and "searched C:\\Windows\\System32" in why and "python3" not in why
+
+
+def test_diff(project, cli):
+    for name in ("base", "more"):
+        project.dependency({}, name)
+    old = app(core_dll=pe("core.dll", ("core", "?gone@@YAHXZ"), {"old.dll": ["f"]}))
+    make_wheel("old", old, requires=["base>=0.1"])
+    make_wheel("old", {}, tag="cp312-cp312-win32")
+    make_wheel("new", app(core_dll=core({"old.dll": ["f"], "msvcp140.dll": ["g"]})), version="2.0", requires=["base>=1", "more"])
+    done = cli("diff", "-f", "deps", "old", "new")
+    assert done.status == 1
+    for line in ("~ requirement base: >=0.1 -> >=1", "+ requirement more", "+ library msvcp140.dll", "int gone(void)", "- platform cp312-cp312-win32"):
+        assert line in done.out
+    assert "error[needs-redistributable]" in done.out and "error[missing-library]" not in done.out
+    assert cli("diff", "-f", "deps", "new", "new").status == 0
+
+
+@pytest.mark.parametrize("name", FIELD_FAILURES)
+def test_doctor_explains_each_field_failure(cli, tmp_path, name):
+    dependency, code, library = FIELD_FAILURES[name]
+    env = tmp_path / "env"
+    install([*SAMPLES.glob(f"dist/{name}-*"), *SAMPLES.glob(f"deps/{dependency}-*")], env / "Lib/site-packages", env, env / "Scripts")
+    done = cli("doctor", "--format", "json", env, "--import", name)
+    assert (done.status, [(f["code"], f["library"]) for f in done.json()["targets"][0]["findings"]]) == (1, [(code, library)])
+    assert f"error[{code}]" in cli("doctor", env).out
+
+
+def test_doctor_checks_record_and_sees_what_conda_adds(project, cli, tmp_path):
+    env = tmp_path / "env"
+    install([project.wheel(app(core_dll=core_with_codec()))], env / "Lib/site-packages", env, env / "Scripts")
+    (env / "Library/bin").mkdir(parents=True)
+    (env / "Library/bin/codec.dll").write_bytes(codec())
+    assert "unreachable-library" in cli("doctor", env).out
+    (env / "conda-meta").mkdir()
+    assert cli("doctor", env).status == 0
+    (env / "Lib/site-packages/app/core.dll").write_bytes(core())
+    assert "pip install --force-reinstall" in cli("doctor", env).out
+
+
+def test_doctor_on_a_folder_and_on_one_dll(project, cli):
+    project.built({"core.dll": core_with_codec(), "other.dll": pe("other.dll", ("f",))})
+    assert [cli("doctor", path).status for path in ("build", "build/core.dll", "build/other.dll", "deps")] == [1, 1, 0, 2]
+    project.built({"codec.dll": codec()})
+    assert cli("doctor", "build/core.dll").status == 0
+
+
+def test_doctor_on_the_running_environment(cli):
+    done = cli("doctor", "--import", "zlib_ng.zlib_ng")
+    assert done.status == 0 and "zlib-ng" in done.out
+
+
+def test_verify_agrees_with_the_audit_on_every_sample(windows, monkeypatch):
+    for name, value in loaders.WINE_ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+    environment = wheelcheck.Environment(find_links=[SAMPLES / "deps"])
+    report = wheelcheck.verify(SAMPLES / "dist", environment, python=windows.python, wine=loaders.WINE)
+    runs = {run.subject: (run.loaded, run.expected) for target in report.targets for run in target.runs}
+    failing = {f"import {name}._native": (False, False) for name in (*FIELD_FAILURES, "forgotten")}
+    assert runs == failing | {"import sound._native": (True, True)}
+
+
+def test_verify_shows_a_disagreement_and_has_a_time_limit(project, linux, cli):
+    extension = {"app/_ext.abi3.so": elf("_ext.abi3.so")}
+    assert cli("verify", project.wheel(extension, tag=LINUX)).status == 0
+    done = cli("verify", "--timeout", "1", project.wheel(extension | {"app/__init__.py": "import time; time.sleep(99)"}, tag=LINUX))
+    assert done.status == 1 and "no answer in 1 s" in done.out and "DISAGREES" in done.out
+    assert "--python" in cli("verify", project.wheel(app())).out
+
+
+def test_an_input_is_never_overwritten(project, broken, cli):
+    project.built({"core.dll": core()})
+    before = broken.read_bytes()
+    assert cli("repair", "--add-path", "build", "-w", "dist", broken).status == 2
+    assert [path.read_bytes() for path in broken.parent.iterdir()] == [before]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+@pytest.mark.parametrize("blow", ["SIGINT", "SIGTERM", "SIGKILL", "full disk"])
+def test_an_interrupted_repair_leaves_no_partial_wheel(project, blow):
+    # The retagged wheel has a new name, so it can be written into the input's own folder.
+    wheel = project.wheel({"app/_ext.abi3.so": elf("_ext.abi3.so"), "app/data": os.urandom(1 << 20)}, tag="cp39-abi3-linux_x86_64")
+    before = wheel.read_bytes()
+    stall = "import os, time; os.fsync = lambda _: time.sleep(60)"
+    fill = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99999, 99999))"
+    code = f"{fill if blow == 'full disk' else stall}; import signal; signal.signal(2, signal.default_int_handler); from wheelcheck.cli import run; run()"
+    with subprocess.Popen([sys.executable, "-B", "-c", code, "repair", "-w", "dist", wheel], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        while blow != "full disk" and process.poll() is None and not any(p.stat().st_size > 1 << 19 for p in wheel.parent.glob(".*")):
+            time.sleep(0.01)
+        if blow != "full disk":
+            process.send_signal(getattr(signal, blow))
+        output = process.communicate()[0].decode()
+    assert process.returncode == {"SIGKILL": -9, "full disk": 2}.get(blow, 130) and "Traceback" not in output
+    assert list(wheel.parent.glob("*.whl" if blow == "SIGKILL" else "*")) == [wheel]
+    assert wheel.read_bytes() == before
+
+
+def test_the_public_names():
+    assert all(getattr(wheelcheck, name) for name in wheelcheck.__all__)
+    assert json.loads(wheelcheck.render(wheelcheck.Report(()), "json"))["schema"] == 1

@@ -1,0 +1,135 @@
+import json
+import shutil
+import subprocess
+import sys
+from fnmatch import filter as named
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import tool
+from tests.support.native import elf
+from tests.support.wheels import IMPORTS_EXT, LINUX, members
+
+CORE = "libcore.so.1"
+ANSWER = "import app; print(app.answer())"
+
+
+def package(needs=None, init="", **options):
+    return {"app/__init__.py": init + IMPORTS_EXT, "app/_ext.abi3.so": elf("_ext.abi3.so", (), needs or {CORE: ["core"]}, **options)}
+
+
+def loading(mode):
+    return {"base/__init__.py": f"import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/{CORE}', {mode})", f"base/{CORE}": elf(CORE, ("core",))}
+
+
+@pytest.mark.parametrize(
+    ("tag", "library", "symbol", "expected"),
+    [
+        ("manylinux_2_28_x86_64", "libc.so.6", "f@GLIBC_2.28", None),
+        ("manylinux_2_28_x86_64", "libc.so.6", "f@GLIBC_2.34", "error platform-too-new"),
+        ("manylinux_2_28_x86_64.manylinux2014_x86_64", "libc.so.6", "f@GLIBC_2.28", "error platform-too-new"),
+        ("manylinux_2_28_x86_64", "libstdc++.so.6", "f@GLIBCXX_3.4.29", "error platform-too-new"),
+        ("manylinux_2_34_x86_64", "libstdc++.so.6", "f@GLIBCXX_3.4.29", None),
+        ("manylinux_2_28_x86_64", "libz.so.1", "inflate", None),
+        ("manylinux_2_28_x86_64", "libbz2.so.1.0", "f", "error missing-library"),
+        ("manylinux_2_28_x86_64", "libcuda.so.1", "cuInit", "warning needs-driver"),
+        ("manylinux_2_28_x86_64", "libpython3.12.so.1.0", "f", "error wrong-python"),
+        ("musllinux_1_2_x86_64", "libc.musl-x86_64.so.1", "malloc", None),
+        ("musllinux_1_2_x86_64", "libstdc++.so.6", "f", "error missing-library"),
+    ],
+)
+def test_what_the_policies_promise(project, tag, library, symbol, expected):
+    wheel = project.wheel(package({library: [symbol]}), tag=f"cp39-abi3-{tag}")
+    assert project.verdict(wheel) == ([f"{expected} {library}"] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "tag", "sound"), [("rpath", LINUX, True), ("runpath", LINUX, False), ("runpath", "cp39-abi3-musllinux_1_2_x86_64", True)]
+)
+def test_what_is_inherited(project, kind, tag, sound):
+    files = package(**{kind: "$ORIGIN/lib"}) | {f"app/lib/{CORE}": elf(CORE, ("core",), {"libb.so": ["b"]}), "app/lib/libb.so": elf("libb.so", ("b",))}
+    assert project.verdict(project.wheel(files, tag=tag)) == ([] if sound else ["error unreachable-library libb.so"])
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("ctypes.RTLD_GLOBAL", []), ("ctypes.RTLD_LOCAL", ["missing-symbol"])])
+def test_unlinked_symbols_come_from_the_global_scope(project, mode, expected):
+    project.dependency(loading(mode), tag=LINUX)
+    wheel = project.wheel(package({None: ["core"]}, "import base\n"), tag=LINUX, requires=["base"])
+    assert [finding.code for finding in project.audit(wheel).findings] == expected
+
+
+def test_lazy_binding_puts_a_missing_function_off(project):
+    wheel = project.wheel(package({None: ["nowhere"]}, "import os, sys\nsys.setdlopenflags(os.RTLD_LAZY)\n"), tag=LINUX)
+    assert project.verdict(wheel) == ["warning missing-symbol None"]
+
+
+def test_a_symbol_at_another_version(project):
+    files = package({CORE: ["core@CORE_2"]}, runpath="$ORIGIN") | {f"app/{CORE}": elf(CORE, ("core",), version="CORE_1")}
+    assert project.audit(project.wheel(files, tag=LINUX)).findings[0].symbols == ("core@CORE_2",)
+
+
+def test_an_executable_stack(project):
+    wheel = project.wheel(package({None: []}, link=("-z", "execstack")), tag=LINUX)
+    assert project.verdict(wheel) == ["error loader-rejects _ext.abi3.so"]
+
+
+def test_vendoring_renames_version_references_too(project, linux):
+    project.built({CORE: elf(CORE, ("core",), {"libb.so.2": ["b@B_1"]}, version="CORE_2"), "libb.so.2": elf("libb.so.2", ("b",), version="B_1")})
+    result = project.repaired(project.wheel(package({CORE: ["core@CORE_2"]}, runpath="/build:$ORIGIN/../base"), tag=LINUX))
+    assert linux.run([result], ANSWER) == (True, "3")
+    (vendored,) = named(members(result), "app.libs/libcore-*.so.1")
+    Path("ext.so").write_bytes(members(result)["app/_ext.abi3.so"])
+    patchelf = shutil.which("patchelf", path=Path(sys.executable).parent)
+    said = [subprocess.check_output([patchelf, flag, "ext.so"], text=True).strip() for flag in ("--print-needed", "--print-rpath")]
+    assert said == [Path(vendored).name, "$ORIGIN/../base:$ORIGIN/../app.libs"]
+    assert project.repaired(result, wheel_dir="again").read_bytes() == result.read_bytes()
+
+
+@pytest.mark.parametrize("member", [f"base/lib/{CORE}", f"base-1.0.data/data/lib/{CORE}"])
+def test_a_run_path_into_a_dependency(project, linux, member):
+    base = project.dependency({member: elf(CORE, ("core",))}, tag=LINUX)
+    result = project.repaired(project.wheel(package(), tag=LINUX, requires=["base"]))
+    assert not named(members(result), "*libcore*")
+    assert project.verdict(result, layout="target") == []
+    assert linux.run([result, base], ANSWER) == (True, "2")
+
+
+def test_a_library_that_ctypes_names_is_loaded_first(project, linux):
+    project.built({CORE: elf(CORE, ("core",))})
+    result = project.repaired(project.wheel({"app/__init__.py": f"import ctypes\nanswer = ctypes.CDLL('{CORE}').core"}, tag=LINUX))
+    assert linux.run([result], ANSWER) == (True, "1")
+
+
+def test_the_host_is_searched_as_ld_so_would(project, linux, monkeypatch):
+    project.built({f"a/{CORE}": elf(CORE, ("core",), {"libb.so": ["b"]}), "b/libb.so": elf("libb.so", ("b",))})
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(project.build / "b"))
+    result = project.repaired(project.wheel(package(runpath=str(project.build / "a")), tag=LINUX), add_path=[], strip=bool(shutil.which("strip")))
+    assert linux.run([result], ANSWER) == (True, "3")
+
+
+@pytest.mark.parametrize(
+    ("version", "options", "platforms"),
+    [
+        ("2.2.5", {}, "manylinux1_x86_64.manylinux_2_5_x86_64"),
+        ("2.14", {}, "manylinux2014_x86_64.manylinux_2_17_x86_64"),
+        ("2.25", {}, "manylinux_2_26_x86_64"),
+        ("2.25", {"plat": "manylinux_2_28_x86_64"}, "manylinux_2_26_x86_64.manylinux_2_28_x86_64"),
+        ("2.25", {"plat": "manylinux_2_28_x86_64", "only_plat": True}, "manylinux_2_28_x86_64"),
+    ],
+)
+def test_retagging(project, version, options, platforms):
+    result = project.repaired(project.wheel(package({"libc.so.6": [f"f@GLIBC_{version}"]}), tag="cp39-abi3-linux_x86_64"), **options)
+    assert result.name == f"app-1.0-cp39-abi3-{platforms}.whl"
+    assert members(result)["app-1.0.dist-info/WHEEL"].decode().count("Tag: cp39-abi3-manylinux") == len(platforms.split("."))
+
+
+def test_auditwheel_agrees_with_the_tag(project, linux):
+    result = project.repaired(project.wheel(package({"libc.so.6": ["f@GLIBC_2.25"]}), tag="cp39-abi3-linux_x86_64"))
+    assert json.loads(tool("auditwheel", "show", "--json", result).stdout)["overall_tag"] in result.name
+
+
+def test_a_policy_that_cannot_be_met(project, cli, monkeypatch):
+    monkeypatch.setenv("AUDITWHEEL_PLAT", "manylinux_2_17_x86_64")
+    done = cli("repair", project.wheel(package({"libc.so.6": ["f@GLIBC_2.25"]}), tag="cp39-abi3-linux_x86_64"))
+    assert done.status == 1 and "platform-too-new" in done.out

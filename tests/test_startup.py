@@ -1,0 +1,172 @@
+"""In each snippet, core.dll lies in app/lib, and app/_ext.pyd is imported afterwards."""
+
+import pytest
+
+from tests.support.wheels import IMPORTS_EXT, app, codec, core, core_with_codec, DLLS_ONLY, make_wheel
+
+HEAD = "import ctypes, os, sys\nHERE = os.path.dirname(__file__)\nLIB = os.path.join(HERE, 'lib')\n"
+NATIVE = "import zlib\nunknowable = zlib.crc32(b'') == 0\n"
+PADDING = {"app/padding.py": "x = 1\n" * 20_000}
+
+REACHES = {
+    "pathlib": "from pathlib import Path\nos.add_dll_directory(Path(__file__).resolve().parent / 'lib')",
+    "__path__": "os.add_dll_directory(__path__[0] + '\\\\lib')",
+    "__spec__": "os.add_dll_directory(f'{os.path.dirname(__spec__.origin)}/lib')",
+    "sysconfig": "import sysconfig\nos.add_dll_directory('%s\\\\%s\\\\lib' % (sysconfig.get_path('platlib'), __name__))",
+    "resources": "from importlib import resources\nwith resources.as_file(resources.files('app') / 'lib') as p:\n    os.add_dll_directory(str(p))",
+    "metadata": "from importlib.metadata import files\n[os.add_dll_directory(f.locate().parent) for f in files('app') if f.suffix == '.dll']",
+    "inspect": "import inspect\nos.add_dll_directory(os.path.join(os.path.dirname(inspect.getfile(inspect.currentframe())), 'lib'))",
+    "environment": "os.add_dll_directory(os.environ.get('APP_HOME') or LIB)",
+    "data file": "with open(os.path.join(HERE, 'where.txt')) as f:\n    for line in f:\n        os.add_dll_directory(os.path.join(HERE, line.strip()))",
+    "exec": "scope = {}\nexec('folder = \"lib\"', scope)\nos.add_dll_directory(os.path.join(HERE, scope['folder']))",
+    "getattr": "getattr(os, 'add_dll_directory', lambda p: None)(LIB)",
+    "partial": "import functools\nfunctools.partial(os.add_dll_directory, LIB)()",
+    "map": "list(map(os.add_dll_directory, filter(os.path.isdir, [LIB, LIB + '64'])))",
+    "generator": "def folders():\n    yield HERE + '/nowhere'\n    yield LIB\nos.add_dll_directory(next(f for f in folders() if os.path.exists(f)))",
+    "decorator": "def now(f):\n    f()\n    return f\n@now\ndef setup():\n    os.add_dll_directory(LIB)",
+    "cache": "import functools\n@functools.lru_cache(None)\ndef lib():\n    return LIB\nos.add_dll_directory(lib())",
+    "closure": "def make():\n    seen = None\n    def add(p):\n        nonlocal seen\n        seen = p\n    add(LIB)\n    return seen\nos.add_dll_directory(make())",
+    "inheritance": "class A:\n    def __init__(self, p):\n        self.p = p\n    @property\n    def path(self):\n        return self.p\n"
+    "class B(A):\n    def __init__(self):\n        super().__init__(LIB)\nos.add_dll_directory(B().path)",
+    "dataclass": "from dataclasses import dataclass\n@dataclass\nclass C:\n    root: str\n    sub: str = 'lib'\nc = C(HERE)\nos.add_dll_directory(c.root + os.sep + c.sub)",
+    "own context": "class S:\n    def __enter__(self):\n        self.h = os.add_dll_directory(LIB)\n    def __exit__(self, *e):\n        self.h.close()\nwith S():\n    from . import _ext",
+    "subclass of CDLL": "class L(ctypes.CDLL):\n    def __init__(self):\n        super().__init__(LIB + '/core.dll')\nL()",
+    "regular expression": "import re\nfor name in os.listdir(LIB):\n    if re.match(r'co.*\\.dll$', name):\n        ctypes.WinDLL(os.path.join(LIB, name))",
+    "scandir": "with os.scandir(HERE) as entries:\n    for e in entries:\n        if e.is_dir():\n            os.add_dll_directory(e.path)",
+    "chdir": "os.chdir(LIB)\nctypes.CDLL('./core.dll')",
+    "find_library": "from ctypes.util import find_library\nos.environ['PATH'] += ';' + LIB\nctypes.CDLL(find_library('core'))",
+    "retry": "try:\n    from . import _ext\nexcept ImportError:\n    os.add_dll_directory(LIB)\n    from . import _ext",
+    "retry with PATH": "k = ctypes.windll.kernel32\nif not k.LoadLibraryW('core.dll'):\n    os.environ['PATH'] = LIB\n    assert k.GetLastError() or 1\n    k.LoadLibraryW('core.dll')",
+    "while": "p = __file__\nwhile not os.path.isdir(os.path.join(p, 'lib')):\n    p = os.path.dirname(p)\nos.add_dll_directory(os.path.join(p, 'lib'))",
+    "pointer size": "import struct\nos.add_dll_directory({4: HERE, 8: LIB}[struct.calcsize('P')])",
+    "both arms": NATIVE + "if unknowable:\n    os.add_dll_directory(LIB)\nelse:\n    os.add_dll_directory(LIB)",
+    "other arm raises": NATIVE + "if unknowable:\n    folder = LIB\nelse:\n    raise ImportError\nos.add_dll_directory(folder)",
+    "unrelated doubt": NATIVE + "if unknowable:\n    os.add_dll_directory(HERE)\nos.add_dll_directory(LIB)",
+    "newer syntax": "type Pair[T] = tuple[T, T]\nos.add_dll_directory(LIB)",
+}
+MISSES = {
+    "nothing": "",
+    "PATH": "os.environ['PATH'] = LIB + ';' + os.environ['PATH']",
+    "closed": "os.add_dll_directory(LIB).close()",
+    "after with": "with os.add_dll_directory(LIB):\n    pass",
+    "after a stack": "from contextlib import ExitStack\nwith ExitStack() as s:\n    s.enter_context(os.add_dll_directory(LIB))",
+    "relative": "try:\n    os.add_dll_directory('lib')\nexcept OSError:\n    pass",
+    "never called": "def setup(folder):\n    os.add_dll_directory(LIB)",
+    "other platform": "if sys.platform.startswith('linux') or os.name == 'posix':\n    os.add_dll_directory(LIB)",
+    "old Python": "if sys.version_info < (3, 8):\n    os.add_dll_directory(LIB)",
+    "frozen": "if getattr(sys, 'frozen', False):\n    os.add_dll_directory(LIB)",
+    "unset variable": "if 'CONDA_PREFIX' in os.environ:\n    os.add_dll_directory(LIB)",
+    "absent module": "try:\n    import nowhere\n    os.add_dll_directory(LIB)\nexcept ImportError:\n    pass",
+    "type checking": "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    os.add_dll_directory(LIB)",
+}
+DOUBTFUL = {
+    "condition": NATIVE + "if unknowable:\n    os.add_dll_directory(LIB)",
+    "early return": NATIVE + "def setup():\n    if not unknowable:\n        return\n    os.add_dll_directory(LIB)\nsetup()",
+    "appended": NATIVE + "folders = []\nif unknowable:\n    folders.append(LIB)\nfor f in folders:\n    os.add_dll_directory(f)",
+    "folder": NATIVE + "os.add_dll_directory(LIB if unknowable else HERE)",
+    "library": NATIVE + "ctypes.CDLL(zlib.decompress(b''))",
+    "endless": "while True:\n    os.add_dll_directory(HERE)",
+}
+RUNAWAY = [
+    "while True:\n    pass",
+    "def f(n):\n    return f(n + 1) + f(n + 2)\nf(0)",
+    "a = 'x' * 10**9\nb = 9 ** 9 ** 9\nc = f'{1:999999999}'\nd = '%999999999d' % 1\ne = list(range(10**12))",
+    "t = ()\nfor _ in range(99):\n    t = (t, t)\n{t: 1}\nt == (t, 0)\nstr(t)",
+    "s = 'ab'\nfor _ in range(99):\n    s += s",
+    "import re\nre.match('(a+)+$', 'a' * 99 + 'b')",
+    "x = " + "(" * 500 + ")" * 500,
+    "x = 1" + " + 1" * 50_000,
+]
+
+
+def package(code):
+    return app(f"{HEAD}{code}\n{IMPORTS_EXT}", lib__core_dll=core()) | {"app/where.txt": "lib\n"}
+
+
+@pytest.mark.parametrize("name", REACHES)
+def test_reaches(project, name):
+    assert project.verdict(project.wheel(package(REACHES[name]))) == []
+
+
+@pytest.mark.parametrize("name", MISSES)
+def test_misses(project, name):
+    assert project.verdict(project.wheel(package(MISSES[name]))) == ["error unreachable-library core.dll"]
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_what_cannot_be_proven_is_no_error(project, name):
+    assert project.verdict(project.wheel(package(DOUBTFUL[name]))) == ["warning unproven core.dll"]
+
+
+def test_the_real_loader_agrees_with_every_snippet(windows, tmp_path):
+    snippets = {name: code for name, code in (REACHES | MISSES).items() if name != "newer syntax"}
+    files = {}
+    for number, code in enumerate(snippets.values()):
+        files |= {name.replace("app/", f"app{number}/"): data for name, data in package(code.replace("'app'", f"'app{number}'")).items()}
+    wheels = [
+        make_wheel(tmp_path, {path: data for path, data in files.items() if path.startswith(f"app{n}/")}, f"app{n}")
+        for n in range(len(snippets))
+    ]
+    code = f"import subprocess, sys\nfor n in range({len(snippets)}):\n"
+    code += "    print(subprocess.run([sys.executable, '-c', f'import app{n}'], capture_output=True).returncode)"
+    statuses = windows.run(wheels, code)[1].split()
+    assert {name for name, status in zip(snippets, statuses, strict=True) if status == "0"} == snippets.keys() & REACHES.keys()
+
+
+def test_a_doubt_softens_only_what_it_could_change(project):
+    assert project.verdict(project.wheel(app(f"{HEAD}{DOUBTFUL['folder']}\n{IMPORTS_EXT}"))) == ["error missing-library core.dll"]
+
+
+@pytest.mark.parametrize("code", RUNAWAY, ids=range(len(RUNAWAY)))
+def test_runaway_code_changes_no_verdict(project, code):
+    assert project.verdict(project.wheel(app(f"{code}\n{IMPORTS_EXT}"))) == ["error missing-library core.dll"]
+
+
+def test_no_code_of_the_wheel_runs(project, tmp_path):
+    marker = str(tmp_path / "marker")
+    code = f"m = {marker!r}\nopen(m, 'w')\nos.mkdir(m)\nos.system('echo > ' + m)\neval('open(m, \"w\")')\n__import__('pathlib').Path(m).touch()"
+    project.audit(project.wheel(package(code) | {"app.pth": f"import os; os.mkdir({marker!r})"}))
+    assert not (tmp_path / "marker").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "files", "expected"),
+    [
+        ("try:\n    ctypes.CDLL('turbo.dll')\nexcept OSError:\n    pass", {}, None),
+        ("try:\n    ctypes.CDLL('turbo.dll')\nexcept ImportError:\n    pass", {}, "missing-library turbo.dll"),
+        ("try:\n    ctypes.CDLL('turbo.dll')\nexcept OSError as e:\n    raise ImportError from e", {}, "missing-library turbo.dll"),
+        ("for n in ('a.dll', 'a.so'):\n    try:\n        ctypes.CDLL(n)\n        break\n    except OSError:\n        pass\nelse:\n    raise OSError", {}, "missing-library a.dll"),
+        ("if not os.path.exists(HERE + '/core.dll'):\n    raise RuntimeError", {}, "missing-library core.dll"),
+        ("raise ImportError('import the other package first')", {}, None),
+        ("try:\n    ctypes.CDLL(HERE + '/core.dll')\nexcept OSError:\n    pass", {"app/core.dll": core_with_codec()}, "missing-library codec.dll"),
+        ("ctypes.CDLL(HERE + '/core.dll', winmode=0)", {"app/core.dll": core_with_codec(), "app/codec.dll": codec()}, "unreachable-library codec.dll"),
+        ("def lib():\n    return ctypes.CDLL(HERE + '/core.dll')", {"app/core.dll": core_with_codec(), "app/lib/codec.dll": codec()}, "unreachable-library codec.dll"),
+        ("import cffi\ncffi.FFI().dlopen('core.dll')", {"app/core.dll": core()}, "unreachable-library core.dll"),
+        ("import cffi\ncffi.FFI().dlopen(HERE + '/core.dll')", {"app/core.dll": core()}, None),
+    ],
+)
+def test_loads_from_python(project, code, files, expected):
+    project.dependency({"cffi/__init__.py": ""}, "cffi")
+    wheel = project.wheel({"app/__init__.py": HEAD + code, **files}, tag=DLLS_ONLY, requires=["cffi"])
+    assert project.verdict(wheel) == ([f"error {expected}"] if expected else [])
+
+
+@pytest.mark.parametrize(
+    "modules",
+    [
+        {"a": "from . import b", "b": "from .c import x", "c": HEAD + "x = os.add_dll_directory(LIB)"},
+        {"a": "import sys\nif sys.platform == 'win32':\n    from . import b", "b": HEAD + "os.add_dll_directory(LIB)"},
+        {"a": "from .b import setup\nsetup()", "b": HEAD + "def setup():\n    os.add_dll_directory(LIB)"},
+        {"a": "import os\nfrom .b import LIB\nos.add_dll_directory(LIB)", "b": HEAD + "y = 1\n" * 2000},
+    ],
+    ids=["chain", "conditional", "helper", "value"],
+)
+def test_a_large_package_is_skimmed_without_loss(project, modules):
+    files = {f"app/{name}.py": code for name, code in modules.items()} | PADDING
+    assert project.verdict(project.wheel(package("from . import a") | files)) == []
+    assert project.verdict(project.wheel(package("") | files)) == ["error unreachable-library core.dll"]
+
+
+def test_a_skimmed_import_for_another_platform_is_not_followed(project):
+    files = {"app/a.py": "import sys\nif sys.platform == 'linux':\n    from . import b", "app/b.py": HEAD + "os.add_dll_directory(LIB)"}
+    assert project.verdict(project.wheel(package("from . import a") | files | PADDING)) == ["error unreachable-library core.dll"]
