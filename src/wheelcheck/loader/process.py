@@ -190,7 +190,8 @@ class Process:
                 yield Fault(Kind.SECOND_OPENMP, name, walk.chain(importer), library, first)
             elif not openmp and own[0] != own[1] and not self.system.is_a("runtime", name):
                 ours, theirs = (first, library) if own[0] else (library, first)
-                if unhashed(ours.name) != leaf(ours.name).lower():
+                # A dependency's copy that is hashed too is private to it, and could not have been shared.
+                if [unhashed(side.name) != leaf(side.name).lower() for side in (ours, theirs)] == [True, False]:
                     yield Fault(Kind.TWIN, leaf(ours.name), walk.chain(importer), ours, theirs)
 
 

@@ -1,0 +1,109 @@
+"""Coverage-guided fuzzing of the readers and the interpreter. It needs `pip install atheris`.
+
+    python -m tools.fuzz pe|elf|macho|zip|interpreter SECONDS [CORPUS_FOLDER]
+"""
+
+import ast
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["wheelcheck"]):
+    import wheelcheck.loader.windows
+    import wheelcheck.wheelfile.rare_methods  # noqa: F401
+    from wheelcheck.api.session import Session
+    from wheelcheck.binary import edit_binary, read_binary
+    from wheelcheck.binary.base import BytesImage, Edit, FormatError
+    from wheelcheck.errors import WheelcheckError
+    from wheelcheck.machine.distribution import File, WheelDistribution
+    from wheelcheck.options import Environment
+    from wheelcheck.startup.models import filesystem, foreign, formats, helpers, importlib, pathlib  # noqa: F401
+    from wheelcheck.wheelfile.wheel import Wheel
+
+from tests import test_startup
+from tests.support import differential, native, wheels
+
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDER = Path(SCRATCH.name)
+
+
+class Memory(BytesImage):
+    verified = True
+
+    def prefetch(self, spans):
+        pass
+
+
+def binary(data):
+    with contextlib.suppress(FormatError):
+        parts = read_binary(BytesImage(data))
+        if parts[0].format == "PE":
+            (FOLDER / "edited").write_bytes(data)
+            edit_binary(FOLDER / "edited", parts[0], Edit({entry.library: "x" * 300 for entry in parts[0].imports}))
+
+
+def archive(data):
+    with contextlib.suppress(WheelcheckError):
+        distribution = WheelDistribution(Wheel(Memory(data), "app-1.0-py3-none-any.whl", "fuzzed"))
+        distribution.metadata.validate()
+        for file in distribution.files:
+            assert ".." not in file.relative.split("/") and not file.relative.startswith("/")
+            assert len(file.read()) == file.size or file.expected
+
+
+def interpreter(data):
+    with Session(Environment(no_cache=True), None, None) as session:
+        wheel = session.shelf.open(FOLDER / "app-1.0-cp312-cp312-win_amd64.whl")
+        code = File("app/__init__.py", "site", "app/__init__.py", wheel, test_startup.HEAD.encode() + data)
+        session.examine(session.setup(wheel.overlaid([code]), session.targets_of(wheel)[0]))
+
+
+def mutate_code(data, max_size, seed):
+    """Random bytes are hardly ever Python, so expressions and statements are swapped between programs."""
+    import random
+
+    choose = random.Random(seed).choice
+    try:
+        tree, donor = ast.parse(data), ast.parse(choose(SEEDS["interpreter"]()))
+        kind = choose((ast.expr, ast.expr, ast.stmt))
+        old, new = (choose([node for node in ast.walk(side) if isinstance(node, kind)]) for side in (tree, donor))
+        old.__class__, old.__dict__ = new.__class__, new.__dict__
+        return ast.unparse(tree).encode()[:max_size]
+    except (SyntaxError, ValueError, IndexError, RecursionError, MemoryError):
+        return atheris.Mutate(data, max_size)
+
+
+def _programs():
+    snippets = (*test_startup.REACHES.values(), *test_startup.MISSES.values(), *test_startup.DOUBTFUL.values())
+    idioms = (code.replace("FOLDER", "LIB").replace("FILE", "core.dll") for code in (*differential.ADD, *differential.LOAD["windows"]))
+    odd = "[None, b'\\0', -1, 2**70, 1.5, '', (), {}, {1}, ..., os, int, lambda: 0, range(3), [[]], 'a%sb{}', os.environ, sys.path]"
+    return [code.encode() for code in (*snippets, *(differential.PRELUDE + code for code in idioms), *[odd] * 20)]
+
+
+def _macho():
+    thin = native.macho("@rpath/a.dylib", ("f", "fg"), {"@rpath/b.dylib": ["b"]}, rpaths=("@loader_path",), platform="mac_x86_64")
+    return [thin, native.fat(thin), native.macho("@rpath/a.dylib", ("f",))]
+
+
+SEEDS = {
+    "pe": lambda: [wheels.ext(delay=("core.dll",)), wheels.ext(platform="win32"), wheels.core(forwards={"a": "b.c"}, load_flags=1)],
+    "elf": lambda: [native.elf("a.so", ("f",), {"b.so": ["b@V"]}, platform=p, version="X", rpath="x") for p in ("x86_64", "i686", "s390x")],
+    "macho": _macho,
+    "zip": lambda: [wheels.make_wheel(FOLDER, {"app/a.py": "x" * 99, "app-1.0.data/data/b": "y"}, requires=["a"], method=m).read_bytes() for m in (0, 8, 12, 14)],
+    "interpreter": _programs,
+}
+
+if __name__ == "__main__":
+    name, seconds = sys.argv[1:3]
+    corpus = Path(sys.argv[3]) if sys.argv[3:] else FOLDER / "corpus"
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed_data in enumerate(SEEDS[name]()):
+        (corpus / f"seed{number}").write_bytes(seed_data)
+    wheels.make_wheel(FOLDER, test_startup.package(""))
+    flags = [sys.argv[0], str(corpus), f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=1500", f"-artifact_prefix={corpus}-"]
+    options = {"custom_mutator": mutate_code} if name == "interpreter" else {}
+    atheris.Setup(flags, {"zip": archive, "interpreter": interpreter}.get(name, binary), **options)
+    atheris.Fuzz()

@@ -1,0 +1,78 @@
+"""Undo delvewheel's or auditwheel's repair of published wheels, repair them again, and load every extension.
+
+    python -m tools.unrepair WHEEL... -- [FLAGS FOR wheelcheck verify]
+
+On Linux, a Windows wheel needs `--python PYTHON.EXE` among those flags. Dependencies come from the wheels' own folder.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from wheelcheck.binary import edit_binary, looks_native, read_binary
+from wheelcheck.binary.base import BytesImage, Edit
+
+_HASH = re.compile(r"(-[0-9a-f]{8,64})+(?=\.)")
+_PATCH = re.compile(rb"# start delvewheel patch.*?# end delvewheel patch\r?\n", re.DOTALL)
+
+
+def _undo_binary(path: Path, vendored: set[str]) -> None:
+    (binary,) = read_binary(BytesImage(path.read_bytes()))
+    renames = {entry.library: _HASH.sub("", entry.library) for entry in binary.imports if entry.library in vendored}
+    if binary.format == "PE":
+        if renames:
+            edit_binary(path, binary, Edit(renames))
+    elif renames or path.name in vendored:
+        patchelf = Path(sys.executable).with_name("patchelf")
+        changes = [word for old, new in renames.items() for word in ("--replace-needed", old, new)]
+        changes += ["--set-soname", _HASH.sub("", path.name)] * (path.name in vendored)
+        for flags in (changes, ["--remove-rpath"]):
+            subprocess.run([patchelf, *flags, path], check=True)
+
+
+def unrepair(wheel: Path, folder: Path) -> Path:
+    """Returns the wheel as it was built. What had been vendored is put in `folder`/libraries."""
+    tree, libraries = folder / "tree", folder / "libraries"
+    libraries.mkdir(parents=True)
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tree)
+    vendored = {path for path in tree.glob("*.libs/*") if path.is_file()}
+    for path in [path for path in tree.rglob("*") if path.is_file()]:
+        if path.name == "__init__.py":
+            path.write_bytes(_PATCH.sub(b"", path.read_bytes()))
+        elif re.search(r"\.(dll|pyd|so)(\.|$)", path.name) and looks_native(path.read_bytes()[:8]):
+            _undo_binary(path, {library.name for library in vendored})
+    for path in vendored:
+        path.rename(libraries / _HASH.sub("", path.name))
+    for path in tree.glob("*.dist-info/DELVEWHEEL"):
+        path.unlink()
+    subprocess.run([sys.executable, "-m", "wheel", "pack", tree, "-d", folder], check=True, stdout=subprocess.DEVNULL)
+    return next(folder.glob("*.whl"))
+
+
+def round_trip(wheel: Path, verify_flags: list[str]) -> bool:
+    def run(*arguments: object) -> int:
+        command = [sys.executable, "-m", "wheelcheck", *arguments, "-q", "--no-index", "-f", wheel.parent]
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+        print(f"  {arguments[0]}: {(done.stdout + done.stderr).strip().splitlines()[-1]}", flush=True)
+        return done.returncode
+
+    print(wheel.name)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        built = unrepair(wheel, folder)
+        return (
+            run("audit", built) == 1
+            and run("repair", "--add-path", folder / "libraries", "-w", folder / "out", built) == 0
+            and run("verify", *verify_flags, folder / "out") == 0
+        )
+
+
+if __name__ == "__main__":
+    split = [*sys.argv, "--"].index("--")
+    if split < 2:
+        sys.exit(__doc__)
+    sys.exit(not all([round_trip(Path(wheel), sys.argv[split + 1 :]) for wheel in sys.argv[1:split]]))  # noqa: C419
