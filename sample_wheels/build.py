@@ -31,21 +31,48 @@ def link(source: str, name: str, export: str | None = None, needs: tuple[str, st
         def zig(*args: str) -> None:
             subprocess.run([sys.executable, "-m", "ziglang", *args], cwd=folder, check=True)
 
-        macros = [f'-D{macro}="{text}"' for macro, text in (("EXPORTED", export), ("IMPORTED", needs and needs[1])) if text]
-        zig("cc", "-target", "x86_64-windows-gnu", "-O2", "-g0", *macros, "-c", str(HERE / "src" / source), "-o", "code.o")
+        macros = [
+            f'-D{macro}="{text}"' for macro, text in (("EXPORTED", export), ("IMPORTED", needs and needs[1])) if text
+        ]
+        zig(
+            "cc",
+            "-target",
+            "x86_64-windows-gnu",
+            "-O2",
+            "-g0",
+            *macros,
+            "-c",
+            str(HERE / "src" / source),
+            "-o",
+            "code.o",
+        )
         for dll, symbols in imports.items():
             Path(folder, "imports.def").write_text("\n".join([f"LIBRARY {dll}", "EXPORTS", *symbols]))
             zig("dlltool", "-m", "i386:x86-64", "-d", "imports.def", "-l", f"{dll}.lib")
         exports = [f"-export:{export}"] if export else []
-        zig("lld-link", "-dll", "-noentry", "-timestamp:0", *exports, "code.o", *(f"{dll}.lib" for dll in imports), f"-out:{name}")
+        zig(
+            "lld-link",
+            "-dll",
+            "-noentry",
+            "-timestamp:0",
+            *exports,
+            "code.o",
+            *(f"{dll}.lib" for dll in imports),
+            f"-out:{name}",
+        )
         return Path(folder, name).read_bytes()
 
 
 def pack(where: str, name: str, files: dict[str, bytes | str], version: str = "1.0", requires: str = "") -> None:
     tag = "cp39-abi3-win_amd64" if where == "dist" else "py3-none-win_amd64"
     info = f"{name}-{version}.dist-info"
-    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n" + (requires and f"Requires-Dist: {requires}\n")
-    files = files | {f"{info}/METADATA": metadata, f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n"}
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n" + (
+        requires and f"Requires-Dist: {requires}\n"
+    )
+    files = files | {
+        f"{info}/METADATA": metadata,
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n",
+    }
     (HERE / where).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         for member, content in files.items():
@@ -56,7 +83,10 @@ def pack(where: str, name: str, files: dict[str, bytes | str], version: str = "1
 
 
 def package(name: str, init: str, needs: tuple[str, str]) -> dict[str, bytes | str]:
-    return {f"{name}/__init__.py": init + USES_NATIVE, f"{name}/_native.pyd": link("extension.c", "_native.pyd", needs=needs)}
+    return {
+        f"{name}/__init__.py": init + USES_NATIVE,
+        f"{name}/_native.pyd": link("extension.c", "_native.pyd", needs=needs),
+    }
 
 
 def main() -> None:
@@ -71,16 +101,37 @@ def main() -> None:
     pack("dist", "plugin", plugin, requires="sample-framework>=1.0")
     for version, symbol in (("1.0", HOOKS), ("2.0", HOOKS_CONST)):
         library = link("library.c", "framework.dll", symbol)
-        pack("deps", "sample_framework", {"sample_framework/__init__.py": ADDS_LIB, "sample_framework/lib/framework.dll": library}, version)
+        pack(
+            "deps",
+            "sample_framework",
+            {"sample_framework/__init__.py": ADDS_LIB, "sample_framework/lib/framework.dll": library},
+            version,
+        )
 
     engine = {"accelerator/lib/engine.dll": link("library.c", "engine.dll", "run", ("tracer.dll", "trace"))}
-    pack("dist", "accelerator", package("accelerator", ADDS_LIBRARY_BIN, ("engine.dll", "run")) | engine, requires="sample-tracer")
-    pack("deps", "sample_tracer", {"sample_tracer-1.0.data/data/bin/tracer.dll": link("library.c", "tracer.dll", "trace")})
+    pack(
+        "dist",
+        "accelerator",
+        package("accelerator", ADDS_LIBRARY_BIN, ("engine.dll", "run")) | engine,
+        requires="sample-tracer",
+    )
+    pack(
+        "deps",
+        "sample_tracer",
+        {"sample_tracer-1.0.data/data/bin/tracer.dll": link("library.c", "tracer.dll", "trace")},
+    )
 
-    codec, player = link("library.c", "codec.dll", "decode"), link("library.c", "player.dll", "play", ("codec.dll", "decode"))
+    codec, player = (
+        link("library.c", "codec.dll", "decode"),
+        link("library.c", "player.dll", "play", ("codec.dll", "decode")),
+    )
     intact = package("intact", "import sample_cut_codec\n\n", ("player.dll", "play")) | {"intact/player.dll": player}
     pack("dist", "intact", intact, requires="sample-cut-codec")
-    pack("deps", "sample_cut_codec", {"sample_cut_codec/__init__.py": ADDS_LIB, "sample_cut_codec/lib/codec.dll": codec[:1200]})
+    pack(
+        "deps",
+        "sample_cut_codec",
+        {"sample_cut_codec/__init__.py": ADDS_LIB, "sample_cut_codec/lib/codec.dll": codec[:1200]},
+    )
 
     late = package("late", "", ("player.dll", "play")) | {"late/player.dll": player}
     pack("dist", "late", late | {"late/__init__.py": USES_NATIVE + "\nimport sample_codec\n"}, requires="sample-codec")

@@ -22,9 +22,16 @@ settings.load_profile("seeded")
 def isolated(tmp_path, monkeypatch):
     """No test sees the machine's indexes, cache or configuration."""
     for name in list(os.environ):
-        if name.startswith(("PIP_", "UV_", "WHEELCHECK_CACHE", "AUDITWHEEL_", "GITHUB_", "SOURCE_DATE", "FORCE_COLOR", "NO_COLOR")):
+        if name.startswith(
+            ("PIP_", "UV_", "WHEELCHECK_CACHE", "AUDITWHEEL_", "GITHUB_", "SOURCE_DATE", "FORCE_COLOR", "NO_COLOR")
+        ):
             monkeypatch.delenv(name)
-    for name, value in {"PIP_CONFIG_FILE": os.devnull, "PIP_RETRIES": "1", "WHEELCHECK_DEBUG": "1", "NO_PROXY": "*"}.items():
+    for name, value in {
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_RETRIES": "1",
+        "WHEELCHECK_DEBUG": "1",
+        "NO_PROXY": "*",
+    }.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -8,7 +8,10 @@ ABI3 = "cp39-abi3-win_amd64"
 
 
 def needing(*names, **options):
-    return {"app/__init__.py": "", "app/_ext.pyd": ext({name: ["f" * number] for number, name in enumerate(names, 1)}, **options)}
+    return {
+        "app/__init__.py": "",
+        "app/_ext.pyd": ext({name: ["f" * number] for number, name in enumerate(names, 1)}, **options),
+    }
 
 
 @pytest.mark.parametrize(
@@ -49,7 +52,9 @@ def test_the_culprit_is_the_absent_file_and_not_the_one_asked_for(project):
 
 
 def test_one_cause_is_reported_once_with_what_it_breaks(project):
-    files = app(core_dll=core_with_codec()) | {f"app/sub/m{n}.pyd": pe(f"m{n}.pyd", (), {"codec.dll": ["codec"]}) for n in range(2)}
+    files = app(core_dll=core_with_codec()) | {
+        f"app/sub/m{n}.pyd": pe(f"m{n}.pyd", (), {"codec.dll": ["codec"]}) for n in range(2)
+    }
     (finding,) = project.audit(project.wheel(files)).findings
     assert finding.affects == ("app/_ext.pyd", "app/core.dll", "app/sub/m0.pyd", "app/sub/m1.pyd")
 
@@ -61,7 +66,9 @@ def test_one_scenario_does_not_hide_the_fault_of_another(project):
 
 
 def test_a_changed_signature_is_shown_beside_the_nearest_export(project):
-    project.dependency({"base/__init__.py": ADDS_LIB, "base/lib/core.dll": pe("core.dll", ("?f@N@@QEBAHXZ", "?g@N@@QEAAHXZ"))})
+    project.dependency(
+        {"base/__init__.py": ADDS_LIB, "base/lib/core.dll": pe("core.dll", ("?f@N@@QEBAHXZ", "?g@N@@QEAAHXZ"))}
+    )
     files = {"app/__init__.py": "import base", "app/_ext.pyd": ext({"core.dll": ["?f@N@@QEAAHXZ"]})}
     (finding,) = project.audit(project.wheel(files, requires=["base"])).findings
     assert (finding.symbols, finding.provider) == (("?f@N@@QEAAHXZ",), "base 1.0")
@@ -72,19 +79,26 @@ def test_no_limit_on_the_number_or_length_of_names(project):
     names = (*(f"f{n}" for n in range(9000)), "z" * 3000)
     files = {"app/core.dll": pe("core.dll", names, link=("-opt:icf",))}
     assert project.verdict(project.wheel(files | {"app/_ext.pyd": ext({"core.dll": ["f8999", "z" * 3000]})})) == []
-    assert project.verdict(project.wheel(files | {"app/_ext.pyd": ext({"core.dll": ["z" * 2999]})})) == ["error missing-symbol core.dll"]
+    assert project.verdict(project.wheel(files | {"app/_ext.pyd": ext({"core.dll": ["z" * 2999]})})) == [
+        "error missing-symbol core.dll"
+    ]
 
 
 @pytest.mark.parametrize(("ordinal", "expected"), [("#1", []), ("#9", ["error missing-symbol core.dll"])])
 def test_ordinals(project, ordinal, expected):
-    assert project.verdict(project.wheel({"app/_ext.pyd": ext({"core.dll": [ordinal]}), "app/core.dll": core()})) == expected
+    assert (
+        project.verdict(project.wheel({"app/_ext.pyd": ext({"core.dll": [ordinal]}), "app/core.dll": core()}))
+        == expected
+    )
 
 
 def test_a_forwarder_matters_only_if_it_is_imported(project):
     assert project.verdict(project.wheel(app(core_dll=core(forwards={"other": "codec.codec"})))) == []
     forwarding = pe("core.dll", forwards={"core": "codec.codec"})
     assert project.verdict(project.wheel(app(core_dll=forwarding))) == ["error missing-library codec.dll"]
-    assert project.verdict(project.wheel(app(core_dll=forwarding, codec_dll=pe("codec.dll", ("x",))))) == ["error missing-symbol codec.dll"]
+    assert project.verdict(project.wheel(app(core_dll=forwarding, codec_dll=pe("codec.dll", ("x",))))) == [
+        "error missing-symbol codec.dll"
+    ]
 
 
 def test_a_delay_load_does_not_see_the_importers_folder(project):
@@ -93,22 +107,29 @@ def test_a_delay_load_does_not_see_the_importers_folder(project):
 
 
 def test_dependent_load_flags_replace_the_search(project):
-    (finding,) = project.audit(project.wheel(app(core_dll=core_with_codec(load_flags=0x800), codec_dll=codec()))).findings
+    (finding,) = project.audit(
+        project.wheel(app(core_dll=core_with_codec(load_flags=0x800), codec_dll=codec()))
+    ).findings
     assert (finding.code, finding.library) == ("unreachable-library", "codec.dll")
     assert "DependentLoadFlags" in finding.message
 
 
 def test_a_search_passes_over_another_architecture(project):
     assert project.verdict(project.wheel(app(core_dll=core(platform="win32")))) == ["error wrong-architecture core.dll"]
-    assert project.verdict(project.wheel(app(ADDS_LIB + IMPORTS_EXT, core_dll=core(platform="win32"), lib__core_dll=core()))) == [
-        "warning wrong-architecture core.dll"
-    ]
+    assert project.verdict(
+        project.wheel(app(ADDS_LIB + IMPORTS_EXT, core_dll=core(platform="win32"), lib__core_dll=core()))
+    ) == ["warning wrong-architecture core.dll"]
 
 
 @pytest.mark.parametrize("platform", ["win32", "win_arm64"])
 def test_other_windows_architectures(project, platform):
-    files = {"app/_ext.pyd": ext({"core.dll": ["core"], "vcruntime140_1.dll": ["f"]}, platform=platform), "app/core.dll": core(platform=platform)}
-    assert project.verdict(project.wheel(files, tag=f"cp312-cp312-{platform}")) == ["error needs-redistributable vcruntime140_1.dll"]
+    files = {
+        "app/_ext.pyd": ext({"core.dll": ["core"], "vcruntime140_1.dll": ["f"]}, platform=platform),
+        "app/core.dll": core(platform=platform),
+    }
+    assert project.verdict(project.wheel(files, tag=f"cp312-cp312-{platform}")) == [
+        "error needs-redistributable vcruntime140_1.dll"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -122,7 +143,9 @@ def test_other_windows_architectures(project, platform):
     ],
 )
 def test_the_python_that_the_tags_promise(project, tag, dll, sound):
-    assert project.verdict(project.wheel(needing(python=dll), tag=tag)) == ([] if sound else [f"error wrong-python {dll}"])
+    assert project.verdict(project.wheel(needing(python=dll), tag=tag)) == (
+        [] if sound else [f"error wrong-python {dll}"]
+    )
 
 
 def test_an_extension_named_for_another_python(project):
@@ -149,7 +172,9 @@ def test_a_dormant_dll_is_a_warning_unless_it_is_the_product(project):
 def test_a_dependencys_fault_counts_only_where_start_up_meets_it(project):
     project.dependency({"base/__init__.py": PRELOADS_CORE, "base/lib/core.dll": core_with_codec()})
     assert project.verdict(project.wheel(needing(), requires=["base"])) == []
-    (finding,) = project.audit(project.wheel(needing() | {"app/__init__.py": "import base"}, requires=["base"])).findings
+    (finding,) = project.audit(
+        project.wheel(needing() | {"app/__init__.py": "import base"}, requires=["base"])
+    ).findings
     assert (finding.severity, finding.owner, finding.source.file) == ("error", "base 1.0", "base/__init__.py")
 
 
@@ -161,7 +186,9 @@ def test_a_damaged_neighbour(project, damage):
 
 
 def test_other_files_are_checked_for_presence_and_size(project):
-    wheel = project.wheel(needing() | {"app/a.txt": "a", "app/b.txt": "b"}, after={"app/a.txt": None, "app/b.txt": "longer"})
+    wheel = project.wheel(
+        needing() | {"app/a.txt": "a", "app/b.txt": "b"}, after={"app/a.txt": None, "app/b.txt": "longer"}
+    )
     (finding,) = project.audit(wheel).findings
     assert finding.code == "corrupt-file"
     assert "a.txt" in finding.message and "1 other file" in finding.message
@@ -177,7 +204,12 @@ def test_other_files_are_checked_for_presence_and_size(project):
     ],
 )
 def test_clashes_with_a_dependency(project, theirs, ours, expected):
-    project.dependency({"base/__init__.py": PRELOADS_CORE.replace("core.dll", theirs), f"base/lib/{theirs}": pe(theirs, ("f",), value=2)})
+    project.dependency(
+        {
+            "base/__init__.py": PRELOADS_CORE.replace("core.dll", theirs),
+            f"base/lib/{theirs}": pe(theirs, ("f",), value=2),
+        }
+    )
     files = needing(ours) | {"app/__init__.py": "import base", f"app/{ours}": pe(ours, ("f",))}
     assert project.verdict(project.wheel(files, requires=["base"])) == list(filter(None, [expected]))
 
@@ -189,7 +221,10 @@ def test_a_known_dll_wins_over_the_shipped_one(project):
 
 @pytest.mark.parametrize(("runtime", "expected"), [(29, ["warning old-runtime msvcp140.dll"]), (44, [])])
 def test_the_runtime_must_be_as_new_as_the_toolset(project, runtime, expected):
-    files = {"app/_ext.pyd": with_toolset(ext({"msvcp140.dll": ["f"]}), 44), "app/msvcp140.dll": with_toolset(pe("msvcp140.dll", ("f",)), runtime)}
+    files = {
+        "app/_ext.pyd": with_toolset(ext({"msvcp140.dll": ["f"]}), 44),
+        "app/msvcp140.dll": with_toolset(pe("msvcp140.dll", ("f",)), runtime),
+    }
     assert project.verdict(project.wheel(files)) == expected
 
 
@@ -201,12 +236,17 @@ def test_file_conflicts(project):
 
 def test_a_library_from_an_undeclared_distribution(project):
     project.dependency({"base/__init__.py": ADDS_LIB, "base/lib/core.dll": core()})
-    assert project.verdict(project.wheel(app("import base")), with_=["base"]) == ["warning undeclared-dependency core.dll"]
+    assert project.verdict(project.wheel(app("import base")), with_=["base"]) == [
+        "warning undeclared-dependency core.dll"
+    ]
 
 
 def test_wheels_together_clash_in_either_order(project):
     for name, exports in (("one", ("core",)), ("two", ("core", "more"))):
-        project.wheel({f"{name}/_ext.pyd": ext({"core.dll": list(exports)}), f"{name}/core.dll": pe("core.dll", exports)}, name=name)
+        project.wheel(
+            {f"{name}/_ext.pyd": ext({"core.dll": list(exports)}), f"{name}/core.dll": pe("core.dll", exports)},
+            name=name,
+        )
     project.wheel(app(), name="broken")
     _, one, two = wheelcheck.audit("dist", project.environment()).targets
     assert [finding.code for finding in one.findings] == ["name-collision"]
@@ -216,11 +256,15 @@ def test_wheels_together_clash_in_either_order(project):
 @pytest.mark.parametrize(("layout", "sound"), [("venv", True), ("user-site", False), ("target", False)])
 def test_data_files_are_under_the_prefix_only_in_a_venv(project, layout, sound):
     project.dependency({"base-1.0.data/data/Library/bin/core.dll": core()})
-    init = "import os, sys\nif os.path.isdir(p := os.path.join(sys.prefix, 'Library', 'bin')): os.add_dll_directory(p)\n"
+    init = (
+        "import os, sys\nif os.path.isdir(p := os.path.join(sys.prefix, 'Library', 'bin')): os.add_dll_directory(p)\n"
+    )
     assert project.audit(project.wheel(app(init), requires=["base"]), layout=layout).ok is sound
 
 
 @pytest.mark.parametrize(("layout", "sound"), [("venv", True), ("user-site", True), ("target", False)])
 def test_a_target_folder_runs_no_pth_file(project, layout, sound):
-    project.dependency({"base/__init__.py": ADDS_LIB, "base/lib/core.dll": core(), "base.pth": "# comment\nimport base\n"})
+    project.dependency(
+        {"base/__init__.py": ADDS_LIB, "base/lib/core.dll": core(), "base.pth": "# comment\nimport base\n"}
+    )
     assert project.audit(project.wheel(app(), requires=["base"]), layout=layout).ok is sound

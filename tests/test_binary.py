@@ -50,11 +50,15 @@ def test_pe_tables_equal_pefiles(platform):
     assert [entry[:2] for entry in ours.imports] == imports_by_pefile(data)
     assert ours.exports == {symbol.name.decode() for symbol in theirs}
     assert ours.forwarders["h"] == next(symbol.forwarder.decode() for symbol in theirs if symbol.forwarder)
-    assert ours.lacks(tuple(f"#{n}" for n in range(5))) == tuple(f"#{n}" for n in range(5) if n not in {s.ordinal for s in theirs})
+    assert ours.lacks(tuple(f"#{n}" for n in range(5))) == tuple(
+        f"#{n}" for n in range(5) if n not in {s.ordinal for s in theirs}
+    )
 
 
 @given(
-    renames=st.dictionaries(st.sampled_from(sorted(NEEDS)), st.integers(1, 250).map(lambda n: "n" * n + ".dll"), min_size=1),
+    renames=st.dictionaries(
+        st.sampled_from(sorted(NEEDS)), st.integers(1, 250).map(lambda n: "n" * n + ".dll"), min_size=1
+    ),
     overlay=st.binary(max_size=40),
     link=st.sampled_from(LAYOUTS),
     signed=st.booleans(),
@@ -69,12 +73,17 @@ def test_a_pe_edit_changes_only_what_it_should(renames, overlay, link, signed, r
         data = edited(edited(data, Edit(unique)), Edit({new: old for old, new in unique.items()}))
     data = edited(data, Edit(unique))
     before, after = pefile.PE(data=original), pefile.PE(data=data)
-    assert imports_by_pefile(data) == [(unique.get(name, name), symbols) for name, symbols in imports_by_pefile(original)]
+    assert imports_by_pefile(data) == [
+        (unique.get(name, name), symbols) for name, symbols in imports_by_pefile(original)
+    ]
     assert after.verify_checksum()
     assert after.get_overlay() == before.get_overlay()
     assert (read(data).exports, read(data).signed) == (read(original).exports, False)
     for old in before.sections:
-        changed = sum(a != b for a, b in zip(old.get_data()[: old.Misc_VirtualSize], after.get_data(old.VirtualAddress), strict=False))
+        changed = sum(
+            a != b
+            for a, b in zip(old.get_data()[: old.Misc_VirtualSize], after.get_data(old.VirtualAddress), strict=False)
+        )
         assert changed <= 4 * len(renames)
 
 
@@ -88,19 +97,42 @@ def test_names_beyond_the_slack_load_for_real(project, windows):
     parts = {f"{'p' * 60}{n}.dll": [f"part{n}"] for n in range(12)}
     project.built({name: pe(name, tuple(symbols)) for name, symbols in parts.items()})
     result = project.repaired(project.wheel({"_ext.pyd": pe("_ext.pyd", (), parts) + b"trailing data"}))
-    assert windows.run([result], "import _ext; print(_ext.answer(), open(_ext.__file__, 'rb').read()[-13:])") == (True, "13 b'trailing data'")
+    assert windows.run([result], "import _ext; print(_ext.answer(), open(_ext.__file__, 'rb').read()[-13:])") == (
+        True,
+        "13 b'trailing data'",
+    )
 
 
-@pytest.mark.parametrize(("platform", "arch"), [("x86_64", "x86_64"), ("aarch64", "arm64"), ("i686", "x86"), ("s390x", "s390x")])
+@pytest.mark.parametrize(
+    ("platform", "arch"), [("x86_64", "x86_64"), ("aarch64", "arm64"), ("i686", "x86"), ("s390x", "s390x")]
+)
 @pytest.mark.parametrize("sections", [True, False])
 def test_elf_tables_equal_pyelftools(platform, arch, sections):
-    data = elf("libx.so.1", ("f", "g"), {"liba.so": ["a@V2"], None: ["b"]}, platform=platform, runpath="$ORIGIN/lib:/opt", version="X1")
-    symbols = [symbol for symbol in ELFFile(io.BytesIO(data)).get_section_by_name(".dynsym").iter_symbols() if symbol.name]
+    data = elf(
+        "libx.so.1",
+        ("f", "g"),
+        {"liba.so": ["a@V2"], None: ["b"]},
+        platform=platform,
+        runpath="$ORIGIN/lib:/opt",
+        version="X1",
+    )
+    symbols = [
+        symbol for symbol in ELFFile(io.BytesIO(data)).get_section_by_name(".dynsym").iter_symbols() if symbol.name
+    ]
     at = 0x20 if platform == "i686" else 0x28
-    ours = read(data if sections else data[:at] + bytes(4 if platform == "i686" else 8) + data[at + (4 if platform == "i686" else 8) :])
+    ours = read(
+        data
+        if sections
+        else data[:at] + bytes(4 if platform == "i686" else 8) + data[at + (4 if platform == "i686" else 8) :]
+    )
     assert ours.exports == {symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"}
     assert sorted(entry[:3] for entry in ours.undefined) == [("a", "V2", "liba.so"), ("b", "", "")]
-    assert (ours.arch, ours.soname, ours.runpath, ours.versions) == (arch, "libx.so.1", ("$ORIGIN/lib", "/opt"), ("X1",))
+    assert (ours.arch, ours.soname, ours.runpath, ours.versions) == (
+        arch,
+        "libx.so.1",
+        ("$ORIGIN/lib", "/opt"),
+        ("X1",),
+    )
 
 
 SAMPLES = {
@@ -112,7 +144,10 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
-@given(damage=st.lists(st.tuples(st.integers(0, 1200), st.binary(min_size=1, max_size=4)), max_size=6), keep=st.floats(0, 1.5))
+@given(
+    damage=st.lists(st.tuples(st.integers(0, 1200), st.binary(min_size=1, max_size=4)), max_size=6),
+    keep=st.floats(0, 1.5),
+)
 def test_damage_is_a_format_error_or_nothing(kind, damage, keep):
     data = bytearray(SAMPLES[kind]())
     for at, noise in damage:

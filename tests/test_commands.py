@@ -38,10 +38,19 @@ def test_one_bad_target_does_not_stop_the_others(project, broken, cli):
     done = cli("audit", "--format", "json", "dist/*")
     states = [(Path(t["path"]).name[:3], t["ok"], t["skipped"], "error" in t) for t in done.json()["targets"]]
     assert done.status == 2
-    assert states == [("app", False, False, False), ("app", True, True, False), ("dam", False, False, True), ("pur", True, False, False), ("web", True, True, False)]
+    assert states == [
+        ("app", False, False, False),
+        ("app", True, True, False),
+        ("dam", False, False, True),
+        ("pur", True, False, False),
+        ("web", True, True, False),
+    ]
 
 
-@pytest.mark.parametrize("arguments", [["audit"], ["audit", "absent.whl"], ["audit", "--ignore", "mising-library", "."], ["explain", "x"], ["nothing"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [["audit"], ["audit", "absent.whl"], ["audit", "--ignore", "mising-library", "."], ["explain", "x"], ["nothing"]],
+)
 def test_wrong_usage(cli, arguments):
     assert cli(*arguments).status == 2
 
@@ -66,7 +75,10 @@ def test_configuration_is_found_upwards_and_its_paths_are_its_own(project, cli, 
     project.dependency({})
     project.built({"core.dll": core()})
     project.wheel(app(), requires=["base"])
-    text = '[tool.wheelcheck]\r\nfind-links = ["deps"]\r\n[tool.wheelcheck.repair]\r\nadd-path = "build"\r\nwheel-dir = "out"'
+    text = (
+        '[tool.wheelcheck]\r\nfind-links = ["deps"]\r\n[tool.wheelcheck.repair]\r\n'
+        'add-path = "build"\r\nwheel-dir = "out"'
+    )
     Path("pyproject.toml").write_bytes(text.encode(encoding))
     monkeypatch.chdir("dist")
     assert cli("repair", ".").status == 0
@@ -75,7 +87,12 @@ def test_configuration_is_found_upwards_and_its_paths_are_its_own(project, cli, 
 
 @pytest.mark.parametrize(
     ("line", "words"),
-    [("asume = []", "did you mean assume"), ("add-path = []", "tool.wheelcheck.repair"), ("strict = 'yes'", "true or false"), ("= 1", "TOML")],
+    [
+        ("asume = []", "did you mean assume"),
+        ("add-path = []", "tool.wheelcheck.repair"),
+        ("strict = 'yes'", "true or false"),
+        ("= 1", "TOML"),
+    ],
 )
 def test_bad_configuration(broken, cli, line, words):
     Path("pyproject.toml").write_text(f"[tool.wheelcheck]\n{line}")
@@ -86,7 +103,9 @@ def test_bad_configuration(broken, cli, line, words):
 def test_a_baseline_outlives_versions_and_hashes(project, cli):
     def release(version, tag, *libraries):
         extension = pe("_ext.pyd", (), {name: [name[:3]] for name in libraries})
-        return make_wheel(version, {f"app/_ext.{tag}-win_amd64.pyd": extension}, version=version, tag=f"{tag}-{tag}-win_amd64")
+        return make_wheel(
+            version, {f"app/_ext.{tag}-win_amd64.pyd": extension}, version=version, tag=f"{tag}-{tag}-win_amd64"
+        )
 
     cli("audit", "--format", "json", "-o", "old.json", release("1.0", "cp311", "core-1.2-0123abcd.dll"))
     Path("old.json").write_bytes(Path("old.json").read_text().encode("utf-16"))
@@ -113,7 +132,11 @@ def test_output_survives_a_cp1252_console(project):
 def test_explain_and_completion(cli):
     assert all(code in cli("explain", code).out for code in CODES)
     assert "_WHEELCHECK_COMPLETE" in cli("completion", "zsh").out
-    env = os.environ | {"_WHEELCHECK_COMPLETE": "bash_complete", "COMP_WORDS": "wheelcheck explain old", "COMP_CWORD": "2"}
+    env = os.environ | {
+        "_WHEELCHECK_COMPLETE": "bash_complete",
+        "COMP_WORDS": "wheelcheck explain old",
+        "COMP_CWORD": "2",
+    }
     assert tool("wheelcheck", env=env).stdout.strip() == "plain,old-runtime"
 
 
@@ -131,7 +154,11 @@ def test_tree(project, cli):
         "`-- python3.dll  [Python]",
     ]
     why = cli("tree", "--why", "codec", wheel).out
-    assert "app/_ext.pyd -> app/core.dll -> codec.dll" in why and "searched C:\\Windows\\System32" in why and "python3" not in why
+    assert (
+        "app/_ext.pyd -> app/core.dll -> codec.dll" in why
+        and "searched C:\\Windows\\System32" in why
+        and "python3" not in why
+    )
 
 
 def test_diff(project, cli):
@@ -140,10 +167,21 @@ def test_diff(project, cli):
     old = app(core_dll=pe("core.dll", ("core", "?gone@@YAHXZ"), {"old.dll": ["f"]}))
     make_wheel("old", old, requires=["base>=0.1"])
     make_wheel("old", {}, tag="cp312-cp312-win32")
-    make_wheel("new", app(core_dll=core({"old.dll": ["f"], "msvcp140.dll": ["g"]})), version="2.0", requires=["base>=1", "more"])
+    make_wheel(
+        "new",
+        app(core_dll=core({"old.dll": ["f"], "msvcp140.dll": ["g"]})),
+        version="2.0",
+        requires=["base>=1", "more"],
+    )
     done = cli("diff", "-f", "deps", "old", "new")
     assert done.status == 1
-    for line in ("~ requirement base: >=0.1 -> >=1", "+ requirement more", "+ library msvcp140.dll", "int gone(void)", "- platform cp312-cp312-win32"):
+    for line in (
+        "~ requirement base: >=0.1 -> >=1",
+        "+ requirement more",
+        "+ library msvcp140.dll",
+        "int gone(void)",
+        "- platform cp312-cp312-win32",
+    ):
         assert line in done.out
     assert "error[needs-redistributable]" in done.out and "error[missing-library]" not in done.out
     assert cli("diff", "-f", "deps", "new", "new").status == 0
@@ -153,9 +191,17 @@ def test_diff(project, cli):
 def test_doctor_explains_each_field_failure(cli, tmp_path, name):
     dependency, code, library = FIELD_FAILURES[name]
     env = tmp_path / "env"
-    install([*SAMPLES.glob(f"dist/{name}-*"), *SAMPLES.glob(f"deps/{dependency}-*")], env / "Lib/site-packages", env, env / "Scripts")
+    install(
+        [*SAMPLES.glob(f"dist/{name}-*"), *SAMPLES.glob(f"deps/{dependency}-*")],
+        env / "Lib/site-packages",
+        env,
+        env / "Scripts",
+    )
     done = cli("doctor", "--format", "json", env, "--import", name)
-    assert (done.status, [(f["code"], f["library"]) for f in done.json()["targets"][0]["findings"]]) == (1, [(code, library)])
+    assert (done.status, [(f["code"], f["library"]) for f in done.json()["targets"][0]["findings"]]) == (
+        1,
+        [(code, library)],
+    )
     assert f"error[{code}]" in cli("doctor", env).out
 
 
@@ -173,7 +219,12 @@ def test_doctor_checks_record_and_sees_what_conda_adds(project, cli, tmp_path):
 
 def test_doctor_on_a_folder_and_on_one_dll(project, cli):
     project.built({"core.dll": core_with_codec(), "other.dll": pe("other.dll", ("f",))})
-    assert [cli("doctor", path).status for path in ("build", "build/core.dll", "build/other.dll", "deps")] == [1, 1, 0, 2]
+    assert [cli("doctor", path).status for path in ("build", "build/core.dll", "build/other.dll", "deps")] == [
+        1,
+        1,
+        0,
+        2,
+    ]
     project.built({"codec.dll": codec()})
     assert cli("doctor", "build/core.dll").status == 0
 
@@ -196,7 +247,12 @@ def test_verify_agrees_with_the_audit_on_every_sample(windows, monkeypatch):
 def test_verify_shows_a_disagreement_and_has_a_time_limit(project, linux, cli):
     extension = {"app/_ext.abi3.so": elf("_ext.abi3.so")}
     assert cli("verify", project.wheel(extension, tag=LINUX)).status == 0
-    done = cli("verify", "--timeout", "1", project.wheel(extension | {"app/__init__.py": "import time; time.sleep(99)"}, tag=LINUX))
+    done = cli(
+        "verify",
+        "--timeout",
+        "1",
+        project.wheel(extension | {"app/__init__.py": "import time; time.sleep(99)"}, tag=LINUX),
+    )
     assert done.status == 1 and "no answer in 1 s" in done.out and "DISAGREES" in done.out
     assert "--python" in cli("verify", project.wheel(app())).out
 
@@ -212,13 +268,26 @@ def test_an_input_is_never_overwritten(project, broken, cli):
 @pytest.mark.parametrize("blow", ["SIGINT", "SIGTERM", "SIGKILL", "full disk"])
 def test_an_interrupted_repair_leaves_no_partial_wheel(project, blow):
     # The retagged wheel has a new name, so it can be written into the input's own folder.
-    wheel = project.wheel({"app/_ext.abi3.so": elf("_ext.abi3.so"), "app/data": os.urandom(1 << 20)}, tag="cp39-abi3-linux_x86_64")
+    wheel = project.wheel(
+        {"app/_ext.abi3.so": elf("_ext.abi3.so"), "app/data": os.urandom(1 << 20)}, tag="cp39-abi3-linux_x86_64"
+    )
     before = wheel.read_bytes()
     stall = "import os, time; os.fsync = lambda _: time.sleep(60)"
     fill = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99999, 99999))"
-    code = f"{fill if blow == 'full disk' else stall}; import signal; signal.signal(2, signal.default_int_handler); from wheelcheck.cli import run; run()"
-    with subprocess.Popen([sys.executable, "-B", "-c", code, "repair", "-w", "dist", wheel], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        while blow != "full disk" and process.poll() is None and not any(p.stat().st_size > 1 << 19 for p in wheel.parent.glob(".*")):
+    code = (
+        f"{fill if blow == 'full disk' else stall}; import signal; signal.signal(2,"
+        " signal.default_int_handler); from wheelcheck.cli import run; run()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-B", "-c", code, "repair", "-w", "dist", wheel],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as process:
+        while (
+            blow != "full disk"
+            and process.poll() is None
+            and not any(p.stat().st_size > 1 << 19 for p in wheel.parent.glob(".*"))
+        ):
             time.sleep(0.01)
         if blow != "full disk":
             process.send_signal(getattr(signal, blow))

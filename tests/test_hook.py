@@ -19,7 +19,10 @@ PATCH = "patched = 1\n"
         (b'("a"\n "b")  # c\r\nx = 1', b'("a"\n "b")  # c\r\npatched = 1\nx = 1'),
         (b'"a".join([])\n', b'patched = 1\n"a".join([])\n'),
         (b'\xef\xbb\xbf"\xc3\xb6"; x = 1\r\n', b'\xef\xbb\xbf"\xc3\xb6";\r\npatched = 1\r\nx = 1\r\n'),
-        (b"from __future__ import (\n  annotations,\n)\nfrom a import b\n", b"from __future__ import (\n  annotations,\n)\npatched = 1\nfrom a import b\n"),
+        (
+            b"from __future__ import (\n  annotations,\n)\nfrom a import b\n",
+            b"from __future__ import (\n  annotations,\n)\npatched = 1\nfrom a import b\n",
+        ),
         (b"from __future__ import division;\nx = 1\n", b"from __future__ import division;\npatched = 1\nx = 1\n"),
         (b'"d"\r@deco\rdef f(): pass\r', b'"d"\rpatched = 1\r@deco\rdef f(): pass\r'),
         (b"type X[T] = $\n", b"patched = 1\ntype X[T] = $\n"),
@@ -31,6 +34,8 @@ def test_every_other_byte_stays(source, expected):
 
 def test_a_name_from_a_wheel_stays_a_string():
     name = "lib'); import os; os.system('x') #\n\u202e/a.dll"
-    tree = ast.parse(patch_text(Target("win", "x86_64", "win_amd64", None, (3, 12)), "app/__init__.py", [("site", name)], []))
+    tree = ast.parse(
+        patch_text(Target("win", "x86_64", "win_amd64", None, (3, 12)), "app/__init__.py", [("site", name)], [])
+    )
     assert name in [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
     assert "system" not in [node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)]

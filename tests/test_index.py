@@ -31,7 +31,9 @@ def version(done):
 
 
 def heavy(project):
-    return project.dependency({"base/a.lib": random.Random(0).randbytes(4 << 20), **BASE, "base/z.lib": random.Random(1).randbytes(4 << 20)})
+    return project.dependency(
+        {"base/a.lib": random.Random(0).randbytes(4 << 20), **BASE, "base/z.lib": random.Random(1).randbytes(4 << 20)}
+    )
 
 
 @pytest.mark.parametrize("as_json", [True, False])
@@ -57,7 +59,10 @@ def test_a_range_answered_with_the_whole_file(project, index, audit):
 
 
 def test_members_fetched_by_range_are_checked_against_record(project, audit):
-    project.dependency({"base/a.lib": random.Random(0).randbytes(1 << 20), **BASE}, after={"base/__init__.py": ADDS_LIB.replace("lib", "LIB")})
+    project.dependency(
+        {"base/a.lib": random.Random(0).randbytes(1 << 20), **BASE},
+        after={"base/__init__.py": ADDS_LIB.replace("lib", "LIB")},
+    )
     assert "RECORD" in audit().json()["targets"][0]["error"]
 
 
@@ -93,7 +98,11 @@ FAULTS = {
     "429": ("/simple/", lambda request: request.answer(429, Retry_After=3600), "429"),
     "503": ("/simple/", lambda request: request.answer(503), "503"),
     "stall": ("/simple/", lambda request: time.sleep(3), "in time"),
-    "bad JSON": ("/simple/", lambda request: request.answer(200, b"{", Content_Type="application/vnd.pypi.simple.v1+json"), "valid index page"),
+    "bad JSON": (
+        "/simple/",
+        lambda request: request.answer(200, b"{", Content_Type="application/vnd.pypi.simple.v1+json"),
+        "valid index page",
+    ),
     "gone": (".whl", lambda request: request.answer(404), "404"),
     "cut": (".whl", lambda request: request.answer(200, b"PK", Content_Length=999), "cut short"),
     "wrong hash": (".whl", lambda request: request.answer(200, b"other"), "hash"),
@@ -121,7 +130,10 @@ def test_an_index_that_is_down(project, audit):
 def test_passing_faults_are_tried_again(audit, index, monkeypatch):
     waits = []
     monkeypatch.setattr("wheelcheck.resolve.http.time.sleep", waits.append)
-    index.metadata, index.faults = False, [("/simple/", lambda request: request.answer(429, Retry_After=7)), FAULTS["cut"][:2]]
+    index.metadata, index.faults = (
+        False,
+        [("/simple/", lambda request: request.answer(429, Retry_After=7)), FAULTS["cut"][:2]],
+    )
     assert version(audit()) == "1.0"
     assert waits[0] == 7
 
@@ -139,7 +151,9 @@ def test_credentials_reach_their_own_host_and_nothing_else(project, index, audit
     assert version(done) == "1.0"
     assert [headers["Authorization"] for _, headers in other.requests] == [None]
     refused = audit("--no-cache", url=index.url.replace("//", "//me:s3cret2@"))
-    cached = b"".join(path.name.encode() + path.read_bytes() for path in (tmp_path / "cache").rglob("*") if path.is_file())
+    cached = b"".join(
+        path.name.encode() + path.read_bytes() for path in (tmp_path / "cache").rglob("*") if path.is_file()
+    )
     assert refused.status == 2
     assert b"s3cret" not in cached + (done.out + done.err + refused.out + refused.err).encode()
 
@@ -148,7 +162,12 @@ def test_a_damaged_cache_is_rebuilt(project, audit, tmp_path):
     project.dependency(BASE | {"base/lib/core.dll": core() + random.Random(0).randbytes(1 << 20)})
     assert version(audit()) == "1.0"
     entries = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
-    assert {path.relative_to(tmp_path / "cache/wheelcheck").parts[0] for path in entries} == {"binaries", "metadata", "pages", "wheels"}
+    assert {path.relative_to(tmp_path / "cache/wheelcheck").parts[0] for path in entries} == {
+        "binaries",
+        "metadata",
+        "pages",
+        "wheels",
+    }
     for path in entries:
         path.write_bytes(path.read_bytes()[:8] + bytes(path.stat().st_size - 8))
     assert version(audit()) == "1.0"
@@ -167,6 +186,8 @@ def test_parallel_runs_share_a_cache_that_is_too_small(project, index, audit, cl
 
 def test_a_published_release_is_a_target(project, index, cli):
     project.dependency(BASE, tag="py3-none-win32")
-    targets = cli("audit", "--format", "json", "-i", index.url, "--platform", "win_amd64", "base==1.0").json()["targets"]
+    targets = cli("audit", "--format", "json", "-i", index.url, "--platform", "win_amd64", "base==1.0").json()[
+        "targets"
+    ]
     assert [(target["path"], target["ok"]) for target in targets] == [("base-1.0-py3-none-win_amd64.whl", True)]
     assert cli("audit", "-i", index.url, "base==9").status == 2

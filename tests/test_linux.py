@@ -16,11 +16,17 @@ ANSWER = "import app; print(app.answer())"
 
 
 def package(needs=None, init="", **options):
-    return {"app/__init__.py": init + IMPORTS_EXT, "app/_ext.abi3.so": elf("_ext.abi3.so", (), needs or {CORE: ["core"]}, **options)}
+    return {
+        "app/__init__.py": init + IMPORTS_EXT,
+        "app/_ext.abi3.so": elf("_ext.abi3.so", (), needs or {CORE: ["core"]}, **options),
+    }
 
 
 def loading(mode):
-    return {"base/__init__.py": f"import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/{CORE}', {mode})", f"base/{CORE}": elf(CORE, ("core",))}
+    return {
+        "base/__init__.py": f"import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/{CORE}', {mode})",
+        f"base/{CORE}": elf(CORE, ("core",)),
+    }
 
 
 @pytest.mark.parametrize(
@@ -45,10 +51,14 @@ def test_what_the_policies_promise(project, tag, library, symbol, expected):
 
 
 @pytest.mark.parametrize(
-    ("kind", "tag", "sound"), [("rpath", LINUX, True), ("runpath", LINUX, False), ("runpath", "cp39-abi3-musllinux_1_2_x86_64", True)]
+    ("kind", "tag", "sound"),
+    [("rpath", LINUX, True), ("runpath", LINUX, False), ("runpath", "cp39-abi3-musllinux_1_2_x86_64", True)],
 )
 def test_what_is_inherited(project, kind, tag, sound):
-    files = package(**{kind: "$ORIGIN/lib"}) | {f"app/lib/{CORE}": elf(CORE, ("core",), {"libb.so": ["b"]}), "app/lib/libb.so": elf("libb.so", ("b",))}
+    files = package(**{kind: "$ORIGIN/lib"}) | {
+        f"app/lib/{CORE}": elf(CORE, ("core",), {"libb.so": ["b"]}),
+        "app/lib/libb.so": elf("libb.so", ("b",)),
+    }
     assert project.verdict(project.wheel(files, tag=tag)) == ([] if sound else ["error unreachable-library libb.so"])
 
 
@@ -65,7 +75,9 @@ def test_lazy_binding_puts_a_missing_function_off(project):
 
 
 def test_a_symbol_at_another_version(project):
-    files = package({CORE: ["core@CORE_2"]}, runpath="$ORIGIN") | {f"app/{CORE}": elf(CORE, ("core",), version="CORE_1")}
+    files = package({CORE: ["core@CORE_2"]}, runpath="$ORIGIN") | {
+        f"app/{CORE}": elf(CORE, ("core",), version="CORE_1")
+    }
     assert project.audit(project.wheel(files, tag=LINUX)).findings[0].symbols == ("core@CORE_2",)
 
 
@@ -75,13 +87,23 @@ def test_an_executable_stack(project):
 
 
 def test_vendoring_renames_version_references_too(project, linux):
-    project.built({CORE: elf(CORE, ("core",), {"libb.so.2": ["b@B_1"]}, version="CORE_2"), "libb.so.2": elf("libb.so.2", ("b",), version="B_1")})
-    result = project.repaired(project.wheel(package({CORE: ["core@CORE_2"]}, runpath="/build:$ORIGIN/../base"), tag=LINUX))
+    project.built(
+        {
+            CORE: elf(CORE, ("core",), {"libb.so.2": ["b@B_1"]}, version="CORE_2"),
+            "libb.so.2": elf("libb.so.2", ("b",), version="B_1"),
+        }
+    )
+    result = project.repaired(
+        project.wheel(package({CORE: ["core@CORE_2"]}, runpath="/build:$ORIGIN/../base"), tag=LINUX)
+    )
     assert linux.run([result], ANSWER) == (True, "3")
     (vendored,) = named(members(result), "app.libs/libcore-*.so.1")
     Path("ext.so").write_bytes(members(result)["app/_ext.abi3.so"])
     patchelf = shutil.which("patchelf", path=Path(sys.executable).parent)
-    said = [subprocess.check_output([patchelf, flag, "ext.so"], text=True).strip() for flag in ("--print-needed", "--print-rpath")]
+    said = [
+        subprocess.check_output([patchelf, flag, "ext.so"], text=True).strip()
+        for flag in ("--print-needed", "--print-rpath")
+    ]
     assert said == [Path(vendored).name, "$ORIGIN/../base:$ORIGIN/../app.libs"]
     assert project.repaired(result, wheel_dir="again").read_bytes() == result.read_bytes()
 
@@ -97,14 +119,20 @@ def test_a_run_path_into_a_dependency(project, linux, member):
 
 def test_a_library_that_ctypes_names_is_loaded_first(project, linux):
     project.built({CORE: elf(CORE, ("core",))})
-    result = project.repaired(project.wheel({"app/__init__.py": f"import ctypes\nanswer = ctypes.CDLL('{CORE}').core"}, tag=LINUX))
+    result = project.repaired(
+        project.wheel({"app/__init__.py": f"import ctypes\nanswer = ctypes.CDLL('{CORE}').core"}, tag=LINUX)
+    )
     assert linux.run([result], ANSWER) == (True, "1")
 
 
 def test_the_host_is_searched_as_ld_so_would(project, linux, monkeypatch):
     project.built({f"a/{CORE}": elf(CORE, ("core",), {"libb.so": ["b"]}), "b/libb.so": elf("libb.so", ("b",))})
     monkeypatch.setenv("LD_LIBRARY_PATH", str(project.build / "b"))
-    result = project.repaired(project.wheel(package(runpath=str(project.build / "a")), tag=LINUX), add_path=[], strip=bool(shutil.which("strip")))
+    result = project.repaired(
+        project.wheel(package(runpath=str(project.build / "a")), tag=LINUX),
+        add_path=[],
+        strip=bool(shutil.which("strip")),
+    )
     assert linux.run([result], ANSWER) == (True, "3")
 
 
@@ -119,9 +147,13 @@ def test_the_host_is_searched_as_ld_so_would(project, linux, monkeypatch):
     ],
 )
 def test_retagging(project, version, options, platforms):
-    result = project.repaired(project.wheel(package({"libc.so.6": [f"f@GLIBC_{version}"]}), tag="cp39-abi3-linux_x86_64"), **options)
+    result = project.repaired(
+        project.wheel(package({"libc.so.6": [f"f@GLIBC_{version}"]}), tag="cp39-abi3-linux_x86_64"), **options
+    )
     assert result.name == f"app-1.0-cp39-abi3-{platforms}.whl"
-    assert members(result)["app-1.0.dist-info/WHEEL"].decode().count("Tag: cp39-abi3-manylinux") == len(platforms.split("."))
+    assert members(result)["app-1.0.dist-info/WHEEL"].decode().count("Tag: cp39-abi3-manylinux") == len(
+        platforms.split(".")
+    )
 
 
 def test_auditwheel_agrees_with_the_tag(project, linux):

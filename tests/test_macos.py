@@ -19,7 +19,10 @@ BOTH = ("mac_x86_64", "mac_arm64")
 
 
 def package(library=CORE, init="", **options):
-    return {"app/__init__.py": init + IMPORTS_EXT, "app/_ext.abi3.so": macho("_ext.abi3.so", (), {library: ["core"]}, **options)}
+    return {
+        "app/__init__.py": init + IMPORTS_EXT,
+        "app/_ext.abi3.so": macho("_ext.abi3.so", (), {library: ["core"]}, **options),
+    }
 
 
 def libraries_of_signed(data):
@@ -49,7 +52,9 @@ def libraries_of_signed(data):
     ],
 )
 def test_the_library_that_an_rpath_leads_to(project, library, expected):
-    files = package(rpaths=("@loader_path/lib",)) | {"app/lib/libcore.dylib": macho(CORE, **{"exports": ("core",), **library})}
+    files = package(rpaths=("@loader_path/lib",)) | {
+        "app/lib/libcore.dylib": macho(CORE, **{"exports": ("core",), **library})
+    }
     assert project.verdict(project.wheel(files, tag=MAC)) == list(filter(None, [expected]))
 
 
@@ -62,14 +67,22 @@ def test_a_reexported_librarys_symbols_count(project):
     command = plain.index(b"@rpath/libinner.dylib") - 24
     reexporting = plain[:command] + struct.pack("<I", 0x8000001F) + plain[command + 4 :]
     files = package(rpaths=("@loader_path",)) | {"app/libinner.dylib": macho("@rpath/libinner.dylib", ("core",))}
-    assert project.verdict(project.wheel(files | {"app/libcore.dylib": plain}, tag=MAC)) == [f"error missing-symbol {CORE}"]
+    assert project.verdict(project.wheel(files | {"app/libcore.dylib": plain}, tag=MAC)) == [
+        f"error missing-symbol {CORE}"
+    ]
     edited = project.wheel(files | {"app/libcore.dylib": reexporting}, tag=MAC)
     assert project.verdict(edited) == ["error loader-rejects libcore.dylib"]
     assert project.verdict(project.repaired(edited)) == []
 
 
 def test_a_loaded_image_matches_by_install_name(project):
-    project.dependency({"base/__init__.py": "import ctypes\nctypes.CDLL(__path__[0] + '/x.dylib')", "base/x.dylib": macho(CORE, ("core",))}, tag=MAC)
+    project.dependency(
+        {
+            "base/__init__.py": "import ctypes\nctypes.CDLL(__path__[0] + '/x.dylib')",
+            "base/x.dylib": macho(CORE, ("core",)),
+        },
+        tag=MAC,
+    )
     assert project.verdict(project.wheel(package(init="import base\n"), tag=MAC, requires=["base"])) == []
 
 
@@ -84,12 +97,23 @@ def test_each_slice_is_judged(project):
 def test_vendoring_into_a_fat_file(project, folder):
     project.built({"libcore.dylib": fat(*(macho(BREW, ("core",), platform=platform) for platform in BOTH))})
     extension = fat(*(macho("_ext.abi3.so", (), {BREW: ["core"]}, platform=platform) for platform in BOTH))
-    files = members(project.repaired(project.wheel({f"app/{folder}_ext.abi3.so": extension}, tag=UNIVERSAL), require_archs=["universal2"]))
+    files = members(
+        project.repaired(
+            project.wheel({f"app/{folder}_ext.abi3.so": extension}, tag=UNIVERSAL), require_archs=["universal2"]
+        )
+    )
     (vendored,) = named(files, "app.libs/libcore-*.dylib")
     assert libraries_of_signed(files[vendored]) == [[], []]
-    assert libraries_of_signed(files[f"app/{folder}_ext.abi3.so"]) == [["@loader_path/" + "../" * (1 + folder.count("/")) + vendored]] * 2
+    assert (
+        libraries_of_signed(files[f"app/{folder}_ext.abi3.so"])
+        == [["@loader_path/" + "../" * (1 + folder.count("/")) + vendored]] * 2
+    )
     if objdump := shutil.which("llvm-objdump"):
-        tables = subprocess.run([objdump, "--macho", "--arch=all", "--bind", "--lazy-bind", "--exports-trie", "file"], capture_output=True, text=True)
+        tables = subprocess.run(
+            [objdump, "--macho", "--arch=all", "--bind", "--lazy-bind", "--exports-trie", "file"],
+            capture_output=True,
+            text=True,
+        )
         assert (tables.stderr, tables.stdout.count("_PyInit__ext"), tables.stdout.count(" _core")) == ("", 2, 2)
 
 

@@ -11,7 +11,19 @@ import pytest
 import wheelcheck
 from tests.conftest import tool
 from tests.support.native import pe, with_signature, with_toolset
-from tests.support.wheels import ADDS_LIB, DLLS_ONLY, IMPORTS_EXT, PRELOADS_CORE, app, codec, core, core_with_codec, ext, install, members
+from tests.support.wheels import (
+    ADDS_LIB,
+    DLLS_ONLY,
+    IMPORTS_EXT,
+    PRELOADS_CORE,
+    app,
+    codec,
+    core,
+    core_with_codec,
+    ext,
+    install,
+    members,
+)
 
 ABI3 = "cp39-abi3-win_amd64"
 ANSWER = "import app; print(app.answer())"
@@ -32,13 +44,37 @@ def forgotten(project):
 
 SHAPES = {
     "package": (app(), ANSWER, ["app.libs/codec-*.dll", "app.libs/core-*.dll"]),
-    "platlib": ({f"app-1.0.data/platlib/{k}": v for k, v in app().items()}, ANSWER, ["app.libs/codec-*.dll", "app.libs/core-*.dll"]),
+    "platlib": (
+        {f"app-1.0.data/platlib/{k}": v for k, v in app().items()},
+        ANSWER,
+        ["app.libs/codec-*.dll", "app.libs/core-*.dll"],
+    ),
     "top level": ({"_ext.pyd": ext()}, "import _ext; print(_ext.answer())", ["codec-*.dll", "core-*.dll"]),
-    "namespace": ({"ns/_ext.pyd": ext()}, "import ns._ext as e; print(e.answer())", ["ns/codec-*.dll", "ns/core-*.dll"]),
-    "in a namespace": ({f"ns/{k}": v for k, v in app().items()}, "from ns import app; print(app.answer())", ["app.libs/codec-*.dll", "app.libs/core-*.dll"]),
-    "delay-load": (app() | {"app/_ext.pyd": ext(delay=("core.dll",))}, ANSWER, ["app.libs/codec-*.dll", "app.libs/core-*.dll"]),
-    "in the wheel": (app(lib__core_dll=core_with_codec(), bin__codec_dll=codec()), ANSWER, ["app/bin/codec.dll", "app/lib/core.dll"]),
-    "top level, in the wheel": ({"_ext.pyd": ext(), "lib/core.dll": core_with_codec()}, "import _ext; print(_ext.answer())", ["codec-*.dll", "lib/core.dll"]),
+    "namespace": (
+        {"ns/_ext.pyd": ext()},
+        "import ns._ext as e; print(e.answer())",
+        ["ns/codec-*.dll", "ns/core-*.dll"],
+    ),
+    "in a namespace": (
+        {f"ns/{k}": v for k, v in app().items()},
+        "from ns import app; print(app.answer())",
+        ["app.libs/codec-*.dll", "app.libs/core-*.dll"],
+    ),
+    "delay-load": (
+        app() | {"app/_ext.pyd": ext(delay=("core.dll",))},
+        ANSWER,
+        ["app.libs/codec-*.dll", "app.libs/core-*.dll"],
+    ),
+    "in the wheel": (
+        app(lib__core_dll=core_with_codec(), bin__codec_dll=codec()),
+        ANSWER,
+        ["app/bin/codec.dll", "app/lib/core.dll"],
+    ),
+    "top level, in the wheel": (
+        {"_ext.pyd": ext(), "lib/core.dll": core_with_codec()},
+        "import _ext; print(_ext.answer())",
+        ["codec-*.dll", "lib/core.dll"],
+    ),
 }
 
 
@@ -54,8 +90,14 @@ def test_each_shape_of_wheel_loads_once_repaired(project, forgotten, windows, sh
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        ({"app/__init__.py": "import ctypes\nanswer = ctypes.CDLL('core').core"}, ["app.libs/codec-*.dll", "app.libs/core.dll"]),
-        ({"app.py": "import ctypes\nanswer = ctypes.CDLL('core.dll', winmode=0).core"}, ["app.libs/codec-*.dll", "app.libs/core.dll"]),
+        (
+            {"app/__init__.py": "import ctypes\nanswer = ctypes.CDLL('core').core"},
+            ["app.libs/codec-*.dll", "app.libs/core.dll"],
+        ),
+        (
+            {"app.py": "import ctypes\nanswer = ctypes.CDLL('core.dll', winmode=0).core"},
+            ["app.libs/codec-*.dll", "app.libs/core.dll"],
+        ),
         ({"app/__init__.py": BY_PATH}, ["app.libs/codec-*.dll", "app/core.dll"]),
     ],
 )
@@ -72,9 +114,13 @@ def test_a_forwarders_target_keeps_its_name(project, forgotten, windows):
 
 
 def test_a_program_gets_its_libraries_beside_it(project, forgotten, windows):
-    files = app(core_dll=core_with_codec()) | {"app-1.0.data/scripts/tool.exe": pe("tool.exe", (), {"core.dll": ["core"]})}
+    files = app(core_dll=core_with_codec()) | {
+        "app-1.0.data/scripts/tool.exe": pe("tool.exe", (), {"core.dll": ["core"]})
+    }
     result = project.repaired(project.wheel(files, tag=ABI3))
-    assert windows.run([result], "import subprocess, sys; print(subprocess.call(sys.prefix + '/Scripts/tool.exe'))") == (True, "3")
+    assert windows.run(
+        [result], "import subprocess, sys; print(subprocess.call(sys.prefix + '/Scripts/tool.exe'))"
+    ) == (True, "3")
 
 
 @pytest.mark.parametrize("member", ["base/lib/core.dll", "base-1.0.data/data/bin/core.dll"])
@@ -89,7 +135,9 @@ def test_nothing_is_copied_from_a_dependency(project, forgotten, windows, member
 
 def test_a_name_clash_is_mended_by_renaming_ours(project, windows):
     base = project.dependency({"base/__init__.py": PRELOADS_CORE, "base/lib/core.dll": pe("core.dll", ("old",))})
-    result = project.repaired(project.wheel(app("import base\n" + IMPORTS_EXT, core_dll=core()), tag=ABI3, requires=["base"]))
+    result = project.repaired(
+        project.wheel(app("import base\n" + IMPORTS_EXT, core_dll=core()), tag=ABI3, requires=["base"])
+    )
     assert dlls(result) == ["app/core-app-*.dll"]
     assert project.verdict(result) == []
     assert windows.run([result, base], ANSWER) == (True, "2")
@@ -122,15 +170,31 @@ def test_delvewheels_result_is_left_alone(project, forgotten):
 def test_other_tools_accept_the_result(project, forgotten):
     result = project.repaired(forgotten)
     assert tool("wheel", "unpack", result).returncode == 0
-    installed = tool("uv", "pip", "install", "--offline", "--python", sys.executable, "--python-platform", "windows", "--target", "t", result)
+    installed = tool(
+        "uv",
+        "pip",
+        "install",
+        "--offline",
+        "--python",
+        sys.executable,
+        "--python-platform",
+        "windows",
+        "--target",
+        "t",
+        result,
+    )
     assert installed.returncode == 0, installed.stderr
 
 
 def test_order_and_modes_are_kept_and_record_signatures_go(project, forgotten, monkeypatch):
-    wheel = project.wheel({"app-1.0.data/scripts/run": "#!python", **app()}, after={"app-1.0.dist-info/RECORD.jws": "{}"})
+    wheel = project.wheel(
+        {"app-1.0.data/scripts/run": "#!python", **app()}, after={"app-1.0.dist-info/RECORD.jws": "{}"}
+    )
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
     with zipfile.ZipFile(wheel) as before, zipfile.ZipFile(project.repaired(wheel)) as after:
-        kept = [(entry.filename, entry.external_attr) for entry in after.infolist() if entry.filename in before.namelist()]
+        kept = [
+            (entry.filename, entry.external_attr) for entry in after.infolist() if entry.filename in before.namelist()
+        ]
         assert kept == [(entry.filename, entry.external_attr) for entry in before.infolist()[:-1]]
         assert {entry.date_time for entry in after.infolist()} == {(2023, 11, 14, 22, 13, 20)}
 
@@ -155,8 +219,17 @@ def test_delvewheels_flags(project, forgotten, cli, flags, expected):
 def test_flags_for_what_is_in_the_wheel_already(project, forgotten):
     wheel = project.wheel(app(core_dll=core_with_codec()))
     assert dlls(project.repaired(wheel, ignore_existing=True)) == ["app.libs/codec.dll", "app/core.dll"]
-    assert dlls(project.repaired(wheel, ignore_existing=True, with_mangle=True)) == ["app.libs/codec-*.dll", "app/core.dll"]
-    dormant = project.wheel({"app/_ext.pyd": ext({}), "app/x/core.dll": core_with_codec(), "app/y/t.exe": pe("t.exe", (), {"codec.dll": ["codec"]})})
+    assert dlls(project.repaired(wheel, ignore_existing=True, with_mangle=True)) == [
+        "app.libs/codec-*.dll",
+        "app/core.dll",
+    ]
+    dormant = project.wheel(
+        {
+            "app/_ext.pyd": ext({}),
+            "app/x/core.dll": core_with_codec(),
+            "app/y/t.exe": pe("t.exe", (), {"codec.dll": ["codec"]}),
+        }
+    )
     assert dlls(project.repaired(dormant)) == ["app/x/core.dll"]
     assert dlls(project.repaired(dormant, analyze_existing=True)) == ["app/x/codec-*.dll", "app/x/core.dll"]
     assert dlls(project.repaired(dormant, analyze_existing_exes=True)) == ["app/x/core.dll", "app/y/codec-*.dll"]
@@ -170,15 +243,22 @@ def test_path_is_searched_after_add_path(project, forgotten, monkeypatch):
 
 def test_symbols_licences_and_the_bill_of_materials(project, forgotten):
     project.built({"core.pdb": b"symbols", "core.lib": b"imports", "COPYING": b"terms"})
-    files = members(project.repaired(forgotten, include_symbols=True, include_imports=True, license={"core*": "build/COPYING"}))
-    assert [files[name] for name in ("app.libs/core.pdb", "app.libs/core.lib", "app-1.0.dist-info/licenses/core.dll/COPYING")] == [b"symbols", b"imports", b"terms"]
+    files = members(
+        project.repaired(forgotten, include_symbols=True, include_imports=True, license={"core*": "build/COPYING"})
+    )
+    assert [
+        files[name]
+        for name in ("app.libs/core.pdb", "app.libs/core.lib", "app-1.0.dist-info/licenses/core.dll/COPYING")
+    ] == [b"symbols", b"imports", b"terms"]
     text = files["app-1.0.dist-info/sboms/wheelcheck.cdx.json"].decode()
     assert [component["name"] for component in json.loads(text)["components"]] == ["core.dll", "codec.dll"]
     assert project.root.name not in text and "build" not in text
 
 
 def test_a_custom_patch_goes_where_the_comment_is(project, forgotten):
-    init = members(project.repaired(project.wheel(app("x = 1\n# delvewheel: patch\n" + IMPORTS_EXT)), custom_patch=True))["app/__init__.py"]
+    init = members(
+        project.repaired(project.wheel(app("x = 1\n# delvewheel: patch\n" + IMPORTS_EXT)), custom_patch=True)
+    )["app/__init__.py"]
     assert init.startswith(b"x = 1\n# wheelcheck: start")
     assert "--custom-patch" in project.repair(forgotten, custom_patch=True).findings[0].hint
 
@@ -199,7 +279,9 @@ def test_the_sign_command_runs_before_record(project, forgotten):
     result = project.repaired(forgotten, sign_command=f'"{sys.executable}" sign.py {{file}}')
     assert members(result)["app/_ext.pyd"].endswith(b"signed")
     assert project.verdict(result) == []
-    assert "status 2" in project.repair(forgotten, sign_command=f'"{sys.executable}" absent.py', wheel_dir="no").notes[0]
+    assert (
+        "status 2" in project.repair(forgotten, sign_command=f'"{sys.executable}" absent.py', wheel_dir="no").notes[0]
+    )
 
 
 def test_the_newest_runtime_is_taken_and_never_one_older_than_the_toolset(project, monkeypatch):
@@ -255,11 +337,16 @@ def test_a_fault_inside_a_dependency_is_a_warning_unless_strict(project):
 
 def test_an_excluded_library_is_still_checked_in_a_dependency(project):
     project.dependency({"base/__init__.py": ADDS_LIB, "base/lib/core.dll": pe("core.dll", ("old",))})
-    assert project.repair(project.wheel(app("import base"), requires=["base"]), exclude=["core.dll"]).findings[0].code == "missing-symbol"
+    assert (
+        project.repair(project.wheel(app("import base"), requires=["base"]), exclude=["core.dll"]).findings[0].code
+        == "missing-symbol"
+    )
 
 
 def test_a_library_that_a_sibling_links_to_keeps_its_name(project, forgotten):
-    project.wheel({"plugin/__init__.py": "import app", "plugin/_ext.pyd": ext()}, name="plugin", requires=["app"], tag=ABI3)
+    project.wheel(
+        {"plugin/__init__.py": "import app", "plugin/_ext.pyd": ext()}, name="plugin", requires=["app"], tag=ABI3
+    )
     report = wheelcheck.repair("dist", wheelcheck.RepairOptions(add_path=["build"]), project.environment())
     assert report.ok
     assert dlls(report.targets[0].repair.output) == ["app.libs/codec-*.dll", "app.libs/core.dll"]

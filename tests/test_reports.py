@@ -27,7 +27,12 @@ def test_json_follows_its_schema(project, cli):
     schema = json.loads((ROOT / "src/wheelcheck/report/report.schema.json").read_text())
     project.built({"core.dll": core()})
     wheel = project.wheel(app())
-    for arguments in (["audit", "absent.whl"], ["tree"], ["repair", "--add-path", "build"], ["diff", ROOT / "sample_wheels/dist/sound-1.0-cp39-abi3-win_amd64.whl"]):
+    for arguments in (
+        ["audit", "absent.whl"],
+        ["tree"],
+        ["repair", "--add-path", "build"],
+        ["diff", ROOT / "sample_wheels/dist/sound-1.0-cp39-abi3-win_amd64.whl"],
+    ):
         report = cli(*arguments, "--format", "json", wheel).json()
         jsonschema.validate(report, schema)
         assert all(target.keys() <= schema["$defs"]["target"]["properties"].keys() for target in report["targets"])
@@ -37,11 +42,16 @@ def test_sarif(hostile, cli):
     (run,) = cli("audit", "--format", "sarif", hostile).json()["runs"]
     (result,) = run["results"]
     assert result["ruleId"] in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
-    assert result["locations"][0]["physicalLocation"] == {"artifactLocation": {"uri": "app/__init__.py"}, "region": {"startLine": 1}}
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "app/__init__.py"},
+        "region": {"startLine": 1},
+    }
     assert "\\[a\\](b)" in result["message"]["text"]
 
 
-@pytest.mark.parametrize("arguments", [["audit"], ["tree"], ["tree", "--why", "*.dll"], ["repair"], ["tree", "--format", "dot"]])
+@pytest.mark.parametrize(
+    "arguments", [["audit"], ["tree"], ["tree", "--why", "*.dll"], ["repair"], ["tree", "--format", "dot"]]
+)
 def test_names_stay_text_in_a_terminal(hostile, cli, arguments):
     output = cli(*arguments, hostile).out
     assert "onerror" in output
@@ -68,9 +78,21 @@ def test_html_in_a_real_browser(hostile, cli, tmp_path):
     browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if browser is None:
         pytest.skip("no Chromium on PATH")
-    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update", "--no-first-run"]
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--no-first-run",
+    ]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [browser, *flags, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", (tmp_path / "report.html").as_uri()]
+    command = [
+        browser,
+        *flags,
+        f"--user-data-dir={tmp_path / 'profile'}",
+        "--dump-dom",
+        (tmp_path / "report.html").as_uri(),
+    ]
     page = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     assert "<img" not in page and "&lt;img" in page
     assert page.count('<article class="error">') == 1 and page.count("<rect") == 2

@@ -19,7 +19,13 @@ def chosen(project, *requires, **options):
 @pytest.fixture
 def packages(project):
     for version in ("1.0", "2.0", "3.0rc1"):
-        project.dependency({}, "a", version=version, requires=[f"b=={version[0]}.0", "c; extra == 'more'"], headers="Provides-Extra: more\n")
+        project.dependency(
+            {},
+            "a",
+            version=version,
+            requires=[f"b=={version[0]}.0", "c; extra == 'more'"],
+            headers="Provides-Extra: more\n",
+        )
     for version in ("1.0", "2.0", "3.0"):
         project.dependency({}, "b", version=version)
     project.dependency({}, "c", tag="py3-none-any")
@@ -31,7 +37,10 @@ CASES = [
     (["a"], {"a": "2.0", "b": "2.0"}),
     (["a", "b<2"], {"a": "1.0", "b": "1.0"}),
     (["A[more]<2"], {"a": "1.0", "b": "1.0", "c": "1.0"}),
-    (["b; sys_platform == 'win32' and python_version == '3.12'", "x; platform_system == 'Linux'", "x; extra == 'e'"], {"b": "3.0"}),
+    (
+        ["b; sys_platform == 'win32' and python_version == '3.12'", "x; platform_system == 'Linux'", "x; extra == 'e'"],
+        {"b": "3.0"},
+    ),
     (["a>=3.0rc1"], {"a": "3.0rc1", "b": "3.0"}),
 ]
 
@@ -40,7 +49,9 @@ CASES = [
 def test_the_choice_is_uvs(project, packages, requires, expected):
     assert chosen(project, *requires) == expected
     target = "--python-platform", "windows", "--python-version", "3.12", "--python", sys.executable
-    theirs = tool("uv", "pip", "compile", "-", "--offline", "--no-index", "-f", "deps", *target, input="\n".join(requires))
+    theirs = tool(
+        "uv", "pip", "compile", "-", "--offline", "--no-index", "-f", "deps", *target, input="\n".join(requires)
+    )
     assert dict(re.findall(r"^(\w+)==(\S+)", theirs.stdout, re.MULTILINE)) == expected, theirs.stderr
 
 
@@ -55,7 +66,9 @@ def test_options(project, packages):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_constraints_as_people_save_them(project, packages, encoding):
-    (project.root / "c.txt").write_bytes("# pins\r\n\r\n  a \t== 1.0  \\\r\n --hash=sha256:00 # old\r\n--index-url x\r\nunused<1".encode(encoding))
+    (project.root / "c.txt").write_bytes(
+        "# pins\r\n\r\n  a \t== 1.0  \\\r\n --hash=sha256:00 # old\r\n--index-url x\r\nunused<1".encode(encoding)
+    )
     assert chosen(project, "a", constraint=["c.txt"]) == {"a": "1.0", "b": "1.0"}
 
 
@@ -66,7 +79,8 @@ def test_a_bad_constraint_names_its_line(project):
 
 
 @pytest.mark.parametrize(
-    ("requires", "words"), [(["x"], "no source offers x"), (["c==3.0"], "satisfies"), (["a==1.0", "b==2.0"], "a 1.0 requires b==1.0")]
+    ("requires", "words"),
+    [(["x"], "no source offers x"), (["c==3.0"], "satisfies"), (["a==1.0", "b==2.0"], "a 1.0 requires b==1.0")],
 )
 def test_what_cannot_be_resolved(project, packages, requires, words):
     (finding,) = project.audit(project.wheel(SOUND, requires=requires)).findings
@@ -76,7 +90,10 @@ def test_what_cannot_be_resolved(project, packages, requires, words):
 
 def test_a_source_archive_is_a_warning_and_may_supply_anything(project):
     (project.deps / "base-1.0.tar.gz").touch()
-    assert project.verdict(project.wheel(app(), requires=["base"])) == ["warning unproven core.dll", "warning unresolvable-dependency base"]
+    assert project.verdict(project.wheel(app(), requires=["base"])) == [
+        "warning unproven core.dll",
+        "warning unresolvable-dependency base",
+    ]
 
 
 def test_local_versions(project):
@@ -96,7 +113,9 @@ def test_siblings_come_before_the_index(project, packages):
 
 def test_an_installed_environment_comes_first(project):
     env = project.root / "env"
-    built_with = make_wheel("elsewhere", {"base/__init__.py": ADDS_LIB, "base/lib/core.dll": core()}, "base", "1.0+cu128")
+    built_with = make_wheel(
+        "elsewhere", {"base/__init__.py": ADDS_LIB, "base/lib/core.dll": core()}, "base", "1.0+cu128"
+    )
     install([built_with], env / "Lib/site-packages", env, env / "Scripts")
     project.dependency({}, version="2.0")
     target = project.audit(project.wheel(app("import base"), requires=["base"]), env=env)
@@ -105,7 +124,10 @@ def test_an_installed_environment_comes_first(project):
 
 def test_a_lock_file(project, packages):
     def lock(digest):
-        entry = f'[[packages]]\nname = "b"\nversion = "2.0"\nwheels = [{{path = "deps/{wheel.name}", hashes = {{sha256 = "{digest}"}}}}]'
+        entry = (
+            '[[packages]]\nname = "b"\nversion = "2.0"\n'
+            f'wheels = [{{path = "deps/{wheel.name}", hashes = {{sha256 = "{digest}"}}}}]'
+        )
         (project.root / "pylock.toml").write_text(f'lock-version = "1.0"\ncreated-by = "tests"\n{entry}')
 
     wheel = project.deps / f"b-2.0-{DLLS_ONLY}.whl"
@@ -123,7 +145,9 @@ def test_the_hint_names_the_extra(project):
 
 def test_all_versions_give_the_specifier_to_publish(project):
     for version, symbol in {"1.0": "old", "1.1": "core", "1.2": "odd", "1.3": "core", "2.0": "new"}.items():
-        project.dependency({"base/__init__.py": ADDS_LIB, "base/lib/core.dll": pe("core.dll", (symbol,))}, version=version)
+        project.dependency(
+            {"base/__init__.py": ADDS_LIB, "base/lib/core.dll": pe("core.dll", (symbol,))}, version=version
+        )
     wheel = project.wheel(app("import base"), requires=["base>=1.0"])
     (finding,) = project.audit(wheel, resolution="all").findings
     assert finding.hint == "require base>=1.1,<2.0,!=1.2"
@@ -131,6 +155,8 @@ def test_all_versions_give_the_specifier_to_publish(project):
 
 
 def test_pips_configuration_is_honoured(project, packages, monkeypatch):
-    (project.root / "pip.conf").write_text(f"[global]\nfind-links =\n  {project.root / 'absent'}\n[install]\nfind_links = deps\n")
+    (project.root / "pip.conf").write_text(
+        f"[global]\nfind-links =\n  {project.root / 'absent'}\n[install]\nfind_links = deps\n"
+    )
     monkeypatch.setenv("PIP_CONFIG_FILE", "pip.conf")
     assert chosen(project, "b", find_links=[]) == {"b": "3.0"}

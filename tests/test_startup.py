@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wheels import IMPORTS_EXT, app, codec, core, core_with_codec, DLLS_ONLY, make_wheel
+from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, codec, core, core_with_codec, make_wheel
 
 HEAD = "import ctypes, os, sys\nHERE = os.path.dirname(__file__)\nLIB = os.path.join(HERE, 'lib')\n"
 NATIVE = "import zlib\nunknowable = zlib.crc32(b'') == 0\n"
@@ -12,35 +12,79 @@ REACHES = {
     "pathlib": "from pathlib import Path\nos.add_dll_directory(Path(__file__).resolve().parent / 'lib')",
     "__path__": "os.add_dll_directory(__path__[0] + '\\\\lib')",
     "__spec__": "os.add_dll_directory(f'{os.path.dirname(__spec__.origin)}/lib')",
-    "sysconfig": "import sysconfig\nos.add_dll_directory('%s\\\\%s\\\\lib' % (sysconfig.get_path('platlib'), __name__))",
-    "resources": "from importlib import resources\nwith resources.as_file(resources.files('app') / 'lib') as p:\n    os.add_dll_directory(str(p))",
-    "metadata": "from importlib.metadata import files\n[os.add_dll_directory(f.locate().parent) for f in files('app') if f.suffix == '.dll']",
-    "inspect": "import inspect\nos.add_dll_directory(os.path.join(os.path.dirname(inspect.getfile(inspect.currentframe())), 'lib'))",
+    "sysconfig": (
+        "import sysconfig\nos.add_dll_directory('%s\\\\%s\\\\lib' % (sysconfig.get_path('platlib'), __name__))"
+    ),
+    "resources": (
+        "from importlib import resources\nwith resources.as_file(resources.files('app') / 'lib') as p:\n"
+        "    os.add_dll_directory(str(p))"
+    ),
+    "metadata": (
+        "from importlib.metadata import files\n"
+        "[os.add_dll_directory(f.locate().parent) for f in files('app') if f.suffix == '.dll']"
+    ),
+    "inspect": (
+        "import inspect\n"
+        "os.add_dll_directory(os.path.join(os.path.dirname(inspect.getfile(inspect.currentframe())), 'lib'))"
+    ),
     "environment": "os.add_dll_directory(os.environ.get('APP_HOME') or LIB)",
-    "data file": "with open(os.path.join(HERE, 'where.txt')) as f:\n    for line in f:\n        os.add_dll_directory(os.path.join(HERE, line.strip()))",
+    "data file": (
+        "with open(os.path.join(HERE, 'where.txt')) as f:\n    for line in f:\n"
+        "        os.add_dll_directory(os.path.join(HERE, line.strip()))"
+    ),
     "exec": "scope = {}\nexec('folder = \"lib\"', scope)\nos.add_dll_directory(os.path.join(HERE, scope['folder']))",
     "getattr": "getattr(os, 'add_dll_directory', lambda p: None)(LIB)",
     "partial": "import functools\nfunctools.partial(os.add_dll_directory, LIB)()",
     "map": "list(map(os.add_dll_directory, filter(os.path.isdir, [LIB, LIB + '64'])))",
-    "generator": "def folders():\n    yield HERE + '/nowhere'\n    yield LIB\nos.add_dll_directory(next(f for f in folders() if os.path.exists(f)))",
+    "generator": (
+        "def folders():\n    yield HERE + '/nowhere'\n    yield LIB\n"
+        "os.add_dll_directory(next(f for f in folders() if os.path.exists(f)))"
+    ),
     "decorator": "def now(f):\n    f()\n    return f\n@now\ndef setup():\n    os.add_dll_directory(LIB)",
     "cache": "import functools\n@functools.lru_cache(None)\ndef lib():\n    return LIB\nos.add_dll_directory(lib())",
-    "closure": "def make():\n    seen = None\n    def add(p):\n        nonlocal seen\n        seen = p\n    add(LIB)\n    return seen\nos.add_dll_directory(make())",
-    "inheritance": "class A:\n    def __init__(self, p):\n        self.p = p\n    @property\n    def path(self):\n        return self.p\n"
+    "closure": (
+        "def make():\n    seen = None\n    def add(p):\n        nonlocal seen\n        seen = p\n"
+        "    add(LIB)\n    return seen\nos.add_dll_directory(make())"
+    ),
+    "inheritance": "class A:\n    def __init__(self, p):\n        self.p = p\n    @property\n"
+    "    def path(self):\n        return self.p\n"
     "class B(A):\n    def __init__(self):\n        super().__init__(LIB)\nos.add_dll_directory(B().path)",
-    "dataclass": "from dataclasses import dataclass\n@dataclass\nclass C:\n    root: str\n    sub: str = 'lib'\nc = C(HERE)\nos.add_dll_directory(c.root + os.sep + c.sub)",
-    "own context": "class S:\n    def __enter__(self):\n        self.h = os.add_dll_directory(LIB)\n    def __exit__(self, *e):\n        self.h.close()\nwith S():\n    from . import _ext",
-    "subclass of CDLL": "class L(ctypes.CDLL):\n    def __init__(self):\n        super().__init__(LIB + '/core.dll')\nL()",
-    "regular expression": "import re\nfor name in os.listdir(LIB):\n    if re.match(r'co.*\\.dll$', name):\n        ctypes.WinDLL(os.path.join(LIB, name))",
-    "scandir": "with os.scandir(HERE) as entries:\n    for e in entries:\n        if e.is_dir():\n            os.add_dll_directory(e.path)",
+    "dataclass": (
+        "from dataclasses import dataclass\n@dataclass\nclass C:\n    root: str\n    sub: str = 'lib'\n"
+        "c = C(HERE)\nos.add_dll_directory(c.root + os.sep + c.sub)"
+    ),
+    "own context": (
+        "class S:\n    def __enter__(self):\n        self.h = os.add_dll_directory(LIB)\n"
+        "    def __exit__(self, *e):\n        self.h.close()\nwith S():\n    from . import _ext"
+    ),
+    "subclass of CDLL": (
+        "class L(ctypes.CDLL):\n    def __init__(self):\n        super().__init__(LIB + '/core.dll')\nL()"
+    ),
+    "regular expression": (
+        "import re\nfor name in os.listdir(LIB):\n    if re.match(r'co.*\\.dll$', name):\n"
+        "        ctypes.WinDLL(os.path.join(LIB, name))"
+    ),
+    "scandir": (
+        "with os.scandir(HERE) as entries:\n    for e in entries:\n        if e.is_dir():\n"
+        "            os.add_dll_directory(e.path)"
+    ),
     "chdir": "os.chdir(LIB)\nctypes.CDLL('./core.dll')",
-    "find_library": "from ctypes.util import find_library\nos.environ['PATH'] += ';' + LIB\nctypes.CDLL(find_library('core'))",
+    "find_library": (
+        "from ctypes.util import find_library\nos.environ['PATH'] += ';' + LIB\nctypes.CDLL(find_library('core'))"
+    ),
     "retry": "try:\n    from . import _ext\nexcept ImportError:\n    os.add_dll_directory(LIB)\n    from . import _ext",
-    "retry with PATH": "k = ctypes.windll.kernel32\nif not k.LoadLibraryW('core.dll'):\n    os.environ['PATH'] = LIB\n    assert k.GetLastError() or 1\n    k.LoadLibraryW('core.dll')",
-    "while": "p = __file__\nwhile not os.path.isdir(os.path.join(p, 'lib')):\n    p = os.path.dirname(p)\nos.add_dll_directory(os.path.join(p, 'lib'))",
+    "retry with PATH": (
+        "k = ctypes.windll.kernel32\nif not k.LoadLibraryW('core.dll'):\n    os.environ['PATH'] = LIB\n"
+        "    assert k.GetLastError() or 1\n    k.LoadLibraryW('core.dll')"
+    ),
+    "while": (
+        "p = __file__\nwhile not os.path.isdir(os.path.join(p, 'lib')):\n    p = os.path.dirname(p)\n"
+        "os.add_dll_directory(os.path.join(p, 'lib'))"
+    ),
     "pointer size": "import struct\nos.add_dll_directory({4: HERE, 8: LIB}[struct.calcsize('P')])",
     "both arms": NATIVE + "if unknowable:\n    os.add_dll_directory(LIB)\nelse:\n    os.add_dll_directory(LIB)",
-    "other arm raises": NATIVE + "if unknowable:\n    folder = LIB\nelse:\n    raise ImportError\nos.add_dll_directory(folder)",
+    "other arm raises": NATIVE
+    + "if unknowable:\n    folder = LIB\nelse:\n    raise ImportError\nos.add_dll_directory(folder)",
     "unrelated doubt": NATIVE + "if unknowable:\n    os.add_dll_directory(HERE)\nos.add_dll_directory(LIB)",
     "newer syntax": "type Pair[T] = tuple[T, T]\nos.add_dll_directory(LIB)",
 }
@@ -49,7 +93,9 @@ MISSES = {
     "PATH": "os.environ['PATH'] = LIB + ';' + os.environ['PATH']",
     "closed": "os.add_dll_directory(LIB).close()",
     "after with": "with os.add_dll_directory(LIB):\n    pass",
-    "after a stack": "from contextlib import ExitStack\nwith ExitStack() as s:\n    s.enter_context(os.add_dll_directory(LIB))",
+    "after a stack": (
+        "from contextlib import ExitStack\nwith ExitStack() as s:\n    s.enter_context(os.add_dll_directory(LIB))"
+    ),
     "relative": "try:\n    os.add_dll_directory('lib')\nexcept OSError:\n    pass",
     "never called": "def setup(folder):\n    os.add_dll_directory(LIB)",
     "other platform": "if sys.platform.startswith('linux') or os.name == 'posix':\n    os.add_dll_directory(LIB)",
@@ -61,8 +107,10 @@ MISSES = {
 }
 DOUBTFUL = {
     "condition": NATIVE + "if unknowable:\n    os.add_dll_directory(LIB)",
-    "early return": NATIVE + "def setup():\n    if not unknowable:\n        return\n    os.add_dll_directory(LIB)\nsetup()",
-    "appended": NATIVE + "folders = []\nif unknowable:\n    folders.append(LIB)\nfor f in folders:\n    os.add_dll_directory(f)",
+    "early return": NATIVE
+    + "def setup():\n    if not unknowable:\n        return\n    os.add_dll_directory(LIB)\nsetup()",
+    "appended": NATIVE
+    + "folders = []\nif unknowable:\n    folders.append(LIB)\nfor f in folders:\n    os.add_dll_directory(f)",
     "folder": NATIVE + "os.add_dll_directory(LIB if unknowable else HERE)",
     "library": NATIVE + "ctypes.CDLL(zlib.decompress(b''))",
     "endless": "while True:\n    os.add_dll_directory(HERE)",
@@ -102,7 +150,10 @@ def test_the_real_loader_agrees_with_every_snippet(windows, tmp_path):
     snippets = {name: code for name, code in (REACHES | MISSES).items() if name != "newer syntax"}
     files = {}
     for number, code in enumerate(snippets.values()):
-        files |= {name.replace("app/", f"app{number}/"): data for name, data in package(code.replace("'app'", f"'app{number}'")).items()}
+        files |= {
+            name.replace("app/", f"app{number}/"): data
+            for name, data in package(code.replace("'app'", f"'app{number}'")).items()
+        }
     wheels = [
         make_wheel(tmp_path, {path: data for path, data in files.items() if path.startswith(f"app{n}/")}, f"app{n}")
         for n in range(len(snippets))
@@ -110,11 +161,15 @@ def test_the_real_loader_agrees_with_every_snippet(windows, tmp_path):
     code = f"import subprocess, sys\nfor n in range({len(snippets)}):\n"
     code += "    print(subprocess.run([sys.executable, '-c', f'import app{n}'], capture_output=True).returncode)"
     statuses = windows.run(wheels, code)[1].split()
-    assert {name for name, status in zip(snippets, statuses, strict=True) if status == "0"} == snippets.keys() & REACHES.keys()
+    assert {
+        name for name, status in zip(snippets, statuses, strict=True) if status == "0"
+    } == snippets.keys() & REACHES.keys()
 
 
 def test_a_doubt_softens_only_what_it_could_change(project):
-    assert project.verdict(project.wheel(app(f"{HEAD}{DOUBTFUL['folder']}\n{IMPORTS_EXT}"))) == ["error missing-library core.dll"]
+    assert project.verdict(project.wheel(app(f"{HEAD}{DOUBTFUL['folder']}\n{IMPORTS_EXT}"))) == [
+        "error missing-library core.dll"
+    ]
 
 
 @pytest.mark.parametrize("code", RUNAWAY, ids=range(len(RUNAWAY)))
@@ -124,7 +179,10 @@ def test_runaway_code_changes_no_verdict(project, code):
 
 def test_no_code_of_the_wheel_runs(project, tmp_path):
     marker = str(tmp_path / "marker")
-    code = f"m = {marker!r}\nopen(m, 'w')\nos.mkdir(m)\nos.system('echo > ' + m)\neval('open(m, \"w\")')\n__import__('pathlib').Path(m).touch()"
+    code = (
+        f"m = {marker!r}\nopen(m, 'w')\nos.mkdir(m)\nos.system('echo > ' + m)\neval('open(m, \"w\")')\n"
+        "__import__('pathlib').Path(m).touch()"
+    )
     project.audit(project.wheel(package(code) | {"app.pth": f"import os; os.mkdir({marker!r})"}))
     assert not (tmp_path / "marker").exists()
 
@@ -134,13 +192,34 @@ def test_no_code_of_the_wheel_runs(project, tmp_path):
     [
         ("try:\n    ctypes.CDLL('turbo.dll')\nexcept OSError:\n    pass", {}, None),
         ("try:\n    ctypes.CDLL('turbo.dll')\nexcept ImportError:\n    pass", {}, "missing-library turbo.dll"),
-        ("try:\n    ctypes.CDLL('turbo.dll')\nexcept OSError as e:\n    raise ImportError from e", {}, "missing-library turbo.dll"),
-        ("for n in ('a.dll', 'a.so'):\n    try:\n        ctypes.CDLL(n)\n        break\n    except OSError:\n        pass\nelse:\n    raise OSError", {}, "missing-library a.dll"),
+        (
+            "try:\n    ctypes.CDLL('turbo.dll')\nexcept OSError as e:\n    raise ImportError from e",
+            {},
+            "missing-library turbo.dll",
+        ),
+        (
+            "for n in ('a.dll', 'a.so'):\n    try:\n        ctypes.CDLL(n)\n        break\n"
+            "    except OSError:\n        pass\nelse:\n    raise OSError",
+            {},
+            "missing-library a.dll",
+        ),
         ("if not os.path.exists(HERE + '/core.dll'):\n    raise RuntimeError", {}, "missing-library core.dll"),
         ("raise ImportError('import the other package first')", {}, None),
-        ("try:\n    ctypes.CDLL(HERE + '/core.dll')\nexcept OSError:\n    pass", {"app/core.dll": core_with_codec()}, "missing-library codec.dll"),
-        ("ctypes.CDLL(HERE + '/core.dll', winmode=0)", {"app/core.dll": core_with_codec(), "app/codec.dll": codec()}, "unreachable-library codec.dll"),
-        ("def lib():\n    return ctypes.CDLL(HERE + '/core.dll')", {"app/core.dll": core_with_codec(), "app/lib/codec.dll": codec()}, "unreachable-library codec.dll"),
+        (
+            "try:\n    ctypes.CDLL(HERE + '/core.dll')\nexcept OSError:\n    pass",
+            {"app/core.dll": core_with_codec()},
+            "missing-library codec.dll",
+        ),
+        (
+            "ctypes.CDLL(HERE + '/core.dll', winmode=0)",
+            {"app/core.dll": core_with_codec(), "app/codec.dll": codec()},
+            "unreachable-library codec.dll",
+        ),
+        (
+            "def lib():\n    return ctypes.CDLL(HERE + '/core.dll')",
+            {"app/core.dll": core_with_codec(), "app/lib/codec.dll": codec()},
+            "unreachable-library codec.dll",
+        ),
         ("import cffi\ncffi.FFI().dlopen('core.dll')", {"app/core.dll": core()}, "unreachable-library core.dll"),
         ("import cffi\ncffi.FFI().dlopen(HERE + '/core.dll')", {"app/core.dll": core()}, None),
     ],
@@ -168,5 +247,10 @@ def test_a_large_package_is_skimmed_without_loss(project, modules):
 
 
 def test_a_skimmed_import_for_another_platform_is_not_followed(project):
-    files = {"app/a.py": "import sys\nif sys.platform == 'linux':\n    from . import b", "app/b.py": HEAD + "os.add_dll_directory(LIB)"}
-    assert project.verdict(project.wheel(package("from . import a") | files | PADDING)) == ["error unreachable-library core.dll"]
+    files = {
+        "app/a.py": "import sys\nif sys.platform == 'linux':\n    from . import b",
+        "app/b.py": HEAD + "os.add_dll_directory(LIB)",
+    }
+    assert project.verdict(project.wheel(package("from . import a") | files | PADDING)) == [
+        "error unreachable-library core.dll"
+    ]

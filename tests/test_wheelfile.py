@@ -37,7 +37,9 @@ def test_a_written_wheel_reads_back_the_same(files, changes, method):
         result = members(rewritten(make_wheel(folder, files, method=method), changes))
     record = parse_record(result.pop("app-1.0.dist-info/RECORD"), "")
     assert {name: data for name, data in result.items() if name.startswith("app/")} == files | changes
-    assert record == {name: (record_hash(data), len(data)) for name, data in result.items()} | {"app-1.0.dist-info/RECORD": ("", None)}
+    assert record == {name: (record_hash(data), len(data)) for name, data in result.items()} | {
+        "app-1.0.dist-info/RECORD": ("", None)
+    }
 
 
 def test_zip64_and_many_blocks(tmp_path, monkeypatch):
@@ -58,7 +60,9 @@ def test_a_large_binary_is_read_however_it_is_packed(project, method):
     large, gap = bytearray(small[:1024] + bytes(20 << 20) + small[1024:]), 20 << 20
     for header in range(table, table + 40 * small[int.from_bytes(small[0x3C:0x40], "little") + 6], 40):
         struct.pack_into("<I", large, header + 20, struct.unpack_from("<I", small, header + 20)[0] + gap)
-    assert project.verdict(project.wheel(app(core_dll=bytes(large)), method=method)) == ["error missing-library codec.dll"]
+    assert project.verdict(project.wheel(app(core_dll=bytes(large)), method=method)) == [
+        "error missing-library codec.dll"
+    ]
 
 
 def refusal(path):
@@ -80,7 +84,10 @@ def test_what_is_not_a_wheel(content, cause):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        *(({name: "x"}, "outside") for name in ("../x", "app/../../x", "app\\..\\..\\x", "/x", "C:/x", "app/C:x", "app/.. /x")),
+        *(
+            ({name: "x"}, "outside")
+            for name in ("../x", "app/../../x", "app\\..\\..\\x", "/x", "C:/x", "app/C:x", "app/.. /x")
+        ),
         ({"app/./__init__.py": "x"}, "duplicate"),
         ({"app-1.0.dist-info/RECORD": None}, "RECORD is missing"),
         ({"app-0.9.dist-info/METADATA": "x"}, "one .dist-info"),

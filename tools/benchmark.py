@@ -48,7 +48,15 @@ def fetch(folder: str, tag: str, *requirements: str) -> Path:
 
 
 def rows(scratch: Path) -> list[Row]:
-    windows = fetch("windows", "win_amd64", "torch==2.7.0", "torchvision==0.22.0", "scipy==1.18.1", "msvc-runtime", "cutensor-cu12==2.9.0")
+    windows = fetch(
+        "windows",
+        "win_amd64",
+        "torch==2.7.0",
+        "torchvision==0.22.0",
+        "scipy==1.18.1",
+        "msvc-runtime",
+        "cutensor-cu12==2.9.0",
+    )
     linux = fetch("linux", "manylinux_2_28_x86_64", "scipy==1.18.1")
     torch, vision, cutensor = (next(windows.glob(f"{name}-*")) for name in ("torch", "torchvision", "cutensor_cu12"))
     with ZipFile(next(windows.glob("msvc_runtime-*"))) as archive:
@@ -59,19 +67,44 @@ def rows(scratch: Path) -> list[Row]:
     built, libraries = unrepair(scipy, scratch / "scipy"), scratch / "scipy" / "libraries"
     local = ["--no-index", "-f", windows, "--python-version", "3.12"]
     out = ["-w", scratch / "out"]
-    repair, their_repair = ["repair", *local, "--add-path", runtime, *out], ["delvewheel", "repair", *DELVEWHEEL, "--add-path", runtime, *out]
+    repair, their_repair = (
+        ["repair", *local, "--add-path", runtime, *out],
+        ["delvewheel", "repair", *DELVEWHEEL, "--add-path", runtime, *out],
+    )
     return [
         Row("audit torch 2.7.0, empty cache", ["audit", *local, torch], ["delvewheel", "show", *DELVEWHEEL, torch]),
         Row("repair torch 2.7.0, vendoring the C++ runtime", [*repair, torch], [*their_repair, torch]),
-        Row("repair torch 2.7.0, rewriting torch_cpu.dll", [*repair, _without_probe(torch, scratch)], [*their_repair, "--with-mangle", torch]),
-        Row("audit torchvision 0.22.0 against torch, warm cache", ["audit", *local, vision], ["delvewheel", "show", *DELVEWHEEL, vision], True),
+        Row(
+            "repair torch 2.7.0, rewriting torch_cpu.dll",
+            [*repair, _without_probe(torch, scratch)],
+            [*their_repair, "--with-mangle", torch],
+        ),
+        Row(
+            "audit torchvision 0.22.0 against torch, warm cache",
+            ["audit", *local, vision],
+            ["delvewheel", "show", *DELVEWHEEL, vision],
+            True,
+        ),
         Row("audit a three-file wheel", ["audit", SAMPLE], ["delvewheel", "show", *DELVEWHEEL, SAMPLE]),
         Row("audit cutensor-cu12 2.9.0", ["audit", *local, cutensor], ["delvewheel", "show", *DELVEWHEEL, cutensor]),
-        Row("audit SciPy 1.18.1 for Linux, empty cache", ["audit", "--no-index", "-f", linux, scipy], ["auditwheel", "show", scipy]),
+        Row(
+            "audit SciPy 1.18.1 for Linux, empty cache",
+            ["audit", "--no-index", "-f", linux, scipy],
+            ["auditwheel", "show", scipy],
+        ),
         Row(
             "repair SciPy 1.18.1 for Linux, its repair undone",
             ["repair", "--no-index", "-f", linux, "--add-path", libraries, *out, built],
-            ["env", f"LD_LIBRARY_PATH={libraries}", "auditwheel", "repair", "--plat", "manylinux_2_28_x86_64", *out, built],
+            [
+                "env",
+                f"LD_LIBRARY_PATH={libraries}",
+                "auditwheel",
+                "repair",
+                "--plat",
+                "manylinux_2_28_x86_64",
+                *out,
+                built,
+            ],
         ),
     ]
 
@@ -94,7 +127,11 @@ def _without_probe(torch: Path, scratch: Path) -> Path:
 def run(command: list, scratch: Path, *, warm: bool) -> Result:
     for folder in ("out", *(() if warm else ("cache",))):
         shutil.rmtree(scratch / folder, ignore_errors=True)
-    env = os.environ | {"WHEELCHECK_CACHE_DIR": str(scratch / "cache"), "PATH": f"{BIN}:{os.environ['PATH']}", "PIP_CONFIG_FILE": os.devnull}
+    env = os.environ | {
+        "WHEELCHECK_CACHE_DIR": str(scratch / "cache"),
+        "PATH": f"{BIN}:{os.environ['PATH']}",
+        "PIP_CONFIG_FILE": os.devnull,
+    }
     # GNU time starts the command, since a child's peak memory begins at its parent's.
     timed = ["/usr/bin/time", "-q", "-f", "%U %S %M", "-o", scratch / "usage", *command]
     start = time.perf_counter()

@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of the readers and the interpreter. It needs `pip install atheris`.
 
-    python -m tools.fuzz pe|elf|macho|zip|interpreter SECONDS [CORPUS_FOLDER]
+python -m tools.fuzz pe|elf|macho|zip|interpreter SECONDS [CORPUS_FOLDER]
 """
 
 import ast
@@ -78,21 +78,41 @@ def mutate_code(data, max_size, seed):
 
 def _programs():
     snippets = (*test_startup.REACHES.values(), *test_startup.MISSES.values(), *test_startup.DOUBTFUL.values())
-    idioms = (code.replace("FOLDER", "LIB").replace("FILE", "core.dll") for code in (*differential.ADD, *differential.LOAD["windows"]))
-    odd = "[None, b'\\0', -1, 2**70, 1.5, '', (), {}, {1}, ..., os, int, lambda: 0, range(3), [[]], 'a%sb{}', os.environ, sys.path]"
+    idioms = (
+        code.replace("FOLDER", "LIB").replace("FILE", "core.dll")
+        for code in (*differential.ADD, *differential.LOAD["windows"])
+    )
+    odd = (
+        "[None, b'\\0', -1, 2**70, 1.5, '', (), {}, {1}, ..., os, int, lambda: 0, range(3), [[]],"
+        " 'a%sb{}', os.environ, sys.path]"
+    )
     return [code.encode() for code in (*snippets, *(differential.PRELUDE + code for code in idioms), *[odd] * 20)]
 
 
 def _macho():
-    thin = native.macho("@rpath/a.dylib", ("f", "fg"), {"@rpath/b.dylib": ["b"]}, rpaths=("@loader_path",), platform="mac_x86_64")
+    thin = native.macho(
+        "@rpath/a.dylib", ("f", "fg"), {"@rpath/b.dylib": ["b"]}, rpaths=("@loader_path",), platform="mac_x86_64"
+    )
     return [thin, native.fat(thin), native.macho("@rpath/a.dylib", ("f",))]
 
 
 SEEDS = {
-    "pe": lambda: [wheels.ext(delay=("core.dll",)), wheels.ext(platform="win32"), wheels.core(forwards={"a": "b.c"}, load_flags=1)],
-    "elf": lambda: [native.elf("a.so", ("f",), {"b.so": ["b@V"]}, platform=p, version="X", rpath="x") for p in ("x86_64", "i686", "s390x")],
+    "pe": lambda: [
+        wheels.ext(delay=("core.dll",)),
+        wheels.ext(platform="win32"),
+        wheels.core(forwards={"a": "b.c"}, load_flags=1),
+    ],
+    "elf": lambda: [
+        native.elf("a.so", ("f",), {"b.so": ["b@V"]}, platform=p, version="X", rpath="x")
+        for p in ("x86_64", "i686", "s390x")
+    ],
     "macho": _macho,
-    "zip": lambda: [wheels.make_wheel(FOLDER, {"app/a.py": "x" * 99, "app-1.0.data/data/b": "y"}, requires=["a"], method=m).read_bytes() for m in (0, 8, 12, 14)],
+    "zip": lambda: [
+        wheels.make_wheel(
+            FOLDER, {"app/a.py": "x" * 99, "app-1.0.data/data/b": "y"}, requires=["a"], method=m
+        ).read_bytes()
+        for m in (0, 8, 12, 14)
+    ],
     "interpreter": _programs,
 }
 
@@ -103,7 +123,14 @@ if __name__ == "__main__":
     for number, seed_data in enumerate(SEEDS[name]()):
         (corpus / f"seed{number}").write_bytes(seed_data)
     wheels.make_wheel(FOLDER, test_startup.package(""))
-    flags = [sys.argv[0], str(corpus), f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=1500", f"-artifact_prefix={corpus}-"]
+    flags = [
+        sys.argv[0],
+        str(corpus),
+        f"-max_total_time={seconds}",
+        "-timeout=20",
+        "-rss_limit_mb=1500",
+        f"-artifact_prefix={corpus}-",
+    ]
     options = {"custom_mutator": mutate_code} if name == "interpreter" else {}
     atheris.Setup(flags, {"zip": archive, "interpreter": interpreter}.get(name, binary), **options)
     atheris.Fuzz()

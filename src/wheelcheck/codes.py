@@ -21,7 +21,8 @@ CODES = {
         "A binary needs a library that nothing installed supplies.",
         "The library was on the build machine, so the wheel worked there. Users get WinError 126, `cannot open shared"
         " object file` or `Library not loaded`. Windows names the file that was asked for, not the one that is absent.",
-        "Run `wheelcheck repair --add-path FOLDER` to put it in the wheel, or require the package that ships it. If users"
+        "Run `wheelcheck repair --add-path FOLDER` to put it in the wheel, or require the package"
+        " that ships it. If users"
         " must install it themselves, say so with `--assume NAME`.",
     ),
     "unreachable-library": Code(
@@ -36,9 +37,11 @@ CODES = {
         "error",
         "The library that gets loaded lacks a function or variable that a binary imports.",
         "The binary was built against another version of the library, or another library of the same name was loaded"
-        " first. Users get WinError 127, `undefined symbol` or `Symbol not found`. In C++ a changed signature is a new name.",
+        " first. Users get WinError 127, `undefined symbol` or `Symbol not found`. In C++ a changed"
+        " signature is a new name.",
         "Rebuild against the version that gets installed, or require the version that it was built against."
-        " `--resolution all` finds the versions that work. If the cause is a name clash, `wheelcheck repair` renames your copy.",
+        " `--resolution all` finds the versions that work. If the cause is a name clash, `wheelcheck"
+        " repair` renames your copy.",
     ),
     "wrong-architecture": Code(
         "error",
@@ -50,7 +53,8 @@ CODES = {
     "corrupt-file": Code(
         "error",
         "A file is cut short, absent, or not what RECORD says.",
-        "An upload, a download or a copy was interrupted, or the file was changed after RECORD was written. The file that"
+        "An upload, a download or a copy was interrupted, or the file was changed after RECORD"
+        " was written. The file that"
         " fails to load may be an intact one that needs it.",
         "Rebuild the wheel, or reinstall the package. Sign and strip files before RECORD is written.",
     ),
@@ -65,7 +69,8 @@ CODES = {
     "debug-runtime": Code(
         "error",
         "A binary is linked to a debug runtime.",
-        "These exist only where Visual Studio is installed, and may not be redistributed. Neither may `libomp140`, which"
+        "These exist only where Visual Studio is installed, and may not be redistributed."
+        " Neither may `libomp140`, which"
         " `/openmp:llvm` links to.",
         "Build in release mode (`/MD`, not `/MDd`).",
     ),
@@ -74,7 +79,8 @@ CODES = {
         "A binary is tied to a Python that the wheel's tags do not promise.",
         "It imports another version's Python library, has another version in its file name, or is tagged abi3 and yet"
         " linked to one version. On Linux and macOS an extension must not link to libpython at all.",
-        "Build with the Python that the tag names. For abi3, define `Py_LIMITED_API`, so that it links to `python3.dll`.",
+        "Build with the Python that the tag names. For abi3, define `Py_LIMITED_API`, so that it"
+        " links to `python3.dll`.",
     ),
     "platform-too-new": Code(
         "error",
@@ -99,7 +105,8 @@ CODES = {
     "needs-driver": Code(
         "warning",
         "A binary needs the library of a GPU or device driver.",
-        "It loads only where the driver is installed. A driver's library must match the driver, so it is never vendored.",
+        "It loads only where the driver is installed. A driver's library must match the driver,"
+        " so it is never vendored.",
         "Pass `--assume gpu-driver` if you require the driver, or load the library only when it is used.",
     ),
     "optional-windows-feature": Code(
@@ -112,7 +119,8 @@ CODES = {
     "name-collision": Code(
         "warning",
         "Two different libraries have one name, and the first that is loaded wins.",
-        "A loader knows loaded libraries by name alone, so a binary gets another package's copy. The symbols match today;"
+        "A loader knows loaded libraries by name alone, so a binary gets another package's copy."
+        " The symbols match today;"
         " the behaviour, or the next release, may not.",
         "Run `wheelcheck repair`: it gives your copy a unique name.",
     ),
@@ -125,7 +133,8 @@ CODES = {
     "duplicate-library": Code(
         "warning",
         "The wheel ships a renamed copy of a library that a dependency loads too.",
-        "A repair tool vendored it. Both copies load, each with global state of its own. The C and C++ runtimes are exempt.",
+        "A repair tool vendored it. Both copies load, each with global state of its own. The C and"
+        " C++ runtimes are exempt.",
         "Repair the original wheel with `wheelcheck repair`, which uses the dependency's copy.",
     ),
     "duplicate-runtime": Code(
@@ -150,7 +159,8 @@ CODES = {
     "undeclared-dependency": Code(
         "warning",
         "A library comes from a distribution that the wheel does not require directly.",
-        "It is installed only because something else requires it, or because of `--with`. That can change at any release.",
+        "It is installed only because something else requires it, or because of `--with`. That"
+        " can change at any release.",
         "Add the distribution to the wheel's requirements.",
     ),
     "unproven": Code(

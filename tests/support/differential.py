@@ -1,6 +1,6 @@
 """Random packages, each audited and then loaded for real. One that fails is repaired, and loaded again.
 
-    python -m tests.support.differential windows|linux COUNT [FIRST_SEED]
+python -m tests.support.differential windows|linux COUNT [FIRST_SEED]
 """
 
 import posixpath
@@ -30,7 +30,11 @@ SITE = [
     "os.path.dirname(sys.modules[__package__].__path__[0])",
     "[p for p in sys.path if p.endswith('site-packages')][0]",
 ]
-WINDOWS_SITE = ["sysconfig.get_paths()['platlib']", "site.getsitepackages()[-1]", "sys.prefix + r'\\Lib\\site-packages'"]
+WINDOWS_SITE = [
+    "sysconfig.get_paths()['platlib']",
+    "site.getsitepackages()[-1]",
+    "sys.prefix + r'\\Lib\\site-packages'",
+]
 ADD = [
     "os.add_dll_directory(FOLDER)",
     "if os.path.isdir(folder := FOLDER):\n    os.add_dll_directory(folder)",
@@ -42,9 +46,11 @@ ADD = [
     "with os.add_dll_directory(FOLDER):\n    pass",
     "os.environ['PATH'] = FOLDER + os.pathsep + os.environ['PATH']",
     "stack = contextlib.ExitStack()\nstack.enter_context(os.add_dll_directory(FOLDER))",
-    "for root, _, names in os.walk(FOLDER):\n    if any(n.endswith('.dll') for n in names):\n        os.add_dll_directory(root)",
+    "for root, _, names in os.walk(FOLDER):\n    if any(n.endswith('.dll') for n in names):\n"
+    "        os.add_dll_directory(root)",
     "with os.add_dll_directory(FOLDER):\n    from . import _ext",
-    "@contextlib.contextmanager\ndef searching(p):\n    h = os.add_dll_directory(p)\n    try:\n        yield\n    finally:\n"
+    "@contextlib.contextmanager\ndef searching(p):\n    h = os.add_dll_directory(p)\n    try:\n"
+    "        yield\n    finally:\n"
     "        h.close()\nwith searching(FOLDER):\n    ctypes.CDLL('FILE')",
 ]
 LOAD = {
@@ -115,14 +121,25 @@ class Package:
     def _binary(self, name, exports, *, foreign=False):
         needs = {self.filename(other): [other] for other in self.needs[name]}
         if self.system == "windows":
-            return pe("_ext.pyd" if name == "_ext" else self.filename(name), exports, needs, platform="win32" if foreign else "win_amd64")
+            return pe(
+                "_ext.pyd" if name == "_ext" else self.filename(name),
+                exports,
+                needs,
+                platform="win32" if foreign else "win_amd64",
+            )
         here = "/venv/lib/python/site/" + self.folder.get(name, "app")
         led_to = [other for other in self.names if self.random.random() < 0.7]
         folders = sorted({posixpath.relpath("/venv/lib/python/site/" + self.folder[other], here) for other in led_to})
         paths = {self.random.choice(["rpath", "runpath"]): ":".join(f"$ORIGIN/{folder}" for folder in folders) or None}
         if needs and self.random.random() < 0.15:
             needs[None] = needs.pop(self.random.choice(sorted(needs)))
-        return elf("_ext.abi3.so" if name == "_ext" else self.filename(name), exports, needs, platform="aarch64" if foreign else "x86_64", **paths)
+        return elf(
+            "_ext.abi3.so" if name == "_ext" else self.filename(name),
+            exports,
+            needs,
+            platform="aarch64" if foreign else "x86_64",
+            **paths,
+        )
 
     def _place(self, name):
         if name == "_ext":
@@ -142,7 +159,9 @@ class Package:
         choose, windows = self.random.choice, self.system == "windows"
         name = choose(self.names)
         # A folder that only the absent library would have made does not exist, and adding it is an error of Python's.
-        exists = self.folder[name] == "app" or any(f"{self.folder[name].replace('../', '')}/" in path for path in (*self.app, *self.base))
+        exists = self.folder[name] == "app" or any(
+            f"{self.folder[name].replace('../', '')}/" in path for path in (*self.app, *self.base)
+        )
         code = choose(ADD if windows and exists and self.random.random() < 0.6 else LOAD[self.system])
         folder = f"os.path.abspath(os.path.join({choose(SITE + WINDOWS_SITE * windows)}, {self.folder[name]!r}))"
         code = code.replace("FOLDER", folder).replace("FILE", self.filename(name))
@@ -159,7 +178,10 @@ class Package:
                 steps.append(f"from . import _step{number}\n")
             # An error in a .pth file is printed and survived, so only what cannot fail goes there.
             elif home == "pth" and "DLL" not in step and "LoadLibrary" not in step:
-                self.base |= {f"base/hook{number}.py": PRELUDE + step, f"base{number}.pth": f"import base.hook{number}\n"}
+                self.base |= {
+                    f"base/hook{number}.py": PRELUDE + step,
+                    f"base{number}.pth": f"import base.hook{number}\n",
+                }
             else:
                 self.base[f"base/step{number}.py"] = PRELUDE + step
                 steps.append(f"import base.step{number}\n")
@@ -181,7 +203,9 @@ def compare(system, seed, keep=None):
         base = make_wheel(folder / "deps", package.base, "base", tag=DLLS_ONLY if windows else LINUX)
         for name, data in package.build.items():
             (folder / name).write_bytes(data)
-        environment = wheelcheck.Environment(no_index=True, find_links=[base.parent], no_cache=True, python_version="3.12" if windows else None)
+        environment = wheelcheck.Environment(
+            no_index=True, find_links=[base.parent], no_cache=True, python_version="3.12" if windows else None
+        )
         report = wheelcheck.audit(wheel, environment)
         loaded, output = loader.run([wheel, base], "import app; print(app.answer())")
         shown = f"{wheelcheck.render(report)}\nthe loader said: {output[-600:]}"
@@ -189,12 +213,18 @@ def compare(system, seed, keep=None):
             return f"DISAGREES: it {'loads' if loaded else 'fails'}", shown
         if loaded:
             return "loads", ""
-        repaired = wheelcheck.repair(wheel, wheelcheck.RepairOptions(wheel_dir=folder / "out", add_path=[folder]), environment)
+        repaired = wheelcheck.repair(
+            wheel, wheelcheck.RepairOptions(wheel_dir=folder / "out", add_path=[folder]), environment
+        )
         target = repaired.targets[0]
         if not target.ok or any(finding.owner for finding in target.findings):
             return "fails; not repairable", ""
         loaded, output = loader.run([target.repair.output, base], "import app; print(app.answer())")
-        return ("fails; loads once repaired", "") if loaded else ("DISAGREES: the repair fails", f"{wheelcheck.render(repaired)}\n{output}")
+        return (
+            ("fails; loads once repaired", "")
+            if loaded
+            else ("DISAGREES: the repair fails", f"{wheelcheck.render(repaired)}\n{output}")
+        )
 
 
 if __name__ == "__main__":

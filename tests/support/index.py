@@ -65,7 +65,10 @@ class Index:
             files = members(self.folder / name.removesuffix(".metadata"))
             request.answer(200, next(data for member, data in files.items() if member.endswith("/METADATA")))
         else:
-            data, span = (self.folder / name).read_bytes(), re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers["Range"] or "")
+            data, span = (
+                (self.folder / name).read_bytes(),
+                re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers["Range"] or ""),
+            )
             if span and self.ranges:
                 start, end = int(span[1]), min(int(span[2]), len(data) - 1)
                 request.answer(206, data[start : end + 1], Content_Range=f"bytes {start}-{end}/{len(data)}")
@@ -90,5 +93,9 @@ class Index:
             page = {"meta": {"api-version": "1.1"}, "name": project, "files": files}
             request.answer(200, json.dumps(page).encode(), Content_Type="application/vnd.pypi.simple.v1+json")
         else:
-            anchors = (f'<a href="{f["url"]}#sha256={f["hashes"]["sha256"]}"{" data-yanked" * ("yanked" in f)}>{f["filename"]}</a>' for f in files)
+            anchors = (
+                f'<a href="{f["url"]}#sha256={f["hashes"]["sha256"]}"'
+                f"{' data-yanked' * ('yanked' in f)}>{f['filename']}</a>"
+                for f in files
+            )
             request.answer(200, "".join(anchors).encode(), Content_Type="text/html")

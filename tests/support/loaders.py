@@ -20,17 +20,30 @@ WINE = shutil.which("wine64") or shutil.which("/usr/lib/wine/wine64") or shutil.
 _BESIDE_PYTHON = {"python3.dll", "python312.dll", "vcruntime140.dll", "vcruntime140_1.dll", "zlib.dll"}
 _FOR_THE_STANDARD_LIBRARY = ("ffi-8", "libbz2", "libcrypto-3-x64", "libssl-3-x64", "libexpat", "liblzma", "sqlite3")
 # Wine imitates these, and a fresh Windows lacks them.
-_REDISTRIBUTABLE = ("msvcp140", "msvcp140_1", "msvcp140_2", "msvcp140_atomic_wait", "vcomp140", "concrt140", "vcruntime140", "vcruntime140_1")
+_REDISTRIBUTABLE = (
+    "msvcp140",
+    "msvcp140_1",
+    "msvcp140_2",
+    "msvcp140_atomic_wait",
+    "vcomp140",
+    "concrt140",
+    "vcruntime140",
+    "vcruntime140_1",
+)
 WINE_ENVIRONMENT = {
     "WINEPREFIX": str(HOME / "prefix"),
-    "WINEDLLOVERRIDES": f"mscoree,mshtml,winedbg.exe=;{','.join('*' + name for name in _REDISTRIBUTABLE)}=n;ucrtbase=n,b",
+    "WINEDLLOVERRIDES": (
+        f"mscoree,mshtml,winedbg.exe=;{','.join('*' + name for name in _REDISTRIBUTABLE)}=n;ucrtbase=n,b"
+    ),
 }
 
 
 def _run(command, env):
     if command[0] == WINE:
         # Wine's background services inherit the streams of the first program, and would hold its pipes open.
-        subprocess.run([WINE, "cmd", "/c", "exit"], env=env, **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL))
+        subprocess.run(
+            [WINE, "cmd", "/c", "exit"], env=env, **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        )
     done = subprocess.run(command, env=env, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=300)
     return done.returncode, done.stdout.decode("utf-8", "replace").replace("\r\n", "\n")
 
@@ -43,7 +56,9 @@ class Windows:
     def unavailable(cls):
         if cls.native:
             return None if sysconfig.get_platform() == "win-amd64" else "this Windows Python is not for x64"
-        return None if WINE and (HOME / "ready").exists() else "no Windows Python: run `python -m tests.support.loaders`"
+        return (
+            None if WINE and (HOME / "ready").exists() else "no Windows Python: run `python -m tests.support.loaders`"
+        )
 
     def path(self, path):
         return str(path) if self.native else "Z:" + str(path).replace("/", "\\")
@@ -52,7 +67,13 @@ class Windows:
         if self.native:
             env = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP") if name in os.environ}
             return _run([program, *args], env | {"PATH": env["SYSTEMROOT"] + "\\System32"})
-        env = {"HOME": str(HOME), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "KMP_AFFINITY": "disabled", **WINE_ENVIRONMENT}
+        env = {
+            "HOME": str(HOME),
+            "PATH": "/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            "KMP_AFFINITY": "disabled",
+            **WINE_ENVIRONMENT,
+        }
         status, output = _run([WINE, self.path(program), *args], env | {"WINEDEBUG": "-all,warn+module"})
         # Wine binds a missing symbol to a stub where Windows fails.
         unbound = re.findall(r"No implementation for (?!api-ms|(?i:kernel|ntdll|ucrt|advapi|user32))\S+", output)
@@ -67,7 +88,7 @@ class Windows:
         return holder
 
     def run(self, wheels, code, layout="venv"):
-        """Whether `code` ran in a new venv with these wheels, and what it printed. The first wheel stays in the venv."""
+        """Whether `code` ran with these wheels, and what it printed. In a user site, the first stays in the venv."""
         with tempfile.TemporaryDirectory() as folder:
             root, elsewhere = Path(folder, "venv"), Path(folder, "elsewhere")
             shutil.copytree(self._blank().name, root)

@@ -40,7 +40,10 @@ void *__delayLoadHelper2(const unsigned *entry, void **slot) {
     return *slot = GetProcAddress(LoadLibraryA(base + entry[1]), base + names[slot - (void **)(base + entry[3])] + 2);
 }
 """
-_LOAD_CONFIG = "const struct { _Alignas(8) unsigned size; char gap[74]; short flags; char rest[32]; } _load_config_used = {112, {0}, %d};"
+_LOAD_CONFIG = (
+    "const struct { _Alignas(8) unsigned size; char gap[74]; short flags; char rest[32]; }"
+    " _load_config_used = {112, {0}, %d};"
+)
 
 
 def zig(folder, *args):
@@ -66,7 +69,9 @@ def _kept(build):
 def _compile(folder, platform, exports, imports, *, value=1, module=None, extra="", prefix=""):
     """Each export returns `value` plus the results of all imports, so a load that works gives a known number."""
     lines = [f'int need{n}(void) __asm__("{prefix}{name}");' for n, name in enumerate(imports)]
-    lines.append(f"static int total(void) {{ return {' + '.join([str(value), *(f'need{n}()' for n in range(len(imports)))])}; }}")
+    lines.append(
+        f"static int total(void) {{ return {' + '.join([str(value), *(f'need{n}()' for n in range(len(imports)))])}; }}"
+    )
     for n, name in enumerate(exports):
         lines.append(f'int give{n}(void) __asm__("{prefix}{name}"); int give{n}(void) {{ return total(); }}')
     (folder / "code.c").write_text("\n".join((*lines, _MODULE.replace("NAME", module) if module else "", extra)))
@@ -75,7 +80,9 @@ def _compile(folder, platform, exports, imports, *, value=1, module=None, extra=
 
 
 @_kept
-def pe(folder, name, exports=(), needs=None, *, platform="win_amd64", python="python3.dll", delay=(), forwards=None, **more):
+def pe(
+    folder, name, exports=(), needs=None, *, platform="win_amd64", python="python3.dll", delay=(), forwards=None, **more
+):
     """`needs` maps each DLL to its symbols; "#7" is an ordinal. A .pyd is a module with `answer()`, an .exe a program.
 
     More options: value, load_flags, link (linker flags).
@@ -86,16 +93,42 @@ def pe(folder, name, exports=(), needs=None, *, platform="win_amd64", python="py
     system = ["LoadLibraryA", "GetProcAddress"] * bool(delay) + ["ExitProcess"] * program
     extra += "void ExitProcess(int); void start(void) { ExitProcess(total()); }" * program
     needs |= ({python: _PYTHON} if module else {}) | ({"kernel32.dll": system} if system else {})
-    _compile(folder, platform, exports, imports, value=more.get("value", 1), module=module, extra=extra, prefix="_" * (platform == "win32"))
+    _compile(
+        folder,
+        platform,
+        exports,
+        imports,
+        value=more.get("value", 1),
+        module=module,
+        extra=extra,
+        prefix="_" * (platform == "win32"),
+    )
     for number, (library, symbols) in enumerate(needs.items()):
         entries = (f"ordinal{s[1:]} @{s[1:]} NONAME" if s.startswith("#") else s for s in symbols)
         (folder / "need.def").write_text(f'LIBRARY "{library}"\nEXPORTS\n' + "\n".join(entries))
         zig(folder, "dlltool", "-m", _MACHINES[platform], "-d", "need.def", "-l", f"need{number}.lib")
-    listed = [*exports, *[f"PyInit_{module}"] * bool(module), *(f"{old}={new}" for old, new in (forwards or {}).items())]
+    listed = [
+        *exports,
+        *[f"PyInit_{module}"] * bool(module),
+        *(f"{old}={new}" for old, new in (forwards or {}).items()),
+    ]
     (folder / "own.def").write_text("EXPORTS\n" + "\n".join(listed))
     kind = ["-entry:start", "-subsystem:console"] if program else ["-dll", "-noentry", "-def:own.def"]
-    libraries = [*(f"need{number}.lib" for number in range(len(needs))), *(f"-delayload:{library}" for library in delay)]
-    zig(folder, "lld-link", *kind, "-safeseh:no", "-timestamp:0", *more.get("link", ()), "code.o", *libraries, f"-out:{name}")
+    libraries = [
+        *(f"need{number}.lib" for number in range(len(needs))),
+        *(f"-delayload:{library}" for library in delay),
+    ]
+    zig(
+        folder,
+        "lld-link",
+        *kind,
+        "-safeseh:no",
+        "-timestamp:0",
+        *more.get("link", ()),
+        "code.o",
+        *libraries,
+        f"-out:{name}",
+    )
     return folder / name
 
 
@@ -112,7 +145,9 @@ def elf(folder, name, exports=(), needs=None, *, platform="x86_64", rpath=None, 
     for number, (library, symbols) in enumerate((library, symbols) for library, symbols in needs.items() if library):
         needed_version = symbols[0].partition("@")[2] if symbols else None
         plain = tuple(symbol.partition("@")[0] for symbol in symbols)
-        (folder / f"need{number}.so").write_bytes(elf(library, plain, platform=platform, version=needed_version or None))
+        (folder / f"need{number}.so").write_bytes(
+            elf(library, plain, platform=platform, version=needed_version or None)
+        )
         flags.append(f"need{number}.so")
     if version:
         (folder / "versions").write_text(f"{version} {{ global: *; }};")
@@ -127,7 +162,15 @@ def elf(folder, name, exports=(), needs=None, *, platform="x86_64", rpath=None, 
 def macho(folder, name, exports=(), needs=None, *, platform="mac_arm64", rpaths=(), weak=(), value=1):
     """`name` is the install name, or NAME.abi3.so for a module. `needs` maps install names to symbols."""
     needs, module = needs or {}, name.partition(".")[0] * name.endswith(".abi3.so")
-    _compile(folder, platform, exports, [s for symbols in needs.values() for s in symbols], value=value, module=module, prefix="_")
+    _compile(
+        folder,
+        platform,
+        exports,
+        [s for symbols in needs.values() for s in symbols],
+        value=value,
+        module=module,
+        prefix="_",
+    )
     flags = ["-undefined", "dynamic_lookup", *(f"-Wl,-rpath,{path}" for path in rpaths), "-install_name", name, "-L."]
     for number, (library, symbols) in enumerate(needs.items()):
         (folder / f"libneed{number}.dylib").write_bytes(macho(library, tuple(symbols), platform=platform))
@@ -139,7 +182,13 @@ def macho(folder, name, exports=(), needs=None, *, platform="mac_arm64", rpaths=
 def fat(*slices):
     header, body, page = bytes.fromhex("cafebabe") + len(slices).to_bytes(4), b"", 0x4000
     for data in slices:
-        fields = int.from_bytes(data[4:8], "little"), int.from_bytes(data[8:12], "little"), page + len(body), len(data), 14
+        fields = (
+            int.from_bytes(data[4:8], "little"),
+            int.from_bytes(data[8:12], "little"),
+            page + len(body),
+            len(data),
+            14,
+        )
         header += b"".join(field.to_bytes(4) for field in fields)
         body += data + bytes(-len(data) % page)
     return header.ljust(page, b"\0") + body

@@ -22,7 +22,17 @@ def record_hash(data):
     return "sha256=" + base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
 
 
-def make_wheel(folder, files, name="app", version="1.0", tag=WINDOWS, requires=(), headers="", after=None, method=zipfile.ZIP_DEFLATED):
+def make_wheel(
+    folder,
+    files,
+    name="app",
+    version="1.0",
+    tag=WINDOWS,
+    requires=(),
+    headers="",
+    after=None,
+    method=zipfile.ZIP_DEFLATED,
+):
     """`after` changes files once RECORD has been written; None removes one."""
     info = f"{name}-{version}.dist-info"
     lines = "".join(f"Requires-Dist: {line}\n" for line in requires)
@@ -54,7 +64,11 @@ def install(wheels, site, data, scripts):
     for wheel in wheels:
         for name, content in members(wheel).items():
             top, *rest = name.split("/", 2)
-            path = {"data": data, "scripts": scripts}.get(rest[0], site) / rest[1] if top.endswith(".data") else site / name
+            path = (
+                {"data": data, "scripts": scripts}.get(rest[0], site) / rest[1]
+                if top.endswith(".data")
+                else site / name
+            )
             if not name.endswith("/"):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
@@ -80,5 +94,8 @@ def codec(**options):
 
 def app(init=IMPORTS_EXT, **files):
     """A package `app` with the usual extension. In the names of more files, `__` is a slash and `_dll` is `.dll`."""
-    more = {"app/" + name.replace("__", "/").replace("_dll", ".dll").replace("_py", ".py"): data for name, data in files.items()}
+    more = {
+        "app/" + name.replace("__", "/").replace("_dll", ".dll").replace("_py", ".py"): data
+        for name, data in files.items()
+    }
     return {"app/__init__.py": init, "app/_ext.pyd": ext(), **more}

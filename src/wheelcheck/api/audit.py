@@ -39,9 +39,7 @@ def audit(
         return session.each(session.subjects(targets), partial(audit_wheel, session, graph=graph))
 
 
-def tree(
-    targets: Targets, environment: Environment | None = None, *, progress: Progress | None = None
-) -> Report:
+def tree(targets: Targets, environment: Environment | None = None, *, progress: Progress | None = None) -> Report:
     """An audit whose reports hold the graph of what loads what."""
     return audit(targets, environment, progress=progress, graph=True)
 
@@ -80,7 +78,10 @@ def _with_extra_hints(session: Session, examination: Examination) -> Iterator[Fi
                 with_extra[extra] = _machine_with(session, machine, extra)
             if (other := with_extra[extra]) and (copies := other.files.named(leaf(finding.library or ""))):
                 owner = copies[0].owner
-                hint = f"{owner.name} ships it, and comes only with the extra [{extra}]: require it always, or pass --extra {extra}"
+                hint = (
+                    f"{owner.name} ships it, and comes only with the extra [{extra}]: require it always,"
+                    f" or pass --extra {extra}"
+                )
                 finding = replace(finding, hint=hint)
                 break
         yield finding

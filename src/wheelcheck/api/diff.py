@@ -28,7 +28,9 @@ def diff(
         after = session.subjects(new)
         new_wheels = session.siblings
         targets = [target for wheel in new_wheels for target in session.targets_of(wheel)]
-        before = session.subjects(old, sorted({target.tag for target in targets}), targets[0].python if targets else None)
+        before = session.subjects(
+            old, sorted({target.tag for target in targets}), targets[0].python if targets else None
+        )
         old_wheels = session.siblings
         compared: set[WheelDistribution] = set()
 
@@ -40,17 +42,25 @@ def diff(
             present = _examine(session, wheel, new_wheels)
             return _report(session, path, wheel, present, earlier, past)
 
-        report = session.each([*(subject for subject in before if subject.verdict and subject.verdict.error), *after], compare)
-        vanished = (s for s in before if s.wheel and s.wheel not in compared and not _counterpart(session, s.wheel, new_wheels))
+        report = session.each(
+            [*(subject for subject in before if subject.verdict and subject.verdict.error), *after], compare
+        )
+        vanished = (
+            s for s in before if s.wheel and s.wheel not in compared and not _counterpart(session, s.wheel, new_wheels)
+        )
         return replace(report, targets=(*report.targets, *(_vanished(session, subject) for subject in vanished)))
 
 
-def _counterpart(session: Session, wheel: WheelDistribution, others: list[WheelDistribution]) -> WheelDistribution | None:
+def _counterpart(
+    session: Session, wheel: WheelDistribution, others: list[WheelDistribution]
+) -> WheelDistribution | None:
     """The wheel of the same project for the same machines, and the same Python if there is one."""
 
     def machines(candidate: WheelDistribution) -> set[object]:
         targets = session.targets_of(candidate)
-        return {(t.platform.name, t.family == "musllinux", t.arch, t.free_threaded) for t in targets} or {candidate.wheel.pure}
+        return {(t.platform.name, t.family == "musllinux", t.arch, t.free_threaded) for t in targets} or {
+            candidate.wheel.pure
+        }
 
     def pythons(candidate: WheelDistribution) -> set[str]:
         return {tag.interpreter for tag in candidate.wheel.tags if tag.abi.startswith("cp")}
@@ -100,13 +110,17 @@ def _report(
         *(Change("finding", "removed", f.code, f.message) for f in was if not remaining.covers(wheel.name, f)),
         *_removed_exports(past, present),
     ]
-    return replace(report, changes=tuple(dict.fromkeys(changes)), notes=(*report.notes, f"compared with {earlier.filename}"))
+    return replace(
+        report, changes=tuple(dict.fromkeys(changes)), notes=(*report.notes, f"compared with {earlier.filename}")
+    )
 
 
 def _compare(kind: str, before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Change]:
     for subject in sorted(before.keys() | after.keys()):
         if subject not in before or subject not in after:
-            yield Change(kind, "added" if subject in after else "removed", subject, after.get(subject) or before.get(subject, ""))
+            yield Change(
+                kind, "added" if subject in after else "removed", subject, after.get(subject) or before.get(subject, "")
+            )
         elif before[subject] != after[subject]:
             yield Change(kind, "changed", subject, f"{before[subject] or 'any'} -> {after[subject] or 'any'}")
 
@@ -122,7 +136,9 @@ def _requirements(wheel: WheelDistribution) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for line in wheel.metadata.requires_dist:
         name = re.split(r"[^\w.-]", line)[0]
-        found.setdefault(name.lower().replace("_", "-"), []).append(re.sub(r"(?<=://)[^/ ]*@", "", line[len(name) :].strip()))
+        found.setdefault(name.lower().replace("_", "-"), []).append(
+            re.sub(r"(?<=://)[^/ ]*@", "", line[len(name) :].strip())
+        )
     return {name: " | ".join(sorted(lines)) for name, lines in found.items()}
 
 

@@ -54,17 +54,23 @@ def doctor(
             subjects = everything[:1]
         target = _target(session, installation, everything, place, running=path is None)
         real = _host(installation, target)
-        chosen = list(_importers(subjects, imports, place)) or [(d, ()) for d in subjects if binaries_of(d, target.platform)]
+        chosen = list(_importers(subjects, imports, place)) or [
+            (d, ()) for d in subjects if binaries_of(d, target.platform)
+        ]
         reports: list[TargetReport] = []
         for subject, modules in chosen:
             others = [d for d in everything if d is not subject]
-            setup = Setup(target, subject, others, subject.metadata.required_names, (), tuple(session.options.assume), real)
+            setup = Setup(
+                target, subject, others, subject.metadata.required_names, (), tuple(session.options.assume), real
+            )
             examination = session.examine(setup, only=modules)
             # A fault inside another distribution is in that one's report.
             findings = [f for f in examination.findings if modules or f.owner is None or f.severity == "error"]
             report = session.conclude(str(subject), [examination.machine], findings)
             involved = {text.partition(" ")[0] for f in report.findings for text in (f.provider, f.owner) if text}
-            shown = tuple(package for package in report.environment if package.name.lower().replace("_", "-") in involved)
+            shown = tuple(
+                package for package in report.environment if package.name.lower().replace("_", "-") in involved
+            )
             reports.append(replace(report, environment=shown, graph=graph_of([examination]) if graph else None))
         seen = "this machine's system folders" if real.system_libraries is not None else "a clean machine"
         notes = (
@@ -89,11 +95,15 @@ def _loose(place: Path) -> list[Distribution]:
         return [subject]
     subject.files.append(File(place.name, "site", place.name, subject, place))
     beside = (file for file in sorted(place.parent.iterdir()) if file != place and file.is_file())
-    neighbours.files += (File(file.name, "site", file.name, neighbours, file) for file in beside if file.suffix != ".pth")
+    neighbours.files += (
+        File(file.name, "site", file.name, neighbours, file) for file in beside if file.suffix != ".pth"
+    )
     return [subject, neighbours]
 
 
-def _target(session: Session, installation: Installation, found: list[Distribution], place: Path, *, running: bool) -> Target:
+def _target(
+    session: Session, installation: Installation, found: list[Distribution], place: Path, *, running: bool
+) -> Target:
     """From the tags of what is installed, or else from the first binary."""
     tags = Counter(tag for d in installation.distributions.values() for tag in d.tags if tag.platform != "any")
     platforms = Counter(tag.platform for tag in tags.elements() if "universal" not in tag.platform)
@@ -109,7 +119,10 @@ def _target(session: Session, installation: Installation, found: list[Distributi
         if binary is None and not (place.is_dir() and installation.is_environment):
             raise InputError(place, "holds no native library" if place.is_dir() else "is not a native library")
         name = host.tag_for(binary) if binary else host.host_tag()
-        linked = (entry.library.lower().removeprefix("python3").removesuffix(".dll") for entry in (binary.imports if binary else ()))
+        linked = (
+            entry.library.lower().removeprefix("python3").removesuffix(".dll")
+            for entry in (binary.imports if binary else ())
+        )
         python = python or next(((3, int(minor)) for minor in linked if minor.isdecimal()), None)
     abi = "cp3t" if any(tag.abi.endswith("t") for tag in tags) else "none"
     layout = installation.layout if place.is_dir() else "target"
@@ -127,7 +140,9 @@ def _host(installation: Installation, target: Target) -> Host:
     return Host(libraries, frozenset(beside_python), installation.conda)
 
 
-def _importers(subjects: Sequence[Distribution], imports: Sequence[str], place: Path) -> Iterator[tuple[Distribution, tuple[str, ...]]]:
+def _importers(
+    subjects: Sequence[Distribution], imports: Sequence[str], place: Path
+) -> Iterator[tuple[Distribution, tuple[str, ...]]]:
     for module in imports:
         path = "/" + module.replace(".", "/")
         exact = (d for d in subjects for f in d.files if f"/{f.relative}".startswith((f"{path}.", f"{path}/")))

@@ -56,7 +56,9 @@ class Baseline:
     def covers(self, project: str, finding: Finding) -> bool:
         """A warning that has become an error is new, and so is another missing symbol."""
         known = self._known.get((project, *identity(finding.code, finding.library, finding.binary)), ())
-        return any(level in ("error", finding.severity) and symbols.issuperset(finding.symbols) for level, symbols in known)
+        return any(
+            level in ("error", finding.severity) and symbols.issuperset(finding.symbols) for level, symbols in known
+        )
 
 
 class Gate:
@@ -95,4 +97,6 @@ class Gate:
         return not any(self.strict or finding.severity == "error" for finding in findings)
 
     def unused(self) -> tuple[str, ...]:
-        return tuple(f"unused ignore: {rule} matched no finding" for rule in self._policy.ignore if rule not in self._used)
+        return tuple(
+            f"unused ignore: {rule} matched no finding" for rule in self._policy.ignore if rule not in self._used
+        )

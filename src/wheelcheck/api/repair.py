@@ -1,4 +1,4 @@
-"""Make wheels load. A repair is a loop of planning and replaying, and its real bytes are audited before they are written."""
+"""Make wheels load: plan and replay in a loop, then audit the real bytes before they are written."""
 
 from __future__ import annotations
 
@@ -66,13 +66,20 @@ def _required(wheel: Distribution | None, siblings: Sequence[Distribution]) -> l
 def _check(options: RepairOptions) -> None:
     if os.path.lexists(options.wheel_dir) and not os.path.isdir(options.wheel_dir):
         raise InputError(options.wheel_dir, "is not a folder (--wheel-dir)")
-    if not options.lib_sdir or set(options.lib_sdir) & set('\\:<>"|?*') or ".." in options.lib_sdir or options.lib_sdir.endswith("/"):
+    if (
+        not options.lib_sdir
+        or set(options.lib_sdir) & set('\\:<>"|?*')
+        or ".." in options.lib_sdir
+        or options.lib_sdir.endswith("/")
+    ):
         raise UsageError(f"--lib-sdir {options.lib_sdir} cannot end a folder's name")
     source_date()
 
 
 class _Job:
-    def __init__(self, session: Session, options: RepairOptions, path: str, wheel: WheelDistribution, taken: set[str]) -> None:
+    def __init__(
+        self, session: Session, options: RepairOptions, path: str, wheel: WheelDistribution, taken: set[str]
+    ) -> None:
         self.session, self.options, self.path, self.wheel = session, options, path, wheel
         self.taken = taken
         """The paths of this call's inputs and outputs."""
@@ -96,14 +103,26 @@ class _Job:
     def _linked_by_others(self, target: Target) -> frozenset[str]:
         """What the wheels of this call that require this one import."""
         dependants = (other for other in self.session.siblings if self.wheel.name in other.metadata.required_names)
-        files = (file for other in dependants if other.name != self.wheel.name for file in binaries_of(other, target.platform))
-        names = (leaf(e.library).lower() for file in files for part in self.session.facts.get(file).slices for e in part.imports)
+        files = (
+            file
+            for other in dependants
+            if other.name != self.wheel.name
+            for file in binaries_of(other, target.platform)
+        )
+        names = (
+            leaf(e.library).lower()
+            for file in files
+            for part in self.session.facts.get(file).slices
+            for e in part.imports
+        )
         return frozenset(names)
 
     def _examine(self, setups: Iterable[Setup], subject: Distribution, layouts: Sequence[str]) -> list[Examination]:
         assumed = tuple(map(glob.escape, self.plan.assumed))
         return [
-            self.session.examine(s._replace(subject=subject, target=s.target._replace(layout=layout), assumed=s.assumed + assumed))
+            self.session.examine(
+                s._replace(subject=subject, target=s.target._replace(layout=layout), assumed=s.assumed + assumed)
+            )
             for layout in layouts
             for s in setups
         ]
@@ -114,7 +133,9 @@ class _Job:
         state = self.plan.state()
         planner.include(system_of(examinations[0].machine))
         # Only files outside site-packages, and .pth files, fare differently from one layout to the next.
-        files = (f for setup in setups for d in (setup.subject, *setup.dependencies) for f in d.files if f.scheme != "site")
+        files = (
+            f for setup in setups for d in (setup.subject, *setup.dependencies) for f in d.files if f.scheme != "site"
+        )
         differ = any(setups[0].target.platform.binary_names.search(file.name) for file in files)
         for _ in range(_MAX_ROUNDS):
             for machine, trace, _ in examinations:
@@ -143,7 +164,9 @@ class _Job:
             return replace(report, notes=tuple(notes), repair=Repair())
         for other in self._examine(setups, repaired, others) if draft.outputs else ():
             errors = session.gate.filter(self.wheel.name, (f for f in other.findings if f.owner is None))[0]
-            notes += (f"with --layout {other.machine.target.layout}: {f.message}" for f in errors if f.severity == "error")
+            notes += (
+                f"with --layout {other.machine.target.layout}: {f.message}" for f in errors if f.severity == "error"
+            )
         papers, filename = list(paperwork.papers(draft, planner.finder)), self.wheel.filename
         platforms = strategy.platform_tags(after[0].machine, after[0].trace)
         if platforms and set(platforms) != {tag.platform for tag in self.wheel.wheel.tags}:
@@ -169,12 +192,23 @@ class _Job:
 
     def _lacking_architectures(self, examination: Examination) -> Iterator[Finding]:
         spelled = (parse_platform_tag(f"macosx_11_0_{name}") for name in self.options.require_archs)
-        wanted = {a for name, tag in zip(self.options.require_archs, spelled, strict=True) for a in (tag.architectures if tag else [name])}
+        wanted = {
+            a
+            for name, tag in zip(self.options.require_archs, spelled, strict=True)
+            for a in (tag.architectures if tag else [name])
+        }
         for file in examination.machine.own_binaries if wanted else ():
             slices = self.session.facts.get(file).slices
             if slices and (lacking := sorted(wanted - {part.arch for part in slices})):
                 message, hint = f"{file.name} lacks {' and '.join(lacking)}", "build it for each of --require-archs"
-                yield Finding(code="wrong-architecture", severity="error", message=message, hint=hint, binary=file.name, library=file.basename)
+                yield Finding(
+                    code="wrong-architecture",
+                    severity="error",
+                    message=message,
+                    hint=hint,
+                    binary=file.name,
+                    library=file.basename,
+                )
 
     def _write(self, filename: str, changes: dict[str, NewMember], actions: list[Action]) -> Repair:
         wheel, options = self.wheel.wheel, self.options
@@ -183,7 +217,10 @@ class _Job:
         if place == os.path.realpath(self.path) and not changes:
             return Repair((), str(output), written=not options.dry_run)
         if place in self.taken:
-            raise InputError(output, "is an input or another output of this run, and is not overwritten; choose another folder with -w")
+            raise InputError(
+                output,
+                "is an input or another output of this run, and is not overwritten; choose another folder with -w",
+            )
         self.taken.add(place)
 
         def fill(sink: BinaryIO) -> int:

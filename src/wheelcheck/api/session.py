@@ -98,10 +98,13 @@ class Session:
 
     # From targets to wheels.
 
-    def subjects(self, targets: Targets, platforms: Sequence[str] = (), python: tuple[int, int] | None = None) -> list[Subject]:
+    def subjects(
+        self, targets: Targets, platforms: Sequence[str] = (), python: tuple[int, int] | None = None
+    ) -> list[Subject]:
         """Open every target, and start reading their binaries. They become each other's siblings."""
         found: dict[object, Subject] = {}
-        for text in map(os.fspath, [targets] if isinstance(targets, str | os.PathLike) else targets):
+        for target in [targets] if isinstance(targets, str | os.PathLike) else targets:
+            text = os.fspath(target)
             try:
                 for subject in self._expand(text, platforms, python):
                     found.setdefault(subject.wheel or subject.path, subject)
@@ -109,8 +112,8 @@ class Session:
                 found[text] = Subject(text, verdict=failed(text, error))
         self.siblings = [subject.wheel for subject in found.values() if subject.wheel]
         for wheel in self.siblings:
-            for target in self.targets_of(wheel)[:1]:
-                self.facts.prefetch(binaries_of(wheel, target.platform), fresh=True)
+            if machines := self.targets_of(wheel):
+                self.facts.prefetch(binaries_of(wheel, machines[0].platform), fresh=True)
         return list(found.values())
 
     def _expand(self, text: str, platforms: Sequence[str], python: tuple[int, int] | None) -> Iterator[Subject]:
@@ -142,7 +145,9 @@ class Session:
 
     def _open(self, path: str) -> Subject:
         if path.lower().endswith(_SOURCE_ARCHIVES):
-            return Subject(path, verdict=TargetReport(path=path, ok=True, skipped=True, notes=("skipped: a source archive",)))
+            return Subject(
+                path, verdict=TargetReport(path=path, ok=True, skipped=True, notes=("skipped: a source archive",))
+            )
         try:
             return Subject(path, self.shelf.open(Path(path)))
         except InputError as error:
@@ -190,7 +195,9 @@ class Session:
             ok=self.gate.passes(kept),
             findings=kept,
             suppressed=suppressed,
-            environment=tuple(Package(d.metadata.name or d.name, d.version, d.filename, d.origin) for d in installed.values()),
+            environment=tuple(
+                Package(d.metadata.name or d.name, d.version, d.filename, d.origin) for d in installed.values()
+            ),
             machine=" and ".join(describe_target(machine.target) for machine in machines),
         )
 
@@ -208,7 +215,9 @@ def unmodelled(path: str, wheel: WheelDistribution) -> TargetReport:
     if wheel.wheel.pure:
         wheel.metadata.validate()
         return TargetReport(path=path, ok=True, notes=("a pure wheel: no native code to check",))
-    return TargetReport(path=path, ok=True, skipped=True, notes=("skipped: this platform or interpreter is not modelled",))
+    return TargetReport(
+        path=path, ok=True, skipped=True, notes=("skipped: this platform or interpreter is not modelled",)
+    )
 
 
 def _python_version(text: str | None) -> tuple[int, int] | None:

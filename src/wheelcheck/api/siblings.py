@@ -13,7 +13,14 @@ from wheelcheck.machine.machine import Machine, binaries_of
 from wheelcheck.model import Finding
 from wheelcheck.startup.scenarios import is_extension
 
-_CLASHES = ("name-collision", "duplicate-runtime", "duplicate-library", "missing-symbol", "old-runtime", "file-conflict")
+_CLASHES = (
+    "name-collision",
+    "duplicate-runtime",
+    "duplicate-library",
+    "missing-symbol",
+    "old-runtime",
+    "file-conflict",
+)
 
 
 def sibling_clashes(session: Session, examination: Examination) -> Iterator[Finding]:
@@ -23,7 +30,9 @@ def sibling_clashes(session: Session, examination: Examination) -> Iterator[Find
     strangers = [sibling for sibling in session.siblings if sibling.name not in installed]
     installable = machine.target.installable_tags() if strangers else {}
     known = {identity(f.code, f.library, f.binary) for f in examination.findings}
-    ours = _names(link.name for load in examination.trace.loads for link in load.links) | _libraries(machine, machine.subject)
+    ours = _names(link.name for load in examination.trace.loads for link in load.links) | _libraries(
+        machine, machine.subject
+    )
     for sibling in (sibling for sibling in strangers if not sibling.wheel.tags.isdisjoint(installable)):
         files = machine.files
         overlaps = any(machine.is_own(files.find(files.folders[file.scheme], file.relative)) for file in sibling.files)
@@ -33,8 +42,14 @@ def sibling_clashes(session: Session, examination: Examination) -> Iterator[Find
         both = (*setup.dependencies, *(d for d in theirs if d.name not in installed), sibling)
         together = session.examine(setup._replace(dependencies=both), first=_imports(machine, sibling))
         for finding in together.findings:
-            if finding.code in _CLASHES and not finding.owner and identity(finding.code, finding.library, finding.binary) not in known:
-                yield replace(finding, details=(*finding.details, ("when", f"{sibling} is installed too, and imported first")))
+            if (
+                finding.code in _CLASHES
+                and not finding.owner
+                and identity(finding.code, finding.library, finding.binary) not in known
+            ):
+                yield replace(
+                    finding, details=(*finding.details, ("when", f"{sibling} is installed too, and imported first"))
+                )
 
 
 def _names(names: Iterable[str]) -> set[str]:
@@ -52,6 +67,8 @@ def _imports(machine: Machine, distribution: Distribution) -> list[str]:
     for file in distribution.files:
         stem, dot, suffix = file.relative.partition(".")
         name = stem.removesuffix("/__init__")
-        if file.scheme == "site" and ((suffix == "py" and name.isidentifier()) or dot + suffix in machine.target.extension_suffixes):
+        if file.scheme == "site" and (
+            (suffix == "py" and name.isidentifier()) or dot + suffix in machine.target.extension_suffixes
+        ):
             names.append(name.replace("/", "."))
     return sorted(names)

@@ -40,7 +40,9 @@ def verify(
             candidates = targets_for(wheel.wheel.tags, interpreter.python, "venv", wheel.metadata.allows_python)
             if not candidates:
                 return unmodelled(path, wheel)
-            fitting = (t for t in candidates if (t.platform.sys_platform, t.machine, t.python, t.free_threaded) == interpreter)
+            fitting = (
+                t for t in candidates if (t.platform.sys_platform, t.machine, t.python, t.free_threaded) == interpreter
+            )
             if (target := next(fitting, None)) is None:
                 have = "Python {2[0]}.{2[1]} for {0} {1}".format(*interpreter)
                 raise InputError(path, f"cannot be installed on {have}; name a Python that fits with --python")
@@ -64,7 +66,8 @@ def _load_all(session: Session, real: RealPython, examination: Examination) -> t
         python = root / machine.target.platform.executable.replace("\\", "/")
 
         def run(entry: Entry) -> Run:
-            loaded, output = real.try_entry(python, entry, entry.file and _place(machine, root, entry.file), shipped)
+            path = _place(machine, root, entry.file) if entry.file else None
+            loaded, output = real.try_entry(python, entry, path, shipped)
             subject = f"import {entry.module}" if entry.module or not entry.file else entry.file.name
             return Run(subject, loaded, entry.loads, output.replace(str(root), "<venv>"))
 

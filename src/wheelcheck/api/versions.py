@@ -19,13 +19,19 @@ def across_versions(session: Session, base: Examination, findings: list[Finding]
     machine, results = base.machine, {_key(finding): finding for finding in findings}
     for supplier in _suppliers(base):
         name = supplier.name
-        allowed = [c.version for c in session.resolver.versions(machine.subject, machine.target, session.siblings, name)]
+        allowed = [
+            c.version for c in session.resolver.versions(machine.subject, machine.target, session.siblings, name)
+        ]
         versions = allowed[: session.options.max_versions]
         if len(allowed) > len(versions):
-            notes.append(f"only the newest {len(versions)} of {len(allowed)} versions of {name} were tried (--max-versions)")
+            notes.append(
+                f"only the newest {len(versions)} of {len(allowed)} versions of {name} were tried (--max-versions)"
+            )
         if len(versions) < 2:
             continue
-        session.progress.say(f"trying {counted(len(versions), 'version')} of {name}; {_cost(supplier, base, len(versions) - 1)}")
+        session.progress.say(
+            f"trying {counted(len(versions), 'version')} of {name}; {_cost(supplier, base, len(versions) - 1)}"
+        )
         errors: dict[Version, dict[object, Finding]] = {}
         for version in versions:
             setup = session.setup(machine.subject, machine.target, pin=(name, version))
@@ -39,7 +45,10 @@ def across_versions(session: Session, base: Examination, findings: list[Finding]
         for key, finding in {k: f for found in reversed(errors.values()) for k, f in found.items()}.items():
             if key not in constant:
                 failing = ", ".join(str(version) for version in sorted(errors) if key in errors[version])
-                rows = [("fails with", f"{name} {failing}"), ("works with", f"{name} {', '.join(map(str, sorted(working)))}")]
+                rows = [
+                    ("fails with", f"{name} {failing}"),
+                    ("works with", f"{name} {', '.join(map(str, sorted(working)))}"),
+                ]
                 hint = f"require {name}{_specifier(sorted(errors), set(working))}" if working else finding.hint
                 results[key] = replace(finding, hint=hint, details=(*finding.details, *rows[: 1 + bool(working)]))
     return list(results.values())
@@ -56,14 +65,21 @@ def _suppliers(base: Examination) -> list[Distribution]:
     names |= {(finding.provider or "").partition(" ")[0] for finding in base.findings}
     if any(finding.code == "missing-library" for finding in base.findings):
         # An older version of any of these may have shipped it.
-        names |= {d.name for d in machine.setup.dependencies if d.name in machine.setup.declared and machine.reaches_native_code(d)}
+        names |= {
+            d.name
+            for d in machine.setup.dependencies
+            if d.name in machine.setup.declared and machine.reaches_native_code(d)
+        }
     return [dependency for dependency in machine.setup.dependencies if dependency.name in names]
 
 
 def _cost(supplier: Distribution, base: Examination, others: int) -> str:
     if not supplier.origin.startswith("http"):
         return "those in local folders need no download"
-    files = [*binaries_of(supplier, base.machine.target.platform), *(f for f in supplier.files if f.name.endswith(".py"))]
+    files = [
+        *binaries_of(supplier, base.machine.target.platform),
+        *(f for f in supplier.files if f.name.endswith(".py")),
+    ]
     each = sum(file.content.packed_size for file in files if isinstance(file.content, Member))
     return f"this may download about {sized(each * others)}"
 

@@ -59,7 +59,9 @@ class Elf(Binary):
         rename = edit.renames.get
         twin.soname = edit.identity or self.soname
         twin.version_needs = {rename(file, file): names for file, names in self.version_needs.items()}
-        twin.undefined = tuple((name, version, rename(file, file), lazy) for name, version, file, lazy in self.undefined)
+        twin.undefined = tuple(
+            (name, version, rename(file, file), lazy) for name, version, file, lazy in self.undefined
+        )
         if self.runpath is None:
             twin.rpath = merged_paths(self.rpath, edit)
         else:

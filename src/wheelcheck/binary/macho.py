@@ -191,7 +191,9 @@ def _chained_imports(file: Reader, data: bytes) -> Iterator[tuple[int, str]]:
     if form not in (1, 2, 3):
         raise FormatError(f"has chained fixups of the unknown form {form}")
     layout, bits, name_shift = (("<I", 8, 9), ("<I4x", 8, 9), ("<Q8x", 16, 32))[form - 1]
-    rows = [row for (row,) in struct.iter_unpack(layout, data[imports_at : imports_at + count * struct.calcsize(layout)])]
+    rows = [
+        row for (row,) in struct.iter_unpack(layout, data[imports_at : imports_at + count * struct.calcsize(layout)])
+    ]
     for row, name in zip(rows, file.strings(data, (names_at + (row >> name_shift) for row in rows)), strict=True):
         ordinal = row & ((1 << bits) - 1)
         if not row >> bits & 1:

@@ -46,7 +46,11 @@ def _edit_slice(data: bytes, edit: Edit, name: str) -> bytes:
     names = {
         command: new
         for command in binary.libraries
-        if (new := edit.identity if command.command == MachO.LoadCommand.TYPE.ID_DYLIB else edit.renames.get(command.name))
+        if (
+            new := edit.identity
+            if command.command == MachO.LoadCommand.TYPE.ID_DYLIB
+            else edit.renames.get(command.name)
+        )
     }
     growth = sum(len(new.encode()) + 32 - command.size for command, new in names.items())
     if paths != old_paths:
@@ -57,8 +61,8 @@ def _edit_slice(data: bytes, edit: Edit, name: str) -> bytes:
         command.name = new
     if paths != old_paths:
         binary.remove(MachO.LoadCommand.TYPE.RPATH)
-        for path in paths:
-            binary.add(MachO.RPathCommand.create(path))
+        for rpath in filter(None, map(MachO.RPathCommand.create, paths)):
+            binary.add(rpath)
     return _signed(bytearray(binary.write_to_bytes()), name.encode())
 
 
@@ -68,7 +72,11 @@ def _signed(code: bytearray, identifier: bytes) -> bytes:
     sections = (offset for _, data in found for (offset,) in struct.iter_unpack("<48xI28x", data[72:]) if offset)
     kind, count, commands_size = struct.unpack_from("<3I", code, 12)
     slot = macho.HEADER_SIZE + commands_size
-    if b"__LINKEDIT" not in segments or b"__TEXT" not in segments or slot + _SIGNATURE_COMMAND_SIZE > min(sections, default=0):
+    if (
+        b"__LINKEDIT" not in segments
+        or b"__TEXT" not in segments
+        or slot + _SIGNATURE_COMMAND_SIZE > min(sections, default=0)
+    ):
         raise FormatError("has no room for a signature; link it with -headerpad_max_install_names")
     start, length = struct.unpack_from("<2Q", code, segments[b"__LINKEDIT"] + 40)
     del code[start + length :]

@@ -100,7 +100,10 @@ class _Editor:
         slot = layout.section_table + 40 * count
         first_data = min(layout.headers_size, *(s.offset for s in layout.sections if s.raw_size))
         if slot + 40 <= first_data and not any(self.read(slot, 40)):
-            address, offset = _align(last.address + extent, layout.section_alignment), _align(end, layout.file_alignment)
+            address, offset = (
+                _align(last.address + extent, layout.section_alignment),
+                _align(end, layout.file_alignment),
+            )
             section = pe.Section(len(data), address, _align(len(data), layout.file_alignment), offset, 0)
             index, position = count, offset
             self._put("8s", slot, b".wcheck")

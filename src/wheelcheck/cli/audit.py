@@ -19,4 +19,6 @@ def command(targets: tuple[str, ...], **given: Any) -> int:
     A TARGET is a wheel, a folder of wheels, a glob, or a published release (name==version). No code of a wheel runs.
     """
     with Invocation(given) as run:
-        return run.deliver(audit(targets, run.environment, run.policy, progress=run.progress, graph=run.format == "html"))
+        return run.deliver(
+            audit(targets, run.environment, run.policy, progress=run.progress, graph=run.format == "html")
+        )

@@ -23,6 +23,8 @@ def command(action: str, cache_dir: str | None) -> None:
         click.echo(cache.root)
     elif action == "info":
         sizes = [size for _, size, _ in cache.entries()]
-        click.echo(f"{cache.root}: {counted(len(sizes), 'entry')}, {sized(sum(sizes))} of at most {sized(size_limit())}")
+        click.echo(
+            f"{cache.root}: {counted(len(sizes), 'entry')}, {sized(sum(sizes))} of at most {sized(size_limit())}"
+        )
     else:
         click.echo(f"freed {sized(cache.prune(size_limit() if action == 'prune' else 0))}")

@@ -13,7 +13,18 @@ from wheelcheck.options import Environment, Policy, RepairOptions
 from wheelcheck.storage import read_text
 
 _PATHS = frozenset(
-    {"find_links", "constraint", "env", "lock", "cache_dir", "baseline", "wheel_dir", "add_path", "license", "extract_dir"}
+    {
+        "find_links",
+        "constraint",
+        "env",
+        "lock",
+        "cache_dir",
+        "baseline",
+        "wheel_dir",
+        "add_path",
+        "license",
+        "extract_dir",
+    }
 )
 _KINDS: dict[str, tuple[type, str]] = {
     "bool": (bool, "true or false"),
@@ -39,7 +50,9 @@ def load(chosen: str | None) -> dict[str, Any]:
     try:
         table = tomllib.loads(text).get("tool", {}).get("wheelcheck", {})
         settings = {key: value for key, value in table.items() if key != "repair"}
-        return _section(path, "", settings, Environment, Policy) | _section(path, ".repair", table.get("repair", {}), RepairOptions)
+        return _section(path, "", settings, Environment, Policy) | _section(
+            path, ".repair", table.get("repair", {}), RepairOptions
+        )
     except tomllib.TOMLDecodeError as error:
         raise InputError(path, f"is not valid TOML: {error}") from None
     except AttributeError:
@@ -54,11 +67,21 @@ def _section(path: Path, suffix: str, table: dict[str, Any], *classes: Any) -> d
     fields, values = keys_of(*classes), {}
     for key, value in table.items():
         if key not in fields:
-            advice = "; it belongs in [tool.wheelcheck.repair]" if key in keys_of(RepairOptions) else did_you_mean(key, fields)
+            advice = (
+                "; it belongs in [tool.wheelcheck.repair]"
+                if key in keys_of(RepairOptions)
+                else did_you_mean(key, fields)
+            )
             raise InputError(path, f"unknown key {key} in [tool.wheelcheck{suffix}]{advice}")
         field = fields[key]
         kind, described = _KINDS.get(str(field.type).partition("[")[0], (str, "a string"))
-        value = value.isoformat() if isinstance(value, date) else [value] if kind is list and isinstance(value, str) else value
+        value = (
+            value.isoformat()
+            if isinstance(value, date)
+            else [value]
+            if kind is list and isinstance(value, str)
+            else value
+        )
         items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
         if type(value) is not kind or not all(isinstance(item, str) for item in items):
             raise InputError(path, f"{key} in [tool.wheelcheck{suffix}] must be {described}")

@@ -33,7 +33,11 @@ def taking(*groups: Iterable[click.Option]) -> Callable[[C], C]:
 def machine() -> list[click.Option]:
     return [
         many("--assume", metavar="vcredist|gpu-driver|GLOB", help="What you require of users' machines."),
-        flag("--python-version", metavar="X.Y", help="For wheels that fit several Pythons. Default: the nearest to this one."),
+        flag(
+            "--python-version",
+            metavar="X.Y",
+            help="For wheels that fit several Pythons. Default: the nearest to this one.",
+        ),
         flag("--cache-dir", metavar="DIR", help="Where downloads and facts about binaries are kept."),
         flag("--no-cache", help="Keep nothing between runs."),
     ]
@@ -49,14 +53,28 @@ def environment() -> list[click.Option]:
         many("-c", "--constraint", metavar="FILE", help="Limit the versions of dependencies."),
         flag("--no-deps", help="Install no dependencies."),
         flag("--pre", help="Allow pre-releases."),
-        many("--with", "with_", metavar="WHEEL|REQUIREMENT", help="Install this too. A version overrides the declared one."),
+        many(
+            "--with",
+            "with_",
+            metavar="WHEEL|REQUIREMENT",
+            help="Install this too. A version overrides the declared one.",
+        ),
         flag("--env", metavar="PATH", help="Take dependencies from this installed environment first."),
         flag("--lock", metavar="FILE", help="Take dependencies from this pylock.toml."),
         flag("--exclude-newer", metavar="DATE", help="Use no file that was uploaded after this date."),
         flag("--offline", help="Use only local files and the cache."),
         many("--extra", metavar="NAME", help="Install as pkg[NAME]."),
-        flag("--resolution", type=click.Choice(["highest", "lowest", "all"]), help="Which allowed versions to try. Default: highest."),
-        flag("--max-versions", metavar="N", type=click.IntRange(2), help="Per dependency, for --resolution all. Default: 12."),
+        flag(
+            "--resolution",
+            type=click.Choice(["highest", "lowest", "all"]),
+            help="Which allowed versions to try. Default: highest.",
+        ),
+        flag(
+            "--max-versions",
+            metavar="N",
+            type=click.IntRange(2),
+            help="Per dependency, for --resolution all. Default: 12.",
+        ),
         many("--platform", metavar="TAG", help="Which wheels to fetch for a target such as name==1.0."),
         flag("--layout", type=click.Choice(LAYOUTS), help="How it is installed. Default: venv."),
         *machine(),

@@ -41,7 +41,11 @@ class ConsoleProgress(Progress):
         if self._bars is None:
             from rich import console, progress
 
-            columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), progress.DownloadColumn()
+            columns = (
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.DownloadColumn(),
+            )
             self._bars = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
             self._bars.start()
         if task not in self._tasks:

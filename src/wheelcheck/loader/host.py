@@ -49,7 +49,9 @@ def _configured(path: Path, depth: int = 0) -> Iterator[Path]:
 
 
 def variable_folders(*names: str) -> list[Path]:
-    return [Path(folder.strip('"')) for name in names for folder in os.environ.get(name, "").split(os.pathsep) if folder]
+    return [
+        Path(folder.strip('"')) for name in names for folder in os.environ.get(name, "").split(os.pathsep) if folder
+    ]
 
 
 def system_folders(target: Target) -> list[Path] | None:

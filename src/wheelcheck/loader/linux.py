@@ -93,7 +93,7 @@ class LinuxWalk(Walk[Elf]):
         seen = {root}
         for member in scope:
             if isinstance(member, File):
-                fresh = [p for p in self.needs.get(member) or self.process.needs.get(member, ()) if p not in seen]
+                fresh = [p for p in self.needs.get(member) or self.process.needs.get(member, []) if p not in seen]
                 seen.update(fresh)
                 scope += fresh
         return scope
@@ -103,7 +103,9 @@ class LinuxWalk(Walk[Elf]):
             return
         local = self.scope(self.root)
         scope = [*(member for member, guard in self.process.global_scope.items() if self.usable(guard)), *local]
-        exporters = [(member, binary) for member in scope if isinstance(member, File) and (binary := self.binary(member))]
+        exporters = [
+            (member, binary) for member in scope if isinstance(member, File) and (binary := self.binary(member))
+        ]
         system = {member.name for member in scope if isinstance(member, Supplied)}
         # With a library absent or known only by name, any symbol without a version might be its.
         opaque = self.dormant or any(
@@ -126,7 +128,9 @@ class LinuxWalk(Walk[Elf]):
             ]
         return list(self.process.memo[file])
 
-    def _bind_file(self, file: File, binary: Elf, scope: list[tuple[File, Elf]], system: set[str], opaque: bool) -> None:
+    def _bind_file(
+        self, file: File, binary: Elf, scope: list[tuple[File, Elf]], system: set[str], opaque: bool
+    ) -> None:
         lazy_load = self.request.flags & RTLD_LAZY and self.request.how is not How.PROGRAM
         lacking: dict[tuple[str, str], list[str]] = {}
         suppliers: dict[File, None] = {}
@@ -154,7 +158,9 @@ class LinuxWalk(Walk[Elf]):
         others = [(member, binary) for member, binary in scope if member is not file]
         similar = next((member for member, binary in others if nearest(symbol, binary.exports)), None)
         direct = [member for member in self.needs[file] if isinstance(member, File)]
-        return similar or next(iter(direct), None) or next((m for m, _ in others if m in self.process.global_scope), None)
+        return (
+            similar or next(iter(direct), None) or next((m for m, _ in others if m in self.process.global_scope), None)
+        )
 
 
 class LinuxProcess(Process):

@@ -45,7 +45,9 @@ def policy_floors(machine: str) -> list[int]:
 
 def _split(version: str) -> tuple[str, tuple[int, ...]]:
     series, _, number = version.rpartition("_")
-    return (series, tuple(map(int, number.split(".")))) if re.fullmatch(r"\d{1,9}(\.\d{1,9})*", number) else (version, ())
+    return (
+        (series, tuple(map(int, number.split(".")))) if re.fullmatch(r"\d{1,9}(\.\d{1,9})*", number) else (version, ())
+    )
 
 
 class Policy:
@@ -90,6 +92,7 @@ class LinuxSystem(System):
         return policy_of(self.target)
 
     def stock(self, name: str) -> Supplied | None:
+        promised: object
         if self.policy is None:
             promised = name == "libz.so.1" or MUSL.fullmatch(name)
         else:

@@ -22,7 +22,9 @@ _WELL_KNOWN = re.compile(
     r"lib(System|c|m|dl|pthread|c\+\+|c\+\+abi|objc|z|bz2|lzma|iconv|charset|sqlite3|xml2|xslt|curl|expat|edit|ncurses"
     r"|resolv|ffi|compression|icucore|cups|pcap|swift\w+)(\.\w+)*\.dylib"
 )
-_OF_THE_PROCESS = re.compile(r"_?_Py|_?dyld_|__(?!Z)|__Z(N?K?|T[VIS]N?)St|__Z[nd][wal]|_(mach|objc|OBJC|dispatch|os|pthread)_|_k?(CF|NS)")
+_OF_THE_PROCESS = re.compile(
+    r"_?_Py|_?dyld_|__(?!Z)|__Z(N?K?|T[VIS]N?)St|__Z[nd][wal]|_(mach|objc|OBJC|dispatch|os|pthread)_|_k?(CF|NS)"
+)
 _BASIC = re.compile(r"lib(System|c\+\+(abi)?)\.")
 _FIRST_ARM = (11, 0)
 _REFUSES_REPEATS = (15, 4)
@@ -53,7 +55,9 @@ class MacSystem(System):
         return text and prefix.get(how, f"OSError: dlopen({leaf(root)}): ") + text
 
     def reach_advice(self, fault: Fault) -> str:
-        return "give the importer an rpath from @loader_path to its folder" if fault.chain else "load it by its full path"
+        return (
+            "give the importer an rpath from @loader_path to its folder" if fault.chain else "load it by its full path"
+        )
 
 
 class MacWalk(Walk[MachO]):
@@ -117,7 +121,9 @@ class MacWalk(Walk[MachO]):
             floor = max(floor, _FIRST_ARM) if binary.arch == "arm64" else floor
             # From macOS 11, a tag names only the major version.
             if needed[0] > floor[0] or (needed[0] == floor[0] == 10 and needed > floor):
-                self.fault(Kind.TOO_NEW, file.basename, self.brought[file], file=file, detail="macOS {}.{}".format(*needed))
+                self.fault(
+                    Kind.TOO_NEW, file.basename, self.brought[file], file=file, detail="macOS {}.{}".format(*needed)
+                )
 
     @staticmethod
     def _refusal(binary: MachO) -> str:
@@ -141,7 +147,10 @@ class MacWalk(Walk[MachO]):
         for file, entry, provider in self._unbound:
             if lacking := self._lacks(provider, entry.symbols):
                 self.fault(Kind.SYMBOLS, entry.library, file, file=provider, symbols=lacking, link=entry.kind)
-        known = all(isinstance(link.provider, File) or (link.provider and link.provider.origin == "system") for link in self.links)
+        known = all(
+            isinstance(link.provider, File) or (link.provider and link.provider.origin == "system")
+            for link in self.links
+        )
         if known and not self.dormant:
             for file in self.brought:
                 self._bind_flat(file)
@@ -151,7 +160,9 @@ class MacWalk(Walk[MachO]):
         wanted = tuple(filter(_is_foreign, binary.flat_symbols)) if binary else ()
         # What the system's frameworks export is not known, but it is not C++.
         links = (link for load in self.process.loads for link in load.links)
-        if wanted and any(isinstance(k.provider, Supplied) and not _BASIC.match(leaf(k.name)) for k in (*self.links, *links)):
+        if wanted and any(
+            isinstance(k.provider, Supplied) and not _BASIC.match(leaf(k.name)) for k in (*self.links, *links)
+        ):
             wanted = tuple(symbol for symbol in wanted if symbol.startswith("__Z"))
         for image in (*self.brought, *self.process.mapped) if wanted else ():
             exporter = self.binary(image)

@@ -20,11 +20,12 @@ from wheelcheck.platforms import WINDOWS
 
 # Both run in the Python under test, which may be far older than ours.
 _DESCRIBE = """import json, platform, sys, sysconfig
-print(json.dumps([sysconfig.get_platform(), platform.machine(), sys.version_info[:2], sysconfig.get_config_var("Py_GIL_DISABLED")]))"""
+free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")
+print(json.dumps([sysconfig.get_platform(), platform.machine(), sys.version_info[:2], free_threaded]))"""
 _PROBE = """import ctypes, importlib, os, re, sys
 module, path = sys.argv[1:]
-LOADER = ("DLL load failed|WinError (126|127|182|193|1114)|Could not find module|cannot open shared|undefined symbol|version `"
-          "|dlopen|ELF|file too short|cannot load library|Error (loading|relocating)|executable stack")
+LOADER = ("DLL load failed|WinError (126|127|182|193|1114)|Could not find module|cannot open shared|undefined symbol"
+          "|version `|dlopen|ELF|file too short|cannot load library|Error (loading|relocating)|executable stack")
 def attempt(action, argument):
     try:
         action(argument)
@@ -47,7 +48,9 @@ sys.stdout.flush()
 os._exit(0)"""
 _KEPT_VARIABLES = ("HOME", "USERPROFILE", "SYSTEMROOT", "WINDIR", "TEMP", "TMP", "TMPDIR", "LANG", "KMP_AFFINITY")
 _NEVER_STARTED = (0xC0000135, 0xC0000139, 0xC000007B, 0xC0000142)
-_LOADER_SAYS = re.compile(r".*(error while loading shared libraries|symbol lookup error|Library not loaded|err:module:import_dll).*")
+_LOADER_SAYS = re.compile(
+    r".*(error while loading shared libraries|symbol lookup error|Library not loaded|err:module:import_dll).*"
+)
 _UNBOUND = re.compile(r'No implementation for (\S+?\.(?:dll|pyd))\.(\S+) imported from L"(.*?)"', re.IGNORECASE)
 
 
@@ -78,14 +81,21 @@ class RealPython:
         """The exit status, or None after the time limit, and the output."""
         env = {k: v for k, v in os.environ.items() if k.upper() in _KEPT_VARIABLES or k.startswith("WINE")}
         system = os.environ.get("SYSTEMROOT")
-        env |= {"PATH": f"{system}\\System32;{system}" if system else "/usr/bin:/bin", "WINEDEBUG": "-all,warn+module,err+module"}
+        env |= {
+            "PATH": f"{system}\\System32;{system}" if system else "/usr/bin:/bin",
+            "WINEDEBUG": "-all,warn+module,err+module",
+        }
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             try:
                 if self._wine:
-                    # Wine's background services inherit the streams of the first program, and would hold its pipes open.
-                    subprocess.run([*self._wine, "cmd", "/c", "exit"], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=env)
+                    # Wine's background services would inherit the first program's pipes, and hold them open.
+                    subprocess.run(
+                        [*self._wine, "cmd", "/c", "exit"], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=env
+                    )
                 command = [*self._wine, self._path(program), *args]
-                done = subprocess.run(command, input=b"", stdout=PIPE, stderr=STDOUT, env=env, cwd=folder, timeout=timeout)
+                done = subprocess.run(
+                    command, input=b"", stdout=PIPE, stderr=STDOUT, env=env, cwd=folder, timeout=timeout
+                )
             except subprocess.TimeoutExpired:
                 return None, ""
             except OSError as error:
@@ -98,7 +108,9 @@ class RealPython:
             raise InputError(self._executable, f"does not start as a Python: {_own_lines(output)}")
         name, machine, python, free_threaded = json.loads(line[0])
         machine = {"win32": "x86", "win-amd64": "AMD64", "win-arm64": "ARM64"}.get(name, machine)
-        return Description({"win": "win32", "macosx": "darwin"}.get(line[1], line[1]), machine, tuple(python), bool(free_threaded))
+        return Description(
+            {"win": "win32", "macosx": "darwin"}.get(line[1], line[1]), machine, tuple(python), bool(free_threaded)
+        )
 
     def make_venv(self, root: Path) -> None:
         status, output = self._run(self._executable, "-I", "-m", "venv", "--without-pip", self._path(root), timeout=300)
@@ -119,7 +131,11 @@ class RealPython:
             messages = re.findall(r"^wheelcheck: (.*?)\r?$", output, re.MULTILINE)
             loaded, said = status == 0, messages[-1] if messages else ""
             if status not in (0, 3):
-                said = f"no answer in {self._timeout:g} s" if status is None else f"it ended with status {status}: {_own_lines(output)}"
+                said = (
+                    f"no answer in {self._timeout:g} s"
+                    if status is None
+                    else f"it ended with status {status}: {_own_lines(output)}"
+                )
         # Wine binds a missing symbol to a stub where Windows fails with error 127.
         for library, symbol, _ in _UNBOUND.findall(output):
             if library.lower() in shipped:

@@ -172,7 +172,9 @@ class WindowsWalk(Walk[PortableExecutable]):
             rival = self.binary(self.process.memo.get(("rival", self.request, provider)))
             unspecified = rival is not None and not rival.lacks(entry.symbols)
             doubts = frozenset({Doubt("Windows searches added folders in no specified order")} if unspecified else ())
-            self.fault(Kind.SYMBOLS, entry.library, file, file=provider, symbols=lacking, link=entry.kind, doubts=doubts)
+            self.fault(
+                Kind.SYMBOLS, entry.library, file, file=provider, symbols=lacking, link=entry.kind, doubts=doubts
+            )
         if exporter.forwarders and forwards:
             self._follow_forwarders(provider, exporter, entry.symbols, flags, forwards - 1)
 

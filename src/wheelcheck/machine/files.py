@@ -105,7 +105,10 @@ class Files:
 
     def list_folder(self, path: str) -> list[str]:
         """Names in the order that NTFS gives them."""
-        return sorted((file.basename if file else self._spelled(path, name) for name, file in self.entries(path).items()), key=str.upper)
+        return sorted(
+            (file.basename if file else self._spelled(path, name) for name, file in self.entries(path).items()),
+            key=str.upper,
+        )
 
     def _spelled(self, folder: str, name: str) -> str:
         return self._spellings.get(f"{self.key(folder)}/{name}", name)

@@ -52,7 +52,9 @@ class InstalledDistribution(Distribution):
     @cached_property
     def files(self) -> list[File]:  # type: ignore[override]
         places = ((name, *self._place(name)) for name in self.record if not name.endswith(".pyc"))
-        return [File(name, scheme, relative, self, path) for name, scheme, relative, path in places if os.path.isfile(path)]
+        return [
+            File(name, scheme, relative, self, path) for name, scheme, relative, path in places if os.path.isfile(path)
+        ]
 
     def _place(self, name: str) -> tuple[str, str, Path]:
         site = self._dist_info.parent
@@ -105,7 +107,9 @@ class Installation:
 
     @cached_property
     def distributions(self) -> dict[str, InstalledDistribution]:
-        infos = (info for site in self.sites for info in sorted(site.glob("*.dist-info")) if (info / "METADATA").is_file())
+        infos = (
+            info for site in self.sites for info in sorted(site.glob("*.dist-info")) if (info / "METADATA").is_file()
+        )
         return {found.name: found for found in (InstalledDistribution(info, self.root) for info in infos)}
 
     def unowned(self) -> Distribution:

@@ -51,7 +51,9 @@ class Draft:
         plan, replaces = self.plan, None if item.added else item.source
         file = self._file(item.place.scheme, item.place.join(plan.final_name(item)), b"", replaces)
         facts = plan.facts.get(item.source)
-        plan.facts.assume(file, Facts(tuple(part.edited(edit) if edit is not None else part for part in facts.slices), facts.digest))
+        plan.facts.assume(
+            file, Facts(tuple(part.edited(edit) if edit is not None else part for part in facts.slices), facts.digest)
+        )
         self.outputs.append(Output(file, replaces, item, edit))
 
     def _spot(self, library: Item | File) -> Spot:
@@ -62,7 +64,9 @@ class Draft:
     def _patch(self, anchor: File | None, hook: Hook) -> Iterator[Output]:
         module = f"_{self.plan.wheel.name.replace('-', '_')}_libraries"
         relative = anchor.relative if anchor else f"{module}.py"
-        text = patch_text(self.strategy.target, relative, [*map(self._spot, hook.folders)], [*map(self._spot, hook.preloads)])
+        text = patch_text(
+            self.strategy.target, relative, [*map(self._spot, hook.folders)], [*map(self._spot, hook.preloads)]
+        )
         old = anchor or next((file for file in self.plan.wheel.files if file.name == relative), None)
         try:
             content = insert(old.read() if old else b"", text, at_markers=self.plan.options.custom_patch)
@@ -122,7 +126,10 @@ class Draft:
             elif item and item.label:
                 yield Action("rename", file.name, item.reason)
             if item and edit is not None:
-                changes = [*(f"{old} is now {new}" for old, new in edit.renames.items()), *(f"searches {p}" for p in edit.search_paths)]
+                changes = [
+                    *(f"{old} is now {new}" for old, new in edit.renames.items()),
+                    *(f"searches {p}" for p in edit.search_paths),
+                ]
                 if changes or item.rewrite:
                     yield Action("edit", file.name, "; ".join(filter(None, (*changes, item.rewrite))))
                 if self._was_signed(item):
@@ -160,4 +167,6 @@ def _run(words: list[str], flag: str) -> None:
     except OSError as error:
         raise RefusalError(f"{flag} cannot run {words[0]}: {describe(error)}") from None
     if done.returncode:
-        raise RefusalError(f"{flag} failed with status {done.returncode}: {(done.stderr or done.stdout).strip()[-300:]}")
+        raise RefusalError(
+            f"{flag} failed with status {done.returncode}: {(done.stderr or done.stdout).strip()[-300:]}"
+        )

@@ -34,7 +34,11 @@ class Finder:
     def find(self, system: System, name: str, importer: Item | None, *, insisted: bool = False) -> File:
         """The library to vendor. `insisted`: --include names it. Raises `RefusalError`."""
         strategy, plain = self._strategy, leaf(name)
-        for kind, what in (("driver", "a driver's library"), ("debug", "a debug runtime"), ("python", "Python's own library")):
+        for kind, what in (
+            ("driver", "a driver's library"),
+            ("debug", "a debug runtime"),
+            ("python", "Python's own library"),
+        ):
             if system.is_a(kind, plain):
                 raise RefusalError(f"{plain} is {what}, which is never vendored")
         if system.stock(name) or plain.lower().startswith(("api-ms-", "ext-ms-")):

@@ -83,18 +83,24 @@ def _statements(text: str) -> Iterator[list[tokenize.TokenInfo]]:
         if token.type not in _SKIPPED:
             tokens.append(token)
             # Only a docstring or an import can have to stay first, so other statements are not read to their end.
-            if token.type in (tokenize.NEWLINE, tokenize.ENDMARKER) or token.string == ";" or not _may_stay_first(tokens):
+            if (
+                token.type in (tokenize.NEWLINE, tokenize.ENDMARKER)
+                or token.string == ";"
+                or not _may_stay_first(tokens)
+            ):
                 yield tokens
                 tokens = []
 
 
 def _may_stay_first(tokens: list[tokenize.TokenInfo]) -> bool:
     words = [token.string for token in tokens[:2]]
-    return words == ["from", "__future__"][: len(words)] or all(t.type == tokenize.STRING or t.string in "()" for t in tokens)
+    return words == ["from", "__future__"][: len(words)] or all(
+        t.type == tokenize.STRING or t.string in "()" for t in tokens
+    )
 
 
 def _insertion_point(text: str) -> tuple[int, int | None]:
-    """The line before which the patch goes, and the column to cut at if the statements before it end within that line."""
+    """The line before which the patch goes; with a column if it goes into the middle of that line."""
     point: tuple[int, int | None] | None = None
     for tokens in _statements(text):
         *body, end = tokens

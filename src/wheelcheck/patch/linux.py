@@ -34,18 +34,26 @@ class LinuxStrategy(Strategy):
         if chosen == (target.family == "linux"):
             return None
         links = (link for load in trace.loads for link in load.links if machine.is_own(link.importer))
-        needs = {(k.importer, k.name) for k in links if isinstance(k.provider, Supplied) and k.provider.origin == "system"}
+        needs = {
+            (k.importer, k.name) for k in links if isinstance(k.provider, Supplied) and k.provider.origin == "system"
+        }
         if target.family == "musllinux" or any(MUSL.fullmatch(name) for _, name in needs):
             return [target.tag if chosen else f"musllinux_1_2_{target.machine}"]
         floors = {target.floor[1]} if target.floor else set()
         if not (chosen and self.options.only_plat):
-            versions = {v for f, name in needs if isinstance(b := machine.binary(f), Elf) for v in b.version_needs.get(name, ())}
+            versions = {
+                v for f, name in needs if isinstance(b := machine.binary(f), Elf) for v in b.version_needs.get(name, ())
+            }
             known = policy_floors(target.machine)
             names = {name for _, name in needs} & Policy(target.machine, None).libraries
             policies = ((minor, Policy(target.machine, minor)) for minor in (*known, *range(known[-1] + 1, 100)))
-            oldest = next((minor for minor, policy in policies if names <= policy.libraries and not policy.beyond(versions)), None)
+            oldest = next(
+                (minor for minor, policy in policies if names <= policy.libraries and not policy.beyond(versions)), None
+            )
             if oldest is None:
-                raise RefusalError("its binaries use private symbols of the C library, which no manylinux policy allows")
+                raise RefusalError(
+                    "its binaries use private symbols of the C library, which no manylinux policy allows"
+                )
             floors.add(min((oldest, *floors)))
         legacy = (f"{name}_{target.machine}" for name, (_, minor) in LEGACY_MANYLINUX.items() if minor in floors)
         return sorted((*legacy, *(f"manylinux_2_{minor}_{target.machine}" for minor in floors)))
@@ -60,11 +68,19 @@ class LinuxStrategy(Strategy):
         if importer and isinstance(binary, Elf):
             source = importer.source.content
             origin = str(source.resolve().parent) if isinstance(source, Path) else "$ORIGIN"
-            paths = (path.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for path in binary.runpath or binary.rpath)
+            paths = (
+                path.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for path in binary.runpath or binary.rpath
+            )
             (runpath if binary.runpath else rpath).extend(Path(path) for path in paths if path.startswith("/"))
         # A library that was found by an RPATH has its own needs looked for there too.
         inherited = [item.source.content.parent for item in self.plan.changed if isinstance(item.source.content, Path)]
-        return [*rpath, *host.variable_folders("AUDITWHEEL_LD_LIBRARY_PATH", "LD_LIBRARY_PATH"), *runpath, *system, *inherited]
+        return [
+            *rpath,
+            *host.variable_folders("AUDITWHEEL_LD_LIBRARY_PATH", "LD_LIBRARY_PATH"),
+            *runpath,
+            *system,
+            *inherited,
+        ]
 
     def identity(self, item: Item) -> str | None:
         binary, name = self.binary(item), self.plan.final_name(item)

@@ -91,7 +91,13 @@ def _bill(wheel: Wheel, name: str, components: list[dict[str, Any]]) -> bytes:
         "specVersion": "1.5",
         "version": 1,
         "metadata": {
-            "component": {"type": "library", "bom-ref": purl, "name": wheel.name, "version": str(wheel.version), "purl": purl},
+            "component": {
+                "type": "library",
+                "bom-ref": purl,
+                "name": wheel.name,
+                "version": str(wheel.version),
+                "purl": purl,
+            },
             "tools": {"components": [{"type": "application", "name": "wheelcheck", "version": __version__}]},
         },
         "components": components,
@@ -104,7 +110,9 @@ def retagged(wheel: Wheel, platforms: list[str]) -> tuple[str, Paper]:
     """The new file name, and the new WHEEL."""
     stem = wheel.filename.removesuffix(".whl").rpartition("-")[0]
     tags = sorted({f"Tag: {tag.interpreter}-{tag.abi}-{platform}" for tag in wheel.tags for platform in platforms})
-    lines = [line for line in wheel.read_dist_info("WHEEL").splitlines() if line and not line.lower().startswith(b"tag:")]
+    lines = [
+        line for line in wheel.read_dist_info("WHEEL").splitlines() if line and not line.lower().startswith(b"tag:")
+    ]
     content = b"\n".join((*lines, *map(str.encode, tags), b""))
     reason = f"the wheel fits {', '.join(platforms)}"
     return f"{stem}-{'.'.join(platforms)}.whl", _paper(wheel, f"{wheel.dist_info}/WHEEL", content, "retag", reason)

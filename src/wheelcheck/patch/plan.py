@@ -84,7 +84,9 @@ class Plan:
     @property
     def changed(self) -> list[Item]:
         """The items that may differ from what the wheel has."""
-        return [i for i in self.items.values() if i.added or i.label or i.links or i.renames or i.search_paths or i.rewrite]
+        return [
+            i for i in self.items.values() if i.added or i.label or i.links or i.renames or i.search_paths or i.rewrite
+        ]
 
     def final_name(self, item: Item) -> str:
         """The hash covers all that the library will load from this wheel, so it changes when any of that does."""

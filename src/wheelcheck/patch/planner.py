@@ -32,7 +32,9 @@ class Planner:
     def include(self, system: System) -> None:
         """Vendor what --include names. Raises `RefusalError`."""
         for name in self.options.include:
-            if not (self.strategy.is_excluded(name) or any(map(system.machine.is_own, system.machine.files.named(name)))):
+            if not (
+                self.strategy.is_excluded(name) or any(map(system.machine.is_own, system.machine.files.named(name)))
+            ):
                 source = self.finder.find(system, name, None, insisted=True)
                 place = self.strategy.libs if self.strategy.anchors.everywhere() else Place("site", "")
                 item = self.plan.add(source, place, source.basename, "--include")
@@ -118,7 +120,11 @@ class Planner:
         """Another library of the same name is loaded in place of ours, or ours in its place: rename ours."""
         machine, name = system.machine, leaf(fault.library)
         copies = (file for file in machine.installed_as(name, fault.importer) if file is not fault.file)
-        sides = (fault.rival, fault.file) if fault.kind is Kind.COLLISION else tuple(copies) * machine.is_own(fault.importer)
+        sides = (
+            (fault.rival, fault.file)
+            if fault.kind is Kind.COLLISION
+            else tuple(copies) * machine.is_own(fault.importer)
+        )
         ours = next((file for file in sides if isinstance(file, File) and machine.is_own(file)), None)
         item = self._item(ours)
         wanted_by_name = machine.files.fold(name) in trace.names_asked or name.lower() in self._linked_by_others
@@ -135,6 +141,9 @@ class Planner:
         if wanted_by_name:
             item = self.plan.add(item.source, item.place, item.name, "")
         # The label sets it apart from a vendored copy of the dependency's library.
-        item.label, item.reason = self.plan.wheel.name.replace("-", "_"), f"another {name} gets loaded in the same process"
+        item.label, item.reason = (
+            self.plan.wheel.name.replace("-", "_"),
+            f"another {name} gets loaded in the same process",
+        )
         for importer, spelled in importers:
             importer.links[spelled] = item

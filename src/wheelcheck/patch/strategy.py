@@ -34,8 +34,8 @@ class Need(NamedTuple):
 
     @property
     def reason(self) -> str:
-        source = self.load.request.source
-        return f"needed by {self.importer.name if self.importer else self.fault.importer.name if self.fault.importer else source}"
+        importer = self.importer or self.fault.importer
+        return f"needed by {importer.name if importer else self.load.request.source}"
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -130,7 +130,8 @@ class Strategy:
         caller = request.caller if need.machine.is_own(request.caller) else None
         start = need.root.source if need.root and not need.root.added else None
         files = self.anchors.before(*((start, None) if request.how is How.IMPORT else (caller, start)))
-        return [self.plan.hooks.setdefault(file, Hook()) for file in files or [None]]
+        anchors: list[File | None] = [*files] or [None]
+        return [self.plan.hooks.setdefault(file, Hook()) for file in anchors]
 
     def preload(self, need: Need, library: Item | File) -> None:
         if need.load.request.how is How.PROGRAM:

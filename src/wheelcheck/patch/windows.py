@@ -30,8 +30,14 @@ class WindowsStrategy(Strategy):
         if "140" in name:
             pattern = f"{_REDIST_FOLDERS[self.target.arch]}/Microsoft.VC*"
             programs = filter(None, map(os.environ.get, ("ProgramFiles", "ProgramFiles(x86)")))
-            studios = (found for root in programs for found in Path(root).glob("Microsoft Visual Studio/*/*/VC/Redist/MSVC/*"))
-            folders += (f for root in (*host.variable_folders("VCToolsRedistDir"), *sorted(studios)) for f in sorted(root.glob(pattern)))
+            studios = (
+                found for root in programs for found in Path(root).glob("Microsoft Visual Studio/*/*/VC/Redist/MSVC/*")
+            )
+            folders += (
+                f
+                for root in (*host.variable_folders("VCToolsRedistDir"), *sorted(studios))
+                for f in sorted(root.glob(pattern))
+            )
         return folders
 
     def choose(self, system: System, name: str, candidates: Iterable[File], importer: Item | None) -> File | None:
@@ -41,7 +47,12 @@ class WindowsStrategy(Strategy):
             candidates = self._newest_runtime(name, list(candidates), [self._pe(file).linker for file, _ in entries])
         stale = None
         for candidate in candidates:
-            lacking = [(f, s) for f, e in entries if importer and f is importer.source for s in self._pe(candidate).lacks(e.symbols)]
+            lacking = [
+                (f, s)
+                for f, e in entries
+                if importer and f is importer.source
+                for s in self._pe(candidate).lacks(e.symbols)
+            ]
             if not lacking:
                 return candidate
             stale = stale or f"{candidate.name} lacks {demangle(lacking[0][1])}, which {lacking[0][0].basename} imports"
@@ -57,7 +68,9 @@ class WindowsStrategy(Strategy):
         candidates.sort(key=version, reverse=True)
         if candidates and version(candidates[0])[:2] < needed:
             newest, toolset = (".".join(map(str, v[:2])) for v in (version(candidates[0]), needed))
-            raise RefusalError(f"the newest {name} here is {newest}, older than toolset {toolset}; pass --add-path with a newer one")
+            raise RefusalError(
+                f"the newest {name} here is {newest}, older than toolset {toolset}; pass --add-path with a newer one"
+            )
         return [file for file in candidates if version(file)[:2] >= needed]
 
     def analyses_dormant(self, program: bool) -> bool:
@@ -76,12 +89,21 @@ class WindowsStrategy(Strategy):
         existing = not importer.added and not importer.name.lower().endswith((".pyd", ".exe"))
         # A forwarder's text must lie inside the export table, where there is no room for a longer one.
         forwarded = need.fault.link == "forward"
-        return forwarded or matches(importer.name, options.include) or (existing and options.ignore_existing and not options.with_mangle)
+        return (
+            forwarded
+            or matches(importer.name, options.include)
+            or (existing and options.ignore_existing and not options.with_mangle)
+        )
 
     def reach(self, need: Need, library: Item | File) -> None:
         importer, root, how = need.importer, need.root, need.load.request.how
         place = library.place if isinstance(library, Item) else Place.of(library)
-        if importer and self._pe(importer.source).dependent_load_flags and self.may_edit(importer) and not importer.rewrite:
+        if (
+            importer
+            and self._pe(importer.source).dependent_load_flags
+            and self.may_edit(importer)
+            and not importer.rewrite
+        ):
             importer.rewrite = "its DependentLoadFlags hid the libraries that it needs"
         elif how in (How.PROGRAM, How.DORMANT):
             if root and place != root.place:
@@ -95,7 +117,8 @@ class WindowsStrategy(Strategy):
     def _copy_beside(self, need: Need, root: Item, library: Item | File) -> None:
         if isinstance(library, File) and not need.machine.is_own(library):
             raise RefusalError(
-                f"{root.name} is a program, and cannot be pointed at {library.owner}; start it from a Python entry point"
+                f"{root.name} is a program, and cannot be pointed at {library.owner}; start it"
+                " from a Python entry point"
             )
         source = library.source if isinstance(library, Item) else library
         self.plan.add(source, root.place, source.basename, need.reason).label = None

@@ -27,7 +27,9 @@ def title(target: TargetReport) -> str:
 def company(target: TargetReport) -> str:
     """Such as "with torch 2.7.0, numpy 2.5.5 and 9 more": those that a finding names come first."""
     named = {(text or "").partition(" ")[0] for f in target.findings for text in (f.provider, f.owner)}
-    packages = sorted(target.environment, key=lambda p: (p.name.lower().replace("_", "-") not in named, p.file.endswith("-any.whl")))
+    packages = sorted(
+        target.environment, key=lambda p: (p.name.lower().replace("_", "-") not in named, p.file.endswith("-any.whl"))
+    )
     shown = ", ".join(f"{package.name} {package.version}" for package in packages[: 2 if packages[3:] else 3])
     return shown and f"with {shown}" + (f" and {len(packages) - 2} more" if packages[3:] else "")
 
@@ -65,8 +67,16 @@ def _change_lines(change: Change) -> Iterator[str]:
 
 def _run_line(run: Run) -> str:
     verdicts = {True: "the audit expected it to load", False: "the audit expected it to fail"}
-    disagreement = f"  DISAGREES: {verdicts[run.expected]}" if run.expected not in (None, run.loaded) and run.expected is not None else ""
-    return f"{'loads' if run.loaded else 'FAILS'}  {run.subject}" + (f"  ({run.output})" if run.output else "") + disagreement
+    disagreement = (
+        f"  DISAGREES: {verdicts[run.expected]}"
+        if run.expected not in (None, run.loaded) and run.expected is not None
+        else ""
+    )
+    return (
+        f"{'loads' if run.loaded else 'FAILS'}  {run.subject}"
+        + (f"  ({run.output})" if run.output else "")
+        + disagreement
+    )
 
 
 def _growth(size: int) -> str:
@@ -83,7 +93,9 @@ def outcome_lines(target: TargetReport) -> Iterator[str]:
         else:
             yield "not repaired: nothing was written"
     if target.changes is not None:
-        yield from (line for change in target.changes for line in _change_lines(change)) if target.changes else ["no change"]
+        yield from (
+            (line for change in target.changes for line in _change_lines(change)) if target.changes else ["no change"]
+        )
     yield from map(_run_line, target.runs or ())
 
 

@@ -10,7 +10,9 @@ def _command(level: str, lines: list[str], **properties: str) -> str:
     def data(text: str) -> str:
         return printable(text).replace("%", "%25")
 
-    listed = ",".join(f"{name}={data(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items())
+    listed = ",".join(
+        f"{name}={data(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
+    )
     return f"::{level} {listed}::{'%0A'.join(map(data, lines))}"
 
 
@@ -23,6 +25,8 @@ def render(report: Report) -> str:
             place = {"file": finding.source.file, "line": str(finding.source.line)} if finding.source else {}
             text = [headline(finding), *(f"{label:<13}{text}" for label, text in rows(finding))]
             lines.append(_command(finding.severity, text, title=f"{finding.code} in {title(target)}", **place))
-        lines += (f"wheelcheck: {printable(f'{title(target)}: {line}')}" for line in (*target.notes, *outcome_lines(target)))
+        lines += (
+            f"wheelcheck: {printable(f'{title(target)}: {line}')}" for line in (*target.notes, *outcome_lines(target))
+        )
     lines += (_command("notice", [note], title="wheelcheck") for note in report.notes)
     return "\n".join((*lines, f"wheelcheck: {summary(report)}")) + "\n"

@@ -28,7 +28,10 @@ svg text { fill: currentColor } svg .source { fill: var(--faint) } svg rect { st
 .missing rect { fill: light-dark(#fee2e2, #5f1e1e); stroke-dasharray: 4 3 }
 .faulty rect { stroke: var(--error); stroke-width: 2.5 }
 """
-_CAPTION = "What loads what. A red outline marks an error. System libraries, and arrows that a longer way implies, are left out."
+_CAPTION = (
+    "What loads what. A red outline marks an error. System libraries, and arrows that a longer"
+    " way implies, are left out."
+)
 
 
 def _text(text: str) -> str:
@@ -44,9 +47,11 @@ def _finding(finding: Finding) -> str:
     code = CODES[finding.code]
     lines = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in rows(finding))
     return (
-        f'<article class="{finding.severity}"><h3><span class="{finding.severity}">{finding.severity}[{finding.code}]</span>'
+        f'<article class="{finding.severity}"><h3><span'
+        f' class="{finding.severity}">{finding.severity}[{finding.code}]</span>'
         f" {_text(headline(finding))}</h3><dl>{lines}</dl>"
-        f"<details><summary>What this means</summary><p>{escape(code.summary)} {escape(code.cause)}</p></details></article>"
+        f"<details><summary>What this means</summary><p>{escape(code.summary)}"
+        f" {escape(code.cause)}</p></details></article>"
     )
 
 
@@ -68,7 +73,8 @@ def _target(target: TargetReport) -> Iterator[str]:
 
 def render(report: Report) -> str:
     head = (
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        "<!DOCTYPE html>\n"
+        '<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
         f"<title>wheelcheck: {summary(report)}</title><style>{_STYLE}</style></head><body>"
         f"<h1>wheelcheck: {summary(report)}</h1>{_pre(report.notes)}"

@@ -20,11 +20,17 @@ def _message(*lines: str) -> dict[str, str]:
 
 def _result(target: TargetReport, finding: Finding) -> dict[str, Any]:
     source = finding.source
-    place: dict[str, Any] = {"artifactLocation": {"uri": quote((source.file if source else target.path).replace("\\", "/"), errors="replace")}}
+    place: dict[str, Any] = {
+        "artifactLocation": {
+            "uri": quote((source.file if source else target.path).replace("\\", "/"), errors="replace")
+        }
+    }
     return {
         "ruleId": finding.code,
         "level": finding.severity,
-        "message": _message(f"{title(target)}: {headline(finding)}", *(f"{label}: {text}".lstrip(": ") for label, text in rows(finding))),
+        "message": _message(
+            f"{title(target)}: {headline(finding)}", *(f"{label}: {text}".lstrip(": ") for label, text in rows(finding))
+        ),
         "locations": [{"physicalLocation": place | {"region": {"startLine": max(1, source.line) if source else 1}}}],
         "properties": {"wheel": target.path, "binary": finding.binary, "library": finding.library},
     }

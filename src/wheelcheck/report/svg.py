@@ -33,7 +33,9 @@ def _boxes(target: TargetReport, graph: Graph) -> tuple[dict[str, _Box], dict[st
     for need in graph.needs:
         if need.importer in drawn and need.library in drawn and need.importer != need.library:
             edges[need.importer].add(need.library)
-    blamed = {leaf(name).lower() for f in target.findings if f.severity == "error" for name in (f.binary, f.library) if name}
+    blamed = {
+        leaf(name).lower() for f in target.findings if f.severity == "error" for name in (f.binary, f.library) if name
+    }
     needed = set().union(*edges.values())
     groups: dict[object, list[Library]] = {}
     for node, library in drawn.items():
@@ -44,8 +46,16 @@ def _boxes(target: TargetReport, graph: Graph) -> tuple[dict[str, _Box], dict[st
         for members in [group] if len(group) >= _GROUP_FROM else [[library] for library in group]:
             first = members[0]
             name = leaf(first.name) if len(leaf(first.name)) <= _LONGEST else unhashed(first.name)
-            name = f"{len(members)} binaries" if members[1:] else name if len(name) <= _LONGEST else name[: _LONGEST - 3] + "..."
-            boxes[first.id] = _Box(members, name, source_of(first, target)[:_LONGEST], leaf(first.name).lower() in blamed)
+            name = (
+                f"{len(members)} binaries"
+                if members[1:]
+                else name
+                if len(name) <= _LONGEST
+                else name[: _LONGEST - 3] + "..."
+            )
+            boxes[first.id] = _Box(
+                members, name, source_of(first, target)[:_LONGEST], leaf(first.name).lower() in blamed
+            )
     return boxes, {node: edges[node] for node in boxes}
 
 
@@ -109,7 +119,9 @@ def draw(target: TargetReport) -> str:
     for node, (x, y, width) in places.items():
         for x2, y2, _ in (places[other] for other in sorted(direct[node])):
             start, end, bend = y + _HEIGHT / 2, y2 + _HEIGHT / 2, (x + width + x2) / 2
-            shapes.append(f'<path d="M{x + width:.0f} {start} C{bend:.0f} {start} {bend:.0f} {end} {x2 - 5:.0f} {end}"/>')
+            shapes.append(
+                f'<path d="M{x + width:.0f} {start} C{bend:.0f} {start} {bend:.0f} {end} {x2 - 5:.0f} {end}"/>'
+            )
             shapes.append(f'<polygon points="{x2:.0f},{end} {x2 - 7:.0f},{end - 4} {x2 - 7:.0f},{end + 4}"/>')
     for node, (x, y, width) in places.items():
         box = boxes[node]

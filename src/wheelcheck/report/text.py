@@ -31,7 +31,11 @@ def render(report: Report, *, colour: bool = False, verbosity: int = 0) -> str:
             lines += _target(target, paint, verbosity)
     while lines and not lines[-1]:
         lines.pop()
-    lines += ["", *(paint("faint", f"note: {note}") for note in report.notes), paint("ok" if report.ok else "error", summary(report))]
+    lines += [
+        "",
+        *(paint("faint", f"note: {note}") for note in report.notes),
+        paint("ok" if report.ok else "error", summary(report)),
+    ]
     return "\n".join(map(line_start, lines)).lstrip("\n") + "\n"
 
 
@@ -39,8 +43,13 @@ def _target(target: TargetReport, paint: Painter, verbosity: int) -> Iterator[st
     if target.error:
         yield from (f"{paint('error', 'error')}: {printable(target.error)}", "")
         return
-    findings = [finding for finding in target.findings if verbosity >= 0 or finding.severity == "error" or not target.ok]
-    body = [*(paint("faint", f"  note: {note}") for note in target.notes), *(f"  {printable(line)}" for line in outcome_lines(target))]
+    findings = [
+        finding for finding in target.findings if verbosity >= 0 or finding.severity == "error" or not target.ok
+    ]
+    body = [
+        *(paint("faint", f"  note: {note}") for note in target.notes),
+        *(f"  {printable(line)}" for line in outcome_lines(target)),
+    ]
     if verbosity > 0:
         body = [paint("faint", f"  as: {target.machine or 'any machine'}"), *body]
         body += (paint("faint", f"  uses: {p.file}  from {p.origin}") for p in target.environment)

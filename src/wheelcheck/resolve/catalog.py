@@ -72,7 +72,9 @@ class Catalog:
     def offers(self, name: str) -> list[Offer]:
         if name not in self._offers:
             only = self.settings.index_for.get(name)
-            links = [] if only else [k for k in self._found_links if canonicalize_name(k.filename).startswith(f"{name}-")]
+            links = (
+                [] if only else [k for k in self._found_links if canonicalize_name(k.filename).startswith(f"{name}-")]
+            )
             unknown = []
             for index in [only] if only else self.settings.indexes:
                 try:
@@ -97,7 +99,9 @@ class Catalog:
         """By PEP 658 where the index has it, so that a version that is passed over costs little."""
         if link.remote and link.metadata is not None and link.location not in self._shelf.wheels:
             key = link.digest or redact(link.location)
-            data = self._cache.get("metadata", key) or (None if self.settings.offline else self._fetch_metadata(link, key))
+            data = self._cache.get("metadata", key) or (
+                None if self.settings.offline else self._fetch_metadata(link, key)
+            )
             if data:
                 return Metadata(data, link.filename)
         return self.open(link).metadata

@@ -48,7 +48,9 @@ class Client:
                 if settings.client_cert:
                     verify.load_cert_chain(settings.client_cert)
         except OSError as error:
-            raise UsageError(f"the certificate {settings.client_cert or settings.cert} cannot be used: {error}") from None
+            raise UsageError(
+                f"the certificate {settings.client_cert or settings.cert} cannot be used: {error}"
+            ) from None
         sources = (*settings.indexes, *settings.index_for.values(), *settings.find_links)
         self._client = PyPIClient(
             verify=verify,

@@ -25,7 +25,7 @@ class Lock:
 
     def offers(self, name: str, target: Target, extras: frozenset[str]) -> list[Offer]:
         groups = frozenset(self._lock.default_groups or ())
-        markers = {**target.markers(), "extras": extras, "dependency_groups": groups}
+        markers: dict[str, str | frozenset[str]] = {**target.markers(), "extras": extras, "dependency_groups": groups}
         links = []
         for package in self._lock.packages:
             if package.name == name and (package.marker is None or package.marker.evaluate(markers, "lock_file")):

@@ -34,17 +34,21 @@ def parse_page(url: str, content: bytes, content_type: str) -> list[Link]:
     content = content if "json" in content_type else re.sub(rb"(\sdata-yanked)(?=\s*[^\s=])", rb'\1=""', content)
     page = collector.IndexPage(Anchor(url), content, "utf-8", content_type)
     try:
-        anchors = list(collector.parse_json_response(page) if "json" in content_type else collector.parse_html_page(page))
+        anchors = list(
+            collector.parse_json_response(page) if "json" in content_type else collector.parse_html_page(page)
+        )
         # A page on the network must not point at this machine's files.
         usable = (a for a in anchors if a.url.startswith(("http://", "https://")) or url.startswith("file:"))
         return [
             Link(
                 anchor.filename,
                 local_path(re.sub(r"(?<=://)[^/]*@", "", anchor.url_without_fragment)),
-                best_digest(anchor.hashes or ({anchor.hash_name: anchor.hash} if anchor.hash_name and anchor.hash else None)),
+                best_digest(
+                    anchor.hashes or ({anchor.hash_name: anchor.hash} if anchor.hash_name and anchor.hash else None)
+                ),
                 anchor.requires_python and str(anchor.requires_python),
                 anchor.is_yanked,
-                anchor.upload_time and anchor.upload_time.timestamp(),
+                anchor.upload_time.timestamp() if anchor.upload_time else None,
                 _metadata_digest(anchor.dist_info_metadata),
             )
             for anchor in usable
@@ -83,6 +87,8 @@ def fetch_page(url: str, cache: Cache, client: Callable[[], Client], *, offline:
         return time.time() + lifetime, response.headers.get("ETag"), list(map(tuple, links))
 
     if not offline and (rows is None or expires < time.time()):
-        expires, etag, rows = client().get(url, {"Accept": _ACCEPT} | ({"If-None-Match": etag} if etag else {}), consume)
+        expires, etag, rows = client().get(
+            url, {"Accept": _ACCEPT} | ({"If-None-Match": etag} if etag else {}), consume
+        )
         cache.put("pages", key, (expires, etag, rows))
     return list(map(Link._make, rows or ()))

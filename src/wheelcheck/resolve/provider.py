@@ -65,7 +65,9 @@ def needs_of(requirements: Iterable[Requirement], target: Target, extras: frozen
         try:
             applies = marker is None or any(marker.evaluate(markers | {"extra": extra}) for extra in ("", *extras))
         except (ValueError, KeyError):
-            raise InputError(requirement.name, f"the marker of this requirement cannot be evaluated: {marker}") from None
+            raise InputError(
+                requirement.name, f"the marker of this requirement cannot be evaluated: {marker}"
+            ) from None
         if applies:
             wanted = frozenset(map(canonicalize_name, requirement.extras))
             needs.append(Need(canonicalize_name(requirement.name), requirement.specifier, wanted, requirement.url))
@@ -100,7 +102,10 @@ class Provider(AbstractProvider[Need, Candidate, str]):
         return not pinned, not in_conflict, not any(need.specifier for need in needs), identifier
 
     def find_matches(
-        self, identifier: str, requirements: Mapping[str, Iterator[Need]], incompatibilities: Mapping[str, Iterator[Candidate]]
+        self,
+        identifier: str,
+        requirements: Mapping[str, Iterator[Need]],
+        incompatibilities: Mapping[str, Iterator[Candidate]],
     ) -> Callable[[], Iterator[Candidate]]:
         needs = list(requirements[identifier])
         name, extras = needs[0].name, needs[0].extras
@@ -110,7 +115,9 @@ class Provider(AbstractProvider[Need, Candidate, str]):
         return lambda: (c for found in self.candidates(needs) if (c := found._replace(extras=extras)) not in refused)
 
     def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
-        return candidate.name in self._rules.fixed or requirement.specifier.contains(candidate.version, prereleases=True)
+        return candidate.name in self._rules.fixed or requirement.specifier.contains(
+            candidate.version, prereleases=True
+        )
 
     def _specifier(self, needs: Sequence[Need]) -> SpecifierSet:
         name = needs[0].name

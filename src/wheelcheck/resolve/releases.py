@@ -27,7 +27,9 @@ def release_wheels(
             raise UsageError(f"--platform {tag} is not a Windows, Linux or macOS platform tag")
         wanted |= {("manylinux" if platform.family == "linux" else platform.family, a) for a in platform.architectures}
     pinned = any(specifier.operator == "==" for specifier in requirement.specifier)
-    offers = [o for o in catalog.offers(canonicalize_name(requirement.name)) if o.tags and (pinned or not o.link.yanked)]
+    offers = [
+        o for o in catalog.offers(canonicalize_name(requirement.name)) if o.tags and (pinned or not o.link.yanked)
+    ]
     newest = max(requirement.specifier.filter({o.version for o in offers}, prereleases or None), default=None)
     best: dict[tuple[str, str], tuple[tuple[object, ...], Offer]] = {}
     for offer in (offer for offer in offers if offer.version == newest):

@@ -42,7 +42,7 @@ class Resolver:
         self._constraints = [c for path in options.constraint for c in read_constraints(Path(path))]
         self._with_wheels: list[WheelDistribution] = []
         self._with_requirements: list[Requirement] = []
-        for text in map(os.fspath, options.with_):
+        for text in (os.fspath(entry) for entry in options.with_):
             if text.endswith(".whl") and "@" not in text:
                 self._with_wheels.append(shelf.open(Path(text)))
             else:
@@ -85,7 +85,9 @@ class Resolver:
                 yield present
 
         def offers(name: str) -> list[Offer]:
-            return self._lock.offers(name, target, frozenset(options.extra)) if self._lock else self._catalog.offers(name)
+            return (
+                self._lock.offers(name, target, frozenset(options.extra)) if self._lock else self._catalog.offers(name)
+            )
 
         also = needs_of(self._with_requirements, target)
         rules = Rules(
@@ -108,7 +110,9 @@ class Resolver:
         extras: Iterable[str],
         pin: tuple[str, Version] | None = None,
     ) -> Resolution:
-        provider = self._provider(subject, target, siblings, [Need(pin[0], SpecifierSet(f"==={pin[1]}"))] if pin else [])
+        provider = self._provider(
+            subject, target, siblings, [Need(pin[0], SpecifierSet(f"==={pin[1]}"))] if pin else []
+        )
         roots = [Need(subject.name, SpecifierSet(), frozenset(map(canonicalize_name, extras)))]
         roots += (Need(wheel.name, SpecifierSet()) for wheel in self._with_wheels)
         roots += needs_of(self._with_requirements, target)
@@ -124,7 +128,9 @@ class Resolver:
                     raise InputError(subject.filename, unresolved[-1].reason) from None
                 provider.abandoned.add(unresolved[-1].name)
             except resolvelib.ResolutionTooDeep:
-                raise InputError(subject.filename, "its requirements take too long to resolve; pin some with -c") from None
+                raise InputError(
+                    subject.filename, "its requirements take too long to resolve; pin some with -c"
+                ) from None
         for parent in (None, *chosen):
             for need in provider.source_only.get(parent, ()):
                 reason = f"{need} has a source archive, and no wheel for {_describe(target)}"
@@ -148,7 +154,9 @@ class Resolver:
             found = f"no version from {min(versions)} to {max(versions)} satisfies that"
         else:
             tags = sorted({str(tag) for offer in offers for tag in offer.tags}, reverse=True)
-            found = f"no wheel of {name} fits {_describe(target)}" + (f" (there is {', '.join(tags[:3])})" if tags else "")
+            found = f"no wheel of {name} fits {_describe(target)}" + (
+                f" (there is {', '.join(tags[:3])})" if tags else ""
+            )
         return Unresolved(name, f"{wanted}{limits}, and {found}")
 
     def versions(

@@ -45,10 +45,19 @@ def _pip_files() -> Iterator[Path]:
     chosen = env.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return
-    shared = [*env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep), env.get("PROGRAMDATA"), "/Library/Application Support"]
+    shared = [
+        *env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep),
+        env.get("PROGRAMDATA"),
+        "/Library/Application Support",
+    ]
     folders = [*(Path(folder, "pip") for folder in shared if folder), Path("/etc")]
     if not (chosen and os.path.exists(chosen)):
-        personal = [home, home / "Library/Application Support", env.get("XDG_CONFIG_HOME") or home / ".config", env.get("APPDATA")]
+        personal = [
+            home,
+            home / "Library/Application Support",
+            env.get("XDG_CONFIG_HOME") or home / ".config",
+            env.get("APPDATA"),
+        ]
         folders += [home / ".pip", *(Path(folder, "pip") for folder in personal if folder)]
     yield from (folder / name for folder in (*folders, Path(sys.prefix)) for name in ("pip.conf", "pip.ini"))
     if chosen:
@@ -68,14 +77,18 @@ def _pip_settings() -> dict[str, str]:
             raise InputError(path, "is not a valid pip configuration file") from None
         for name in sections.keys() & parser.sections():
             sections[name] |= {key.replace("_", "-"): value for key, value in parser.items(name)}
-    variables = {key[4:].lower().replace("_", "-"): value for key, value in os.environ.items() if key.startswith("PIP_")}
+    variables = {
+        key[4:].lower().replace("_", "-"): value for key, value in os.environ.items() if key.startswith("PIP_")
+    }
     return sections["global"] | sections["install"] | {key: value for key, value in variables.items() if value}
 
 
 def _moment(text: str) -> datetime:
     try:
         # As in uv, a date takes in the whole of that day.
-        moment = datetime.combine(date.fromisoformat(text), time.max) if len(text) <= 10 else datetime.fromisoformat(text)
+        moment = (
+            datetime.combine(date.fromisoformat(text), time.max) if len(text) <= 10 else datetime.fromisoformat(text)
+        )
     except ValueError:
         raise UsageError(f"--exclude-newer {text} is not a date such as 2025-04-30 or 2025-04-30T12:00:00Z") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -84,9 +97,13 @@ def _moment(text: str) -> datetime:
 def load_settings(options: Environment) -> Settings:
     pip, env = _pip_settings(), os.environ
     index = options.index_url or env.get("PIP_INDEX_URL") or env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL")
-    extras = (*options.extra_index_url, *pip.get("extra-index-url", "").split(), *env.get("UV_EXTRA_INDEX_URL", "").split())
+    extras = (
+        *options.extra_index_url,
+        *pip.get("extra-index-url", "").split(),
+        *env.get("UV_EXTRA_INDEX_URL", "").split(),
+    )
     no_index = options.no_index or (pip.get("no-index", "").lower() in _TRUE and not options.index_url)
-    links = tuple(map(os.fspath, options.find_links))
+    links = tuple(os.fspath(link) for link in options.find_links)
     for link in links:
         if "://" not in link and not os.path.exists(link):
             raise InputError(link, "no such folder or file (--find-links)")

@@ -84,7 +84,9 @@ def _severity(machine: Machine, trace: Trace, load: Load, fault: Fault) -> Sever
         return "warning"
     if load.request.how is How.DORMANT:
         return "error" if (load.root or fault.file) in trace.products else "warning"
-    ours = any(machine.is_own(file) for file in (load.request.caller, load.root, *fault.chain) if isinstance(file, File))
+    ours = any(
+        machine.is_own(file) for file in (load.request.caller, load.root, *fault.chain) if isinstance(file, File)
+    )
     survived = load.request.guarded and not ours
     # That this OpenMP runtime is shipped breaks a licence, and no load.
     return "warning" if survived or (fault.kind is Kind.DEBUG and "omp140" in fault.library.lower()) else "error"

@@ -14,7 +14,11 @@ from wheelcheck.wheelfile.record import hash_chunks
 
 def check(machine: Machine, trace: Trace, loading: Sequence[Finding]) -> Iterator[Finding]:
     """`loading` is what has been found already, and is not said again."""
-    told = {(f.library or "").rpartition("/")[2].lower() for f in loading if (f.code, f.severity) == ("corrupt-file", "error")}
+    told = {
+        (f.library or "").rpartition("/")[2].lower()
+        for f in loading
+        if (f.code, f.severity) == ("corrupt-file", "error")
+    }
     yield from (finding for finding in _against_record(machine) if (finding.library or "").lower() not in told)
     yield from _for_other_python(machine)
     yield from _file_conflicts(machine)
@@ -39,7 +43,11 @@ def _against_record(machine: Machine) -> Iterator[Finding]:
     native = machine.target.platform.binary_names.search
     others = [fault for fault in faults if not native(fault[0])]
     for name, fault in [*(fault for fault in faults if native(fault[0])), *others[:1]]:
-        more = f", and {counted(len(others) - 1, 'other file')} differ from it too" if others[1:] and not native(name) else ""
+        more = (
+            f", and {counted(len(others) - 1, 'other file')} differ from it too"
+            if others[1:] and not native(name)
+            else ""
+        )
         yield Finding(
             code="corrupt-file",
             severity="error",
@@ -65,7 +73,12 @@ def _for_other_python(machine: Machine) -> Iterator[Finding]:
     stems = {stem for _, stem in fitting} if not machine.target.pinned else set()
     for file in foreign:
         binary = machine.binary(file)
-        if binary and binary.is_module(module(file)[1]) and module(file) not in fitting and module(file)[1] not in stems:
+        if (
+            binary
+            and binary.is_module(module(file)[1])
+            and module(file) not in fitting
+            and module(file)[1] not in stems
+        ):
             python = machine.target.expand("Python {x}.{y}{t}")
             tied = (entry.library for entry in binary.imports if entry.library.lower().startswith("python"))
             yield Finding(
@@ -119,7 +132,10 @@ def _undeclared(machine: Machine, trace: Trace) -> Iterator[Finding]:
                     yield Finding(
                         code="undeclared-dependency",
                         severity="warning",
-                        message=f"{link.importer.name} gets {link.name} from {library.owner}, which the wheel does not require",
+                        message=(
+                            f"{link.importer.name} gets {link.name} from {library.owner}, which the"
+                            " wheel does not require"
+                        ),
                         hint=f"add {library.owner.name} to the wheel's requirements",
                         binary=link.importer.name,
                         library=link.name,

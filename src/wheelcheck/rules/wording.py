@@ -31,7 +31,9 @@ def _needs(cause: Cause) -> str:
     fault, request = cause.first.fault, cause.first.load.request
     if fault.importer is None:
         return f"{request.source.file if request.source else 'Python'} loads {_library(cause)}"
-    verb = {"delay": "delay-loads", "weak": "weakly links to", "forward": "forwards an export to"}.get(fault.link, "needs")
+    verb = {"delay": "delay-loads", "weak": "weakly links to", "forward": "forwards an export to"}.get(
+        fault.link, "needs"
+    )
     return f"{fault.importer.name} {verb} {fault.library}"
 
 
@@ -52,7 +54,10 @@ def _searched(cause: Cause) -> tuple[tuple[str, str], ...]:
 
 def _missing(cause: Cause) -> Words:
     name = leaf(_library(cause))
-    hint = f"run `wheelcheck repair --add-path FOLDER` with the folder that holds {name}, or require a package that ships it"
+    hint = (
+        f"run `wheelcheck repair --add-path FOLDER` with the folder that holds {name}, or require"
+        " a package that ships it"
+    )
     if name.lower().startswith(("api-ms-", "ext-ms-")):
         hint = "this is not an API set of Windows 10; link with the import libraries of an older Windows SDK"
     return Words(f"{_needs(cause)}, which nothing installed supplies", hint, _searched(cause))
@@ -63,7 +68,10 @@ def _unreachable(cause: Cause) -> Words:
     assert copy is not None
     who = "the wheel" if cause.system.machine.is_own(copy) else copy.owner
     why = f": {first.fault.detail}" if first.fault.detail else ""
-    details = [("installed at", cause.system.machine.files.path_of(copy)), *(row for row in _searched(cause) if row[0] != "note")]
+    details = [
+        ("installed at", cause.system.machine.files.path_of(copy)),
+        *(row for row in _searched(cause) if row[0] != "note"),
+    ]
     if any(load.root is copy and load.request.how is How.LIBRARY for load in cause.trace.loads):
         details.append(("note", f"{copy.basename} is loaded too, but too late for this"))
     hint = f"run `wheelcheck repair`, or {cause.system.reach_advice(first.fault)}"
@@ -104,7 +112,11 @@ def _missing_symbol(cause: Cause) -> Words:
     machine, fault, symbols = cause.system.machine, cause.first.fault, _symbols_of(cause)
     assert fault.importer is not None
     others = len({incident.fault.importer for incident in cause.incidents}) - 1
-    who = f"{fault.importer.name} and {counted(others, 'other binary')} import" if others else f"{fault.importer.name} imports"
+    who = (
+        f"{fault.importer.name} and {counted(others, 'other binary')} import"
+        if others
+        else f"{fault.importer.name} imports"
+    )
     lacks = f"{leaf(fault.library)} lacks" if fault.library else "no loaded library defines"
     rows = tuple(_symbol_rows(cause, symbols))
     found = fault.file if isinstance(fault.file, File) else None
@@ -112,7 +124,10 @@ def _missing_symbol(cause: Cause) -> Words:
     if found is None:
         hint = "link to the library that defines it, or load that library first with RTLD_GLOBAL"
     elif ours:
-        hint = f"{_name(cause, found)} is loaded in place of {ours.name}; run `wheelcheck repair` to give yours a unique name"
+        hint = (
+            f"{_name(cause, found)} is loaded in place of {ours.name}; run `wheelcheck repair` to"
+            " give yours a unique name"
+        )
     elif machine.is_own(found):
         hint = f"ship the {found.basename} that {fault.importer.basename} was linked to, or rebuild against this one"
     elif cause.first.owner:
@@ -135,7 +150,10 @@ def _wrong_architecture(cause: Cause) -> Words:
 def _corrupt(cause: Cause) -> Words:
     first = cause.first
     if first.lost_by:
-        owner, message = first.lost_by, f"{_needs(cause)}, which the RECORD of {first.lost_by} lists, and which is not there"
+        owner, message = (
+            first.lost_by,
+            f"{_needs(cause)}, which the RECORD of {first.lost_by} lists, and which is not there",
+        )
     else:
         assert isinstance(first.fault.file, File)
         owner, message = first.fault.file.owner, f"{_name(cause, first.fault.file)} {first.fault.detail}"
@@ -145,7 +163,9 @@ def _corrupt(cause: Cause) -> Words:
     elif owner.name == cause.system.machine.subject.name:
         hint = "build the wheel again, from an intact copy of the file"
     importer = first.fault.importer
-    return Words(message, hint, (("note", f"{importer.basename} is not at fault: it only needs this file"),) if importer else ())
+    return Words(
+        message, hint, (("note", f"{importer.basename} is not at fault: it only needs this file"),) if importer else ()
+    )
 
 
 def _too_new(cause: Cause) -> Words:
@@ -248,13 +268,13 @@ def to_finding(cause: Cause) -> Finding:
         severity=first.severity,
         message=words.message,
         hint=words.hint,
-        binary=culprit and culprit.name,
+        binary=culprit.name if culprit else None,
         library=_library(cause) or None,
         symbols=_symbols_of(cause),
         chain=tuple(file.name for file in fault.chain),
         provider=str(provider) if (provider := first.lost_by or (supplier and supplier.owner)) else None,
         source=source,
-        owner=first.owner and str(first.owner),
+        owner=str(first.owner) if first.owner else None,
         affects=cause.affects,
         details=tuple(rows),
     )

@@ -138,7 +138,9 @@ class Expressions(Objects):
         arguments = node.args
         positional = [*arguments.posonlyargs, *arguments.args]
         pairs = [*zip(reversed(positional), reversed(arguments.defaults), strict=False)]
-        pairs += ((a, default) for a, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if default)
+        pairs += (
+            (a, default) for a, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if default
+        )
         return Function(node, frame, {argument.arg: self.evaluate(default, frame) for argument, default in pairs})
 
     # One method for each kind of node.
@@ -182,7 +184,9 @@ class Expressions(Objects):
         if blocked := plain.obstacle(value, spec):
             return blocked
         plain.check_format(f":{spec}}}")
-        convert: Callable[[Any], Any] = {ord("r"): repr, ord("a"): ascii, ord("s"): str}.get(node.conversion, lambda v: v)
+        convert: Callable[[Any], Any] = {ord("r"): repr, ord("a"): ascii, ord("s"): str}.get(
+            node.conversion, lambda v: v
+        )
         return self.by_host(lambda: format(convert(value), spec))
 
     def _binary(self, node: ast.BinOp, frame: Frame) -> Any:
@@ -267,7 +271,7 @@ class Expressions(Objects):
         if not isinstance(container, list | tuple | dict | str | bytes | range):
             return unknown(container, key)
         blocked = plain.obstacle(key, objects=True)
-        blocked = blocked or (isinstance(container, dict) and self.by_host(self.vague_key, container, key))
+        blocked = blocked or (self.by_host(self.vague_key, container, key) if isinstance(container, dict) else None)
         return blocked or self.resolved(self.by_host(container.__getitem__, key))
 
     def _slice(self, node: ast.Slice, frame: Frame) -> Any:

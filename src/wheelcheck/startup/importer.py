@@ -17,7 +17,7 @@ from wheelcheck.startup.sources import Sources, Summary, is_hot, summarise
 from wheelcheck.startup.values import MISSING, Deferred, Frame, Module, RaisedError, Unknown, unknown
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 INTERPRETED_WHOLE = 64 << 10
 """A distribution with no more Python than this is never skimmed."""

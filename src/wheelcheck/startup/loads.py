@@ -8,7 +8,7 @@ from wheelcheck.loader.trace import Guard, How, Load, Request
 from wheelcheck.startup.values import Frame, Instance, RaisedError
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 _LIBRARY_SUFFIXES = (".dll", ".so", ".dylib")
 
@@ -31,7 +31,8 @@ class Loads:
     def attempt(self, request: Request, *, guarded: bool) -> Load:
         rt = self._rt
         frame = rt.caller()
-        load = rt.process.load(request._replace(source=rt.source(frame), caller=frame and frame.file, guarded=guarded))
+        caller = frame.file if frame else None
+        load = rt.process.load(request._replace(source=rt.source(frame), caller=caller, guarded=guarded))
         failure = load.failure
         self.last_error = rt.process.system.error_number(failure.kind) if failure else 0
         self.events.append(_Event(request.name, not (failure and guarded), rt.process.context, load))

@@ -217,7 +217,10 @@ class Objects(Runtime):
 
     def _method(self, subject: Any, name: str, args: list[Any], keywords: Scope) -> Any:
         """A method of plain data."""
-        if name in ("extend", "join", "union", "difference", "intersection") or (name, type(subject)) == ("update", set):
+        if name in ("extend", "join", "union", "difference", "intersection") or (name, type(subject)) == (
+            "update",
+            set,
+        ):
             args = [list(self.items(arg)) for arg in args]
         if name in plain.MUTATORS or name == "sort":
             self.touch(subject)
@@ -238,10 +241,12 @@ class Objects(Runtime):
         elif isinstance(subject, dict) and name == "update":
             args = [self.construct(dict, args, {})]
         elif isinstance(subject, dict):
-            blocked = plain.obstacle(args[:1], objects=True) or (args and self.vague_key(subject, args[0]))
+            blocked = plain.obstacle(args[:1], objects=True) or (self.vague_key(subject, args[0]) if args else None)
             if blocked:
                 return blocked
-        elif name not in ("copy", "pop", "clear", "reverse") and (blocked := plain.obstacle(subject, args, objects=True)):
+        elif name not in ("copy", "pop", "clear", "reverse") and (
+            blocked := plain.obstacle(subject, args, objects=True)
+        ):
             return blocked
         result = self.by_host(getattr(subject, name), *args, **keywords)
         if isinstance(subject, dict) and name in ("keys", "values", "items"):
@@ -272,23 +277,24 @@ class Objects(Runtime):
     # Protocols.
 
     def truth(self, value: Any) -> bool | Unknown:
-        kind = type(value)
-        if kind is bool or kind is Unknown:
-            return value  # type: ignore[no-any-return]
-        if kind is Instance:
+        if isinstance(value, bool | Unknown):
+            return value
+        if isinstance(value, Instance):
             method = self.special(value, "__bool__") or self.special(value, "__len__")
             return self.truth(self.call(method, [])) if method else True
         return bool(value)
 
     def iterate(self, value: Any) -> Iterator[Any] | Unknown:
         kind = type(value)
-        if kind is Stream:
-            return value.items  # type: ignore[no-any-return]
-        if kind in (list, tuple, str, bytes, range):
+        if isinstance(value, Stream):
+            return value.items
+        if isinstance(value, list | tuple | str | bytes | range):
             return iter(value)
         if kind in (dict, set, frozenset):
             # Sets are walked in one fixed order, so that a verdict does not change from run to run.
-            return iter(list(value) if kind is dict else sorted(value, key=lambda item: item if type(item) is str else ""))
+            return iter(
+                list(value) if kind is dict else sorted(value, key=lambda item: item if type(item) is str else "")
+            )
         if method := self.special(value, "__iter__"):
             result = self.call(method, [])
             return unknown() if result is value else self.iterate(result)

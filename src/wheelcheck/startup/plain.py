@@ -101,7 +101,8 @@ def check_binary(kind: type, left: Any, right: Any) -> None:
     if kind is ast.Mod and isinstance(left, str | bytes):
         check_format(left, right)
     elif isinstance(left, int) and isinstance(right, int):
-        growth = {ast.Pow: left.bit_length() * abs(right), ast.LShift: abs(right)}.get(kind, right.bit_length())
+        growths: dict[type, int] = {ast.Pow: left.bit_length() * abs(right), ast.LShift: abs(right)}
+        growth = growths.get(kind, right.bit_length())
         check_size((left.bit_length() + growth) * 256)
     elif kind is ast.Mult:
         count, sequence = (left, right) if isinstance(left, int) else (right, left)

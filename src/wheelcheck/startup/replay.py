@@ -13,10 +13,10 @@ from wheelcheck.loader.system import leaf
 from wheelcheck.loader.trace import Entry, How, Kind, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.parsing import Parsed, parse_file
 from wheelcheck.startup.scenarios import Node, is_extension, plan_scenarios, run_site_files
 from wheelcheck.startup.sources import Sources, python_files
-from wheelcheck.startup.statements import Interpreter
 from wheelcheck.startup.values import Function, Module, OutOfFuelError, RaisedError
 
 _MAX_ROUNDS = 5
@@ -103,7 +103,7 @@ class _Run:
         for node in parent.children.values():
             with rt.scenario():
                 module = self._attempt(rt.importer.import_module, node.name, optional=True)
-                if node.extension and node.extension not in rt.process.mapped :
+                if node.extension and node.extension not in rt.process.mapped:
                     # A package may have put something else under the name, or changed its __path__.
                     rt.process.load(rt.process.extension_request(rt.files.path_of(node.extension)))
                 if node.entry:
@@ -118,14 +118,18 @@ class _Run:
     def _end(self, node: Node, inherited: int) -> None:
         process = self.rt.process
         counted = self._collect(process, inherited, optional=not node.required)
-        if node.extension or any(r.how is How.LIBRARY and self.machine.is_own(r.caller) for r in (k.request for k in counted)):
+        if node.extension or any(
+            r.how is How.LIBRARY and self.machine.is_own(r.caller) for r in (k.request for k in counted)
+        ):
             self.entries.append(Entry(How.IMPORT, node.extension, node.name, outcome(process.loads)))
 
     def _lazy_loaders(self, node: Node, module: Any) -> list[Function]:
         """Functions that load on first use, which can be called without knowing anything."""
         if not (node.lazy and isinstance(module, Module) and module.file):
             return []
-        values = (self.rt.importer.attribute(module, name) for name in self.rt.importer.sources.summary(module.file).entries)
+        values = (
+            self.rt.importer.attribute(module, name) for name in self.rt.importer.sources.summary(module.file).entries
+        )
         functions = [value for value in values if isinstance(value, Function)]
         return [f for f in functions if all(a.arg in f.defaults for a in (*f.node.args.args, *f.node.args.kwonlyargs))]
 
@@ -144,7 +148,9 @@ class _Run:
             if self._counts(load, optional, speculative):
                 self.loads[id(load)] = load
                 if not load.guard:
-                    self.reached.update(p for p in (load.root, *(k.provider for k in load.links)) if isinstance(p, File))
+                    self.reached.update(
+                        p for p in (load.root, *(k.provider for k in load.links)) if isinstance(p, File)
+                    )
         return [load for load in loads if id(load) in self.loads]
 
     def _counts(self, load: Load, optional: bool, speculative: str) -> bool:
@@ -162,7 +168,9 @@ class _Run:
             return ours and not speculative and not self.rt.process.system.is_a("runtime", name)
         if speculative:
             # Nothing shows that the function is ever called, unless this load is all that the wheel is for.
-            return not machine.own_binaries and machine.files.in_site(request.name) is not None and suffix in name.lower()
+            return (
+                not machine.own_binaries and machine.files.in_site(request.name) is not None and suffix in name.lower()
+            )
         return not optional or suffix in name.lower()
 
     def _programs(self) -> None:
@@ -200,7 +208,8 @@ class _Run:
         return frozenset(
             file
             for file, binary in binaries.items()
-            if is_extension(machine, file) or (not entered and (binary or not fitting or machine.facts.get(file).unreadable))
+            if is_extension(machine, file)
+            or (not entered and (binary or not fitting or machine.facts.get(file).unreadable))
         )
 
     def wanted(self, trace: Trace) -> frozenset[File]:
@@ -213,7 +222,9 @@ class _Run:
                 wanted.update(file for doubt in load.guard | fault.doubts for file in doubt.needs)
             elif fault.kind is Kind.ABSENT and load.request.how is not How.DORMANT:
                 reachable = self.machine.files.named(leaf(fault.library))
-                wanted |= self.rt.called if reachable and not self.rt.process.system.is_a("runtime", fault.library) else set()
+                wanted |= (
+                    self.rt.called if reachable and not self.rt.process.system.is_a("runtime", fault.library) else set()
+                )
         return frozenset(wanted)
 
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup.importer import INTERPRETED_WHOLE
+from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.sources import MAX_SOURCE_SIZE, python_files
-from wheelcheck.startup.statements import Interpreter
 
-_NOT_FOR_USERS = re.compile(r"(?i)(^|\.)(_[^.]*|tests?|test_[^.]*|testing|conftest|demos?|examples?|scripts|setup)(\.|$)")
+_NOT_FOR_USERS = re.compile(
+    r"(?i)(^|\.)(_[^.]*|tests?|test_[^.]*|testing|conftest|demos?|examples?|scripts|setup)(\.|$)"
+)
 _NEVER_IMPORTED = re.compile(r"(?i)(^|\.)(__main__|tests?|test_[^.]*|testing|conftest|demos?|_?examples?|setup)(\.|$)")
 _MAX_DEPTH = 64
 
@@ -79,7 +81,9 @@ def _module_name(rt: Interpreter, file: File) -> str | None:
     """By the deepest entry of `sys.path` that holds it."""
     files = rt.files
     folder = files.key(files.folder_of(file)) + "/"
-    roots = [key for entry in rt.importer.path if isinstance(entry, str) and folder.startswith(key := files.key(entry) + "/")]
+    roots = [
+        key for entry in rt.importer.path if isinstance(entry, str) and folder.startswith(key := files.key(entry) + "/")
+    ]
     if not roots:
         return None
     depth = folder[len(max(roots, key=len)) :].count("/")
@@ -90,11 +94,8 @@ def _module_name(rt: Interpreter, file: File) -> str | None:
     return ".".join(parts) if 0 < len(parts) < _MAX_DEPTH and all(f"_{part}".isidentifier() for part in parts) else None
 
 
-def _top_level_names(rt: Interpreter) -> Iterator[tuple[str, File]]:
-    for file in python_files(rt.machine.subject):
-        is_top = file.relative.count("/") == file.relative.endswith("/__init__.py")
-        if is_top and (name := _module_name(rt, file)):
-            yield name, file
+def _named(rt: Interpreter, files: Iterable[File]) -> Iterator[tuple[str, File]]:
+    return ((name, file) for file in files if (name := _module_name(rt, file)))
 
 
 def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
@@ -104,22 +105,21 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
         root.add(name, required=True)
     if only:
         return root, False
-    for name, file in _top_level_names(rt):
-        if file.basename == "__init__.py" or sources.size_of(machine.subject) <= INTERPRETED_WHOLE:
-            root.add(name, required=not _NOT_FOR_USERS.search(name))
-    modules = [(name, f) for f in machine.own_binaries if is_extension(machine, f) and (name := _module_name(rt, f))]
+    small, files = sources.size_of(machine.subject) <= INTERPRETED_WHOLE, python_files(machine.subject)
+    top_level = (file for file in files if file.relative.count("/") == file.relative.endswith("/__init__.py"))
+    for name, _ in _named(rt, (file for file in top_level if small or file.basename == "__init__.py")):
+        root.add(name, required=not _NOT_FOR_USERS.search(name))
+    modules = list(_named(rt, (file for file in machine.own_binaries if is_extension(machine, file))))
     for name, file in modules:
         node = root.add(name, required=True)
         # Of two builds of one module, `import` takes the one with the most specific suffix.
         node.extension = max(filter(None, (node.extension, file)), key=lambda build: len(build.name))
-    small = sources.size_of(machine.subject) <= INTERPRETED_WHOLE
     lazy = small or _has_unlinked_library(machine)
-    files = python_files(machine.subject)
+    # In a small distribution, any module may call a helper that loads.
     helpers = small and any(sources.summary(file).hot for file in files)
-    for file in files:
-        summary = sources.summary(file)
-        wanted = summary.acts or (lazy and summary.entries) or helpers
-        if wanted and (name := _module_name(rt, file)) and not _NEVER_IMPORTED.search(name):
+    loading = (f for f in files if helpers or sources.summary(f).acts or (lazy and sources.summary(f).entries))
+    for name, _ in _named(rt, loading):
+        if not _NEVER_IMPORTED.search(name):
             root.add(name, required=False).lazy = lazy
     return root, bool(modules)
 
@@ -129,6 +129,9 @@ def _has_unlinked_library(machine: Machine) -> bool:
     binaries = {file: binary for file in machine.own_binaries if (binary := machine.binary(file))}
     linked = {entry.library.lower().rpartition("/")[2] for binary in binaries.values() for entry in binary.imports}
     return any(
-        binary.export_names and not binary.program and file.basename.lower() not in linked and not is_extension(machine, file)
+        binary.export_names
+        and not binary.program
+        and file.basename.lower() not in linked
+        and not is_extension(machine, file)
         for file, binary in binaries.items()
     )

@@ -72,7 +72,10 @@ def summarise(source: bytes) -> Summary:
             for nested in _NESTED_IMPORT.finditer(block) if b"import" in block else ():
                 imports += _imports(nested, conditional=True)
     found = tuple(imports), tuple(sorted(map(bytes.decode, calls)))
-    return Summary(*found, True, *_reach(text)) if is_hot(text) else Summary(*found)
+    if not is_hot(text):
+        return Summary(*found)
+    acts, loaders, entries = _reach(text)
+    return Summary(*found, True, acts, loaders, entries)
 
 
 def _imports(match: re.Match[bytes], *, conditional: bool) -> list[tuple[int, str, tuple[str, ...], bool]]:

@@ -10,7 +10,7 @@ from wheelcheck.loader.trace import CERTAIN, Guard
 from wheelcheck.machine.distribution import File
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 Scope = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from wheelcheck.startup.values import Model, Unknown
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 # Module name to the file and class that model it. Each file is imported on first use.
 _MODELS = {

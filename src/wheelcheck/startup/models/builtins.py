@@ -29,8 +29,10 @@ from wheelcheck.startup.values import (
     unknown,
 )
 
-_TYPES = {kind.__name__: kind for kind in (bool, bytes, dict, float, frozenset, int, list, object, range, set, str)}
-_TYPES |= {"tuple": tuple, "type": type}
+_TYPES: dict[str, type] = {
+    kind.__name__: kind
+    for kind in (bool, bytes, dict, float, frozenset, int, list, object, range, set, str, tuple, type)
+}
 _DESCRIPTORS = ("property", "staticmethod", "classmethod")
 _PURE = ("abs", "chr", "hex", "max", "min", "ord", "repr")
 
@@ -53,7 +55,9 @@ class Builtins(Model):
     def _construct(self, kind: type, args: list[Any], keywords: Scope) -> Any:
         rt = self._rt
         if kind is type and len(args) == 1:
-            return args[0].cls if isinstance(args[0], Instance) else _TYPES.get(type(args[0]).__name__) or unknown(*args)
+            return (
+                args[0].cls if isinstance(args[0], Instance) else _TYPES.get(type(args[0]).__name__) or unknown(*args)
+            )
         if kind is dict:
             return self._dict(*args[:1]) | keywords
         if kind is object:

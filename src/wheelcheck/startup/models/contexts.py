@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from wheelcheck.startup.values import Function, Model, Scope, tolerant, unknown
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 
 class _SuspendedError(Exception):

@@ -14,7 +14,7 @@ from wheelcheck.startup.models.contexts import Context
 from wheelcheck.startup.values import Model, Stream, Unknown, tolerant, unknown
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 _LEXICAL = frozenset(
     {"basename", "commonpath", "dirname", "isabs", "join", "normcase", "normpath", "split", "splitdrive", "splitext"}
@@ -25,7 +25,7 @@ _CONSTANTS = frozenset({"altsep", "curdir", "extsep", "pardir", "pathsep", "sep"
 def exists(rt: Interpreter, value: Any, *, file: bool = True, folder: bool = True) -> bool | Unknown:
     path = rt.path(value)
     if not isinstance(path, str) or not path:
-        return path or False  # type: ignore[return-value]
+        return path or False
     path = rt.process.absolute(path)
     found: bool | None = (file and rt.files.get(path) is not None) or (folder and rt.files.is_folder(path))
     if not found and not rt.files.get(path) and not rt.files.is_folder(path):
@@ -43,7 +43,9 @@ def list_folder(rt: Interpreter, value: Any) -> list[str] | Unknown:
         return path
     path = rt.process.absolute(path)
     if not rt.files.is_folder(path):
-        return rt.fail(FileNotFoundError, path) if rt.process.system_has(path) is False else Unknown(f"what {path} holds")
+        return (
+            rt.fail(FileNotFoundError, path) if rt.process.system_has(path) is False else Unknown(f"what {path} holds")
+        )
     names = rt.files.list_folder(path)
     rt.spend(len(names) >> 3)
     return names
@@ -80,7 +82,9 @@ def read(rt: Interpreter, value: Any, *, binary: bool) -> str | bytes | Unknown:
         return path
     file = rt.files.get(rt.process.absolute(path))
     if file is None:
-        return rt.fail(FileNotFoundError, path) if rt.process.system_has(path) is False else Unknown(f"what {path} holds")
+        return (
+            rt.fail(FileNotFoundError, path) if rt.process.system_has(path) is False else Unknown(f"what {path} holds")
+        )
     if file.size > plain.MAX_LENGTH:
         return Unknown(f"what {file.name} holds")
     rt.spend(20 + (file.size >> 8))
@@ -118,7 +122,9 @@ class Io(Model):
 
 
 class Glob(Model):
-    def glob(self, pathname: Any, *, root_dir: Any = None, recursive: bool = False, include_hidden: bool = False) -> Any:
+    def glob(
+        self, pathname: Any, *, root_dir: Any = None, recursive: bool = False, include_hidden: bool = False
+    ) -> Any:
         rt, paths = self._rt, self._rt.files.paths
         pattern, root = rt.path(pathname), rt.path(root_dir or "")
         if isinstance(pattern, Unknown) or isinstance(root, Unknown):

@@ -10,7 +10,7 @@ from wheelcheck.startup.models import Package
 from wheelcheck.startup.values import MISSING, Instance, Model, Unknown, tolerant, unknown
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 _WINDOWS_ONLY = frozenset({"WinDLL", "OleDLL", "windll", "oledll", "WinError", "get_last_error", "GetLastError"})
 _CONVERTERS = frozenset({"c_wchar_p", "c_char_p", "c_void_p", "c_int", "c_uint", "c_ulong", "c_uint32"})
@@ -29,7 +29,9 @@ class Library(Model):
         self._attrs = {"_name": name, "_handle": _HANDLE}
 
     def _unmodelled(self, name: str) -> Any:
-        return self._rt.attribute(Unknown(f"native code in {leaf(self._attrs['_name'] or 'Python')}", native=True), name)
+        return self._rt.attribute(
+            Unknown(f"native code in {leaf(self._attrs['_name'] or 'Python')}", native=True), name
+        )
 
     def _getitem_(self, name: str) -> Any:
         return self._get(name)
@@ -132,7 +134,9 @@ class Ctypes(Package):
         return _Converter(self._rt, name) if name in _CONVERTERS else super()._unmodelled(name)
 
     @tolerant
-    def CDLL(self, name: Any, mode: Any = None, handle: Any = None, *rest: Any, winmode: Any = None, **more: Any) -> Any:
+    def CDLL(
+        self, name: Any, mode: Any = None, handle: Any = None, *rest: Any, winmode: Any = None, **more: Any
+    ) -> Any:
         rt = self._rt
         path = None if name is None else rt.path(name)
         vague = next((value for value in (path, mode, winmode) if isinstance(value, Unknown)), None)

@@ -11,7 +11,7 @@ from wheelcheck.startup.models import filesystem
 from wheelcheck.startup.values import Model, Unknown
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 _PATTERN_METHODS = frozenset({"match", "search", "fullmatch", "findall", "split", "sub"})
 _REPEATED_GROUP = re.compile(r"\)[*+{]|\\[1-9]|\(\?[=!<]")
@@ -116,7 +116,7 @@ class Re(Model):
 
         def apply(pattern: Any, *args: Any, flags: int = 0) -> Any:
             if len(args) == 2 and name.endswith(("match", "search", "findall")):
-                args, flags = args[:1], args[1]
+                flags, args = args[-1], args[:1]
             return self.compile(pattern, flags)._apply(name, *args)
 
         return apply if name in _PATTERN_METHODS else super()._unmodelled(name)

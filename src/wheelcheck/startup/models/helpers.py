@@ -9,7 +9,7 @@ from wheelcheck.startup.models.installation import Record
 from wheelcheck.startup.values import MISSING, Bound, Class, Descriptor, Model, Stream, Unknown, tolerant, unknown
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 
 class Functools(Model):

@@ -16,7 +16,7 @@ from wheelcheck.startup.models.pathlib import make_path
 from wheelcheck.startup.values import Function, Model, Module, Unknown, tolerant, unknown
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 
 def _full_name(name: str, package: Any) -> str:

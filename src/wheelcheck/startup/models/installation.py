@@ -9,7 +9,7 @@ from wheelcheck.machine.files import Files
 from wheelcheck.startup.values import MISSING, Model, Unknown, tolerant
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 _ON_SOME_PYTHONS = frozenset({"winver", "dllhandle", "monitoring", "_is_gil_enabled", "_jit", "abiflags"})
 
@@ -61,7 +61,9 @@ class Sys(Model):
         self.modules = rt.importer.modules
         self.argv = ["-c"]
         self.path = [files.working_folder, files.base_prefix, files.site]
-        self.absent = frozenset({"getdlopenflags", "setdlopenflags"} if rt.process.adds_folders else {"getwindowsversion"})
+        self.absent = frozenset(
+            {"getdlopenflags", "setdlopenflags"} if rt.process.adds_folders else {"getwindowsversion"}
+        )
 
     def _unmodelled(self, name: str) -> Any:
         # `frozen`, `_MEIPASS` and the like are set by other tools, and not here.
@@ -98,7 +100,13 @@ class Sysconfig(Model):
         folders = _files_for(rt, "user-site").folders if scheme.endswith("user") else _system_folders(rt)
         standard = Unknown("where the standard library is")
         places = {"purelib": folders["site"], "platlib": folders["site"], "include": folders["headers"]}
-        return {**places, "scripts": folders["scripts"], "data": folders["data"], "stdlib": standard, "platstdlib": standard}
+        return {
+            **places,
+            "scripts": folders["scripts"],
+            "data": folders["data"],
+            "stdlib": standard,
+            "platstdlib": standard,
+        }
 
     def get_path(self, name: str, scheme: str = "", **options: Any) -> Any:
         return self.get_paths(scheme)[name]
@@ -132,8 +140,13 @@ class Site(Model):
         return self.USER_SITE
 
     def getsitepackages(self) -> list[str]:
+        rt, files = self._rt, self._rt.files
+        # Before 3.14, `site` runs a venv's .pth files while it still holds the base interpreter's prefix.
+        early = rt.frames[0].module.name == "site" and rt.target.python < (3, 14)
+        prefix = files.base_prefix if early else files.prefix
+        site = prefix + _system_folders(rt)["site"].removeprefix(files.prefix)
         # Windows lists the prefix itself first.
-        return [*self.PREFIXES[: self._rt.process.adds_folders], _system_folders(self._rt)["site"]]
+        return [prefix, site] if rt.process.adds_folders else [site]
 
     def addsitedir(self, sitedir: Any) -> None:
         self._rt.call(self._rt.attribute(self._rt.importer.path, "append"), [self._rt.path(sitedir)])

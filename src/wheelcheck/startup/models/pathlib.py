@@ -11,7 +11,7 @@ from wheelcheck.startup.models import filesystem
 from wheelcheck.startup.values import Model, Stream, Unknown
 
 if TYPE_CHECKING:
-    from wheelcheck.startup.statements import Interpreter
+    from wheelcheck.startup.interpreter import Interpreter
 
 _PROPERTIES = frozenset({"anchor", "drive", "name", "parent", "parents", "parts", "root", "stem", "suffix", "suffixes"})
 _METHODS = frozenset(
