@@ -122,10 +122,15 @@ class Run:
     """One real load by `verify`."""
 
     subject: str
-    loaded: bool
+    loaded: bool | None
+    """None where Wine lacks a part of Windows that is needed."""
     expected: bool | None
     """Whether the audit says that it loads; None where the audit cannot tell."""
     output: str = ""
+
+    @property
+    def disagrees(self) -> bool:
+        return {self.loaded, self.expected} == {True, False}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wheelcheck.api.session import Examination, Session, Targets, unmodelled
 from wheelcheck.errors import InputError, describe
+from wheelcheck.loader import system_of
 from wheelcheck.loader.real import RealPython
 from wheelcheck.loader.trace import Entry, How
 from wheelcheck.machine.distribution import File, WheelDistribution
@@ -49,7 +50,7 @@ def verify(
             examination = session.examine(session.setup(wheel, target))
             report = session.conclude(path, [examination.machine], examination.findings)
             runs = _load_all(session, real, examination)
-            return replace(report, runs=runs, ok=report.ok and all(run.loaded for run in runs))
+            return replace(report, runs=runs, ok=report.ok and all(run.loaded is not False for run in runs))
 
         return session.each(session.subjects(targets), work)
 
@@ -58,7 +59,7 @@ def _load_all(session: Session, real: RealPython, examination: Examination) -> t
     machine, trace, _ = examination
     # A library that nothing loads fails only if something does, so the audit's warning is all there is to say.
     entries = [entry for entry in trace.entries if entry.how is not How.DORMANT or entry.file in trace.products]
-    shipped = frozenset(file.basename.lower() for d in machine.distributions for file in d.files)
+    system = system_of(machine)
     with tempfile.TemporaryDirectory(prefix="wheelcheck-", ignore_cleanup_errors=True) as folder:
         root = Path(folder, "venv")
         real.make_venv(root)
@@ -67,7 +68,7 @@ def _load_all(session: Session, real: RealPython, examination: Examination) -> t
 
         def run(entry: Entry) -> Run:
             path = _place(machine, root, entry.file) if entry.file else None
-            loaded, output = real.try_entry(python, entry, path, shipped)
+            loaded, output = real.try_entry(python, entry, path, system)
             subject = f"import {entry.module}" if entry.module or not entry.file else entry.file.name
             return Run(subject, loaded, entry.loads, output.replace(str(root), "<venv>"))
 

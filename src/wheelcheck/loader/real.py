@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from wheelcheck.errors import InputError, UsageError, describe
 from wheelcheck.loader.host import is_host
+from wheelcheck.loader.system import System
 from wheelcheck.loader.trace import Entry, How
 from wheelcheck.platforms import WINDOWS
 
@@ -117,8 +118,8 @@ class RealPython:
         if status != 0:
             raise InputError(self._executable, f"cannot make a venv: {_own_lines(output)}")
 
-    def try_entry(self, python: Path, entry: Entry, file: Path | None, shipped: frozenset[str]) -> tuple[bool, str]:
-        """Whether it loads, and what was said. `shipped` holds the lower-case names of all installed files."""
+    def try_entry(self, python: Path, entry: Entry, file: Path | None, system: System) -> tuple[bool | None, str]:
+        """Whether it loads (None if Wine cannot tell), and what was said."""
         if entry.how is How.PROGRAM and file:
             # It has loaded if it gets to run at all.
             status, output = self._run(file, "--version", timeout=min(self._timeout, 10))
@@ -138,8 +139,11 @@ class RealPython:
                 )
         # Wine binds a missing symbol to a stub where Windows fails with error 127.
         for library, symbol, _ in _UNBOUND.findall(output):
-            if library.lower() in shipped:
+            if system.machine.files.named(library) and not system.stock(library):
                 return False, f"{library} lacks {symbol} (WinError 127 on Windows)"
+        absent = re.findall(r"Library (\S+) \(which is needed by", output)
+        if not loaded and absent and (gap := next(filter(system.stock, absent), None)):
+            return None, f"Wine lacks {gap}, which Windows has"
         return loaded, said
 
 

@@ -66,17 +66,9 @@ def _change_lines(change: Change) -> Iterator[str]:
 
 
 def _run_line(run: Run) -> str:
-    verdicts = {True: "the audit expected it to load", False: "the audit expected it to fail"}
-    disagreement = (
-        f"  DISAGREES: {verdicts[run.expected]}"
-        if run.expected not in (None, run.loaded) and run.expected is not None
-        else ""
-    )
-    return (
-        f"{'loads' if run.loaded else 'FAILS'}  {run.subject}"
-        + (f"  ({run.output})" if run.output else "")
-        + disagreement
-    )
+    verdict = {True: "loads", False: "FAILS", None: "no verdict"}[run.loaded]
+    disagreement = f"DISAGREES: the audit expected it to {'load' if run.expected else 'fail'}" * run.disagrees
+    return "  ".join(filter(None, (verdict, run.subject, run.output and f"({run.output})", disagreement)))
 
 
 def _growth(size: int) -> str:
@@ -112,9 +104,9 @@ def summary(report: Report) -> str:
         "ignored or in the baseline": sum(target.suppressed for target in report.targets),
         "skipped": sum(target.skipped for target in report.targets),
         "could not be checked": sum(bool(target.error) for target in report.targets),
-        "loaded for real": sum(run.loaded for run in runs),
-        "failed for real": sum(not run.loaded for run in runs),
-        "against the audit": sum(run.expected not in (None, run.loaded) for run in runs),
+        "loaded for real": sum(run.loaded is True for run in runs),
+        "failed for real": sum(run.loaded is False for run in runs),
+        "against the audit": sum(run.disagrees for run in runs),
     }
     parts = [f"{text} in {counted(len(judged), noun)}"] if judged or not report.targets else ["nothing was checked"]
     return "; ".join((*parts, *(f"{count} {what}" for what, count in extras.items() if count)))

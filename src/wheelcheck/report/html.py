@@ -29,7 +29,8 @@ svg text { fill: currentColor } svg .source { fill: var(--faint) } svg rect { st
 .faulty rect { stroke: var(--error); stroke-width: 2.5 }
 """
 _CAPTION = (
-    "What loads what. A red outline marks an error. System libraries, and arrows that a longer"
+    "What loads what: blue is in this wheel, green in a dependency, and a red outline marks an error."
+    " System libraries, and arrows that a longer"
     " way implies, are left out."
 )
 

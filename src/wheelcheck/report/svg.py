@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from html import escape
+from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from wheelcheck.model import Graph, Library, TargetReport
 from wheelcheck.report.common import printable
 from wheelcheck.report.tree import source_of
 
-_HEIGHT, _ROW, _GAP, _CHARACTER, _LONGEST = 38, 50, 44, 7.3, 34
+_HEIGHT, _SPACING, _GAP, _CHARACTER, _LONGEST = 38, 12, 48, 7.3, 34
 _GROUP_FROM = 4
 
 
@@ -25,6 +26,13 @@ class _Box(NamedTuple):
     name: str
     source: str
     faulty: bool
+
+
+class _Slot(NamedTuple):
+    node: str
+    column: int
+    lane: bool
+    """Room for the arrows that pass through this column on their way to `node`."""
 
 
 def _boxes(target: TargetReport, graph: Graph) -> tuple[dict[str, _Box], dict[str, set[str]]]:
@@ -53,9 +61,9 @@ def _boxes(target: TargetReport, graph: Graph) -> tuple[dict[str, _Box], dict[st
                 if len(name) <= _LONGEST
                 else name[: _LONGEST - 3] + "..."
             )
-            boxes[first.id] = _Box(
-                members, name, source_of(first, target)[:_LONGEST], leaf(first.name).lower() in blamed
-            )
+            folder = first.name.rpartition("/")[0] if first.origin == "wheel" and not members[1:] else ""
+            source = (folder or source_of(first, target))[-_LONGEST:]
+            boxes[first.id] = _Box(members, name, source, leaf(first.name).lower() in blamed)
     return boxes, {node: edges[node] for node in boxes}
 
 
@@ -74,7 +82,8 @@ def _acyclic_order(edges: dict[str, set[str]]) -> list[str]:
     return list(reversed(finished))
 
 
-def _layout(edges: dict[str, set[str]]) -> tuple[list[list[str]], dict[str, set[str]]]:
+def _layout(edges: dict[str, set[str]]) -> tuple[list[list[_Slot]], dict[_Slot, set[_Slot]]]:
+    """The columns, and the steps from each slot into the next column."""
     order = _acyclic_order(edges)
     rank = {node: position for position, node in enumerate(order)}
     below: dict[str, set[str]] = {}
@@ -90,14 +99,21 @@ def _layout(edges: dict[str, set[str]]) -> tuple[list[list[str]], dict[str, set[
     # An importer stands just before the nearest thing that it needs, so that arrows stay short.
     for node in reversed(order):
         depth[node] = min((depth[other] - 1 for other in direct[node]), default=depth[node])
-    columns: list[list[str]] = [[] for _ in range(max(depth.values()) + 1)]
-    row: dict[str, float] = {}
-    for node in sorted(order, key=lambda node: (not direct[node], node)):
-        columns[depth[node]].append(node)
-    for column in columns:
-        column.sort(key=lambda node: fmean([row[p] for p in row if node in direct[p]] or [len(order)]))
-        row |= {node: position for position, node in enumerate(column)}
-    return columns, direct
+    steps: dict[_Slot, set[_Slot]] = {_Slot(node, depth[node], False): set() for node in order}
+    for node in order:
+        for other in direct[node]:
+            previous = _Slot(node, depth[node], False)
+            for column in range(depth[node] + 1, depth[other] + 1):
+                slot = _Slot(other, column, column < depth[other])
+                steps.setdefault(previous, set()).add(slot)
+                previous = slot
+    columns: list[list[_Slot]] = [[] for _ in range(max(depth.values()) + 1)]
+    for slot in sorted(steps, key=lambda slot: (not steps[slot], slot)):
+        columns[slot.column].append(slot)
+    for before, after in pairwise(columns):
+        rows = {slot: [row for row, source in enumerate(before) if slot in steps[source]] for slot in after}
+        after.sort(key={slot: fmean(found or [len(before)]) for slot, found in rows.items()}.__getitem__)
+    return columns, steps
 
 
 def _text(lines: Iterable[str]) -> str:
@@ -108,29 +124,37 @@ def draw(target: TargetReport) -> str:
     boxes, edges = _boxes(target, target.graph) if target.graph else ({}, {})
     if not boxes:
         return ""
-    columns, direct = _layout(edges)
-    places: dict[str, tuple[float, float, float]] = {}
-    left = 2.0
+    columns, steps = _layout(edges)
+    places: dict[_Slot, tuple[float, float, float]] = {}
+    left, height = 2.0, 0.0
     for column in columns:
-        width = 20 + _CHARACTER * max((max(len(boxes[n].name), len(boxes[n].source)) for n in column), default=0)
-        places |= {node: (left, 2 + position * _ROW, width) for position, node in enumerate(column)}
-        left += width + _GAP
+        texts = (text for slot in column if not slot.lane for text in (boxes[slot.node].name, boxes[slot.node].source))
+        width, top = 20 + _CHARACTER * max(map(len, texts), default=0), 2.0
+        for slot in column:
+            size = 0 if slot.lane else _HEIGHT
+            places[slot], top = (left, top + size / 2, width), top + size + _SPACING
+        left, height = left + width + _GAP, max(height, top)
     shapes = []
-    for node, (x, y, width) in places.items():
-        for x2, y2, _ in (places[other] for other in sorted(direct[node])):
-            start, end, bend = y + _HEIGHT / 2, y2 + _HEIGHT / 2, (x + width + x2) / 2
+    for slot, (x, y, width) in places.items():
+        for following in sorted(steps[slot]):
+            x2, y2, _ = places[following]
+            start, bend = x if slot.lane else x + width, x2 - _GAP / 2
             shapes.append(
-                f'<path d="M{x + width:.0f} {start} C{bend:.0f} {start} {bend:.0f} {end} {x2 - 5:.0f} {end}"/>'
+                f'<path d="M{start:.0f} {y} H{x + width:.0f} C{bend:.0f} {y} {bend:.0f} {y2} {x2:.0f} {y2}"/>'
             )
-            shapes.append(f'<polygon points="{x2:.0f},{end} {x2 - 7:.0f},{end - 4} {x2 - 7:.0f},{end + 4}"/>')
-    for node, (x, y, width) in places.items():
-        box = boxes[node]
-        shapes.append(
-            f'<g class="{box.members[0].origin}{" faulty" * box.faulty}" transform="translate({x:.0f} {y})">'
-            f"<title>{_text(member.name for member in box.members)}</title>"
-            f'<rect width="{width:.0f}" height="{_HEIGHT}" rx="5"/><text x="10" y="16">{_text([box.name])}</text>'
-            f'<text x="10" y="31" class="source">{_text([box.source])}</text></g>'
-        )
-    width, height = left - _GAP + 4, max(map(len, columns)) * _ROW
-    size = f'viewBox="0 0 {width:.0f} {height}" style="max-width:{width:.0f}px;min-width:{width * 0.75:.0f}px"'
-    return f'<svg role="img" aria-label="What loads what" {size}>{"".join(shapes)}</svg>'
+            if not following.lane:
+                shapes.append(f'<polygon points="{x2:.0f},{y2} {x2 - 7:.0f},{y2 - 4} {x2 - 7:.0f},{y2 + 4}"/>')
+    shapes += (_box(boxes[slot.node], *place) for slot, place in places.items() if not slot.lane)
+    width = left - _GAP + 4
+    frame = f'viewBox="0 0 {width:.0f} {height:.0f}" style="max-width:{width:.0f}px;min-width:{width * 0.75:.0f}px"'
+    return f'<svg role="img" aria-label="What loads what" {frame}>{"".join(shapes)}</svg>'
+
+
+def _box(box: _Box, left: float, middle: float, width: float) -> str:
+    classes = box.members[0].origin + " faulty" * box.faulty
+    return (
+        f'<g class="{classes}" transform="translate({left:.0f} {middle - _HEIGHT / 2})">'
+        f"<title>{_text(member.name for member in box.members)}</title>"
+        f'<rect width="{width:.0f}" height="{_HEIGHT}" rx="5"/><text x="10" y="16">{_text([box.name])}</text>'
+        f'<text x="10" y="31" class="source">{_text([box.source])}</text></g>'
+    )

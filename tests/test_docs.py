@@ -1,0 +1,61 @@
+"""The docs' examples run, and the docs name every flag, key and public name."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import wheelcheck
+from tests.conftest import ROOT
+from tools import findings_page
+from wheelcheck.cli import config
+from wheelcheck.cli import wheelcheck as root_command
+
+PAGES = [ROOT / "README.md", ROOT / "sample_wheels/README.md", *sorted(ROOT.glob("docs/*.md"))]
+TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", TEXT, re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def checkout(tmp_path):
+    shutil.copytree(ROOT / "sample_wheels", tmp_path / "sample_wheels")
+
+
+@pytest.mark.parametrize("block", blocks("console"), ids=lambda block: block.split("wheelcheck ")[1].split()[0])
+def test_console_examples(cli, block):
+    command, expected = block.split("\n", 1)
+    output = cli(*shlex.split(command.partition("wheelcheck ")[2])).out.replace("\\", "/")
+    assert re.fullmatch(".*".join(map(re.escape, expected.replace("\\", "/").strip().split("..."))), output.strip(), re.DOTALL), output
+
+
+def test_the_python_example(capsys):
+    (example,) = blocks("python")
+    exec(example, {})
+    assert "passes" in capsys.readouterr().out
+
+
+def test_the_configuration_example():
+    (example,) = (block for block in blocks("toml") if "[tool.wheelcheck]" in block)
+    Path("pyproject.toml").write_text(example)
+    assert config.load(None)["add_path"] == ["build/bin"]
+
+
+def test_the_findings_page_is_current():
+    assert findings_page.PAGE.read_text(encoding="utf-8") == findings_page.page()
+
+
+def test_every_flag_and_public_name_is_documented():
+    commands = (root_command.get_command(None, name) for name in root_command.list_commands(None))
+    flags = {flag for command in commands for parameter in command.params for flag in parameter.opts if flag[0] == "-"}
+    assert [name for name in (*flags, *wheelcheck.__all__) if not re.search(rf"`{name}[`( ]", TEXT)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
