@@ -1,7 +1,7 @@
 import pytest
 
 import wheelcheck
-from tests.support.native import pe, with_toolset
+from tests.support.native import elf, pe, with_toolset
 from tests.support.wheels import ADDS_LIB, DLLS_ONLY, IMPORTS_EXT, PRELOADS_CORE, app, codec, core, core_with_codec, ext
 
 ABI3 = "cp39-abi3-win_amd64"
@@ -268,3 +268,13 @@ def test_a_target_folder_runs_no_pth_file(project, layout, sound):
         {"base/__init__.py": ADDS_LIB, "base/lib/core.dll": core(), "base.pth": "# comment\nimport base\n"}
     )
     assert project.audit(project.wheel(app(), requires=["base"]), layout=layout).ok is sound
+
+
+def test_a_wheel_may_hold_a_build_for_each_python(project):
+    builds = {f"app/_ext.cp3{minor}-win_amd64.pyd": ext({}, python=f"python3{minor}.dll") for minor in (11, 12)}
+    assert project.verdict(project.wheel(builds, tag=DLLS_ONLY), python_version="3.12") == []
+
+
+def test_an_extension_for_another_system(project):
+    wheel = project.wheel({"app/_ext.abi3.so": elf("_ext.abi3.so")})
+    assert project.verdict(wheel) == ["error wrong-architecture _ext.abi3.so"]

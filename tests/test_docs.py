@@ -30,7 +30,9 @@ def checkout(tmp_path):
 def test_console_examples(cli, block):
     command, expected = block.split("\n", 1)
     output = cli(*shlex.split(command.partition("wheelcheck ")[2])).out.replace("\\", "/")
-    assert re.fullmatch(".*".join(map(re.escape, expected.replace("\\", "/").strip().split("..."))), output.strip(), re.DOTALL), output
+    assert re.fullmatch(
+        ".*".join(map(re.escape, expected.replace("\\", "/").strip().split("..."))), output.strip(), re.DOTALL
+    ), output
 
 
 def test_the_python_example(capsys):

@@ -65,6 +65,7 @@ SHAPES = {
         ANSWER,
         ["app.libs/codec-*.dll", "app.libs/core-*.dll"],
     ),
+    "absent folder": (app(ADDS_LIB + IMPORTS_EXT), ANSWER, ["app.libs/codec-*.dll", "app.libs/core-*.dll"]),
     "in the wheel": (
         app(lib__core_dll=core_with_codec(), bin__codec_dll=codec()),
         ANSWER,
@@ -96,6 +97,10 @@ def test_each_shape_of_wheel_loads_once_repaired(project, forgotten, windows, sh
         ),
         (
             {"app.py": "import ctypes\nanswer = ctypes.CDLL('core.dll', winmode=0).core"},
+            ["app.libs/codec-*.dll", "app.libs/core.dll"],
+        ),
+        (
+            {"app.py": "import ctypes.util\nanswer = ctypes.CDLL(ctypes.util.find_library('core')).core"},
             ["app.libs/codec-*.dll", "app.libs/core.dll"],
         ),
         ({"app/__init__.py": BY_PATH}, ["app.libs/codec-*.dll", "app/core.dll"]),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, codec, core, core_with_codec, make_wheel
+from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, codec, core, core_with_codec, ext, make_wheel
 
 HEAD = "import ctypes, os, sys\nHERE = os.path.dirname(__file__)\nLIB = os.path.join(HERE, 'lib')\n"
 NATIVE = "import zlib\nunknowable = zlib.crc32(b'') == 0\n"
@@ -86,6 +86,12 @@ REACHES = {
     "other arm raises": NATIVE
     + "if unknowable:\n    folder = LIB\nelse:\n    raise ImportError\nos.add_dll_directory(folder)",
     "unrelated doubt": NATIVE + "if unknowable:\n    os.add_dll_directory(HERE)\nos.add_dll_directory(LIB)",
+    "enum": "import enum\nclass OS(enum.Enum):\n    WIN = 'win32'\n    MAC = enum.auto()\n"
+    "if OS(sys.platform) is OS.WIN:\n    os.add_dll_directory(LIB)",
+    "subclass hook": "class A:\n    def __init_subclass__(cls, folder):\n        os.add_dll_directory(folder)\n"
+    "class B(A, folder=LIB):\n    pass",
+    "dir": "if 'add_dll_directory' in dir(os):\n    os.add_dll_directory(LIB)",
+    "frame": "os.add_dll_directory(os.path.dirname(sys._getframe().f_code.co_filename) + '/lib')",
     "newer syntax": "type Pair[T] = tuple[T, T]\nos.add_dll_directory(LIB)",
 }
 MISSES = {
@@ -204,6 +210,11 @@ def test_no_code_of_the_wheel_runs(project, tmp_path):
             "missing-library a.dll",
         ),
         ("if not os.path.exists(HERE + '/core.dll'):\n    raise RuntimeError", {}, "missing-library core.dll"),
+        ("try:\n    ctypes.CDLL('a.dll')\nexcept OSError:\n    sys.exit(1)", {}, "missing-library a.dll"),
+        ("import ctypes.util\nctypes.CDLL(ctypes.util.find_library('a'))", {}, "missing-library a.dll"),
+        ("def lib():\n    return ctypes.CDLL('core.dll')", {"app/core.dll": core()}, "unreachable-library core.dll"),
+        ("os.add_dll_directory(LIB)", {"app/core.dll": core()}, "unreachable-library lib"),
+        ("from . import other", {"app/other.pyd": ext({})}, "missing-symbol other.pyd"),
         ("raise ImportError('import the other package first')", {}, None),
         (
             "try:\n    ctypes.CDLL(HERE + '/core.dll')\nexcept OSError:\n    pass",
@@ -237,8 +248,13 @@ def test_loads_from_python(project, code, files, expected):
         {"a": "import sys\nif sys.platform == 'win32':\n    from . import b", "b": HEAD + "os.add_dll_directory(LIB)"},
         {"a": "from .b import setup\nsetup()", "b": HEAD + "def setup():\n    os.add_dll_directory(LIB)"},
         {"a": "import os\nfrom .b import LIB\nos.add_dll_directory(LIB)", "b": HEAD + "y = 1\n" * 2000},
+        {
+            "a": "from .b import go as setup\nsetup()\nfrom . import _ext",
+            "b": HEAD + "def go():\n    os.add_dll_directory(LIB)",
+        },
+        {"a": "import importlib\nimportlib.import_module('app.b')", "b": HEAD + "os.add_dll_directory(LIB)"},
     ],
-    ids=["chain", "conditional", "helper", "value"],
+    ids=["chain", "conditional", "helper", "value", "alias", "dynamic"],
 )
 def test_a_large_package_is_skimmed_without_loss(project, modules):
     files = {f"app/{name}.py": code for name, code in modules.items()} | PADDING

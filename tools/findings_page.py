@@ -16,9 +16,11 @@ An error makes the exit code 1. A warning does so only with `--strict`. Severity
 - An extension module, a shipped binary that Python code loads, or a program in `scripts` that cannot load is an error,
   even where a `try` hides it.
 - A delay-loaded, weak or lazily bound import that would fail is a warning. So is a fault of a shipped library that
-  nothing is seen to load. In a wheel with no Python entry to its libraries, they are the product, and their faults are errors.
+  nothing is seen to load. In a wheel with no Python entry to its libraries, they are the product, and their
+  faults are errors.
 - A guarded load of a library that is not shipped is a feature test, and no finding.
-- A dependency's own fault counts only where this wheel's start-up runs into it. If the dependency catches it, it is a warning.
+- A dependency's own fault counts only where this wheel's start-up runs into it. If the dependency catches it, it is
+  a warning.
 - What cannot be proven is never an error.
 - One cause is reported once. `affects` lists what it breaks.
 """
@@ -27,7 +29,8 @@ An error makes the exit code 1. A warning does so only with `--strict`. Severity
 def page() -> str:
     table = [f"| [`{name}`](#{name}) | {code.severity} | {code.summary} |" for name, code in CODES.items()]
     sections = [
-        f"## {name}\n\n{textwrap.fill(f'{code.summary} {code.cause}', 120)}\n\n{textwrap.fill(f'**Fix.** {code.fix}', 120)}\n"
+        f"## {name}\n\n{textwrap.fill(f'{code.summary} {code.cause}', 120)}\n\n"
+        f"{textwrap.fill(f'**Fix.** {code.fix}', 120)}\n"
         for name, code in CODES.items()
     ]
     return "\n".join((INTRODUCTION, "| code | default | meaning |", "|---|---|---|", *table, "", *sections))

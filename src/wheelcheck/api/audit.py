@@ -50,6 +50,10 @@ def audit_wheel(session: Session, path: str, wheel: WheelDistribution, *, graph:
         return unmodelled(path, wheel)
     findings: list[Finding] = []
     notes = [f"the wheel has no extra named {extra}" for extra in session.options.extra if not _has_extra(wheel, extra)]
+    if session.options.no_deps and wheel.metadata.requires_dist:
+        notes.append("--no-deps: what the requirements would supply is not installed")
+    if not examinations[0].machine.own_binaries:
+        notes.append("the wheel is tagged for a platform, and holds no native code for it")
     for examination in examinations:
         found = [*_with_extra_hints(session, examination), *sibling_clashes(session, examination)]
         if session.options.resolution == "all":

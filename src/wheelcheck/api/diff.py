@@ -151,7 +151,12 @@ def _libraries(examinations: list[Examination]) -> dict[str, str]:
     graph = graph_of(examinations)
     by_id = {library.id: library for library in graph.libraries}
     needed = (by_id[need.library] for need in graph.needs if by_id[need.importer].origin == "wheel")
-    found = {_stable_name(k.name): f"from {k.provider.partition(' ')[0]}" if k.provider else k.origin for k in needed}
+    found = {
+        _stable_name(k.name): f"from {k.provider.partition(' ')[0]}"
+        if k.origin == "dependency" and k.provider
+        else k.origin
+        for k in needed
+    }
     return found | {_stable_name(file.name): "shipped" for e in examinations for file in e.machine.own_binaries}
 
 

@@ -43,12 +43,16 @@ def doctor(
     if not place.exists():
         raise InputError(place, "no such file or folder")
     with Session(environment, policy, progress) as session:
-        installation = Installation(place if place.is_dir() else place.parent)
+        place = place.absolute()
+        around = next(
+            (up for up in place.parents if up.name.endswith("-packages") and any(up.glob("*.dist-info"))), None
+        )
+        installation = Installation(around or (place if place.is_dir() else place.parent))
         if path is None:
             installation.sites = _running_sites() or installation.sites
-        if place.is_dir() and installation.is_environment:
+        if around or (place.is_dir() and installation.is_environment):
             everything = [*installation.distributions.values(), installation.unowned()]
-            subjects = everything
+            subjects = [d for d in everything if not around or any(_lies_in(file, place) for file in d.files)]
         else:
             everything = _loose(place)
             subjects = everything[:1]
@@ -78,6 +82,10 @@ def doctor(
             f"{place}: {counted(len(reports), 'distribution')} with native code, checked against {seen}",
         )
         return Report(tuple(reports), (*notes, *session.gate.unused()))
+
+
+def _lies_in(file: File, place: Path) -> bool:
+    return isinstance(file.content, Path) and file.content.is_relative_to(place)
 
 
 def _running_sites() -> list[Path]:
@@ -125,7 +133,7 @@ def _target(
         )
         python = python or next(((3, int(minor)) for minor in linked if minor.isdecimal()), None)
     abi = "cp3t" if any(tag.abi.endswith("t") for tag in tags) else "none"
-    layout = installation.layout if place.is_dir() else "target"
+    layout = installation.layout
     targets = targets_for([Tag(f"cp3{(python or sys.version_info)[1]}", abi, name)], layout=layout)
     if not targets:
         raise InputError(place, f"is for {name}, which is not modelled")

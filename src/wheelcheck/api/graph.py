@@ -20,7 +20,8 @@ def _library(machine: Machine, provider: Provider | None, name: str, *, root: bo
     origins = {"python": "python", "assumed": "assumed", "driver": "missing"}
     origin = origins.get(provider.origin, "system") if provider else "missing"
     name = machine.files.fold(leaf(name))
-    return Library(f"{origin}:{name}", name, origin, None, root)
+    copies = [] if provider else machine.files.named(name)
+    return Library(f"{origin}:{name}", name, origin, str(copies[0].owner) if copies else None, root)
 
 
 def graph_of(examinations: Iterable[Examination]) -> Graph:

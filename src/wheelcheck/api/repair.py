@@ -181,7 +181,10 @@ class _Job:
         errors = {identity("", f.library, f.binary) for e in before for f in e.findings if f.severity == "error"}
         for finding in (finding for examination in after for finding in examination.findings):
             refusal = self.plan.refusals.get(leaf(finding.library or "").lower())
-            finding = replace(finding, hint=refusal) if refusal else finding
+            if refusal and finding.code != "wrong-python":
+                finding = replace(finding, hint=refusal)
+            elif "wheelcheck repair" in finding.hint and finding.severity == "error":
+                finding = replace(finding, hint="a repair cannot mend this; change how the code loads the library")
             if finding.owner:
                 yield replace(finding, severity="warning")
             elif finding.code == "unproven" and identity("", finding.library, finding.binary) in errors:

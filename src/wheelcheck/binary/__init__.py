@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from wheelcheck.binary import elf, macho, pe
@@ -15,6 +18,14 @@ FORMATS: dict[str, type[Binary]] = {kind.format: kind for kind in (pe.PortableEx
 _READERS = ((pe.MAGIC, pe.read), (elf.MAGIC, elf.read), (macho.MAGIC, macho.read))
 
 
+@contextmanager
+def _damage_reported() -> Iterator[None]:
+    try:
+        yield
+    except (struct.error, IndexError, OverflowError):
+        raise FormatError("has a damaged table") from None
+
+
 def looks_native(head: bytes) -> bool:
     return any(head.startswith(magic) for magic, _ in _READERS)
 
@@ -24,16 +35,13 @@ def read_binary(image: Image) -> tuple[Binary, ...]:
     head = image.read(0, min(8, image.size))
     for magic, reader in _READERS:
         if head.startswith(magic):
-            try:
+            with _damage_reported():
                 return reader(image)
-            except (struct.error, IndexError, OverflowError):
-                raise FormatError("has a damaged table") from None
     raise FormatError("is not a native binary" if head else "is empty")
 
 
 def edit_binary(path: Path, binary: Binary, edit: Edit) -> None:
     """Apply `edit` to the file at `path`, in place. Raises `FormatError`."""
-    from importlib import import_module
-
     # The ELF and Mach-O editors import LIEF, which is slow.
-    import_module(f"{type(binary).__module__}_edit").apply(path, edit)
+    with _damage_reported():
+        import_module(f"{type(binary).__module__}_edit").apply(path, edit)

@@ -52,7 +52,9 @@ class _Editor:
     def drop_signature(self) -> None:
         offset, size = self._layout.directories[pe.CERTIFICATE]
         self._clear_directory(pe.CERTIFICATE)
-        if size and self._layout.data_end <= offset <= self.size <= _align(offset + size, 8):
+        if size and max(self._layout.data_end, self._layout.headers_size) <= offset <= self.size <= _align(
+            offset + size, 8
+        ):
             self.size = self._file.truncate(offset)
 
     def clear_load_flags(self) -> None:
@@ -98,7 +100,7 @@ class _Editor:
         count, last, end = len(layout.sections), layout.sections[-1], layout.data_end
         extent = max(last.virtual_size, last.raw_size)
         slot = layout.section_table + 40 * count
-        first_data = min(layout.headers_size, *(s.offset for s in layout.sections if s.raw_size))
+        first_data = min([layout.headers_size, *(s.offset for s in layout.sections if s.raw_size)])
         if slot + 40 <= first_data and not any(self.read(slot, 40)):
             address, offset = (
                 _align(last.address + extent, layout.section_alignment),

@@ -60,6 +60,10 @@ class System:
         """Whether this is the library of a Python that the wheel's tags do not promise."""
         return self.is_a("python", name)
 
+    def is_spare_build(self, name: str) -> bool:
+        """Whether a binary that needs this library is one of several builds, and meant for another Python."""
+        return False
+
     def stock(self, name: str) -> Supplied | None:
         """The library of this name that every such machine has."""
         raise NotImplementedError

@@ -71,6 +71,10 @@ class Kind(StrEnum):
     UNREADABLE = auto()
     SYMBOLS = auto()
     REJECTED = auto()
+    NO_FOLDER = auto()
+    """`os.add_dll_directory` raises, since the folder is not there."""
+    NO_ENTRY = auto()
+    """An imported file is not that module."""
     # The load goes on after the kinds below.
     TAMPERED = auto()
     TOO_NEW = auto()
@@ -85,7 +89,9 @@ class Kind(StrEnum):
     OLD_RUNTIME = auto()
 
 
-_FATAL = frozenset({Kind.ABSENT, Kind.WRONG_ARCH, Kind.UNREADABLE, Kind.SYMBOLS, Kind.REJECTED})
+_FATAL = frozenset(
+    {Kind.ABSENT, Kind.WRONG_ARCH, Kind.UNREADABLE, Kind.SYMBOLS, Kind.REJECTED, Kind.NO_FOLDER, Kind.NO_ENTRY}
+)
 
 
 class Fault(NamedTuple):
@@ -100,7 +106,7 @@ class Fault(NamedTuple):
     symbols: tuple[str, ...] = ()
     searched: tuple[str, ...] = ()
     link: str = "import"
-    """"import" or "forward"; or "delay", "weak" or "lazy", with which the load succeeds."""
+    """"import", "forward" or "lookup" (by find_library); or "delay", "weak" or "lazy", with which the load succeeds."""
     detail: str = ""
     legacy: bool = False
     """Whether the search was one that does not see added folders."""

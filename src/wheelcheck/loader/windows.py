@@ -50,7 +50,7 @@ class WindowsWalk(Walk[PortableExecutable]):
             if found and (first := self.loaded(leaf(name))) and self.request.how is How.LIBRARY:
                 self.note_collision(leaf(name), None, first, found)
         self.register(leaf(name), found)
-        return self.settle(name, None, found, searched, legacy=self._is_legacy(flags))
+        return self.settle(name, None, found, searched, legacy=not self._sees_added(flags))
 
     def _load_delayed(self, file: File | None) -> File | None:
         binary = self.binary(file)
@@ -67,6 +67,9 @@ class WindowsWalk(Walk[PortableExecutable]):
 
     def _is_legacy(self, flags: int) -> bool:
         return not flags & _SAFE and not self.process.default_flags
+
+    def _sees_added(self, flags: int) -> bool:
+        return bool((flags if flags & _SAFE else self.process.default_flags) & (_USER | _DEFAULT))
 
     def _folders(self, flags: int) -> Iterator[tuple[str, Guard]]:
         process = self.process
@@ -144,7 +147,7 @@ class WindowsWalk(Walk[PortableExecutable]):
         found, searched = self._resolve(name, file, flags)
         confined = bool(binary and binary.dependent_load_flags)
         detail = "" if found else self._why_unseen(name, flags, confined)
-        legacy = self._is_legacy(flags) or (confined and not flags & (_USER | _DEFAULT))
+        legacy = not self._sees_added(flags)
         found = self.settle(entry.library, file, found, searched, link=entry.kind, detail=detail, legacy=legacy)
         self.register(name, found)
         if isinstance(found, File):
@@ -188,7 +191,7 @@ class WindowsWalk(Walk[PortableExecutable]):
             wanted.setdefault(_with_suffix(library), []).append(symbol)
         for name, names in wanted.items():
             found, searched = self._resolve(name, file, flags)
-            found = self.settle(name, file, found, searched, link="forward", legacy=self._is_legacy(flags))
+            found = self.settle(name, file, found, searched, link="forward", legacy=not self._sees_added(flags))
             self.register(name, found)
             if isinstance(found, File):
                 self._bind(file, Import(name, tuple(names), "forward"), found, flags, forwards)
@@ -198,7 +201,8 @@ class WindowsWalk(Walk[PortableExecutable]):
         found, plain, own = self.loaded(name), name.lower(), self.machine.is_own(file)
         if own and isinstance(found, File) and self.system.is_a("debug", plain):
             self.fault(Kind.DEBUG, name, file, file=found)
-        if own and isinstance(found, Supplied) and plain == self.system.python_dll and not self.machine.target.pinned:
+        tied = own and isinstance(found, Supplied) and plain == self.system.python_dll
+        if tied and not (self.machine.target.pinned or self.system.has_several_builds):
             self.fault(Kind.WRONG_PYTHON, name, file)
         if isinstance(found, File) and (own or self.machine.is_own(found)) and unhashed(plain) == "msvcp140.dll":
             runtime = self.binary(found)
@@ -233,7 +237,8 @@ class WindowsProcess(Process):
 
     def system_has(self, path: str) -> bool:
         folder, name = ntpath.split(self.files.absolute(path))
-        is_folder = self.files.key(path) in (self.files.key(SYSTEM32), self.files.key(WINDOWS))
+        standard = (SYSTEM32, WINDOWS, *(ntpath.join(self.files.base_prefix, part) for part in ("DLLs", "Lib", "libs")))
+        is_folder = self.files.key(path) in map(self.files.key, standard)
         return is_folder or self.supplied_in(folder, name.lower()) is not None
 
     def extension_request(self, path: str) -> Request:

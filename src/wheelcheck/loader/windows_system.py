@@ -91,6 +91,17 @@ class WindowsSystem(System):
     def is_foreign_python(self, name: str) -> bool:
         return self.is_a("python", name) and not (name.lower() in self.beside_python and self.target.pinned)
 
+    @cached_property
+    def has_several_builds(self) -> bool:
+        """Whether a wheel for many Pythons holds a build for this one, and for others too."""
+        binaries = filter(None, map(self.machine.binary, self.machine.own_binaries))
+        names = {entry.library.lower() for binary in binaries for entry in binary.imports}
+        tied = {name for name in names if self.is_a("python", name)} - {self.stable_dll}
+        return not self.target.pinned and tied > {self.python_dll}
+
+    def is_spare_build(self, name: str) -> bool:
+        return self.is_a("python", name) and self.has_several_builds
+
     def stock(self, name: str) -> Supplied | None:
         name = name.lower()
         if name in self.optional:

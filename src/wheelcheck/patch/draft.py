@@ -40,6 +40,8 @@ class Draft:
                 self._add_binary(item, edit)
         for anchor, hook in plan.hooks.items():
             self.outputs += self._patch(anchor, hook)
+        # Installers do not make empty folders.
+        self.outputs += (Output(self._file("site", f"{folder}/.keep", b"")) for folder in plan.folders)
 
     def _file(self, scheme: str, relative: str, content: Path | bytes, replaces: File | None = None) -> File:
         # A member that is replaced stays in its folder of the archive, which may be .data/platlib.
@@ -64,9 +66,8 @@ class Draft:
     def _patch(self, anchor: File | None, hook: Hook) -> Iterator[Output]:
         module = f"_{self.plan.wheel.name.replace('-', '_')}_libraries"
         relative = anchor.relative if anchor else f"{module}.py"
-        text = patch_text(
-            self.strategy.target, relative, [*map(self._spot, hook.folders)], [*map(self._spot, hook.preloads)]
-        )
+        spots = ([*map(self._spot, libraries)] for libraries in (hook.folders, hook.preloads, hook.on_path))
+        text = patch_text(self.strategy.target, relative, *spots)
         old = anchor or next((file for file in self.plan.wheel.files if file.name == relative), None)
         try:
             content = insert(old.read() if old else b"", text, at_markers=self.plan.options.custom_patch)
@@ -138,16 +139,18 @@ class Draft:
                 yield Action("sign", file.name, "--sign-command")
         for anchor, hook in self.plan.hooks.items():
             where = anchor.name if anchor else "a new .pth file, which does not run in a --target folder"
-            for library, reason in hook.folders.items():
-                scheme, relative = self._spot(library)
-                yield Action("patch", where, f"adds the folder of {relative}{_scheme_note(scheme)}, {reason}")
-            for library, reason in hook.preloads.items():
-                scheme, relative = self._spot(library)
-                yield Action("patch", where, f"loads {relative}{_scheme_note(scheme)} first, {reason}")
-
-
-def _scheme_note(scheme: str) -> str:
-    return "" if scheme == "site" else f" among the {scheme} files"
+            deeds = {
+                "adds the folder of {}": hook.folders,
+                "puts {} on PATH": hook.on_path,
+                "loads {} first": hook.preloads,
+            }
+            for deed, libraries in deeds.items():
+                for library, reason in libraries.items():
+                    scheme, relative = self._spot(library)
+                    name = relative if scheme == "site" else f"{relative} among the {scheme} files"
+                    yield Action("patch", where, f"{deed.format(name)}, {reason}")
+        for folder in self.plan.folders:
+            yield Action("create", f"{folder}/", "the code adds this folder to the search, which fails if it is absent")
 
 
 def _sign(command: str, file: File) -> None:

@@ -38,6 +38,11 @@ _FOLDERS = """\
         elif path:
             os.environ['PATH'] = os.path.dirname(path) + os.pathsep + os.environ.get('PATH', '')
 """
+_ON_PATH = """\
+    for path in [{finds}]:
+        if path:
+            os.environ['PATH'] = os.path.dirname(path) + os.pathsep + os.environ.get('PATH', '')
+"""
 _PRELOADS = """\
     for path in [{finds}]:
         try:
@@ -67,10 +72,12 @@ def _find(target: Target, scheme: str, relative: str) -> str:
     return f"find({', '.join(map(ascii, dict.fromkeys(places)))})"
 
 
-def patch_text(target: Target, relative: str, folders: Sequence[Spot], preloads: Sequence[Spot]) -> str:
+def patch_text(
+    target: Target, relative: str, folders: Sequence[Spot], preloads: Sequence[Spot], on_path: Sequence[Spot] = ()
+) -> str:
     """The patch for the file at this path below site-packages."""
     parts = [_START.format(up=ascii("/".join([".."] * (relative.count("/") + 1))))]
-    for template, spots in ((_FOLDERS, folders), (_PRELOADS, preloads)):
+    for template, spots in ((_FOLDERS, folders), (_ON_PATH, on_path), (_PRELOADS, preloads)):
         if spots:
             parts.append(template.format(finds=",\n                 ".join(_find(target, *spot) for spot in spots)))
     return "".join((*parts, _END))

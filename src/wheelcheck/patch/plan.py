@@ -57,6 +57,7 @@ class Hook:
         self.folders: dict[Item | File, str] = {}
         """A library in each folder to add, and why."""
         self.preloads: dict[Item | File, str] = {}
+        self.on_path: dict[Item | File, str] = {}
 
 
 class Plan:
@@ -69,6 +70,8 @@ class Plan:
         """By the file to patch. None stands for a new .pth file."""
         self.assumed: dict[str, None] = {}
         """Excluded libraries that nothing installed supplies."""
+        self.folders: dict[str, None] = {}
+        """Below site-packages: those that the code adds to the search, and that the wheel lacks."""
         self.refusals: dict[str, str] = {}
 
     def own(self, file: File) -> Item:
@@ -104,4 +107,5 @@ class Plan:
     def state(self) -> object:
         """Differs whenever the plan has grown."""
         items = [(i.label, len(i.links), len(i.renames), len(i.search_paths), i.rewrite) for i in self.changed]
-        return items, [(len(hook.folders), len(hook.preloads)) for hook in self.hooks.values()], len(self.assumed)
+        hooks = [(len(hook.folders), len(hook.preloads), len(hook.on_path)) for hook in self.hooks.values()]
+        return items, hooks, len(self.assumed), len(self.folders)

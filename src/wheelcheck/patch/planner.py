@@ -51,6 +51,9 @@ class Planner:
                         self._supply(Need(system, load, fault, self._item(fault.importer), self._item(load.root)))
                     elif fault.kind in (Kind.COLLISION, Kind.SYMBOLS) and not (fault.doubts or load.guard):
                         self._separate(system, trace, fault)
+                    elif fault.kind is Kind.NO_FOLDER and system.machine.is_own(load.request.caller):
+                        if (folder := system.machine.files.in_site(fault.library)) and not load.guard:
+                            self.plan.folders[folder] = None
                     elif fault.kind is Kind.REJECTED and (item := self._item(fault.file)):
                         self.strategy.accept(item, fault)
                 except RefusalError as refusal:
@@ -69,6 +72,10 @@ class Planner:
         machine, fault, strategy = need.machine, need.fault, self.strategy
         name, copy = leaf(fault.library), installed_copy(machine, fault)
         inside_dependency = owner_of(machine, need.load, fault) is not None
+        if fault.link == "lookup" and not strategy.serves_find_library and not strategy.is_excluded(name):
+            raise RefusalError(
+                f"find_library() sees only the system's libraries; ship {name}, and load it by its full path"
+            )
         if strategy.is_excluded(fault.library) and not copy:
             self.plan.assumed[name] = None
         elif not fault.chain and name != fault.library and not inside_dependency:

@@ -46,6 +46,7 @@ class Strategy:
     executable_files: ClassVar[bool] = True
     """Whether added binaries get the executable bit."""
     strips: ClassVar[bool] = False
+    serves_find_library: ClassVar[bool] = False
 
     def __init__(self, plan: Plan, target: Target) -> None:
         self.plan = plan

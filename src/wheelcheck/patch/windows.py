@@ -20,6 +20,7 @@ _REDIST_FOLDERS = {"x86": "x86", "x86_64": "x64", "arm64": "arm64"}
 
 class WindowsStrategy(Strategy):
     executable_files = False
+    serves_find_library = True
 
     def _pe(self, file: File) -> PortableExecutable:
         binary = self.plan.facts.get(file).for_arch(self.target.arch)
@@ -108,6 +109,9 @@ class WindowsStrategy(Strategy):
         elif how in (How.PROGRAM, How.DORMANT):
             if root and place != root.place:
                 self._copy_beside(need, root, library)
+        elif need.fault.link == "lookup":
+            for hook in self.hooks(need):
+                hook.on_path[library] = need.reason
         elif need.fault.legacy:
             self.preload(need, library)
         elif not (root and place == root.place):

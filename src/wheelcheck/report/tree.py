@@ -18,7 +18,8 @@ _SYSTEMS = {"windows": "Windows", "linux": "Linux", "macos": "macOS"}
 def source_of(library: Library, target: TargetReport) -> str:
     system = _SYSTEMS.get((target.machine or "").partition(" ")[0], "system")
     names = {"wheel": "this wheel", "dependency": library.provider or "", "python": "Python", "system": system}
-    return names.get(library.origin, library.origin)
+    unreachable = f"; {library.provider} has it out of reach" if library.provider else ""
+    return names.get(library.origin, library.origin + unreachable)
 
 
 def matching(graph: Graph, name: str) -> list[Library]:

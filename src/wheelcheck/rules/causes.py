@@ -18,6 +18,8 @@ _ERRORS = {
     Kind.TAMPERED: "corrupt-file",
     Kind.SYMBOLS: "missing-symbol",
     Kind.REJECTED: "loader-rejects",
+    Kind.NO_FOLDER: "unreachable-library",
+    Kind.NO_ENTRY: "missing-symbol",
     Kind.TOO_NEW: "platform-too-new",
     Kind.WRONG_PYTHON: "wrong-python",
     Kind.DEBUG: "debug-runtime",
@@ -126,7 +128,10 @@ def _key(machine: Machine, incident: Incident) -> tuple[object, ...]:
 def causes_of(system: System, trace: Trace) -> Iterator[Cause]:
     machine = system.machine
     groups: dict[tuple[object, ...], list[Incident]] = {}
-    for incident in incidents_of(system, trace):
+    found = list(incidents_of(system, trace))
+    # A folder is mostly absent because its libraries are, and then those are the cause.
+    explained = any(i.fault.kind is Kind.ABSENT and i.severity == "error" for i in found)
+    for incident in (i for i in found if not (explained and i.fault.kind is Kind.NO_FOLDER)):
         groups.setdefault(_key(machine, incident), []).append(incident)
     importers: dict[object, set[File]] = {}
     for link in (link for load in trace.loads for link in load.links if link.kind != "delay") if groups else ():

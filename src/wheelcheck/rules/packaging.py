@@ -21,6 +21,7 @@ def check(machine: Machine, trace: Trace, loading: Sequence[Finding]) -> Iterato
     }
     yield from (finding for finding in _against_record(machine) if (finding.library or "").lower() not in told)
     yield from _for_other_python(machine)
+    yield from _for_other_system(machine)
     yield from _file_conflicts(machine)
     yield from _undeclared(machine, trace)
     yield from _unresolved(machine)
@@ -88,6 +89,22 @@ def _for_other_python(machine: Machine) -> Iterator[Finding]:
                 hint="build it with the Python that the wheel's tag names, or correct the tag",
                 binary=file.name,
                 library=next(tied, None),
+                details=(("users see", "ModuleNotFoundError"),),
+            )
+
+
+def _for_other_system(machine: Machine) -> Iterator[Finding]:
+    """Extension modules of another system, in a wheel that has none for its own."""
+    for file in () if machine.own_binaries else machine.subject.files:
+        slices = machine.facts.get(file).slices if file.name.endswith((".so", ".pyd")) else ()
+        if any(part.is_module(file.basename.partition(".")[0]) for part in slices):
+            yield Finding(
+                code="wrong-architecture",
+                severity="error",
+                message=f"{file.name} is for another system ({slices[0].format}) than {machine.target.tag}",
+                hint="build it for the wheel's platform, or correct the wheel's tag",
+                binary=file.name,
+                library=file.basename,
                 details=(("users see", "ModuleNotFoundError"),),
             )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wheelcheck.binary.symbols import demangle, nearest, without_result
 from wheelcheck.loader.system import leaf
-from wheelcheck.loader.trace import How, Provider
+from wheelcheck.loader.trace import How, Kind, Provider
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Finding, counted
 from wheelcheck.rules.causes import Cause
@@ -180,11 +180,9 @@ def _too_new(cause: Cause) -> Words:
 
 def _wrong_python(cause: Cause) -> Words:
     target = cause.system.target
-    promise = target.expand("Python {x}.{y}{t}") if target.pinned else "more than one version of Python"
-    return Words(
-        f"{_needs(cause)}, and the wheel's tags promise to work with {promise} as it is installed",
-        cause.system.python_advice(),
-    )
+    promise = target.expand("Python {x}.{y}{t}") if target.pinned else "several versions of Python"
+    message = f"{_needs(cause)}, which users need not have: the wheel is tagged for {promise}"
+    return Words(message, cause.system.python_advice())
 
 
 def _old_runtime(cause: Cause) -> Words:
@@ -244,10 +242,38 @@ _RULES: dict[str, Callable[[Cause], Words]] = {
 }
 
 
+_BY_KIND: dict[Kind, Callable[[Cause], Words]] = {
+    Kind.NO_FOLDER: lambda cause: Words(
+        f"os.add_dll_directory() is given {cause.first.fault.library}, which does not exist",
+        "ship the folder, or test that it exists first",
+        (("users see", "FileNotFoundError: [WinError 2] The system cannot find the file specified"),),
+    ),
+    Kind.NO_ENTRY: lambda cause: Words(
+        f"{_name(cause, cause.first.fault.file)} is imported, and does not export {cause.first.fault.symbols[0]}",
+        "give the file the name of the module that it defines",
+        (("users see", "ImportError: dynamic module does not define module export function"),),
+    ),
+}
+
+
+def _installed_advice(cause: Cause) -> str:
+    """Whoever has only installed a wheel cannot repair it."""
+    first, name = cause.first, leaf(_library(cause))
+    if first.copy:
+        remedy = f"in your own code, before the import, {cause.system.reach_advice(first.fault)}"
+    elif first.fault.kind is Kind.ABSENT:
+        remedy = f"install what supplies {name}"
+    else:
+        remedy = "import the packages in the other order"
+    return f"{remedy}; and tell the authors of {first.owner or cause.system.machine.subject}"
+
+
 def to_finding(cause: Cause) -> Finding:
     first, machine = cause.first, cause.system.machine
     fault, request = first.fault, first.load.request
-    words, code = _RULES[first.code](cause), first.code
+    words, code = (_BY_KIND.get(fault.kind) or _RULES[first.code])(cause), first.code
+    if cause.system.host and "wheelcheck repair" in words.hint:
+        words = words._replace(hint=_installed_advice(cause))
     symptom = cause.system.symptom(fault, request.how, request.name)
     source, rows = request.source, list(words.details)
     if first.doubts:

@@ -248,7 +248,10 @@ class Expressions(Objects):
         if kind is ast.In:
             return self._contains(right, left)
         left, right = (self.call(method, []) if (method := self.special(v, "__plain__")) else v for v in (left, right))
-        custom = any(isinstance(v, Instance) and (v.cls.foreign or self.special(v, "__eq__")) for v in (left, right))
+        if kind in (ast.Eq, ast.NotEq) and (method := self.special(left, "__eq__")):
+            equal = self.truth(self.call(method, [right]))
+            return equal if kind is ast.Eq else self.negate(equal)
+        custom = any(isinstance(v, Instance) and (v.cls.foreign or v.cls.fields) for v in (left, right))
         if blocked := unknown() if custom else plain.obstacle(left, right, objects=kind in (ast.Eq, ast.NotEq)):
             return blocked
         return self.by_host(plain.ORDERINGS[kind], left, right)

@@ -8,7 +8,6 @@ from typing import Any
 
 from wheelcheck.loader.process import Process
 from wheelcheck.startup.control import Control, Exit, Outcome
-from wheelcheck.startup.loads import Loads
 from wheelcheck.startup.models.contexts import GeneratorContext
 from wheelcheck.startup.values import (
     Class,
@@ -20,8 +19,6 @@ from wheelcheck.startup.values import (
 
 
 class Handlers(Control):
-    loads: Loads
-
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         self.executors |= {
@@ -74,7 +71,7 @@ class Handlers(Control):
         if isinstance(error, Class):
             error = self.call(error, [])
         self.throw(error if isinstance(error, Instance) else self.exception(Exception))
-        return None if self.loads.blame(frame) else Exit.RAISE
+        return None if self.blame(frame) else Exit.RAISE
 
     def _with(self, items: list[ast.withitem], body: list[ast.stmt], frame: Frame) -> Outcome:
         if not items:

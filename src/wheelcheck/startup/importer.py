@@ -7,13 +7,13 @@ import sys
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from wheelcheck.loader.trace import Doubt
+from wheelcheck.loader.trace import Doubt, Fault, Kind
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.model import Source
 from wheelcheck.startup.finder import Found, find_module
 from wheelcheck.startup.models import standard_module
 from wheelcheck.startup.parsing import Parsed, parse_file, parse_text
-from wheelcheck.startup.sources import Sources, Summary, is_hot, summarise
+from wheelcheck.startup.sources import Sources, Summary, is_hot, python_files, summarise
 from wheelcheck.startup.values import MISSING, Deferred, Frame, Module, RaisedError, Unknown, unknown
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Importer:
         self._trees = trees
         self._promoted = promoted
         self.modules: dict[str, Any] = {}
+        self.skimmed: dict[File, None] = {}
         self.models: dict[str, Any] = {}
         self.suffixes = (*rt.target.extension_suffixes, ".py")
         self._inert: dict[Distribution, bool] = {}
@@ -104,6 +105,16 @@ class Importer:
 
     def is_standard(self, name: str) -> bool:
         return standard_module(self._rt, name) is not None
+
+    def import_unknown(self, name: Unknown) -> Unknown:
+        """It matters if a module of the importer's distribution that acts on the loader has not run yet."""
+        rt = self._rt
+        caller = rt.caller()
+        if caller and caller.file and not self._is_inert(caller.file.owner):
+            run = {module.file for module in self.modules.values() if type(module) is Module}
+            if any(file not in run and self.sources.summary(file).acts for file in python_files(caller.file.owner)):
+                rt.blind_spot("the module that is imported", name)
+        return unknown(name)
 
     def find(self, name: str, package: Module | None = None) -> Found | None:
         folders = self.path if package is None else package.namespace.get("__path__")
@@ -181,12 +192,15 @@ class Importer:
             return
         if module.state == "native":
             rt.loads.require(rt.process.extension_request(rt.files.path_of(file)), ImportError)
+            binary, name = rt.machine.binary(file), module.name.rpartition(".")[2]
+            if binary and not binary.is_module(name):
+                rt.loads.report(Fault(Kind.NO_ENTRY, file.basename, (), file, symbols=(f"PyInit_{name}",)))
         elif self._is_inert(file.owner) and file not in self._promoted:
             module.state = "skimmed"
         elif self._worth_parsing(module, file):
             self._interpret(module, file)
         else:
-            module.state = "skimmed"
+            module.state, self.skimmed[file] = "skimmed", None
             self._skim(module, file, self.sources.summary(file))
 
     def _is_inert(self, distribution: Distribution) -> bool:

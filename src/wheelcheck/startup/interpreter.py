@@ -17,6 +17,7 @@ from wheelcheck.startup.models.builtins import Builtins
 from wheelcheck.startup.parsing import Parsed
 from wheelcheck.startup.sources import Sources
 from wheelcheck.startup.values import (
+    MISSING,
     Class,
     Descriptor,
     Frame,
@@ -61,6 +62,9 @@ class Interpreter(Handlers):
 
     def module_attribute(self, module: Module, name: str) -> Any:
         return self.importer.attribute(module, name)
+
+    def blame(self, frame: Frame) -> bool:
+        return self.loads.blame(frame)
 
     def construct(self, kind: type, args: list[Any], keywords: Scope) -> Any:
         assert isinstance(self.builtins, Builtins)
@@ -166,6 +170,10 @@ class Interpreter(Handlers):
                 function.owner = function.owner or cls
         if isinstance(cls.foreign, Unknown) and cls.foreign.label == "NamedTuple":
             cls.fields = list(body.locals.get("__annotations__", ()))
+        if (hook := cls.lookup("__init_subclass__", cls)) is not MISSING:
+            options = {keyword.arg: self.evaluate(keyword.value, frame) for keyword in node.keywords if keyword.arg}
+            options.pop("metaclass", None)
+            self.call(hook.function if isinstance(hook, Descriptor) else hook, [cls], options)
         return cls
 
     def _redirect(self, node: ast.Global | ast.Nonlocal, frame: Frame) -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from wheelcheck.loader.trace import Guard, How, Load, Request
+from wheelcheck.loader.trace import Fault, Guard, How, Kind, Load, Request
+from wheelcheck.machine.distribution import File
 from wheelcheck.startup.values import Frame, Instance, RaisedError
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ class _Event(NamedTuple):
     succeeded: bool
     guard: Guard
     load: Load | None = None
+    lookup: bool = False
 
 
 class Loads:
@@ -59,9 +61,18 @@ class Loads:
         winerror = None if not_found else self.last_error
         return self._rt.exception(FileNotFoundError if not_found else error, text, winerror=winerror, msg=text)
 
-    def probed(self, path: str, exists: bool) -> None:
+    def report(self, fault: Fault) -> None:
+        """Record a failure that comes from no load."""
+        rt = self._rt
+        frame = rt.caller()
+        request = Request(fault.library, How.LIBRARY, source=rt.source(frame), caller=frame.file if frame else None)
+        root = fault.file if isinstance(fault.file, File) else None
+        rt.process.loads.append(Load(request, root, (), (fault,), rt.process.context))
+
+    def probed(self, path: str, exists: bool, *, lookup: bool = False) -> None:
+        """`lookup`: by `find_library`."""
         if path.lower().endswith(_LIBRARY_SUFFIXES):
-            self.events.append(_Event(path, exists, self._rt.process.context))
+            self.events.append(_Event(path, exists, self._rt.process.context, lookup=lookup))
 
     def blame(self, frame: Frame) -> bool:
         """Code raises an error that nothing catches. If it is for want of a library, that load was no feature test."""
@@ -78,7 +89,12 @@ class Loads:
             rt.process.give_up(failures[0].load)
             self.events.append(failures[0]._replace(succeeded=True, load=None))
             return True
-        shipped_places = [e.path for e in failures if rt.files.in_site(e.path) and suffix in e.path.lower()]
-        if shipped_places and rt.machine.is_own(frame.file):
-            self.attempt(rt.process.ctypes_request(shipped_places[0], None, None), guarded=False)
+        places = [e for e in failures if (e.lookup or rt.files.in_site(e.path)) and suffix in e.path.lower()]
+        if places and rt.machine.is_own(frame.file):
+            self.events.append(places[0]._replace(succeeded=True))
+            if places[0].lookup:
+                detail = "ctypes.util.find_library() does not look in packages"
+                self.report(Fault(Kind.ABSENT, places[0].path, (), link="lookup", detail=detail))
+            else:
+                self.attempt(rt.process.ctypes_request(places[0].path, None, None), guarded=False)
         return False

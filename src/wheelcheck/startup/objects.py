@@ -59,7 +59,8 @@ class Objects(Runtime):
         except RecursionError:
             raise OutOfFuelError from None
         except _REAL_ERRORS as error:
-            return self.fail(next(kind for kind in _REAL_ERRORS if isinstance(error, kind)))
+            kind = next(kind for kind in _REAL_ERRORS if isinstance(error, kind))
+            return self.fail(kind, empty_handed=kind is IndexError)
         except _MODEL_ERRORS:
             return self.fail(TypeError) if any(arg is None for arg in args) else unknown(*args)
         if type(result) in (str, bytes, list, tuple):
@@ -71,7 +72,7 @@ class Objects(Runtime):
 
     def attribute(self, value: Any, name: str) -> Any:
         found = self.find_attribute(value, name)
-        return self.fail(AttributeError, name) if found is MISSING else found
+        return self.fail(AttributeError, name, empty_handed=value is None) if found is MISSING else found
 
     def find_attribute(self, value: Any, name: str) -> Any:
         """`MISSING` if it certainly has none."""
@@ -184,7 +185,6 @@ class Objects(Runtime):
         return unknown(callee, *args)
 
     def _call_unknown(self, callee: Unknown, args: list[Any]) -> None:
-        self.called |= callee.needs
         paths = (str(arg) for arg in args if isinstance(arg, str) or (isinstance(arg, Model) and arg.plain))
         opaque = callee.native or callee.needs
         if (args and _LOADER_NAMES.search(callee.label)) or (opaque and any(map(self._holds_libraries, paths))):
@@ -298,6 +298,8 @@ class Objects(Runtime):
         if method := self.special(value, "__iter__"):
             result = self.call(method, [])
             return unknown() if result is value else self.iterate(result)
+        if kind is Class and value.members is not None:
+            return iter(list(value.members))
         if kind is Instance and value.cls.fields and value.cls.foreign:
             return iter([self.attribute(value, field) for field in value.cls.fields])
         return unknown(value)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
 from wheelcheck.loader import new_process
@@ -13,13 +14,16 @@ from wheelcheck.loader.system import leaf
 from wheelcheck.loader.trace import Entry, How, Kind, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.startup.counting import Occasion, those_that_count
+from wheelcheck.startup.importer import INTERPRETED_WHOLE
 from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.parsing import Parsed, parse_file
 from wheelcheck.startup.scenarios import Node, is_extension, plan_scenarios, run_site_files
 from wheelcheck.startup.sources import Sources, python_files
 from wheelcheck.startup.values import Function, Module, OutOfFuelError, RaisedError
 
-_MAX_ROUNDS = 5
+_MAX_ROUNDS = 6
+_SECOND_LOOK = 1 << 20
 _RECURSION_LIMIT = 4_000
 
 
@@ -48,7 +52,7 @@ class Replayer:
             for _ in range(_MAX_ROUNDS):
                 run = _Run(Interpreter(new_process(machine), self.sources, self._trees, promoted))
                 trace = run.everything(only, first)
-                if not (wanted := run.wanted(trace) - promoted):
+                if not (wanted := run.wanted(trace, promoted) - promoted):
                     break
                 promoted |= wanted
         self._promoted[machine.subject.filename] = promoted
@@ -138,40 +142,16 @@ class _Run:
         ended = process.fork()
         ended.finish()
         loads, fold = ended.loads[start:], self.machine.files.fold
-        succeeded = [load for load in loads if not (load.failure and load.request.guarded)]
-        cured = {*(load.root for load in succeeded if load.root), *map(_stem, succeeded)}
         for load in loads:
             if load.request.how is How.LIBRARY and self.machine.is_own(load.request.caller):
                 self.names_asked.add(fold(leaf(load.root.name if load.root else load.request.name)))
-            if load.failure and load.request.guarded and (load.root or _stem(load)) in cured:
-                continue
-            if self._counts(load, optional, speculative):
-                self.loads[id(load)] = load
-                if not load.guard:
-                    self.reached.update(
-                        p for p in (load.root, *(k.provider for k in load.links)) if isinstance(p, File)
-                    )
-        return [load for load in loads if id(load) in self.loads]
-
-    def _counts(self, load: Load, optional: bool, speculative: str) -> bool:
-        machine, request = self.machine, load.request
-        if load.root is not None:
-            shipped = isinstance(load.root, File) and machine.is_own(load.root)
-            unreachable = any(f.kind is Kind.ABSENT and machine.files.named(leaf(f.library)) for f in load.faults)
-            # The caller of a private function may have prepared the search.
-            return not speculative or (shipped and not (speculative.startswith("_") and unreachable))
-        name, suffix = leaf(request.name), machine.target.platform.library_suffix
-        copies = machine.files.named(name) or machine.files.named(name + suffix)
-        ours = any(request.caller and copy.owner.name == request.caller.owner.name for copy in copies)
-        if request.guarded:
-            # A guarded load of a library that is not shipped is a feature test.
-            return ours and not speculative and not self.rt.process.system.is_a("runtime", name)
-        if speculative:
-            # Nothing shows that the function is ever called, unless this load is all that the wheel is for.
-            return (
-                not machine.own_binaries and machine.files.in_site(request.name) is not None and suffix in name.lower()
-            )
-        return not optional or suffix in name.lower()
+        small = self.rt.importer.sources.size_of(self.machine.subject) <= INTERPRETED_WHOLE
+        counted = those_that_count(process.system, loads, Occasion(optional, speculative, small))
+        for load in counted:
+            self.loads[id(load)] = load
+            if not load.guard:
+                self.reached.update(p for p in (load.root, *(k.provider for k in load.links)) if isinstance(p, File))
+        return counted
 
     def _programs(self) -> None:
         for file in self.machine.own_binaries:
@@ -184,6 +164,8 @@ class _Run:
         process.finish()
         for load in process.loads:
             # What a real scenario has loaded was judged there.
+            if any(process.system.is_spare_build(fault.library) for fault in load.faults):
+                continue
             faults = tuple(f for f in load.faults if how is not How.DORMANT or f.importer not in self.reached)
             kept = load._replace(faults=faults)
             self.loads[id(kept)] = kept
@@ -212,24 +194,27 @@ class _Run:
             or (not entered and (binary or not fitting or machine.facts.get(file).unreadable))
         )
 
-    def wanted(self, trace: Trace) -> frozenset[File]:
+    def wanted(self, trace: Trace, promoted: frozenset[File]) -> frozenset[File]:
         """The skimmed modules that could change the verdict."""
         wanted = set(self.rt.wanted)
         faults = [(load, fault) for load in trace.loads for fault in load.faults if fault.fatal]
         certain = {(fault.kind, fault.library) for load, fault in faults if not (load.guard or fault.doubts)}
+        suspects: set[str] = set()
         for load, fault in faults:
             if (fault.kind, fault.library) not in certain:
                 wanted.update(file for doubt in load.guard | fault.doubts for file in doubt.needs)
-            elif fault.kind is Kind.ABSENT and load.request.how is not How.DORMANT:
-                reachable = self.machine.files.named(leaf(fault.library))
-                wanted |= (
-                    self.rt.called if reachable and not self.rt.process.system.is_a("runtime", fault.library) else set()
+            if fault.kind is Kind.ABSENT and load.request.how in (How.IMPORT, How.LIBRARY):
+                copies = (
+                    []
+                    if self.rt.process.system.is_a("runtime", fault.library)
+                    else self.machine.files.named(leaf(fault.library))
                 )
-        return frozenset(wanted)
-
-
-def _stem(load: Load) -> str:
-    return leaf(load.root.name if load.root else load.request.name).lower().partition(".")[0].removeprefix("lib")
+                suspects.update(name for copy in copies for name in (copy.owner.name, self.machine.subject.name))
+        # Skimming is a guess, so before a library is called unreachable, the code around it is read in full.
+        skimmed = [file for file in self.rt.importer.skimmed if file.owner.name in suspects]
+        sizes = accumulate(file.size for file in skimmed)
+        room = _SECOND_LOOK - sum(file.size for file in promoted)
+        return frozenset(wanted).union(file for file, size in zip(skimmed, sizes, strict=True) if size <= room)
 
 
 def _is_judged(machine: Machine, file: File) -> bool:

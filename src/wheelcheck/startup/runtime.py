@@ -33,8 +33,6 @@ class Runtime:
         self.reserve = TOTAL_FUEL
         self.wanted: set[File] = set()
         """Skimmed modules whose values reached the loader."""
-        self.called: set[File] = set()
-        """Skimmed modules whose functions were called."""
         self.doubted_items: dict[int, tuple[Any, Guard]] = {}
         """What was put into a container under a doubt, by identity."""
         self.lines: dict[File, list[str]] = {}
@@ -150,5 +148,12 @@ class Runtime:
         finally:
             self.handlers.pop()
 
-    def fail(self, kind: type[BaseException], message: str = "") -> Unknown:
-        return self.throw(self.exception(kind, message))
+    def fail(self, kind: type[BaseException], message: str = "", *, empty_handed: bool = False) -> Unknown:
+        """`empty_handed`: it is the kind of error that follows when a search for a library has found nothing."""
+        result = self.throw(self.exception(kind, message))
+        if empty_handed and self.frames:
+            self.blame(self.frames[-1])
+        return result
+
+    def blame(self, frame: Frame) -> bool:
+        raise NotImplementedError

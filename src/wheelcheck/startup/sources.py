@@ -15,7 +15,7 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
-_SUMMARY_VERSION = 2
+_SUMMARY_VERSION = 3
 _CACHED_FROM = 40
 _NEEDLES = (b"DLL", b"dll", b"PATH", b"dlopen", b"load_library", b"LoadLibrary", b"sys.path", b"ExtensionFileLoader")
 _MARKER = re.compile(
@@ -24,6 +24,7 @@ _MARKER = re.compile(
 )
 _IMPORT = rb"(?:from +(\.*) *([\w.]*) +import *(\([^)]*\)|(?:[^\n\\#;]|\\\r?\n)*)|import +([^\n#;]*))"
 _STATEMENT = re.compile(rb"\n(?=\w)(?:%b|(?!def |class |async )(.*(?:\n(?:[ \t)#\r].*)?(?=\n))*))" % _IMPORT)
+_TRIPLE_QUOTE = re.compile(b"\"\"\"|'''")
 _CALL = re.compile(rb"\b(\w+)\(")
 _CALLS_READ = 4096
 _NESTED_IMPORT = re.compile(rb"\n[ \t]+" + _IMPORT)
@@ -59,11 +60,14 @@ def summarise(source: bytes) -> Summary:
     text = b"\n" + source.removeprefix(b"\xef\xbb\xbf") + b"\n"
     imports = []
     calls: set[bytes] = set()
-    position = quotes = 0
+    position, inside, mixed = 0, None, b"'''" in text
     for match in _STATEMENT.finditer(text) if b"import" in text else ():
-        quotes += text.count(b'"""', position, match.start())
+        for quote in _TRIPLE_QUOTE.findall(text, position, match.start()) if mixed else ():
+            inside = None if quote == inside else inside or quote
+        if not mixed and text.count(b'"""', position, match.start()) % 2:
+            inside = None if inside else b'"""'
         position = match.start()
-        if quotes % 2:
+        if inside:
             continue
         if match[5] is None:
             imports += _imports(match, conditional=False)

@@ -77,6 +77,8 @@ class Class:
         foreign = [base.foreign if isinstance(base, Class) else base for base in bases if base is not object]
         self.foreign: Any = next((base for base in foreign if base is not None), None)
         """A base class that is not interpreted."""
+        self.members: list[Any] | None = None
+        """For an enumeration."""
         self.fields: list[str] | None = None
         """The constructor's parameters, for a dataclass or a named tuple."""
 

@@ -36,6 +36,8 @@ _MODELS = {
     "pkg_resources": "importlib.Resources",
     "importlib.metadata": "importlib.Metadata",
     "pkgutil": "importlib.Pkgutil",
+    "runpy": "importlib.Runpy",
+    "enum": "helpers.Enums",
     "inspect": "importlib.Inspect",
     "contextlib": "contexts.Contextlib",
     "functools": "helpers.Functools",

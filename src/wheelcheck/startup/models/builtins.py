@@ -6,7 +6,7 @@ import builtins
 import itertools
 from collections.abc import Iterator
 from types import FunctionType, MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wheelcheck.startup import plain
 from wheelcheck.startup.importer import absolute_name
@@ -29,12 +29,23 @@ from wheelcheck.startup.values import (
     unknown,
 )
 
+if TYPE_CHECKING:
+    from wheelcheck.startup.interpreter import Interpreter
+
 _TYPES: dict[str, type] = {
     kind.__name__: kind
     for kind in (bool, bytes, dict, float, frozenset, int, list, object, range, set, str, tuple, type)
 }
 _DESCRIPTORS = ("property", "staticmethod", "classmethod")
 _PURE = ("abs", "chr", "hex", "max", "min", "ord", "repr")
+
+
+class _Names(Model):
+    """What `dir` gives. It can only be asked whether it holds a name."""
+
+    def __init__(self, rt: Interpreter, value: Any) -> None:
+        super().__init__(rt)
+        self._contains_ = lambda name: rt.call(rt.builtins._get("hasattr"), [value, name])
 
 
 class Builtins(Model):
@@ -120,6 +131,9 @@ class Builtins(Model):
             return self._rt.special(value, "__fspath__") is not None
         return unknown(kind)
 
+    def dir(self, value: Any = MISSING) -> Any:
+        return unknown() if value is MISSING else _Names(self._rt, value)
+
     def callable(self, value: Any) -> bool:
         kinds = Function | Bound | Class | type | FunctionType | MethodType
         return isinstance(value, kinds) or self._rt.special(value, "__call__") is not None
@@ -157,7 +171,7 @@ class Builtins(Model):
     @tolerant
     def next(self, values: Any, default: Any = MISSING) -> Any:
         item = next(values.items, default) if type(values) is Stream else unknown(values)
-        return self._rt.fail(StopIteration) if item is MISSING else item
+        return self._rt.fail(StopIteration, empty_handed=True) if item is MISSING else item
 
     def enumerate(self, values: Any, start: int = 0) -> Stream:
         return Stream(zip(itertools.count(start), self._rt.items(values)))

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from wheelcheck.loader.process import RTLD_LAZY, RTLD_NOW
+from wheelcheck.loader.trace import Fault, Kind
 from wheelcheck.startup import plain
 from wheelcheck.startup.models import Package
 from wheelcheck.startup.models.contexts import Context
@@ -133,7 +134,9 @@ class Glob(Model):
         first, *parts = rest.replace(paths.sep, "/").split("/")
         start, parts = (root, [first, *parts]) if first else (drive + paths.sep, parts)
         found = expand(rt, start, list(filter(None, parts)), recursive=recursive, hidden=include_hidden)
-        return [paths.relpath(path, root) if root and first else path for path in found]
+        results = [paths.relpath(path, root) if root and first else path for path in found]
+        rt.loads.probed(pattern, bool(results))
+        return results
 
     def iglob(self, *args: Any, **options: Any) -> Stream:
         return Stream(self._rt.items(self.glob(*args, **options)))
@@ -283,7 +286,11 @@ class Os(Package):
         if not rt.files.paths.isabs(folder):
             return rt.fail(OSError, "[WinError 87] The parameter is incorrect")
         if not exists(rt, folder, file=False):
-            return rt.fail(FileNotFoundError, folder)
+            result = rt.fail(FileNotFoundError, folder)
+            # An error in a .pth file is only printed.
+            if rt.frames[0].module.name != "site":
+                rt.loads.report(Fault(Kind.NO_FOLDER, rt.files.absolute(folder), ()))
+            return result
         return AddedFolder(rt, rt.process.add_folder(folder))
 
     def PathLike(self) -> None:

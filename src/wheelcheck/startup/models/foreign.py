@@ -138,6 +138,8 @@ class Ctypes(Package):
         self, name: Any, mode: Any = None, handle: Any = None, *rest: Any, winmode: Any = None, **more: Any
     ) -> Any:
         rt = self._rt
+        if name is None and rt.process.adds_folders:
+            return rt.fail(TypeError, empty_handed=True)
         path = None if name is None else rt.path(name)
         vague = next((value for value in (path, mode, winmode) if isinstance(value, Unknown)), None)
         if vague and handle is None:
@@ -154,6 +156,9 @@ class Ctypes(Package):
     @tolerant
     def LoadLibrary(self, name: Any, flags: Any = 0) -> Any:
         return self.CDLL(name, winmode=flags)
+
+    def create_unicode_buffer(self, text: Any) -> Any:
+        return text if isinstance(text, str) else unknown()
 
     def LibraryLoader(self, kind: Any) -> Loader:
         return Loader(self._rt)
@@ -187,7 +192,7 @@ class CtypesUtil(Model):
     def find_library(self, name: str) -> str | None:
         found = self._rt.process.find_library(name)
         suffix = self._rt.target.platform.library_suffix
-        self._rt.loads.probed(name if name.endswith(suffix) else name + suffix, found is not None)
+        self._rt.loads.probed(name if name.endswith(suffix) else name + suffix, found is not None, lookup=True)
         return found
 
 

@@ -5,8 +5,21 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, Any
 
+from wheelcheck.startup import plain
 from wheelcheck.startup.models.installation import Record
-from wheelcheck.startup.values import MISSING, Bound, Class, Descriptor, Model, Stream, Unknown, tolerant, unknown
+from wheelcheck.startup.values import (
+    MISSING,
+    Bound,
+    Class,
+    Descriptor,
+    Function,
+    Instance,
+    Model,
+    Stream,
+    Unknown,
+    tolerant,
+    unknown,
+)
 
 if TYPE_CHECKING:
     from wheelcheck.startup.interpreter import Interpreter
@@ -88,3 +101,39 @@ class Copy(Model):
         return value.copy() if isinstance(value, list | dict | set) else value
 
     deepcopy = copy
+
+
+class Member(Model):
+    """Of an enumeration. One with a mixed-in type compares and prints as its value."""
+
+    def __init__(self, rt: Interpreter, name: str, value: Any, *, mixed: bool) -> None:
+        super().__init__(rt)
+        self.name, self.value = name, value
+        if mixed:
+            self._plain_ = self._fspath_ = lambda: value
+
+
+class Enums(Model):
+    def __init__(self, rt: Interpreter) -> None:
+        super().__init__(rt)
+        self._auto = Instance(Class("auto", [], {}))
+        self.Enum = Class("Enum", [], {"__init_subclass__": tolerant(self._enumerate)})
+        self.StrEnum, self.IntEnum = (Class(f"{kind.__name__}Enum", [kind, self.Enum], {}) for kind in (str, int))
+
+    def auto(self) -> Instance:
+        return self._auto
+
+    def _enumerate(self, cls: Class) -> None:
+        names = [n for n, value in cls.attrs.items() if n[:1] != "_" and not isinstance(value, Function | Descriptor)]
+        cls.members = []
+        for number, name in enumerate(names, 1):
+            automatic = name.lower() if self.StrEnum in cls.lineage else number
+            value = automatic if cls.attrs[name] is self._auto else cls.attrs[name]
+            cls.attrs[name] = Member(self._rt, name, value, mixed=cls.foreign is not None)
+            cls.members.append(cls.attrs[name])
+
+        def by_value(cls: Class, value: Any) -> Any:
+            members = {member.value: member for member in cls.members or () if not plain.obstacle(member.value)}
+            return plain.obstacle(value) or members.get(value) or self._rt.fail(ValueError)
+
+        cls.attrs["__new__"] = by_value

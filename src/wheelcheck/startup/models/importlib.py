@@ -71,7 +71,10 @@ def _spec(rt: Interpreter, name: str, found: Found | None) -> Spec | None:
 class Importlib(Package):
     _name = "importlib"
 
-    def import_module(self, name: str, package: Any = None) -> Any:
+    @tolerant
+    def import_module(self, name: Any, package: Any = None) -> Any:
+        if isinstance(name, Unknown):
+            return self._rt.importer.import_unknown(name)
         return self._rt.importer.import_module(_full_name(name, package))
 
 
@@ -202,16 +205,40 @@ class Metadata(Model):
 
 
 class Pkgutil(Model):
+    def iter_modules(self, path: Any, prefix: str = "") -> list[Record]:
+        rt, modules = self._rt, []
+        for folder in map(rt.path, rt.items(path)):
+            names = (
+                {entry.partition(".")[0] for entry in rt.files.list_folder(folder)}
+                if isinstance(folder, str)
+                else set()
+            )
+            for name in sorted(names - {"__init__"}):
+                found = find_module(rt.files, name, [folder], rt.importer.suffixes)
+                if found and found.file:
+                    modules.append(
+                        Record(rt, module_finder=Finder(rt, folder), name=prefix + name, ispkg=bool(found.folders))
+                    )
+        return modules
+
     def extend_path(self, path: Any, name: str) -> Any:
         """All distributions share one site-packages, so there is nothing to add."""
         return path
 
 
+class Runpy(Model):
+    def run_path(self, path: Any, **options: Any) -> Any:
+        spec = Spec(self._rt, "<run_path>", self._rt.path(path))
+        return self._rt.attribute(spec.load_module(), "__dict__")
+
+
 class Inspect(Model):
     def currentframe(self) -> Any:
-        return self._rt.frames[-1].module
+        return self._rt.importer.import_module("sys")._frame()
 
     def getfile(self, value: Any) -> Any:
+        if isinstance(value, Record):
+            return self._rt.attribute(self._rt.attribute(value, "f_code"), "co_filename")
         module = value.frame.module if isinstance(value, Function) else value
         return module.namespace["__file__"] if isinstance(module, Module) else unknown()
 

@@ -65,7 +65,17 @@ class Sys(Model):
             {"getdlopenflags", "setdlopenflags"} if rt.process.adds_folders else {"getwindowsversion"}
         )
 
+    def _frame(self, depth: int = 0) -> Record:
+        scope = self._rt.frames[-1 - depth].globals
+        return Record(self._rt, f_code=Record(self._rt, co_filename=scope.get("__file__")), f_globals=scope)
+
+    @tolerant
+    def exit(self, status: Any = None) -> Any:
+        return self._rt.fail(SystemExit, empty_handed=True)
+
     def _unmodelled(self, name: str) -> Any:
+        if name == "_getframe":
+            return self._frame
         # `frozen`, `_MEIPASS` and the like are set by other tools, and not here.
         return super()._unmodelled(name) if hasattr(sys, name) or name in _ON_SOME_PYTHONS else MISSING
 
