@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, codec, core, core_with_codec, ext, make_wheel
+from wheelcheck.startup.sources import summarise
 
 HEAD = "import ctypes, os, sys\nHERE = os.path.dirname(__file__)\nLIB = os.path.join(HERE, 'lib')\n"
 NATIVE = "import zlib\nunknowable = zlib.crc32(b'') == 0\n"
@@ -270,3 +271,15 @@ def test_a_skimmed_import_for_another_platform_is_not_followed(project):
     assert project.verdict(project.wheel(package("from . import a") | files | PADDING)) == [
         "error unreachable-library core.dll"
     ]
+
+
+@pytest.mark.parametrize(
+    ("source", "acts"),
+    [
+        ("def patch():\n    os.add_dll_directory(x)\npatch()\n", True),
+        ("class A:\n    def __init__(self):\n        CDLL(x)\nlib = A()\n", True),
+        ("def load():\n    CDLL(x)\nunload()\n", False),
+    ],
+)
+def test_whether_a_module_acts_on_import_is_seen_without_parsing(source, acts):
+    assert summarise(source.encode()).acts is acts

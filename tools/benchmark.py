@@ -23,6 +23,9 @@ from tools.unrepair import unrepair
 STORE = Path(os.environ.get("WHEELCHECK_BENCHMARK") or Path.home() / ".cache" / "wheelcheck-benchmark")
 SAMPLE = next((Path(__file__).resolve().parents[1] / "sample_wheels" / "dist").glob("sound-*.whl"))
 BIN = Path(sys.executable).parent
+# Dependencies are named too, since pip would choose them by the host's markers.
+WINDOWS = """torch==2.7.0 torchvision==0.22.0 msvc-runtime==14.51.36231 cutensor-cu12==2.9.0 numpy==2.5.5 pillow==13.0.0
+    filelock fsspec jinja2 markupsafe mpmath==1.3.0 networkx setuptools sympy==1.14.0 typing-extensions"""
 DELVEWHEEL = ["--ignore-existing", "--analyze-existing"]
 
 
@@ -41,23 +44,24 @@ class Result(NamedTuple):
 
 def fetch(folder: str, tag: str, *requirements: str) -> Path:
     if not (STORE / folder / "complete").exists():
-        target = ["--only-binary=:all:", "--platform", tag, "--python-version", "3.12", "-d", STORE / folder]
+        target = [
+            "--no-deps",
+            "--only-binary=:all:",
+            "--platform",
+            tag,
+            "--python-version",
+            "3.12",
+            "-d",
+            STORE / folder,
+        ]
         subprocess.run([sys.executable, "-m", "pip", "download", "-qq", *target, *requirements], check=True)
         (STORE / folder / "complete").touch()
     return STORE / folder
 
 
 def rows(scratch: Path) -> list[Row]:
-    windows = fetch(
-        "windows",
-        "win_amd64",
-        "torch==2.7.0",
-        "torchvision==0.22.0",
-        "scipy==1.18.1",
-        "msvc-runtime",
-        "cutensor-cu12==2.9.0",
-    )
-    linux = fetch("linux", "manylinux_2_28_x86_64", "scipy==1.18.1")
+    windows = fetch("windows", "win_amd64", *WINDOWS.split())
+    linux = fetch("linux", "manylinux_2_28_x86_64", "scipy==1.18.1", "numpy==2.5.5")
     torch, vision, cutensor = (next(windows.glob(f"{name}-*")) for name in ("torch", "torchvision", "cutensor_cu12"))
     with ZipFile(next(windows.glob("msvc_runtime-*"))) as archive:
         (runtime := scratch / "runtime").mkdir()

@@ -214,7 +214,7 @@ class Importer:
         if file in self._promoted or self.sources.size_of(file.owner) <= INTERPRETED_WHOLE:
             return True
         summary = self.sources.summary(file)
-        return summary.acts or ("." not in module.name and self._rt.machine.is_own(file))
+        return summary.acts or ("." not in module.name and (summary.hot or self._rt.machine.is_own(file)))
 
     def _skim(self, module: Module, file: File, summary: Summary) -> None:
         rt, package = self._rt, module.namespace["__package__"]

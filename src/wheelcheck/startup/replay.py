@@ -212,6 +212,7 @@ class _Run:
                 suspects.update(name for copy in copies for name in (copy.owner.name, self.machine.subject.name))
         # Skimming is a guess, so before a library is called unreachable, the code around it is read in full.
         skimmed = [file for file in self.rt.importer.skimmed if file.owner.name in suspects]
+        skimmed.sort(key=lambda file: (not self.rt.importer.sources.summary(file).hot, file.relative.count("/")))
         sizes = accumulate(file.size for file in skimmed)
         room = _SECOND_LOOK - sum(file.size for file in promoted)
         return frozenset(wanted).union(file for file, size in zip(skimmed, sizes, strict=True) if size <= room)

@@ -15,7 +15,7 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
-_SUMMARY_VERSION = 3
+_SUMMARY_VERSION = 4
 _CACHED_FROM = 40
 _NEEDLES = (b"DLL", b"dll", b"PATH", b"dlopen", b"load_library", b"LoadLibrary", b"sys.path", b"ExtensionFileLoader")
 _MARKER = re.compile(
@@ -100,8 +100,8 @@ def _matters(module: str) -> bool:
 
 
 def _mentions(source: bytes, names: tuple[str, ...]) -> bool:
-    """Whether any of these is called, as far as a look at the letters before each bracket tells."""
-    return any(re.search(rb"\W%b\(" % word, source) for word in map(str.encode, names) if word + b"(" in source)
+    """Whether any of these is called. The plain search comes first, since it is far quicker."""
+    return any(re.search(rb"\b%b\(" % word, source) for word in map(str.encode, names) if word + b"(" in source)
 
 
 def _reach(text: bytes) -> tuple[bool, tuple[str, ...], tuple[str, ...]]:
