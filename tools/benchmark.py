@@ -81,7 +81,7 @@ def rows(scratch: Path) -> list[Row]:
         Row(
             "repair torch 2.7.0, rewriting torch_cpu.dll",
             [*repair, _without_probe(torch, scratch)],
-            [*their_repair, "--with-mangle", torch],
+            [*their_repair, torch],
         ),
         Row(
             "audit torchvision 0.22.0 against torch, warm cache",

@@ -42,7 +42,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     scratch = path.with_name(f".{os.urandom(6).hex()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch.open("xb") as sink:
+        with scratch.open("xb", buffering=1 << 20) as sink:
             yield sink
             if durable:
                 sink.flush()

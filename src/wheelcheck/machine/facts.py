@@ -65,6 +65,10 @@ class FactStore:
         for file in sorted(wanted, key=lambda file: -file.size):
             self._pending[file] = self.pool.submit(self._load, file, fresh)
 
+    @property
+    def busy(self) -> bool:
+        return any(not future.done() for future in self._pending.values())
+
     def get(self, file: File) -> Facts:
         if file not in self._known:
             future = self._pending.pop(file, None)

@@ -13,7 +13,7 @@ from wheelcheck.model import Source
 from wheelcheck.startup.finder import Found, find_module
 from wheelcheck.startup.models import standard_module
 from wheelcheck.startup.parsing import Parsed, parse_file, parse_text
-from wheelcheck.startup.sources import Sources, Summary, is_hot, python_files, summarise
+from wheelcheck.startup.sources import Outline, Sources, is_hot, outline, python_files
 from wheelcheck.startup.values import MISSING, Deferred, Frame, Module, RaisedError, Unknown, unknown
 
 if TYPE_CHECKING:
@@ -201,7 +201,7 @@ class Importer:
             self._interpret(module, file)
         else:
             module.state, self.skimmed[file] = "skimmed", None
-            self._skim(module, file, self.sources.summary(file))
+            self._skim(module, file, self.sources.outline(file))
 
     def _is_inert(self, distribution: Distribution) -> bool:
         """A large distribution that has no native code, and requires none that is installed."""
@@ -216,10 +216,10 @@ class Importer:
         summary = self.sources.summary(file)
         return summary.acts or ("." not in module.name and (summary.hot or self._rt.machine.is_own(file)))
 
-    def _skim(self, module: Module, file: File, summary: Summary) -> None:
+    def _skim(self, module: Module, file: File, top: Outline) -> None:
         rt, package = self._rt, module.namespace["__package__"]
         reached: list[Any] = []
-        for level, name, names, conditional in summary.imports:
+        for level, name, names, conditional in top.imports:
             name = absolute_name(name, level, package) if level else name
             if not conditional:
                 self._follow(name, names, reached)
@@ -227,7 +227,7 @@ class Importer:
             doubt = Doubt(f"{name} may be imported", Source(file.name, 1), needs=frozenset({file}))
             with rt.under(*(() if rt.process.context else (doubt,))):
                 rt.unless(BaseException, partial(self._follow, name, names, reached))
-        if summary.calls and module.state == "skimmed" and not self._loaders_of(reached).isdisjoint(summary.calls):
+        if top.calls and module.state == "skimmed" and not self._loaders_of(reached).isdisjoint(top.calls):
             self._interpret(module, file)
 
     def _follow(self, name: str, names: tuple[str, ...], reached: list[Any]) -> None:
@@ -254,12 +254,12 @@ class Importer:
             reason = f"{file.name} cannot be parsed by Python {sys.version_info[0]}.{sys.version_info[1]}"
             rt.process.blind_spots.append(Doubt(reason, Source(file.name, 1)))
         if parsed is None:
-            self._skim(module, file, self.sources.summary(file))
+            self._skim(module, file, self.sources.outline(file))
             return
         rt.lines[file] = parsed.lines
         rt.run_module(parsed.body, frame)
         if parsed.skipped:
-            self._skim(module, file, summarise(parsed.skipped.encode("utf-8", "replace")))
+            self._skim(module, file, outline(parsed.skipped.encode("utf-8", "replace")))
 
     def give_up(self, frame: Frame) -> None:
         """A statement ran out of fuel."""

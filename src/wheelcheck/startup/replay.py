@@ -5,17 +5,17 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any
 
 from wheelcheck.loader import new_process
 from wheelcheck.loader.process import Process
 from wheelcheck.loader.system import leaf
 from wheelcheck.loader.trace import Entry, How, Kind, Load, Request, Trace, outcome
-from wheelcheck.machine.distribution import File
+from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup.counting import Occasion, those_that_count
-from wheelcheck.startup.importer import INTERPRETED_WHOLE
+from wheelcheck.startup.importer import INTERPRETED_WHOLE, absolute_name
 from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.parsing import Parsed, parse_file
 from wheelcheck.startup.scenarios import Node, is_extension, plan_scenarios, run_site_files
@@ -37,12 +37,23 @@ class Replayer:
 
     def prepare(self, machine: Machine) -> None:
         """Do what needs no binary, while other threads still read those."""
-        self.sources.index(machine.subject, fresh=True)
-        for file in python_files(machine.subject):
-            if file not in self._trees and self.sources.summary(file).acts and file.basename == "__init__.py":
-                self._trees[file] = parse_file(file)
+        self.sources.survey(machine.subject)
         machine.files.entries(machine.files.site)
         machine.files.named("")
+        for file in takewhile(lambda _: machine.facts.busy, self._likely_imported(machine.subject)):
+            if file not in self._trees and self.sources.summary(file).acts:
+                self._trees[file] = parse_file(file)
+
+    def _likely_imported(self, subject: Distribution) -> Iterator[File]:
+        """What the top-level packages import, nearest first. A wrong guess costs only idle time."""
+        unseen = {f.relative.removesuffix(".py").removesuffix("/__init__"): f for f in python_files(subject)}
+        queue = [unseen.pop(path) for path in list(unseen) if "/" not in path]
+        for file in queue:
+            yield file
+            package = file.relative.rpartition("/")[0].replace("/", ".")
+            for level, name, names, _ in self.sources.outline(file).imports:
+                module = absolute_name(name, level, package).replace(".", "/")
+                queue += (unseen.pop(p) for p in (module, *(f"{module}/{n}" for n in names)) if p in unseen)
 
     def replay(self, machine: Machine, *, only: Sequence[str] = (), first: Sequence[str] = ()) -> Trace:
         """`only` replaces the scenarios with these imports. `first` is imported before each scenario."""

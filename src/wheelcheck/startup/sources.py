@@ -15,9 +15,12 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
-_SUMMARY_VERSION = 4
+_SUMMARY_VERSION = 5
 _CACHED_FROM = 40
-_NEEDLES = (b"DLL", b"dll", b"PATH", b"dlopen", b"load_library", b"LoadLibrary", b"sys.path", b"ExtensionFileLoader")
+_MAX_HELD = 48 << 20
+_NEEDLES = (b"DLL", b"dll", b"PATH", b"dlopen", b"ibrary", b"sys.path", b"ExtensionFileLoader")
+"""Each marker holds one of these."""
+_AROUND_NEEDLE = 40
 _MARKER = re.compile(
     rb"add_dll_directory|\b(?:C|Win|Py|Ole)DLL\b|\b(?:c|win|py|ole)dll\b|LoadLibrary|dlopen|load_library\b"
     rb"""|ExtensionFileLoader|sys\.path(?:\.(?:insert|append|extend)| *\+?= |\[)|['"]PATH['"](?:\] *\+?=[^=]|, )"""
@@ -37,11 +40,18 @@ _PUNCTUATION_TO_SPACE = bytes.maketrans(b"(),*\\", b"     ")
 _LOADS_LIBRARIES = frozenset({"sqlite3", "ssl", "hashlib"})
 
 
-class Summary(NamedTuple):
+class Outline(NamedTuple):
+    """What a module does at its top level, as far as other modules are concerned."""
+
     imports: tuple[tuple[int, str, tuple[str, ...], bool], ...] = ()
     """At module level, in order: the dots, the module, the names taken from it, and whether it is conditional."""
     calls: tuple[str, ...] = ()
     """The names that are called at module level."""
+
+
+class Summary(NamedTuple):
+    """What a module may do to the loader."""
+
     hot: bool = False
     """Whether it names anything that loads a library or changes a search path."""
     acts: bool = False
@@ -53,11 +63,27 @@ class Summary(NamedTuple):
 
 
 def is_hot(source: bytes) -> bool:
-    return any(needle in source for needle in _NEEDLES) and bool(_MARKER.search(source))
+    """The pattern is tried only around what a plain search finds, which is far quicker."""
+    for needle in _NEEDLES:
+        at = -1
+        while (at := source.find(needle, at + 1)) >= 0:
+            match = _MARKER.search(source, max(0, at - _AROUND_NEEDLE), at + _AROUND_NEEDLE)
+            # The end of the span may have cut a longer word short.
+            if match and _MARKER.match(source, match.start()):
+                return True
+    return False
+
+
+def _framed(source: bytes) -> bytes:
+    return b"\n%b\n" % source.removeprefix(b"\xef\xbb\xbf")
 
 
 def summarise(source: bytes) -> Summary:
-    text = b"\n" + source.removeprefix(b"\xef\xbb\xbf") + b"\n"
+    return Summary(True, *_reach(_framed(source))) if is_hot(source) else Summary()
+
+
+def outline(source: bytes) -> Outline:
+    text = _framed(source)
     imports = []
     calls: set[bytes] = set()
     position, inside, mixed = 0, None, b"'''" in text
@@ -75,11 +101,7 @@ def summarise(source: bytes) -> Summary:
             calls.update(_CALL.findall(block, 0, _CALLS_READ) if b"(" in block else ())
             for nested in _NESTED_IMPORT.finditer(block) if b"import" in block else ():
                 imports += _imports(nested, conditional=True)
-    found = tuple(imports), tuple(sorted(map(bytes.decode, calls)))
-    if not is_hot(text):
-        return Summary(*found)
-    acts, loaders, entries = _reach(text)
-    return Summary(*found, True, acts, loaders, entries)
+    return Outline(tuple(imports), tuple(sorted(map(bytes.decode, calls))))
 
 
 def _imports(match: re.Match[bytes], *, conditional: bool) -> list[tuple[int, str, tuple[str, ...], bool]]:
@@ -127,11 +149,14 @@ def _reach(text: bytes) -> tuple[bool, tuple[str, ...], tuple[str, ...]]:
 
 
 class Sources:
-    """The summaries of all Python files, made a distribution at a time."""
+    """The summaries and outlines of all Python files, made a distribution at a time."""
 
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._summaries: dict[File, Summary] = {}
+        self._outlines: dict[File, Outline] = {}
+        self._held: dict[File, bytes] = {}
+        """Sources that have been read, and may yet need an outline."""
         self._sizes: dict[Distribution, int] = {}
 
     def size_of(self, distribution: Distribution) -> int:
@@ -142,30 +167,56 @@ class Sources:
     def summary(self, file: File) -> Summary:
         if file not in self._summaries:
             if isinstance(file.content, Member):
-                self.index(file.owner)
+                self._index(file.owner)
             if file not in self._summaries:
-                self._summaries[file] = _summary_of(file)
+                self._read(file)
         return self._summaries[file]
 
-    def index(self, distribution: Distribution, *, fresh: bool = False) -> None:
-        """`fresh` passes over the disk cache: the bytes at hand are in question."""
-        files = [file for file in python_files(distribution) if file not in self._summaries]
+    def outline(self, file: File) -> Outline:
+        if file not in self._outlines:
+            self.summary(file)
+        if file not in self._outlines:
+            self._outlines[file] = outline(self._held.pop(file, b"") or _source_of(file))
+        return self._outlines[file]
+
+    def survey(self, subject: Distribution) -> None:
+        """Read past the disk cache, since the bytes at hand are in question. Outlines wait: half are never needed."""
+        files, room = self._unread(subject), _MAX_HELD
+        if sum(file.size for file in (*files, *self._held)) > room:
+            self._held.clear()
+        subject.prefetch(files)
+        for file in files:
+            source = self._read(file)
+            if (room := room - len(source)) > 0:
+                self._held[file] = source
+
+    def _unread(self, distribution: Distribution) -> list[File]:
+        return [file for file in python_files(distribution) if file not in self._summaries]
+
+    def _read(self, file: File) -> bytes:
+        source = _source_of(file)
+        self._summaries[file] = summarise(source) if file.size <= MAX_SOURCE_SIZE else Summary(hot=True, acts=True)
+        return source
+
+    def _index(self, dependency: Distribution) -> None:
+        files = self._unread(dependency)
         listing = [(f.name, f.content.crc, f.content.size) for f in files if isinstance(f.content, Member)]
-        cacheable = not fresh and len(listing) == len(files) >= _CACHED_FROM
+        cacheable = len(listing) == len(files) >= _CACHED_FROM
         key = f"{_SUMMARY_VERSION} {hashlib.sha256(repr(listing).encode()).hexdigest()}" if cacheable else ""
         if stored := cacheable and self._cache.get("sources", key):
-            self._summaries.update(zip(files, map(Summary._make, stored), strict=True))
+            self._summaries.update(zip(files, map(Summary._make, stored[0]), strict=True))
+            self._outlines.update(zip(files, map(Outline._make, stored[1]), strict=True))
             return
-        distribution.prefetch(files)
-        summaries = list(map(_summary_of, files))
-        self._summaries.update(zip(files, summaries, strict=True))
+        dependency.prefetch(files)
+        self._outlines.update((file, outline(self._read(file))) for file in files)
         if cacheable:
-            self._cache.put("sources", key, list(map(tuple, summaries)))
+            tables = [[tuple(table[file]) for file in files] for table in (self._summaries, self._outlines)]
+            self._cache.put("sources", key, tables)
 
 
 def python_files(distribution: Distribution) -> list[File]:
     return [file for file in distribution.files if file.name.endswith(".py") and file.scheme == "site"]
 
 
-def _summary_of(file: File) -> Summary:
-    return summarise(file.read()) if file.size <= MAX_SOURCE_SIZE else Summary(hot=True, acts=True)
+def _source_of(file: File) -> bytes:
+    return file.read() if file.size <= MAX_SOURCE_SIZE else b""

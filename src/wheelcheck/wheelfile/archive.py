@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import struct
 import threading
@@ -79,6 +80,20 @@ class LocalFile:
 
     def close(self) -> None:
         self._file.close()
+
+
+class _ReadAhead:
+    """For one thread that goes through the members in order: a call to the system for each would cost more."""
+
+    def __init__(self, source: ByteSource) -> None:
+        self._source, self.size, self.verified = source, source.size, source.verified
+        self.prefetch, self.close = source.prefetch, source.close
+        self._start, self._data = 0, b""
+
+    def read(self, offset: int, size: int) -> bytes:
+        if not 0 <= offset - self._start <= len(self._data) - size:
+            self._start, self._data = offset, self._source.read(offset, max(size, min(CHUNK, self.size - offset)))
+        return self._data[offset - self._start : offset - self._start + size]
 
 
 class Member(NamedTuple):
@@ -214,6 +229,12 @@ class Archive:
         else:
             return
         raise InputError(self.label, f"the member {member.name} {fault}")
+
+    def in_order(self) -> Archive:
+        """A view for one pass through all the members."""
+        view = copy.copy(self)
+        view.source = _ReadAhead(self.source)
+        return view
 
     def prefetch(self, members: Iterable[Member]) -> None:
         # The length of a local header is not known before it is read.

@@ -38,7 +38,8 @@ def write_wheel(wheel: Wheel, changes: Mapping[str, NewMember], sink: BinaryIO, 
     successors = {new.replaces: name for name, new in changes.items() if new.replaces}
     added = sorted(name for name, new in changes.items() if not new.replaces)
     kept = [m for m in wheel.members.values() if m.name not in dropped and m.name not in successors]
-    hashing = pool.submit(lambda: {member.name: _true_row(wheel, member) for member in kept})
+    hashing = pool.submit(dict, _true_rows(wheel, kept))
+    archive = wheel.archive.in_order()
     template = wheel.members[f"{wheel.dist_info}/WHEEL"]
     writer = _ZipWriter(sink, pool)
     rows: dict[str, Row] = {}
@@ -55,7 +56,7 @@ def write_wheel(wheel: Wheel, changes: Mapping[str, NewMember], sink: BinaryIO, 
         if member.name in successors:
             add(successors[member.name], changes[successors[member.name]])
         else:
-            writer.copy(member, wheel.archive.packed(member))
+            writer.copy(member, archive.packed(member))
         if position == last:
             for name in added:
                 add(name, changes[name])
@@ -65,11 +66,13 @@ def write_wheel(wheel: Wheel, changes: Mapping[str, NewMember], sink: BinaryIO, 
     writer.finish()
 
 
-def _true_row(wheel: Wheel, member: Member) -> Row:
-    digest = wheel.record.get(member.name, ("", None))[0]
-    if member.size < _REHASH_BELOW or not (digest.startswith("sha256=") and len(digest) == 50):
-        digest = hash_chunks(wheel.archive.chunks(member)).entry()
-    return digest, member.size
+def _true_rows(wheel: Wheel, members: Iterable[Member]) -> Iterator[tuple[str, Row]]:
+    archive = wheel.archive.in_order()
+    for member in members:
+        digest = wheel.record.get(member.name, ("", None))[0]
+        if member.size < _REHASH_BELOW or not (digest.startswith("sha256=") and len(digest) == 50):
+            digest = hash_chunks(archive.chunks(member)).entry()
+        yield member.name, (digest, member.size)
 
 
 def source_date() -> time.struct_time | None:
