@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from wheelcheck.binary import FORMATS, READER_VERSION, read_binary
 from wheelcheck.binary.base import Binary, FormatError
 from wheelcheck.cache import Cache
+from wheelcheck.errors import WheelcheckError
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.images import scan
 from wheelcheck.options import Progress
@@ -50,30 +51,63 @@ class FactStore:
         self._cache = cache
         self._progress = progress
         self._known: dict[File, Facts] = {}
-        self._pending: dict[File, Future[Facts]] = {}
+        self._pending: dict[File, tuple[Future[Facts], bool]] = {}
+        self._pools: list[ThreadPoolExecutor] = []
         self._stopped = False
 
     @cached_property
     def pool(self) -> ThreadPoolExecutor:
+        """A thread for each core, for work that the caller waits for."""
+        return self._start(spare=0)
+
+    @cached_property
+    def _readers(self) -> ThreadPoolExecutor:
+        """The caller works on meanwhile, and keeps a core: with more threads, the largest file would finish later."""
+        return self._start(spare=1)
+
+    def _start(self, spare: int) -> ThreadPoolExecutor:
         from concurrent.futures import ThreadPoolExecutor
 
-        return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
+        self._pools.append(ThreadPoolExecutor(max(1, min((os.cpu_count() or 1) - spare, _MAX_WORKERS))))
+        return self._pools[-1]
 
     def prefetch(self, files: Iterable[File], *, fresh: bool = False) -> None:
         """Start reading, largest first. `fresh` passes over the disk cache: the bytes at hand are in question."""
         wanted = [f for f in files if f not in self._known and f not in self._pending and f.size > _SMALL]
         for file in sorted(wanted, key=lambda file: -file.size):
-            self._pending[file] = self.pool.submit(self._load, file, fresh)
+            self._pending[file] = self._readers.submit(self._load, file, fresh), fresh
 
     @property
     def busy(self) -> bool:
-        return any(not future.done() for future in self._pending.values())
+        return any(not future.done() for future, _ in self._pending.values())
 
     def get(self, file: File) -> Facts:
         if file not in self._known:
-            future = self._pending.pop(file, None)
-            self._known[file] = future.result() if future else self._load(file, fresh=False)
+            self._known[file] = self._awaited(file) if file in self._pending else self._load(file, fresh=False)
         return self._known[file]
+
+    def _awaited(self, file: File) -> Facts:
+        """Rather than wait for another thread, read what none has begun."""
+        future, fresh = self._pending.pop(file)
+        if future.cancel():
+            return self._load(file, fresh)
+        for other, (queued, fresh) in list(self._pending.items()):
+            if future.done():
+                break
+            if queued.cancel():
+                self._pending[other] = self._read_here(other, fresh), fresh
+        return future.result()
+
+    def _read_here(self, file: File, fresh: bool) -> Future[Facts]:
+        """An error is kept for whoever asks for the file, since it may belong to another target."""
+        from concurrent.futures import Future
+
+        future = Future[Facts]()
+        try:
+            future.set_result(self._load(file, fresh))
+        except WheelcheckError as error:
+            future.set_exception(error)
+        return future
 
     def assume(self, file: File, facts: Facts) -> None:
         """For a file that is only planned."""
@@ -85,8 +119,8 @@ class FactStore:
 
     def close(self) -> None:
         self._stopped = True
-        if "pool" in vars(self):
-            self.pool.shutdown(cancel_futures=True)
+        for pool in self._pools:
+            pool.shutdown(cancel_futures=True)
 
     def _load(self, file: File, fresh: bool) -> Facts:
         member, digest = file.content, file.expected[0]

@@ -41,13 +41,17 @@ class Replayer:
         machine.files.entries(machine.files.site)
         machine.files.named("")
         for file in takewhile(lambda _: machine.facts.busy, self._likely_imported(machine.subject)):
-            if file not in self._trees and self.sources.summary(file).acts:
+            if file not in self._trees and self._may_load(file):
                 self._trees[file] = parse_file(file)
 
+    def _may_load(self, file: File) -> bool:
+        summary = self.sources.summary(file)
+        return summary.acts or bool(summary.entries)
+
     def _likely_imported(self, subject: Distribution) -> Iterator[File]:
-        """What the top-level packages import, nearest first. A wrong guess costs only idle time."""
+        """Where scenarios start, and what that imports, nearest first. A wrong guess costs only idle time."""
         unseen = {f.relative.removesuffix(".py").removesuffix("/__init__"): f for f in python_files(subject)}
-        queue = [unseen.pop(path) for path in list(unseen) if "/" not in path]
+        queue = [unseen.pop(path) for path, file in list(unseen.items()) if "/" not in path or self._may_load(file)]
         for file in queue:
             yield file
             package = file.relative.rpartition("/")[0].replace("/", ".")
