@@ -2,7 +2,7 @@
 
     python -m tools.benchmark [--runs N] [ROW_WORD...]
 
-It runs on Linux, and downloads about 800 MB once, into ~/.cache/wheelcheck-benchmark.
+It runs on Linux, and downloads about 1.3 GB once, into ~/.cache/wheelcheck-benchmark.
 """
 
 import argparse
@@ -26,6 +26,7 @@ BIN = Path(sys.executable).parent
 # Dependencies are named too, since pip would choose them by the host's markers.
 WINDOWS = """torch==2.7.0 torchvision==0.22.0 msvc-runtime==14.51.36231 cutensor-cu12==2.9.0 numpy==2.5.5 pillow==13.0.0
     filelock fsspec jinja2 markupsafe mpmath==1.3.0 networkx setuptools sympy==1.14.0 typing-extensions"""
+RELEASE_TAGS = ("win_amd64", "win_arm64", "manylinux_2_28_x86_64", "manylinux_2_28_aarch64", "macosx_14_0_arm64")
 DELVEWHEEL = ["--ignore-existing", "--analyze-existing"]
 
 
@@ -42,20 +43,12 @@ class Result(NamedTuple):
     megabytes: int
 
 
-def fetch(folder: str, tag: str, *requirements: str) -> Path:
-    if not (STORE / folder / "complete").exists():
-        target = [
-            "--no-deps",
-            "--only-binary=:all:",
-            "--platform",
-            tag,
-            "--python-version",
-            "3.12",
-            "-d",
-            STORE / folder,
-        ]
-        subprocess.run([sys.executable, "-m", "pip", "download", "-qq", *target, *requirements], check=True)
-        (STORE / folder / "complete").touch()
+def fetch(folder: str, tag: str, *requirements: str, python: str = "3.12") -> Path:
+    if not (stamp := STORE / f"{folder}-{tag}-{python}.complete").exists():
+        target = ["--no-deps", "--only-binary=:all:", "--platform", tag, "--python-version", python]
+        command = [sys.executable, "-m", "pip", "download", "-qq", *target, "-d", STORE / folder, *requirements]
+        subprocess.run(command, check=True)
+        stamp.touch()
     return STORE / folder
 
 
@@ -70,6 +63,11 @@ def rows(scratch: Path) -> list[Row]:
     scipy = next(linux.glob("scipy-*"))
     built, libraries = unrepair(scipy, scratch / "scipy"), scratch / "scipy" / "libraries"
     local = ["--no-index", "-f", windows, "--python-version", "3.12"]
+    for tag in RELEASE_TAGS:
+        for python in ("3.12", "3.13"):
+            release = fetch("release", tag, "scipy==1.18.1", "pandas==3.1.2", python=python)
+            needs = fetch("release-needs", tag, "numpy==2.5.5", "python-dateutil", "six", "tzdata", python=python)
+    twenty = ["audit", "--no-index", "-f", needs, release]
     out = ["-w", scratch / "out"]
     repair, their_repair = (
         ["repair", *local, "--add-path", runtime, *out],
@@ -110,6 +108,7 @@ def rows(scratch: Path) -> list[Row]:
                 built,
             ],
         ),
+        Row("audit 20 wheels of SciPy and pandas, empty cache", twenty, []),
     ]
 
 
@@ -153,11 +152,14 @@ def measure(row: Row, scratch: Path, runs: int) -> str:
     run(["wheelcheck", *row.ours], scratch, warm=False)
     while len(ours) < runs or sum(result.seconds for result in ours) < 3:
         ours.append(run(["wheelcheck", *row.ours], scratch, warm=row.warm))
-        theirs.append(run(row.theirs, scratch, warm=True))
-    mine, peer = (statistics.median(result.seconds for result in side) for side in (ours, theirs))
-    ratio = f"{peer / mine:.1f} times faster" if mine < peer else f"{mine / peer:.2f} times its time"
+        theirs += [run(row.theirs, scratch, warm=True)] if row.theirs else []
+    mine, comparison = statistics.median(result.seconds for result in ours), "|"
+    if theirs:
+        peer = statistics.median(result.seconds for result in theirs)
+        ratio = f"{peer / mine:.1f} times faster" if mine < peer else f"{mine / peer:.2f} times its time"
+        comparison = f"{peer:.2f} s | {ratio}"
     cores = statistics.median(result.cpu / result.seconds for result in ours)
-    return f"| {row.work} | {mine:.2f} s | {peer:.2f} s | {ratio} | {max(r.megabytes for r in ours)} MB | {cores:.1f} |"
+    return f"| {row.work} | {mine:.2f} s | {comparison} | {max(r.megabytes for r in ours)} MB | {cores:.1f} |"
 
 
 if __name__ == "__main__":

@@ -36,7 +36,12 @@ def audit(
     With `graph`, each target's report also says what loads what.
     """
     with Session(environment, policy, progress) as session:
-        return session.each(session.subjects(targets), partial(audit_wheel, session, graph=graph))
+        subjects, work = session.subjects(targets), partial(audit_wheel, graph=graph)
+        if len(session.siblings) > 1:
+            from wheelcheck.api.parallel import settled_in_parallel
+
+            subjects = settled_in_parallel(session, subjects, work)
+        return session.each(subjects, work)
 
 
 def tree(targets: Targets, environment: Environment | None = None, *, progress: Progress | None = None) -> Report:

@@ -34,7 +34,7 @@ def diff(
         old_wheels = session.siblings
         compared: set[WheelDistribution] = set()
 
-        def compare(path: str, wheel: WheelDistribution) -> TargetReport:
+        def compare(_: Session, path: str, wheel: WheelDistribution) -> TargetReport:
             alone = len(old_wheels) == len(new_wheels) == 1
             earlier = old_wheels[0] if alone else _counterpart(session, wheel, old_wheels)
             compared.update([earlier] if earlier else [])

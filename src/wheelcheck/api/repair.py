@@ -51,7 +51,7 @@ def repair(
         subjects = session.subjects(targets)
         taken = {os.path.realpath(subject.path) for subject in subjects}
         ordered = sorted(subjects, key=lambda subject: len(_required(subject.wheel, session.siblings)))
-        report = session.each(ordered, lambda path, wheel: _Job(session, chosen, path, wheel, taken).run(scratch))
+        report = session.each(ordered, lambda _, path, wheel: _Job(session, chosen, path, wheel, taken).run(scratch))
         return replace(report, targets=tuple(report.targets[ordered.index(subject)] for subject in subjects))
 
 

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from wheelcheck.resolve.resolver import Resolver
 
 Targets = StrPath | Iterable[StrPath]
+Work = Callable[["Session", str, WheelDistribution], TargetReport]
 _SOURCE_ARCHIVES = (".tar.gz", ".zip", ".tar.bz2", ".tgz")
 _RELEASE = re.compile(r"[\w.-]+ *(===?|[<>]=?|[~!]=)[^/\\]+")
 
@@ -101,7 +102,7 @@ class Session:
     def subjects(
         self, targets: Targets, platforms: Sequence[str] = (), python: tuple[int, int] | None = None
     ) -> list[Subject]:
-        """Open every target, and start reading their binaries. They become each other's siblings."""
+        """Open every target. They become each other's siblings."""
         found: dict[object, Subject] = {}
         for target in [targets] if isinstance(targets, str | os.PathLike) else targets:
             text = os.fspath(target)
@@ -111,9 +112,6 @@ class Session:
             except WheelcheckError as error:
                 found[text] = Subject(text, verdict=failed(text, error))
         self.siblings = [subject.wheel for subject in found.values() if subject.wheel]
-        for wheel in self.siblings:
-            if machines := self.targets_of(wheel):
-                self.facts.prefetch(binaries_of(wheel, machines[0].platform), fresh=True)
         return list(found.values())
 
     def _expand(self, text: str, platforms: Sequence[str], python: tuple[int, int] | None) -> Iterator[Subject]:
@@ -156,12 +154,15 @@ class Session:
     def targets_of(self, wheel: WheelDistribution) -> tuple[Target, ...]:
         return targets_for(wheel.wheel.tags, self.python, self.options.layout, wheel.metadata.allows_python)
 
-    def each(self, subjects: Iterable[Subject], work: Callable[[str, WheelDistribution], TargetReport]) -> Report:
+    def each(self, subjects: Sequence[Subject], work: Work) -> Report:
         """One bad target does not stop the others."""
+        for _, wheel, _ in subjects:
+            if wheel and (machines := self.targets_of(wheel)):
+                self.facts.prefetch(binaries_of(wheel, machines[0].platform), fresh=True)
         reports = []
         for subject in subjects:
             try:
-                reports.append(work(subject.path, subject.wheel) if subject.wheel else subject.verdict)
+                reports.append(work(self, subject.path, subject.wheel) if subject.wheel else subject.verdict)
             except WheelcheckError as error:
                 reports.append(failed(subject.path, error))
         return Report(tuple(filter(None, reports)), self.gate.unused())

@@ -11,7 +11,6 @@ from wheelcheck.loader.system import is_openmp, leaf
 from wheelcheck.machine.distribution import Distribution
 from wheelcheck.machine.machine import Machine, binaries_of
 from wheelcheck.model import Finding
-from wheelcheck.startup.scenarios import is_extension
 
 _CLASHES = (
     "name-collision",
@@ -57,8 +56,10 @@ def _names(names: Iterable[str]) -> set[str]:
 
 
 def _libraries(machine: Machine, distribution: Distribution) -> set[str]:
-    binaries = binaries_of(distribution, machine.target.platform)
-    return _names(file.basename for file in binaries if not is_extension(machine, file))
+    """By name alone, so that no other wheel's binaries are read. A plain .so may be either, and counts."""
+    platform = machine.target.platform
+    modules = tuple(suffix for suffix in machine.target.extension_suffixes if suffix != ".so")
+    return _names(file.basename for file in binaries_of(distribution, platform) if not file.name.endswith(modules))
 
 
 def _imports(machine: Machine, distribution: Distribution) -> list[str]:

@@ -37,7 +37,7 @@ def verify(
     with Session(environment, policy, progress) as session:
         interpreter = real.describe()
 
-        def work(path: str, wheel: WheelDistribution) -> TargetReport:
+        def work(_: Session, path: str, wheel: WheelDistribution) -> TargetReport:
             candidates = targets_for(wheel.wheel.tags, interpreter.python, "venv", wheel.metadata.allows_python)
             if not candidates:
                 return unmodelled(path, wheel)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import signal
 import sys
@@ -14,6 +13,7 @@ from typing import NoReturn
 import click
 
 from wheelcheck.errors import WheelcheckError
+from wheelcheck.tuning import tune_interpreter
 from wheelcheck.version import __version__
 
 _COMMANDS = ("audit", "repair", "tree", "diff", "doctor", "verify", "explain", "cache", "completion")
@@ -72,10 +72,7 @@ def run() -> NoReturn:
             reconfigure(errors="backslashreplace")
     # A CI job that is cancelled gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Nearly all that a run allocates lives to its end, so collecting often only costs time.
-    gc.set_threshold(500_000, 20, 20)
-    # The threads that inflate need the interpreter's lock for an instant after each chunk, and must not wait long.
-    sys.setswitchinterval(0.00002)
+    tune_interpreter()
     status = main()
     with suppress(OSError):
         sys.stdout.flush()

@@ -42,6 +42,10 @@ class Facts(NamedTuple):
         return None
 
 
+def cores() -> int:
+    return min(os.cpu_count() or 1, _MAX_WORKERS)
+
+
 class _StoppedError(Exception):
     pass
 
@@ -52,6 +56,7 @@ class FactStore:
         self._progress = progress
         self._known: dict[File, Facts] = {}
         self._pending: dict[File, tuple[Future[Facts], bool]] = {}
+        self._recalled: set[File] = set()
         self._pools: list[ThreadPoolExecutor] = []
         self._stopped = False
 
@@ -68,14 +73,16 @@ class FactStore:
     def _start(self, spare: int) -> ThreadPoolExecutor:
         from concurrent.futures import ThreadPoolExecutor
 
-        self._pools.append(ThreadPoolExecutor(max(1, min((os.cpu_count() or 1) - spare, _MAX_WORKERS))))
+        self._pools.append(ThreadPoolExecutor(max(1, cores() - spare)))
         return self._pools[-1]
 
     def prefetch(self, files: Iterable[File], *, fresh: bool = False) -> None:
         """Start reading, largest first. `fresh` passes over the disk cache: the bytes at hand are in question."""
-        wanted = [f for f in files if f not in self._known and f not in self._pending and f.size > _SMALL]
-        for file in sorted(wanted, key=lambda file: -file.size):
-            self._pending[file] = self._readers.submit(self._load, file, fresh), fresh
+        for file in sorted((file for file in files if file.size > _SMALL), key=lambda file: -file.size):
+            if fresh and file in self._recalled:
+                self.forget([file])
+            if file not in self._known and file not in self._pending:
+                self._pending[file] = self._readers.submit(self._load, file, fresh), fresh
 
     @property
     def busy(self) -> bool:
@@ -116,6 +123,8 @@ class FactStore:
     def forget(self, files: Iterable[File]) -> None:
         for file in files:
             self._known.pop(file, None)
+            self._pending.pop(file, None)
+            self._recalled.discard(file)
 
     def close(self) -> None:
         self._stopped = True
@@ -128,6 +137,7 @@ class FactStore:
             return self._read(file)
         key = f"{READER_VERSION} {digest} {member.crc} {member.size}"
         if stored := self._cache.get("binaries", key):
+            self._recalled.add(file)
             return Facts(tuple(FORMATS[kind].load(fields) for kind, fields in stored[1]), stored[0])
         facts = self._read(file)
         if not (facts.unreadable or facts.tampered):

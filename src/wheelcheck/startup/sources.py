@@ -157,6 +157,7 @@ class Sources:
         self._outlines: dict[File, Outline] = {}
         self._held: dict[File, bytes] = {}
         """Sources that have been read, and may yet need an outline."""
+        self._surveyed: set[File] = set()
         self._sizes: dict[Distribution, int] = {}
 
     def size_of(self, distribution: Distribution) -> int:
@@ -181,7 +182,8 @@ class Sources:
 
     def survey(self, subject: Distribution) -> None:
         """Read past the disk cache, since the bytes at hand are in question. Outlines wait: half are never needed."""
-        files, room = self._unread(subject), _MAX_HELD
+        files, room = [file for file in python_files(subject) if file not in self._surveyed], _MAX_HELD
+        self._surveyed.update(files)
         if sum(file.size for file in (*files, *self._held)) > room:
             self._held.clear()
         subject.prefetch(files)
@@ -190,16 +192,13 @@ class Sources:
             if (room := room - len(source)) > 0:
                 self._held[file] = source
 
-    def _unread(self, distribution: Distribution) -> list[File]:
-        return [file for file in python_files(distribution) if file not in self._summaries]
-
     def _read(self, file: File) -> bytes:
         source = _source_of(file)
         self._summaries[file] = summarise(source) if file.size <= MAX_SOURCE_SIZE else Summary(hot=True, acts=True)
         return source
 
     def _index(self, dependency: Distribution) -> None:
-        files = self._unread(dependency)
+        files = [file for file in python_files(dependency) if file not in self._summaries]
         listing = [(f.name, f.content.crc, f.content.size) for f in files if isinstance(f.content, Member)]
         cacheable = len(listing) == len(files) >= _CACHED_FROM
         key = f"{_SUMMARY_VERSION} {hashlib.sha256(repr(listing).encode()).hexdigest()}" if cacheable else ""
