@@ -3,6 +3,7 @@
     python -m tools.unrepair WHEEL... -- [FLAGS FOR wheelcheck verify]
 
 On Linux, a Windows wheel needs `--python PYTHON.EXE` among those flags. Dependencies come from the wheels' own folder.
+The results are left in wheelhouse/.
 """
 
 import re
@@ -66,8 +67,8 @@ def round_trip(wheel: Path, verify_flags: list[str]) -> bool:
         built = unrepair(wheel, folder)
         return (
             run("audit", built) == 1
-            and run("repair", "--add-path", folder / "libraries", "-w", folder / "out", built) == 0
-            and run("verify", *verify_flags, folder / "out") == 0
+            and run("repair", "--add-path", folder / "libraries", built) == 0
+            and run("verify", *verify_flags, Path("wheelhouse", built.name)) == 0
         )
 
 

@@ -13,6 +13,8 @@ from packaging.tags import Tag
 from wheelcheck.platforms import LINUX, MACOS, WINDOWS, Platform
 
 LEGACY_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
+PUBLISHED_AS = {"linux": "manylinux"}
+"""Families of tags that indexes refuse, and what such a wheel becomes."""
 _ARCHITECTURES = {
     **{name: (name,) for name in ("x86_64", "arm64", "armv7l", "ppc64", "ppc64le", "s390x", "riscv64", "loongarch64")},
     **dict.fromkeys(("win32", "i686"), ("x86",)),

@@ -10,17 +10,7 @@ from typing import NamedTuple, Self
 from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
 
 MAGIC = b"MZ"
-EXPORT, IMPORT, RESOURCE, CERTIFICATE, DEBUG, LOAD_CONFIG, BOUND_IMPORT, DELAY_IMPORT, CLR = (
-    0,
-    1,
-    2,
-    4,
-    6,
-    10,
-    11,
-    13,
-    14,
-)
+EXPORT, IMPORT, RESOURCE, CERTIFICATE, DEBUG, LOAD_CONFIG, BOUND_IMPORT, DELAY_IMPORT = 0, 1, 2, 4, 6, 10, 11, 13
 SECTION_LAYOUT = "<8x4I12xI"
 _MACHINES = {0x14C: "x86", 0x8664: "x86_64", 0xAA64: "arm64", 0x1C4: "armv7l"}
 _IS_DLL = 0x2000

@@ -10,7 +10,6 @@ import click
 from wheelcheck.platforms import LAYOUTS
 
 C = TypeVar("C", bound=click.Command)
-Flags = Callable[[], list[click.Option]]
 
 
 def flag(*names: str, help: str, **settings: Any) -> click.Option:

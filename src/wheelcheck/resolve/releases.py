@@ -10,7 +10,11 @@ from packaging.utils import canonicalize_name
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.resolve.catalog import Catalog
 from wheelcheck.resolve.offer import Link, Offer
-from wheelcheck.target import parse_platform_tag, targets_for
+from wheelcheck.target import PUBLISHED_AS, parse_platform_tag, targets_for
+
+
+def _kind(family: str, arch: str) -> tuple[str, str]:
+    return PUBLISHED_AS.get(family, family), arch
 
 
 def release_wheels(
@@ -25,7 +29,7 @@ def release_wheels(
     for tag in platforms:
         if (platform := parse_platform_tag(tag)) is None:
             raise UsageError(f"--platform {tag} is not a Windows, Linux or macOS platform tag")
-        wanted |= {("manylinux" if platform.family == "linux" else platform.family, a) for a in platform.architectures}
+        wanted |= {_kind(platform.family, arch) for arch in platform.architectures}
     pinned = any(specifier.operator == "==" for specifier in requirement.specifier)
     offers = [
         o for o in catalog.offers(canonicalize_name(requirement.name)) if o.tags and (pinned or not o.link.yanked)
@@ -36,7 +40,7 @@ def release_wheels(
         if all(tag.platform == "any" for tag in offer.tags):
             best["any", ""] = (), offer
         for target in targets_for(offer.tags, python):
-            key = ("manylinux" if target.family == "linux" else target.family, target.arch)
+            key = _kind(target.family, target.arch)
             rank = (abs(target.python[1] - python[1]), target.free_threaded, target.tag not in platforms)
             if (not wanted or key in wanted) and (key not in best or rank < best[key][0]):
                 best[key] = rank, offer
