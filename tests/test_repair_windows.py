@@ -240,6 +240,15 @@ def test_flags_for_what_is_in_the_wheel_already(project, forgotten):
     assert dlls(project.repaired(dormant, analyze_existing_exes=True)) == ["app/x/core.dll", "app/y/codec-*.dll"]
 
 
+def test_a_plug_in_shares_what_is_vendored_for_the_extension(project, forgotten, windows):
+    wheel = project.wheel(app(x__plugin_dll=pe("plugin.dll", ("plugin",), {"core.dll": ["core"]})))
+    assert "repair --analyze-existing " in project.repair(wheel).findings[0].hint
+    repaired = project.repaired(wheel, analyze_existing=True)
+    assert dlls(repaired) == ["app.libs/codec-*.dll", "app.libs/core-*.dll", "app/x/plugin.dll"]
+    code = "import app, ctypes; print(ctypes.CDLL(app.__path__[0] + r'\\x\\plugin.dll', winmode=0).plugin())"
+    assert windows.run([repaired], code) == (True, "3")
+
+
 def test_path_is_searched_after_add_path(project, forgotten, monkeypatch):
     project.built({"x86/core.dll": core(platform="win32")})
     monkeypatch.setenv("PATH", str(project.build))

@@ -3,7 +3,7 @@
     python -m tools.unrepair WHEEL... -- [FLAGS FOR wheelcheck verify]
 
 On Linux, a Windows wheel needs `--python PYTHON.EXE` among those flags. Dependencies come from the wheels' own folder.
-The results are left in wheelhouse/.
+A C++ runtime that is older than the toolset is not vendored, so put a newer one on PATH. The results go to wheelhouse/.
 """
 
 import re

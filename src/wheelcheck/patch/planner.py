@@ -105,14 +105,16 @@ class Planner:
 
     def _vendor(self, need: Need) -> None:
         source, importer, options = self._source(need), need.importer, self.options
-        item = self.plan.add(source, self.strategy.destination(need), source.basename, need.reason)
+        shared = self.strategy.loaded_before(need, source)
+        item = shared or self.plan.add(source, self.strategy.destination(need), source.basename, need.reason)
         unchangeable = importer is None or not self.strategy.may_edit(importer) or self.strategy.must_keep_name(need)
         unmangled = options.no_mangle_all or matches(item.name, options.no_mangle)
         if unchangeable or unmangled or item.name.lower() in self._linked_by_others:
             item.label = None
         if importer:
             importer.links[need.fault.library] = item
-        self.strategy.reach(need, item)
+        if not shared:
+            self.strategy.reach(need, item)
 
     def _supply_at_path(self, need: Need, copy: File | None) -> None:
         """Python code loads it by its path, so that is where it goes."""

@@ -88,6 +88,10 @@ class Strategy:
         """Make the load find this library. Raises `RefusalError`."""
         raise NotImplementedError
 
+    def loaded_before(self, need: Need, source: File) -> Item | None:
+        """A vendored copy that the process will hold by the time of this load, wherever it lies."""
+        return None
+
     def analyses_dormant(self, program: bool) -> bool:
         """Whether to mend what a binary needs although nothing is seen to load it."""
         return True

@@ -77,6 +77,11 @@ class WindowsStrategy(Strategy):
     def analyses_dormant(self, program: bool) -> bool:
         return self.options.analyze_existing_exes if program else self.options.analyze_existing
 
+    def loaded_before(self, need: Need, source: File) -> Item | None:
+        """A plug-in is loaded by the wheel's native code, after what that code links to."""
+        plugin = need.load.request.how is How.DORMANT and need.root and not self._pe(need.root.source).program
+        return self.plan.items.get((source, self.libs, True)) if plugin else None
+
     def destination(self, need: Need) -> Place:
         """Beside the root where no Python runs first: its folder serves the whole chain."""
         root, how = need.root, need.load.request.how

@@ -283,6 +283,9 @@ def to_finding(cause: Cause) -> Finding:
         words = Words(f"this may fail: {words.message}", "run `wheelcheck verify` to load it for real")
     elif request.how is How.DORMANT and first.severity == "warning":
         rows.append(("note", "nothing was seen to load this binary, so it fails only if something does"))
+        binary = machine.binary(first.load.root) if isinstance(first.load.root, File) else None
+        flag = "--analyze-existing-exes" if binary and binary.program else "--analyze-existing"
+        words = words._replace(hint=words.hint.replace("wheelcheck repair", f"wheelcheck repair {flag}"))
     elif symptom:
         hidden = " (caught, so a feature goes missing)" if request.guarded else ""
         rows.insert(0, ("users see", symptom + hidden))
