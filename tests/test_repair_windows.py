@@ -298,6 +298,13 @@ def test_the_sign_command_runs_before_record(project, forgotten):
     )
 
 
+def test_the_real_bytes_are_judged_and_not_the_plan(project, forgotten):
+    (project.root / "sign.py").write_text("import os, sys; os.truncate(sys.argv[1], 900)")
+    target = project.repair(forgotten, sign_command=f'"{sys.executable}" sign.py')
+    assert [finding.code for finding in target.findings] == ["corrupt-file"]
+    assert not (project.root / "out").exists()
+
+
 def test_the_newest_runtime_is_taken_and_never_one_older_than_the_toolset(project, monkeypatch):
     def runtime(minor):
         return with_toolset(pe("msvcp140.dll", ("f",)), minor)

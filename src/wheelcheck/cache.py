@@ -50,6 +50,10 @@ class Cache:
     def _value_path(self, area: str, key: str) -> Path:
         return self.place(area, f"{__version__} {sys.implementation.cache_tag} {key}")
 
+    def has(self, area: str, key: str) -> bool:
+        """A hint: the entry may be damaged, or gone by the time it is read."""
+        return self._enabled and os.path.exists(self._value_path(area, key))
+
     def get(self, area: str, key: str) -> Any:
         """The stored value, or None if it is absent or damaged."""
         if not self._enabled:

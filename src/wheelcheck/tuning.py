@@ -6,6 +6,6 @@ import sys
 
 def tune_interpreter() -> None:
     # Nearly all that a run allocates lives to its end, so collecting often only costs time.
-    gc.set_threshold(500_000, 20, 20)
+    gc.set_threshold(2_000_000, 20, 20)
     # The threads that inflate need the interpreter's lock for an instant after each chunk, and must not wait long.
     sys.setswitchinterval(0.00002)

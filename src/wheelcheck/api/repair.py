@@ -14,10 +14,11 @@ from typing import BinaryIO
 from wheelcheck.api.policy import identity
 from wheelcheck.api.session import Examination, Session, Targets, unmodelled
 from wheelcheck.errors import InputError, UsageError
-from wheelcheck.loader import system_of
+from wheelcheck.loader import new_process, system_of
 from wheelcheck.loader.system import leaf
+from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
-from wheelcheck.machine.machine import Setup, binaries_of
+from wheelcheck.machine.machine import Machine, Setup, binaries_of
 from wheelcheck.model import Action, Finding, Repair, Report, TargetReport
 from wheelcheck.options import Environment, Policy, Progress, RepairOptions
 from wheelcheck.patch import paperwork, strategy_for
@@ -127,16 +128,17 @@ class _Job:
             for s in setups
         ]
 
-    def _plan(self, planner: Planner, setups: list[Setup], examinations: list[Examination], others: list[str]) -> Draft:
-        """Mend, lay the plan over the wheel and replay, until nothing new appears: a vendored library has needs too."""
+    def _plan(
+        self, planner: Planner, setups: list[Setup], examinations: list[Examination], others: list[str]
+    ) -> tuple[Draft, list[Examination]]:
+        """Mend, lay the plan over the wheel and replay, until nothing new appears: a vendored library has needs too.
+
+        Returns the last draft, and how it fared in the chosen layout.
+        """
         draft = Draft(planner.strategy)
         state = self.plan.state()
         planner.include(system_of(examinations[0].machine))
-        # Only files outside site-packages, and .pth files, fare differently from one layout to the next.
-        files = (
-            f for setup in setups for d in (setup.subject, *setup.dependencies) for f in d.files if f.scheme != "site"
-        )
-        differ = any(setups[0].target.platform.binary_names.search(file.name) for file in files)
+        differ = any(_has_binaries_outside_site(examination.machine) for examination in examinations)
         for _ in range(_MAX_ROUNDS):
             for machine, trace, _ in examinations:
                 planner.mend(system_of(machine), trace, draft.items)
@@ -145,7 +147,7 @@ class _Job:
             draft = Draft(planner.strategy)
             layouts = [self.session.options.layout, *(others if differ and draft.outputs else ())]
             examinations = self._examine(setups, draft.distribution(), layouts)
-        return draft
+        return draft, examinations[: len(setups)]
 
     def _repair(self, planner: Planner, setups: list[Setup], before: list[Examination], folder: Path) -> TargetReport:
         session, strategy, layout = self.session, planner.strategy, self.session.options.layout
@@ -153,16 +155,21 @@ class _Job:
         if self.options.strip and strategy.strips and setups[0].target.floor is None:
             for file in before[0].machine.own_binaries:
                 self.plan.own(file).rewrite = "--strip"
-        draft = self._plan(planner, setups, before, others)
-        draft.realise(folder)
+        draft, after = self._plan(planner, setups, before, others)
+        as_planned = draft.realise(folder)
         repaired = draft.distribution()
-        after = self._examine(setups, repaired, [layout]) if draft.outputs or self.plan.assumed else before
+        # A replay sees only the facts, and the digests of libraries that share a name.
+        twins = any(len(e.machine.files.named(file.basename)) > 1 for e in after for file in draft.items)
+        if twins or not as_planned:
+            after = self._examine(setups, repaired, [layout])
         remaining = [*self._left(before, after), *self._lacking_architectures(after[0])]
         report = session.conclude(self.path, [examination.machine for examination in after], remaining)
         notes = [f"{name} is excluded, and assumed to be on users' machines" for name in self.plan.assumed]
         if not report.ok:
             return replace(report, notes=tuple(notes), repair=Repair())
-        for other in self._examine(setups, repaired, others) if draft.outputs else ():
+        for other in (
+            self._examine(setups, repaired, others) if draft.outputs and any(map(_depends_on_layout, after)) else ()
+        ):
             errors = session.gate.filter(self.wheel.name, (f for f in other.findings if f.owner is None))[0]
             notes += (
                 f"with --layout {other.machine.target.layout}: {f.message}" for f in errors if f.severity == "error"
@@ -242,6 +249,24 @@ class _Job:
             with zipfile.ZipFile(output) as archive:
                 archive.extractall(options.extract_dir)
         return Repair(tuple(dict.fromkeys(actions)), str(output), not options.dry_run, added)
+
+
+def _has_binaries_outside_site(machine: Machine) -> bool:
+    named = machine.target.platform.binary_names.search
+    return any(f.scheme != "site" and named(f.name) for d in machine.distributions for f in d.files)
+
+
+def _depends_on_layout(examination: Examination) -> bool:
+    """False if the binaries alone decide every search, and keep it inside site-packages, wherever that lies."""
+    machine, trace, _ = examination
+    importers = {link.importer for load in trace.loads for link in load.links}
+    binaries = [binary for binary in map(machine.binary, importers) if binary]
+    return (
+        _has_binaries_outside_site(machine)
+        or new_process(machine).adds_folders
+        or any(load.request.how in (How.LIBRARY, How.PROGRAM) for load in trace.loads)
+        or any("-packages" in path for b in binaries for path in (*b.run_paths, *(i.library for i in b.imports)))
+    )
 
 
 def _members(draft: Draft) -> Iterator[tuple[str, NewMember]]:

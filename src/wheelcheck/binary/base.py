@@ -136,6 +136,11 @@ class Binary:
         spelled = f"_{name}" if name.isascii() else "U_" + name.encode("punycode").decode().replace("-", "_")
         return any(self.has_export(self.c_name(hook + spelled)) for hook in ("PyInit", "PyModExport"))
 
+    @property
+    def run_paths(self) -> tuple[str, ...]:
+        """The folders that the file itself adds to the search."""
+        return ()
+
     def c_name(self, name: str) -> str:
         return name
 

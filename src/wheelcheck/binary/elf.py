@@ -48,6 +48,10 @@ class Elf(Binary):
         entries = self.versioned_names.split("\0")
         return frozenset((*entries, *(entry.rpartition("@")[0] for entry in entries)))
 
+    @property
+    def run_paths(self) -> tuple[str, ...]:
+        return (*self.rpath, *(self.runpath or ()))
+
     def defines(self, name: str, version: str) -> bool:
         """A definition without a version satisfies any reference."""
         if name not in self.exports:

@@ -37,6 +37,10 @@ class MachO(Binary):
     signature: str = "absent"
     """"absent", "valid" or "void"."""
 
+    @property
+    def run_paths(self) -> tuple[str, ...]:
+        return self.rpaths
+
     def c_name(self, name: str) -> str:
         return f"_{name}"
 

@@ -115,18 +115,20 @@ class LinuxWalk(Walk[Elf]):
             if binary := self.binary(file):
                 self._bind_file(file, binary, exporters, system, opaque)
 
-    def _foreign_symbols(self, file: File, binary: Elf) -> list[tuple[str, str, str, bool]]:
-        """Those that neither Python nor a promised library supplies."""
+    def _foreign_symbols(self, file: File, binary: Elf) -> tuple[frozenset[str], list[tuple[str, str, str, bool]]]:
+        """Those that neither Python nor a promised library supplies: the names without a version, and all entries."""
         if file not in self.process.memo:
             promised = {name for name in binary.version_needs if self.system.stock(name)}
-            self.process.memo[file] = [
+            entries = [
                 entry
                 for entry in binary.undefined
                 if entry[2] not in promised
                 and not entry[0].startswith(("Py", "_Py"))
                 and (entry[1] or not self.system.may_define(entry[0], ()))
             ]
-        return list(self.process.memo[file])
+            self.process.memo[file] = frozenset(entry[0] for entry in entries if not entry[1]), entries
+        plain, entries = self.process.memo[file]
+        return plain, entries
 
     def _bind_file(
         self, file: File, binary: Elf, scope: list[tuple[File, Elf]], system: set[str], opaque: bool
@@ -137,7 +139,11 @@ class LinuxWalk(Walk[Elf]):
         # Whether a symbol is defined does not depend on the order, so the file's own needs are tried first.
         direct = set(self.scope(file))
         scope = sorted(scope, key=lambda pair: pair[0] not in direct)
-        for name, version, library, lazy in self._foreign_symbols(file, binary):
+        unbound, entries = self._foreign_symbols(file, binary)
+        for member, exporter in scope:
+            if unbound and not exporter.exports.isdisjoint(unbound):
+                unbound, suppliers[member] = unbound - exporter.exports, None
+        for name, version, library, lazy in [entry for entry in entries if entry[1] or entry[0] in unbound]:
             home = self.binary(self.loaded(library)) if library else None
             supplier = next((member for member, exporter in scope if exporter.defines(name, version)), None)
             version_absent = bool(home and home.versions and version not in home.versions)

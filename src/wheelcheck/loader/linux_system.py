@@ -43,6 +43,7 @@ def policy_floors(machine: str) -> list[int]:
     return [minor for minor, policy in _policies().items() if machine in policy["newest"]]
 
 
+@cache
 def _split(version: str) -> tuple[str, tuple[int, ...]]:
     series, _, number = version.rpartition("_")
     return (

@@ -46,6 +46,13 @@ def cores() -> int:
     return min(os.cpu_count() or 1, _MAX_WORKERS)
 
 
+def _cache_key(file: File) -> str | None:
+    member = file.content
+    if isinstance(member, Member) and member.size > _SMALL and (digest := file.expected[0]):
+        return f"{READER_VERSION} {digest} {member.crc} {member.size}"
+    return None
+
+
 class _StoppedError(Exception):
     pass
 
@@ -81,7 +88,8 @@ class FactStore:
         for file in sorted((file for file in files if file.size > _SMALL), key=lambda file: -file.size):
             if fresh and file in self._recalled:
                 self.forget([file])
-            if file not in self._known and file not in self._pending:
+            # Taking facts from the cache is no quicker in a thread.
+            if file not in self._known and file not in self._pending and (fresh or not self._is_cached(file)):
                 self._pending[file] = self._readers.submit(self._load, file, fresh), fresh
 
     @property
@@ -131,11 +139,13 @@ class FactStore:
         for pool in self._pools:
             pool.shutdown(cancel_futures=True)
 
+    def _is_cached(self, file: File) -> bool:
+        key = _cache_key(file)
+        return bool(key and self._cache.has("binaries", key))
+
     def _load(self, file: File, fresh: bool) -> Facts:
-        member, digest = file.content, file.expected[0]
-        if fresh or not (isinstance(member, Member) and digest and member.size > _SMALL):
+        if fresh or not (key := _cache_key(file)):
             return self._read(file)
-        key = f"{READER_VERSION} {digest} {member.crc} {member.size}"
         if stored := self._cache.get("binaries", key):
             self._recalled.add(file)
             return Facts(tuple(FORMATS[kind].load(fields) for kind, fields in stored[1]), stored[0])

@@ -85,17 +85,21 @@ class Draft:
         replaced = (output.replaces.name for output in self.outputs if output.replaces)
         return self.plan.wheel.overlaid((output.file for output in self.outputs), replaced)
 
-    def realise(self, folder: Path) -> None:
-        """Make the real bytes of each binary, in `folder`. From now on their facts are read, not assumed."""
+    def realise(self, folder: Path) -> bool:
+        """Make the real bytes of each binary, in `folder`, and read them back. Returns whether they are as assumed."""
         binaries = [output for output in self.outputs if output.item]
+        facts = self.plan.facts
+        assumed = {file: facts.get(file) for file in self.items}
         for number, output in enumerate(binaries):
             output.file.content = folder / str(number) / output.file.basename
         # Inflating and editing PE files runs well in threads.
-        list(self.plan.facts.pool.map(self._build, binaries))
+        list(facts.pool.map(self._build, binaries))
         if self.plan.options.sign_command and not self.plan.options.dry_run:
             for output in filter(self._needs_signing, binaries):
                 _sign(self.plan.options.sign_command, output.file)
-        self.plan.facts.forget(output.file for output in binaries)
+        facts.forget(assumed)
+        facts.prefetch(assumed, fresh=True)
+        return all(_tables(facts.get(file)) == _tables(planned) for file, planned in assumed.items())
 
     def _build(self, output: Output) -> None:
         item, path = output.item, output.file.content
@@ -151,6 +155,11 @@ class Draft:
                     yield Action("patch", where, f"{deed.format(name)}, {reason}")
         for folder in self.plan.folders:
             yield Action("create", f"{folder}/", "the code adds this folder to the search, which fails if it is absent")
+
+
+def _tables(facts: Facts) -> list[dict[str, object]]:
+    """Without the fields that have their default, which a reader may leave unset."""
+    return [{k: v for k, v in part.dump().items() if v != getattr(type(part), k, None)} for part in facts.slices]
 
 
 def _sign(command: str, file: File) -> None:
