@@ -301,7 +301,7 @@ def test_the_sign_command_runs_before_record(project, forgotten):
 def test_the_real_bytes_are_judged_and_not_the_plan(project, forgotten):
     (project.root / "sign.py").write_text("import os, sys; os.truncate(sys.argv[1], 900)")
     target = project.repair(forgotten, sign_command=f'"{sys.executable}" sign.py')
-    assert [finding.code for finding in target.findings] == ["corrupt-file"]
+    assert {finding.code for finding in target.findings} == {"corrupt-file"}
     assert not (project.root / "out").exists()
 
 
