@@ -184,6 +184,14 @@ def test_runaway_code_changes_no_verdict(project, code):
     assert project.verdict(project.wheel(app(f"{code}\n{IMPORTS_EXT}"))) == ["error missing-library core.dll"]
 
 
+@pytest.mark.parametrize("call", ["'{0[:].FIELD}'.format({':': p})", "'{0[}].FIELD}'.format({'}': p})"])
+def test_a_format_field_reaches_nothing_of_the_host(project, monkeypatch, call):
+    monkeypatch.setenv("TOKEN", "canary")
+    name = call.replace("FIELD", "_pure.match.__globals__[os].environ[TOKEN]")
+    code = f"import pathlib\np = pathlib.Path('x')\nctypes.CDLL({name} + '.dll')"
+    assert "canary" not in repr(project.audit(project.wheel(package(code))))
+
+
 def test_no_code_of_the_wheel_runs(project, tmp_path):
     marker = str(tmp_path / "marker")
     code = (

@@ -6,6 +6,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable
+from string import Formatter
 from typing import Any
 
 from wheelcheck.startup.values import Model, OutOfFuelError, Unknown, unknown
@@ -113,8 +114,9 @@ def check_binary(kind: type, left: Any, right: Any) -> None:
 def check_text_method(text: str | bytes, name: str, args: list[Any], keywords: dict[str, Any]) -> None:
     if name == "format":
         check_format(text, args, keywords)
-        # A field may name an attribute, and the host must not look that up.
-        if isinstance(text, str) and re.search(r"\{[^{}:]*\.", text):
+        # A field may name an attribute or an item, and the host must not look that up.
+        fields = (field for _, field, _, _ in Formatter().parse(str(text)) if field)
+        if not all(re.fullmatch(r"\w+", field) for field in fields):
             raise TypeError
     elif name == "replace" and len(args) >= 2:
         check_size((text.count(args[0]) + 1) * len(args[1]))
