@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from wheelcheck.patch.hook import insert, patch_text
+from wheelcheck.repairs.hook import insert, patch_text
 from wheelcheck.target import Target
 
 PATCH = "patched = 1\n"

@@ -14,7 +14,8 @@ import atheris
 with atheris.instrument_imports(include=["wheelcheck"]):
     import wheelcheck.loader.windows
     import wheelcheck.wheelfile.rare_methods  # noqa: F401
-    from wheelcheck.api.session import Session
+    from wheelcheck.api.places import targets_of
+    from wheelcheck.api.resources import Resources
     from wheelcheck.binary import edit_binary, read_binary
     from wheelcheck.binary.base import BytesImage, Edit, FormatError
     from wheelcheck.errors import WheelcheckError
@@ -55,10 +56,10 @@ def archive(data):
 
 
 def interpreter(data):
-    with Session(Environment(no_cache=True), None, None) as session:
-        wheel = session.shelf.open(FOLDER / "app-1.0-cp312-cp312-win_amd64.whl")
+    with Resources(Environment(no_cache=True), None) as resources:
+        wheel = resources.shelf.open(FOLDER / "app-1.0-cp312-cp312-win_amd64.whl")
         code = File("app/__init__.py", "site", "app/__init__.py", wheel, test_startup.HEAD.encode() + data)
-        session.examine(session.setup(wheel.overlaid([code]), session.targets_of(wheel)[0]))
+        resources.examine(resources.setup(wheel.overlaid([code]), targets_of(resources, wheel)[0], ()))
 
 
 def mutate_code(data, max_size, seed):

@@ -1,4 +1,4 @@
-"""Derive the loaders' tables in src/wheelcheck/loader/data from their sources. See docs/architecture.md."""
+"""Derive the loaders' tables in src/wheelcheck/systems/data from their sources. See docs/architecture.md."""
 
 import argparse
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from wheelcheck.binary import read_binary
 from wheelcheck.binary.base import BytesImage
 
-DATA = Path(__file__).resolve().parents[1] / "src" / "wheelcheck" / "loader" / "data"
+DATA = Path(__file__).resolve().parents[1] / "src" / "wheelcheck" / "systems" / "data"
 WINDOWS_ARCHITECTURES = {"x86": "x86", "amd64": "x86_64", "arm64": "arm64"}
 
 

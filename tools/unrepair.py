@@ -13,7 +13,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from wheelcheck.binary import edit_binary, looks_native, read_binary
+from wheelcheck.binary import edit_binary, format_of, read_binary
 from wheelcheck.binary.base import BytesImage, Edit
 
 _HASH = re.compile(r"(-[0-9a-f]{8,64})+(?=\.)")
@@ -44,7 +44,7 @@ def unrepair(wheel: Path, folder: Path) -> Path:
     for path in [path for path in tree.rglob("*") if path.is_file()]:
         if path.name == "__init__.py":
             path.write_bytes(_PATCH.sub(b"", path.read_bytes()))
-        elif re.search(r"\.(dll|pyd|so)(\.|$)", path.name) and looks_native(path.read_bytes()[:8]):
+        elif re.search(r"\.(dll|pyd|so)(\.|$)", path.name) and format_of(path.read_bytes()[:8]):
             _undo_binary(path, {library.name for library in vendored})
     for path in vendored:
         path.rename(libraries / _HASH.sub("", path.name))

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from wheelcheck.api.verify import verify
     from wheelcheck.errors import InputError, NetworkError, UsageError, WheelcheckError
     from wheelcheck.model import Finding, Report, TargetReport
-    from wheelcheck.options import Environment, Policy, Progress, RepairOptions
+    from wheelcheck.options import Environment, Policy, RepairOptions
+    from wheelcheck.progress import Progress
     from wheelcheck.report import render
 
 __all__ = [
@@ -44,7 +45,8 @@ _HOMES = {
     **{name: f"api.{name}" for name in ("audit", "diff", "doctor", "repair", "verify")},
     **dict.fromkeys(("InputError", "NetworkError", "UsageError", "WheelcheckError"), "errors"),
     **dict.fromkeys(("Finding", "Report", "TargetReport"), "model"),
-    **dict.fromkeys(("Environment", "Policy", "Progress", "RepairOptions"), "options"),
+    **dict.fromkeys(("Environment", "Policy", "RepairOptions"), "options"),
+    "Progress": "progress",
     "tree": "api.audit",
     "render": "report",
 }

@@ -102,6 +102,26 @@ CODES = {
         "`pip install` fails, or builds from source. It is a warning where a source archive exists.",
         "Correct the requirement or its marker. For a package that is not published yet, pass `--find-links FOLDER`.",
     ),
+    "missing-module": Code(
+        "error",
+        "Start-up code imports a submodule that its package lacks.",
+        "Mostly the build left an extension module out, and the source tree hid that from the tests. The import is not"
+        " guarded, and nothing that ran before it could have registered the module. Users get ModuleNotFoundError.",
+        "Build the extension into the wheel. If it is optional, catch ImportError.",
+    ),
+    "wrong-tag": Code(
+        "error",
+        "The tag promises platforms that the binaries do not serve.",
+        "The wheel is tagged `any`, and always imports an extension module that it has for only some platforms."
+        " The build backend did not know of the extension.",
+        "Build one wheel for each platform. `wheelcheck repair` retags a wheel whose binaries are all for one.",
+    ),
+    "not-checked": Code(
+        "warning",
+        "The wheel holds binaries that wheelcheck cannot judge.",
+        "They are for a system, processor or interpreter that is not modelled, such as Android, iOS or WebAssembly.",
+        "Test them on that platform, and pass `--ignore not-checked`.",
+    ),
     "needs-driver": Code(
         "warning",
         "A binary needs the library of a GPU or device driver.",

@@ -25,3 +25,7 @@ class NetworkError(WheelcheckError):
 def describe(error: OSError) -> str:
     """An operating system error without its number and its repeated path."""
     return (error.strerror or str(error)).lower()
+
+
+def internal_error(error: Exception) -> str:
+    return f"internal error ({error!r}); please report it, with the output of WHEELCHECK_DEBUG=1"

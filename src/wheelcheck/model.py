@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Literal
 
 Severity = Literal["error", "warning"]
@@ -20,6 +21,27 @@ class Source:
         return f"{self.file}:{self.line}"
 
 
+class Mend(Enum):
+    """What `repair` would do about a finding."""
+
+    VENDOR = auto()
+    SHIP_RUNTIME = auto()
+    REACH = auto()
+    RENAME = auto()
+    REWRITE = auto()
+    REDO = auto()
+    """Repair the original, in place of another tool."""
+
+
+@dataclass(frozen=True)
+class Remedy:
+    by_hand: str = ""
+    """What the author can do without a repair."""
+    mend: Mend | None = None
+    flags: tuple[str, ...] = ()
+    """What the repair needs to be told."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """One cause of failure, or of doubt."""
@@ -28,6 +50,8 @@ class Finding:
     severity: Severity
     message: str
     hint: str
+    remedy: Remedy = Remedy()
+    """What `hint` was made from, where a repair or the code could mend it."""
     binary: str | None = None
     """The file whose import fails."""
     library: str | None = None
@@ -40,6 +64,8 @@ class Finding:
     source: Source | None = None
     owner: str | None = None
     """The dependency that the fault lies wholly inside; None if it is the target's own."""
+    involves: tuple[str, ...] = ()
+    """The normalised names of `provider` and `owner`."""
     affects: tuple[str, ...] = ()
     """Every binary that this cause keeps from loading."""
     details: tuple[tuple[str, str], ...] = ()
@@ -88,7 +114,7 @@ class Library:
 
 
 @dataclass(frozen=True)
-class Need:
+class Edge:
     """An edge of that graph."""
 
     importer: str
@@ -101,7 +127,7 @@ class Need:
 @dataclass(frozen=True)
 class Graph:
     libraries: tuple[Library, ...] = ()
-    needs: tuple[Need, ...] = ()
+    needs: tuple[Edge, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -143,7 +169,11 @@ class TargetReport:
     environment: tuple[Package, ...] = ()
     machine: str | None = None
     """The platform, Python and layout that were modelled."""
+    systems: tuple[str, ...] = ()
+    """Its operating systems: "windows", "linux" or "macos"."""
     notes: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
+    """What the replay of start-up code could not follow, although it changed no verdict."""
     error: str | None = None
     """Why there is no verdict."""
     skipped: bool = False

@@ -20,6 +20,7 @@ class Platform(NamedTuple):
     ignores_case: bool
     machines: Mapping[str, str]
     """What `platform.machine()` says, where that is not wheelcheck's name for the architecture."""
+    binary_format: str
     binary_names: re.Pattern[str]
     library_suffix: str
     extension_suffixes: tuple[str, ...]
@@ -52,6 +53,7 @@ WINDOWS = Platform(
     paths=ntpath,
     ignores_case=True,
     machines={"x86_64": "AMD64", "arm64": "ARM64"},
+    binary_format="PE",
     binary_names=re.compile(r"\.(dll|pyd|exe|ocx)$", re.IGNORECASE),
     library_suffix=".dll",
     extension_suffixes=(".cp{x}{y}{t}-{tag}.pyd", ".pyd"),
@@ -94,6 +96,7 @@ LINUX = Platform(
     paths=posixpath,
     ignores_case=False,
     machines={"x86": "i686", "arm64": "aarch64"},
+    binary_format="ELF",
     binary_names=re.compile(r"\.so(\.\d[\w.]*)?$"),
     library_suffix=".so",
     extension_suffixes=(".cpython-{x}{y}{t}-{triplet}.so", ".abi3.so", ".abi3t.so", ".so"),
@@ -113,6 +116,7 @@ MACOS = LINUX._replace(
     system="Darwin",
     release="25.0.0",
     machines={},
+    binary_format="Mach-O",
     binary_names=re.compile(r"\.(so|dylib|bundle)$"),
     library_suffix=".dylib",
     extension_suffixes=(".cpython-{x}{y}{t}-darwin.so", ".abi3.so", ".abi3t.so", ".so"),

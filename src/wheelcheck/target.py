@@ -60,6 +60,8 @@ class Target(NamedTuple):
     pinned: bool = True
     """Whether the wheel installs on this Python version alone."""
     layout: str = "venv"
+    portable: bool = False
+    """Whether the wheel is tagged `any`, so that this is only one of the places where it is judged."""
 
     @property
     def platform(self) -> Platform:

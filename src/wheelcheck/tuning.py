@@ -1,7 +1,14 @@
 """Settings for a process that is wheelcheck's own. The API leaves its caller's process alone."""
 
 import gc
+import os
 import sys
+
+_MAX_WORKERS = 8
+
+
+def cores() -> int:
+    return min(os.cpu_count() or 1, _MAX_WORKERS)
 
 
 def tune_interpreter() -> None:

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from packaging.utils import canonicalize_name
 
+from wheelcheck.api import portable
+from wheelcheck.api.batch import Batch, Subject, Targets, open_batch
 from wheelcheck.api.graph import graph_of
-from wheelcheck.api.session import Examination, Session, Targets, unmodelled
+from wheelcheck.api.places import targets_of
+from wheelcheck.api.policy import Gate
+from wheelcheck.api.resources import Resources
 from wheelcheck.api.siblings import sibling_clashes
+from wheelcheck.api.verdicts import conclude, each, gated, unmodelled
 from wheelcheck.errors import WheelcheckError
-from wheelcheck.loader.system import leaf
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, Report, TargetReport
-from wheelcheck.options import Environment, Policy, Progress
+from wheelcheck.model import Finding, Remedy, Report, TargetReport
+from wheelcheck.options import Environment, Policy
+from wheelcheck.progress import Progress
+from wheelcheck.rules import Examination
+from wheelcheck.rules.gaps import gaps_of
+from wheelcheck.systems.names import leaf
 
 _DEVELOPMENT_EXTRAS = re.compile(r"dev|test|doc|lint|typ(e|ing)|bench|ci$")
 _MAX_EXTRAS = 12
@@ -30,18 +38,22 @@ def audit(
     *,
     progress: Progress | None = None,
     graph: bool = False,
+    processes: int = 1,
 ) -> Report:
     """Audit wheels, folders of wheels, globs or published releases (`name==version`).
 
-    With `graph`, each target's report also says what loads what.
+    With `graph`, each target's report also says what loads what. With several `processes`, large batches are
+    shared out through `multiprocessing`, so the calling script needs its `__main__` guard.
     """
-    with Session(environment, policy, progress) as session:
-        subjects, work = session.subjects(targets), partial(audit_wheel, graph=graph)
-        if len(session.siblings) > 1:
+    gate = Gate(policy or Policy())
+    with Resources(environment, progress) as resources:
+        batch, work = open_batch(resources, targets), partial(audit_wheel, graph=graph)
+        subjects: Sequence[Subject] = batch.subjects
+        if processes > 1 and len(batch.wheels) > 1:
             from wheelcheck.api.parallel import settled_in_parallel
 
-            subjects = settled_in_parallel(session, subjects, work)
-        return session.each(subjects, work)
+            subjects = settled_in_parallel(resources, gate, batch, work, processes)
+        return each(resources, gate, subjects, partial(work, resources, gate, batch))
 
 
 def tree(targets: Targets, environment: Environment | None = None, *, progress: Progress | None = None) -> Report:
@@ -49,56 +61,73 @@ def tree(targets: Targets, environment: Environment | None = None, *, progress: 
     return audit(targets, environment, progress=progress, graph=True)
 
 
-def audit_wheel(session: Session, path: str, wheel: WheelDistribution, *, graph: bool = False) -> TargetReport:
-    examinations = [session.examine(session.setup(wheel, target)) for target in session.targets_of(wheel)]
-    if not examinations:
-        return unmodelled(path, wheel)
+def audit_wheel(
+    resources: Resources, gate: Gate, batch: Batch, path: str, wheel: WheelDistribution, *, graph: bool = False
+) -> TargetReport:
+    targets = targets_of(resources, wheel)
+    if not (targets or wheel.wheel.pure):
+        return unmodelled(gate, path, wheel)
+    examinations = [resources.examine(resources.setup(wheel, target, batch.wheels)) for target in targets]
     findings: list[Finding] = []
-    notes = [f"the wheel has no extra named {extra}" for extra in session.options.extra if not _has_extra(wheel, extra)]
-    if session.options.no_deps and wheel.metadata.requires_dist:
-        notes.append("--no-deps: what the requirements would supply is not installed")
-    if not examinations[0].machine.own_binaries:
-        notes.append("the wheel is tagged for a platform, and holds no native code for it")
+    notes = list(_notes(resources, wheel, examinations))
     for examination in examinations:
-        found = [*_with_extra_hints(session, examination), *sibling_clashes(session, examination)]
-        if session.options.resolution == "all":
+        found = [*_with_extra_hints(resources, batch, examination), *sibling_clashes(resources, batch, examination)]
+        if resources.options.resolution == "all":
             from wheelcheck.api.versions import across_versions
 
-            found = across_versions(session, examination, found, notes)
+            found = across_versions(resources, batch, examination, found, notes)
         findings += found
-    report = session.conclude(path, [examination.machine for examination in examinations], findings)
-    return replace(report, notes=tuple(dict.fromkeys(notes)), graph=graph_of(examinations) if graph else None)
+    if wheel.wheel.pure:
+        findings += portable.findings_elsewhere(resources, batch, wheel, targets)
+        notes += portable.notes_on(resources, wheel, targets)
+    if not examinations:
+        return gated(gate, wheel.name, TargetReport(path=path, ok=True, findings=tuple(findings), notes=tuple(notes)))
+    report = conclude(gate, path, [examination.machine for examination in examinations], findings)
+    gaps, gap_notes = gaps_of(examination.trace for examination in examinations)
+    notes += gap_notes
+    return replace(
+        report, notes=tuple(dict.fromkeys(notes)), gaps=gaps, graph=graph_of(examinations) if graph else None
+    )
+
+
+def _notes(resources: Resources, wheel: WheelDistribution, examinations: Sequence[Examination]) -> Iterator[str]:
+    options = resources.options
+    yield from (f"the wheel has no extra named {extra}" for extra in options.extra if not _has_extra(wheel, extra))
+    if options.no_deps and wheel.metadata.requires_dist:
+        yield "--no-deps: what the requirements would supply is not installed"
+    if not wheel.wheel.pure and not examinations[0].machine.own_binaries:
+        yield "the wheel is tagged for a platform, and holds no native code for it"
 
 
 def _has_extra(wheel: Distribution, extra: str) -> bool:
     return canonicalize_name(extra) in map(canonicalize_name, wheel.metadata.extras)
 
 
-def _with_extra_hints(session: Session, examination: Examination) -> Iterator[Finding]:
+def _with_extra_hints(resources: Resources, batch: Batch, examination: Examination) -> Iterator[Finding]:
     """Name the extra that would supply a missing library."""
     machine = examination.machine
     extras = [extra for extra in machine.subject.metadata.extras if not _DEVELOPMENT_EXTRAS.match(extra)]
     extras.sort(key=lambda extra: extra in ("all", "full"))
     with_extra: dict[str, Machine | None] = {}
     for finding in examination.findings:
-        wanted = (finding.code, finding.severity) == ("missing-library", "error") and not session.options.no_deps
+        wanted = (finding.code, finding.severity) == ("missing-library", "error") and not resources.options.no_deps
         for extra in extras[:_MAX_EXTRAS] if wanted else ():
             if extra not in with_extra:
-                with_extra[extra] = _machine_with(session, machine, extra)
+                with_extra[extra] = _machine_with(resources, batch, machine, extra)
             if (other := with_extra[extra]) and (copies := other.files.named(leaf(finding.library or ""))):
                 owner = copies[0].owner
                 hint = (
                     f"{owner.name} ships it, and comes only with the extra [{extra}]: require it always,"
                     f" or pass --extra {extra}"
                 )
-                finding = replace(finding, hint=hint)
+                finding = replace(finding, hint=hint, remedy=Remedy(hint))
                 break
         yield finding
 
 
-def _machine_with(session: Session, machine: Machine, extra: str) -> Machine | None:
+def _machine_with(resources: Resources, batch: Batch, machine: Machine, extra: str) -> Machine | None:
     try:
-        return Machine(session.setup(machine.subject, machine.target, [extra]), session.facts)
+        return Machine(resources.setup(machine.subject, machine.target, batch.wheels, [extra]), resources.facts)
     except WheelcheckError:
         # The verdict stands without the hint.
         return None

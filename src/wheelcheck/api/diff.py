@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 
+from wheelcheck.api.batch import Subject, Targets, open_batch
 from wheelcheck.api.graph import graph_of
-from wheelcheck.api.policy import Baseline
-from wheelcheck.api.session import Examination, Session, Subject, Targets, unmodelled
-from wheelcheck.loader.system import unhashed
+from wheelcheck.api.places import targets_of
+from wheelcheck.api.policy import Baseline, Gate
+from wheelcheck.api.resources import Resources
+from wheelcheck.api.verdicts import conclude, each, unmodelled
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Change, Report, TargetReport, counted
-from wheelcheck.options import Environment, Policy, Progress
+from wheelcheck.options import Environment, Policy
+from wheelcheck.progress import Progress
+from wheelcheck.rules import Examination
+from wheelcheck.systems.names import unhashed
 
 
 def diff(
@@ -24,40 +29,46 @@ def diff(
     progress: Progress | None = None,
 ) -> Report:
     """Compare two wheels, folders or published releases. A report's findings are the new ones."""
-    with Session(environment, policy, progress) as session:
-        after = session.subjects(new)
-        new_wheels = session.siblings
-        targets = [target for wheel in new_wheels for target in session.targets_of(wheel)]
-        before = session.subjects(
-            old, sorted({target.tag for target in targets}), targets[0].python if targets else None
+    gate = Gate(policy or Policy())
+    with Resources(environment, progress) as resources:
+        after = open_batch(resources, new)
+        new_wheels = after.wheels
+        targets = [target for wheel in new_wheels for target in targets_of(resources, wheel)]
+        before = open_batch(
+            resources, old, sorted({target.tag for target in targets}), targets[0].python if targets else None
         )
-        old_wheels = session.siblings
+        old_wheels = before.wheels
         compared: set[WheelDistribution] = set()
 
-        def compare(_: Session, path: str, wheel: WheelDistribution) -> TargetReport:
+        def compare(path: str, wheel: WheelDistribution) -> TargetReport:
             alone = len(old_wheels) == len(new_wheels) == 1
-            earlier = old_wheels[0] if alone else _counterpart(session, wheel, old_wheels)
+            earlier = old_wheels[0] if alone else _counterpart(resources, wheel, old_wheels)
             compared.update([earlier] if earlier else [])
-            past = _examine(session, earlier, old_wheels) if earlier else []
-            present = _examine(session, wheel, new_wheels)
-            return _report(session, path, wheel, present, earlier, past)
+            past = _examine(resources, earlier, old_wheels) if earlier else []
+            present = _examine(resources, wheel, new_wheels)
+            return _report(gate, path, wheel, present, earlier, past)
 
-        report = session.each(
-            [*(subject for subject in before if subject.verdict and subject.verdict.error), *after], compare
+        report = each(
+            resources,
+            gate,
+            [*(subject for subject in before.subjects if subject.verdict and subject.verdict.error), *after.subjects],
+            compare,
         )
         vanished = (
-            s for s in before if s.wheel and s.wheel not in compared and not _counterpart(session, s.wheel, new_wheels)
+            s
+            for s in before.subjects
+            if s.wheel and s.wheel not in compared and not _counterpart(resources, s.wheel, new_wheels)
         )
-        return replace(report, targets=(*report.targets, *(_vanished(session, subject) for subject in vanished)))
+        return replace(report, targets=(*report.targets, *(_vanished(gate, subject) for subject in vanished)))
 
 
 def _counterpart(
-    session: Session, wheel: WheelDistribution, others: list[WheelDistribution]
+    resources: Resources, wheel: WheelDistribution, others: Sequence[WheelDistribution]
 ) -> WheelDistribution | None:
     """The wheel of the same project for the same machines, and the same Python if there is one."""
 
     def machines(candidate: WheelDistribution) -> set[object]:
-        targets = session.targets_of(candidate)
+        targets = targets_of(resources, candidate)
         return {(t.platform.name, t.family == "musllinux", t.arch, t.free_threaded) for t in targets} or {
             candidate.wheel.pure
         }
@@ -70,15 +81,16 @@ def _counterpart(
     return next(same, None) or next((other for other in alike if not (pythons(other) and pythons(wheel))), None)
 
 
-def _examine(session: Session, wheel: WheelDistribution, siblings: list[WheelDistribution]) -> list[Examination]:
-    session.siblings = siblings
-    return [session.examine(session.setup(wheel, target)) for target in session.targets_of(wheel)]
+def _examine(
+    resources: Resources, wheel: WheelDistribution, siblings: Sequence[WheelDistribution]
+) -> list[Examination]:
+    return [resources.examine(resources.setup(wheel, target, siblings)) for target in targets_of(resources, wheel)]
 
 
-def _vanished(session: Session, subject: Subject) -> TargetReport:
+def _vanished(gate: Gate, subject: Subject) -> TargetReport:
     assert subject.wheel is not None
     change = Change("platform", "removed", _tags(subject.wheel), f"no new wheel of {subject.wheel.name} is for it")
-    return TargetReport(path=subject.path, ok=not session.gate.strict, changes=(change,))
+    return TargetReport(path=subject.path, ok=not gate.strict, changes=(change,))
 
 
 def _tags(wheel: WheelDistribution) -> str:
@@ -86,7 +98,7 @@ def _tags(wheel: WheelDistribution) -> str:
 
 
 def _report(
-    session: Session,
+    gate: Gate,
     path: str,
     wheel: WheelDistribution,
     present: list[Examination],
@@ -99,7 +111,7 @@ def _report(
         for finding in findings:
             baseline.add(wheel.name, asdict(finding))
     fresh = [finding for finding in now if not known.covers(wheel.name, finding)]
-    report = session.conclude(path, [e.machine for e in present], fresh) if present else unmodelled(path, wheel)
+    report = conclude(gate, path, [e.machine for e in present], fresh) if present else unmodelled(gate, path, wheel)
     if earlier is None:
         return replace(report, changes=(Change("platform", "added", _tags(wheel)),))
     changes = [

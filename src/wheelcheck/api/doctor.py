@@ -11,17 +11,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from packaging.tags import Tag
+from packaging.utils import canonicalize_name
 
 from wheelcheck.api.graph import graph_of
-from wheelcheck.api.session import Session
+from wheelcheck.api.policy import Gate
+from wheelcheck.api.resources import Resources
+from wheelcheck.api.verdicts import conclude
 from wheelcheck.errors import InputError
-from wheelcheck.loader import host
+from wheelcheck.host import libraries as host
+from wheelcheck.host.installed import Installation, loose_distribution, walk
 from wheelcheck.machine.distribution import Distribution, File
-from wheelcheck.machine.installed import Installation, loose_distribution, walk
 from wheelcheck.machine.machine import Host, Setup, binaries_of
 from wheelcheck.model import Report, TargetReport, counted
-from wheelcheck.options import Environment, Policy, Progress, StrPath
+from wheelcheck.options import Environment, Policy, StrPath
 from wheelcheck.platforms import PLATFORMS
+from wheelcheck.progress import Progress
+from wheelcheck.systems.tags import tag_for
 from wheelcheck.target import Target, targets_for
 from wheelcheck.version import __version__
 
@@ -42,7 +47,8 @@ def doctor(
     place = Path(path) if path is not None else Path(sys.prefix)
     if not place.exists():
         raise InputError(place, "no such file or folder")
-    with Session(environment, policy, progress) as session:
+    gate = Gate(policy or Policy())
+    with Resources(environment, progress) as resources:
         place = place.absolute()
         around = next(
             (up for up in place.parents if up.name.endswith("-packages") and any(up.glob("*.dist-info"))), None
@@ -56,7 +62,7 @@ def doctor(
         else:
             everything = _loose(place)
             subjects = everything[:1]
-        target = _target(session, installation, everything, place, running=path is None)
+        target = _target(resources, installation, everything, place, running=path is None)
         real = _host(installation, target)
         chosen = list(_importers(subjects, imports, place)) or [
             (d, ()) for d in subjects if binaries_of(d, target.platform)
@@ -65,23 +71,21 @@ def doctor(
         for subject, modules in chosen:
             others = [d for d in everything if d is not subject]
             setup = Setup(
-                target, subject, others, subject.metadata.required_names, (), tuple(session.options.assume), real
+                target, subject, others, subject.metadata.required_names, (), tuple(resources.options.assume), real
             )
-            examination = session.examine(setup, only=modules)
+            examination = resources.examine(setup, only=modules)
             # A fault inside another distribution is in that one's report.
             findings = [f for f in examination.findings if modules or f.owner is None or f.severity == "error"]
-            report = session.conclude(str(subject), [examination.machine], findings)
-            involved = {text.partition(" ")[0] for f in report.findings for text in (f.provider, f.owner) if text}
-            shown = tuple(
-                package for package in report.environment if package.name.lower().replace("_", "-") in involved
-            )
+            report = conclude(gate, str(subject), [examination.machine], findings)
+            involved = {name for finding in report.findings for name in finding.involves}
+            shown = tuple(package for package in report.environment if canonicalize_name(package.name) in involved)
             reports.append(replace(report, environment=shown, graph=graph_of([examination]) if graph else None))
         seen = "this machine's system folders" if real.system_libraries is not None else "a clean machine"
         notes = (
             f"wheelcheck {__version__} on {platform.platform()}, Python {platform.python_version()}",
             f"{place}: {counted(len(reports), 'distribution')} with native code, checked against {seen}",
         )
-        return Report(tuple(reports), (*notes, *session.gate.unused()))
+        return Report(tuple(reports), (*notes, *gate.unused()))
 
 
 def _lies_in(file: File, place: Path) -> bool:
@@ -110,23 +114,23 @@ def _loose(place: Path) -> list[Distribution]:
 
 
 def _target(
-    session: Session, installation: Installation, found: list[Distribution], place: Path, *, running: bool
+    resources: Resources, installation: Installation, found: list[Distribution], place: Path, *, running: bool
 ) -> Target:
     """From the tags of what is installed, or else from the first binary."""
     tags = Counter(tag for d in installation.distributions.values() for tag in d.tags if tag.platform != "any")
     platforms = Counter(tag.platform for tag in tags.elements() if "universal" not in tag.platform)
     named = next((tag.interpreter for tag, _ in tags.most_common() if tag.abi.startswith("cp")), None)
-    python = session.python or installation.python or (named and (3, int(named[3:]))) or None
+    python = resources.python or installation.python or (named and (3, int(named[3:]))) or None
     if running:
         name, python = host.host_tag(), sys.version_info[:2]
     elif platforms:
         name = platforms.most_common(1)[0][0]
     else:
         files = (file for d in found for kind in PLATFORMS for file in binaries_of(d, kind))
-        binary = next((part for file in files for part in session.facts.get(file).slices), None)
+        binary = next((part for file in files for part in resources.facts.get(file).slices), None)
         if binary is None and not (place.is_dir() and installation.is_environment):
             raise InputError(place, "holds no native library" if place.is_dir() else "is not a native library")
-        name = host.tag_for(binary) if binary else host.host_tag()
+        name = (tag_for(binary) or binary.arch) if binary else host.host_tag()
         linked = (
             entry.library.lower().removeprefix("python3").removesuffix(".dll")
             for entry in (binary.imports if binary else ())

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from wheelcheck.api.session import Examination
-from wheelcheck.loader.system import leaf
-from wheelcheck.loader.trace import Provider
+from wheelcheck.loader.faults import Provider
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Graph, Library, Need
+from wheelcheck.model import Edge, Graph, Library
+from wheelcheck.rules import Examination
+from wheelcheck.systems.names import leaf
 
 
 def _library(machine: Machine, provider: Provider | None, name: str, *, root: bool = False) -> Library:
@@ -27,7 +27,7 @@ def _library(machine: Machine, provider: Provider | None, name: str, *, root: bo
 def graph_of(examinations: Iterable[Examination]) -> Graph:
     """The subject's binaries and all that they lead to."""
     libraries: dict[str, Library] = {}
-    needs: dict[tuple[str, str], Need] = {}
+    needs: dict[tuple[str, str], Edge] = {}
     for machine, trace, _ in examinations:
         for load in trace.loads:
             own_root = isinstance(load.root, File) and machine.is_own(load.root)
@@ -41,7 +41,7 @@ def graph_of(examinations: Iterable[Examination]) -> Graph:
             libraries.setdefault(library.id, library)
             known = needs.get((importer.id, library.id))
             if not (known and known.searched):
-                needs[importer.id, library.id] = Need(importer.id, library.id, link.kind, link.searched)
+                needs[importer.id, library.id] = Edge(importer.id, library.id, link.kind, link.searched)
     following: dict[str, list[str]] = {}
     for importer_id, library_id in needs:
         following.setdefault(importer_id, []).append(library_id)

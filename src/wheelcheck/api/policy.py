@@ -13,11 +13,11 @@ from packaging.utils import canonicalize_name
 
 from wheelcheck import codes
 from wheelcheck.errors import InputError, UsageError
-from wheelcheck.loader.system import leaf, unhashed
 from wheelcheck.model import Finding
 from wheelcheck.options import Policy
 from wheelcheck.rules import ordered
 from wheelcheck.storage import read_text
+from wheelcheck.systems.names import leaf, unhashed
 
 _VERSIONS = re.compile(r"\.(cp\d+t?-|cpython-|abi3)[^.]*|[-_.]v?\d+(?=[-_.]|$)")
 

@@ -11,22 +11,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from wheelcheck.api.policy import identity
-from wheelcheck.api.session import Examination, Session, Targets, unmodelled
+from wheelcheck.api.batch import Targets, open_batch
+from wheelcheck.api.places import targets_of
+from wheelcheck.api.policy import Gate, identity
+from wheelcheck.api.resources import Resources
+from wheelcheck.api.verdicts import conclude, each, unmodelled
 from wheelcheck.errors import InputError, UsageError
-from wheelcheck.loader import new_process, system_of
-from wheelcheck.loader.system import leaf
+from wheelcheck.loader.start import new_process, system_of
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
 from wheelcheck.machine.machine import Machine, Setup, binaries_of
 from wheelcheck.model import Action, Finding, Repair, Report, TargetReport
-from wheelcheck.options import Environment, Policy, Progress, RepairOptions
-from wheelcheck.patch import paperwork, strategy_for
-from wheelcheck.patch.draft import Draft
-from wheelcheck.patch.plan import Plan, RefusalError
-from wheelcheck.patch.planner import Planner
+from wheelcheck.options import Environment, Policy, RepairOptions
 from wheelcheck.platforms import LAYOUTS
+from wheelcheck.progress import Progress
+from wheelcheck.repairs import paperwork
+from wheelcheck.repairs.choice import strategy_for
+from wheelcheck.repairs.draft import Draft
+from wheelcheck.repairs.plan import Plan, RefusalError
+from wheelcheck.repairs.planner import Planner
+from wheelcheck.rules import Examination
 from wheelcheck.storage import replacing
+from wheelcheck.systems.names import leaf
 from wheelcheck.target import Target, parse_platform_tag
 from wheelcheck.wheelfile.archive import CHUNK
 from wheelcheck.wheelfile.writer import NewMember, source_date, write_wheel
@@ -48,11 +54,20 @@ def repair(
     """
     chosen = options or RepairOptions()
     _check(chosen)
-    with Session(environment, policy, progress) as session, ExitStack() as scratch:
-        subjects = session.subjects(targets)
+    gate = Gate(policy or Policy())
+    with Resources(environment, progress) as resources, ExitStack() as scratch:
+        batch = open_batch(resources, targets)
+        subjects, siblings = batch.subjects, list(batch.wheels)
         taken = {os.path.realpath(subject.path) for subject in subjects}
-        ordered = sorted(subjects, key=lambda subject: len(_required(subject.wheel, session.siblings)))
-        report = session.each(ordered, lambda _, path, wheel: _Job(session, chosen, path, wheel, taken).run(scratch))
+        ordered = sorted(subjects, key=lambda subject: len(_required(subject.wheel, siblings)))
+
+        def work(path: str, wheel: WheelDistribution) -> TargetReport:
+            job = _Job(resources, gate, chosen, path, wheel, tuple(siblings), taken)
+            report = job.run(scratch)
+            siblings[siblings.index(wheel)] = job.result
+            return report
+
+        report = each(resources, gate, ordered, work)
         return replace(report, targets=tuple(report.targets[ordered.index(subject)] for subject in subjects))
 
 
@@ -79,31 +94,43 @@ def _check(options: RepairOptions) -> None:
 
 class _Job:
     def __init__(
-        self, session: Session, options: RepairOptions, path: str, wheel: WheelDistribution, taken: set[str]
+        self,
+        resources: Resources,
+        gate: Gate,
+        options: RepairOptions,
+        path: str,
+        wheel: WheelDistribution,
+        siblings: Sequence[WheelDistribution],
+        taken: set[str],
     ) -> None:
-        self.session, self.options, self.path, self.wheel = session, options, path, wheel
+        self.resources, self.options, self.path, self.wheel = resources, options, path, wheel
+        self.gate, self.siblings, self.result = gate, siblings, wheel
         self.taken = taken
         """The paths of this call's inputs and outputs."""
-        self.plan = Plan(wheel, options, session.facts)
+        self.plan = Plan(wheel, options, resources.facts)
 
     def run(self, scratch: ExitStack) -> TargetReport:
-        session, targets = self.session, self.session.targets_of(self.wheel)
+        resources, targets = self.resources, () if self.wheel.wheel.pure else targets_of(self.resources, self.wheel)
         if not targets:
-            return replace(unmodelled(self.path, self.wheel), repair=self._write(self.wheel.filename, {}, []))
+            return replace(
+                unmodelled(self.gate, self.path, self.wheel), repair=self._write(self.wheel.filename, {}, [])
+            )
         strategy = strategy_for(targets[0], self.plan)
-        setups = [session.setup(self.wheel, strategy.retarget(target)) for target in targets]
+        setups = [resources.setup(self.wheel, strategy.retarget(target), self.siblings) for target in targets]
         planner = Planner(strategy, [target.arch for target in targets], self._linked_by_others(targets[0]))
-        before = [session.examine(setup) for setup in setups]
+        before = [resources.examine(setup) for setup in setups]
         try:
             folder = scratch.enter_context(tempfile.TemporaryDirectory(prefix="wheelcheck-"))
             return self._repair(planner, setups, before, Path(folder))
         except RefusalError as refusal:
-            report = session.conclude(self.path, [e.machine for e in before], (f for e in before for f in e.findings))
+            report = conclude(
+                self.gate, self.path, [e.machine for e in before], (f for e in before for f in e.findings)
+            )
             return replace(report, ok=False, notes=(f"cannot be repaired: {refusal}",), repair=Repair())
 
     def _linked_by_others(self, target: Target) -> frozenset[str]:
         """What the wheels of this call that require this one import."""
-        dependants = (other for other in self.session.siblings if self.wheel.name in other.metadata.required_names)
+        dependants = (other for other in self.siblings if self.wheel.name in other.metadata.required_names)
         files = (
             file
             for other in dependants
@@ -113,7 +140,7 @@ class _Job:
         names = (
             leaf(e.library).lower()
             for file in files
-            for part in self.session.facts.get(file).slices
+            for part in self.resources.facts.get(file).slices
             for e in part.imports
         )
         return frozenset(names)
@@ -121,7 +148,7 @@ class _Job:
     def _examine(self, setups: Iterable[Setup], subject: Distribution, layouts: Sequence[str]) -> list[Examination]:
         assumed = tuple(map(glob.escape, self.plan.assumed))
         return [
-            self.session.examine(
+            self.resources.examine(
                 s._replace(subject=subject, target=s.target._replace(layout=layout), assumed=s.assumed + assumed)
             )
             for layout in layouts
@@ -145,12 +172,12 @@ class _Job:
             if state == (state := self.plan.state()):
                 break
             draft = Draft(planner.strategy)
-            layouts = [self.session.options.layout, *(others if differ and draft.outputs else ())]
+            layouts = [self.resources.options.layout, *(others if differ and draft.outputs else ())]
             examinations = self._examine(setups, draft.distribution(), layouts)
         return draft, examinations[: len(setups)]
 
     def _repair(self, planner: Planner, setups: list[Setup], before: list[Examination], folder: Path) -> TargetReport:
-        session, strategy, layout = self.session, planner.strategy, self.session.options.layout
+        strategy, layout = planner.strategy, self.resources.options.layout
         others = [other for other in LAYOUTS if other != layout]
         if self.options.strip and strategy.strips and setups[0].target.floor is None:
             for file in before[0].machine.own_binaries:
@@ -163,25 +190,25 @@ class _Job:
         if twins or not as_planned:
             after = self._examine(setups, repaired, [layout])
         remaining = [*self._left(before, after), *self._lacking_architectures(after[0])]
-        report = session.conclude(self.path, [examination.machine for examination in after], remaining)
+        report = conclude(self.gate, self.path, [examination.machine for examination in after], remaining)
         notes = [f"{name} is excluded, and assumed to be on users' machines" for name in self.plan.assumed]
         if not report.ok:
             return replace(report, notes=tuple(notes), repair=Repair())
         for other in (
             self._examine(setups, repaired, others) if draft.outputs and any(map(_depends_on_layout, after)) else ()
         ):
-            errors = session.gate.filter(self.wheel.name, (f for f in other.findings if f.owner is None))[0]
+            errors = self.gate.filter(self.wheel.name, (f for f in other.findings if f.owner is None))[0]
             notes += (
                 f"with --layout {other.machine.target.layout}: {f.message}" for f in errors if f.severity == "error"
             )
-        papers, filename = list(paperwork.papers(draft, planner.finder)), self.wheel.filename
+        papers, filename = list(paperwork.papers(draft, planner.supply)), self.wheel.filename
         platforms = strategy.platform_tags(after[0].machine, after[0].trace)
         if platforms and set(platforms) != {tag.platform for tag in self.wheel.wheel.tags}:
             filename, paper = paperwork.retagged(self.wheel.wheel, platforms)
             papers.append(paper)
         changes = {**dict(_members(draft)), **{name: member for name, member, _ in papers}}
         outcome = self._write(filename, changes, [*draft.actions(), *(action for _, _, action in papers)])
-        session.siblings = [repaired if sibling is self.wheel else sibling for sibling in session.siblings]
+        self.result = repaired
         return replace(report, notes=tuple(notes), repair=outcome)
 
     def _left(self, before: list[Examination], after: list[Examination]) -> Iterator[Finding]:
@@ -190,7 +217,7 @@ class _Job:
             refusal = self.plan.refusals.get(leaf(finding.library or "").lower())
             if refusal and finding.code != "wrong-python":
                 finding = replace(finding, hint=refusal)
-            elif "wheelcheck repair" in finding.hint and finding.severity == "error":
+            elif finding.remedy.mend and finding.severity == "error":
                 finding = replace(finding, hint="a repair cannot mend this; change how the code loads the library")
             if finding.owner:
                 yield replace(finding, severity="warning")
@@ -208,7 +235,7 @@ class _Job:
             for a in (tag.architectures if tag else [name])
         }
         for file in examination.machine.own_binaries if wanted else ():
-            slices = self.session.facts.get(file).slices
+            slices = self.resources.facts.get(file).slices
             if slices and (lacking := sorted(wanted - {part.arch for part in slices})):
                 message, hint = f"{file.name} lacks {' and '.join(lacking)}", "build it for each of --require-archs"
                 yield Finding(
@@ -235,7 +262,7 @@ class _Job:
 
         def fill(sink: BinaryIO) -> int:
             if changes:
-                write_wheel(wheel, changes, sink, self.session.facts.pool)
+                write_wheel(wheel, changes, sink, self.resources.facts.pool)
             else:
                 source.prefetch([(0, source.size)])
                 sink.writelines(source.read(at, CHUNK) for at in range(0, source.size, CHUNK))

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from wheelcheck.api.batch import Batch
 from wheelcheck.api.policy import identity
-from wheelcheck.api.session import Examination, Session
-from wheelcheck.loader.system import is_openmp, leaf
+from wheelcheck.api.resources import Resources
 from wheelcheck.machine.distribution import Distribution
 from wheelcheck.machine.machine import Machine, binaries_of
 from wheelcheck.model import Finding
+from wheelcheck.rules import Examination
+from wheelcheck.systems.names import is_openmp, leaf
 
 _CLASHES = (
     "name-collision",
@@ -22,11 +24,11 @@ _CLASHES = (
 )
 
 
-def sibling_clashes(session: Session, examination: Examination) -> Iterator[Finding]:
+def sibling_clashes(resources: Resources, batch: Batch, examination: Examination) -> Iterator[Finding]:
     """What goes wrong when another wheel of this call is imported first. That wheel's report has the other order."""
     machine, setup = examination.machine, examination.machine.setup
     installed = {distribution.name for distribution in machine.distributions}
-    strangers = [sibling for sibling in session.siblings if sibling.name not in installed]
+    strangers = [sibling for sibling in batch.wheels if sibling.name not in installed]
     installable = machine.target.installable_tags() if strangers else {}
     known = {identity(f.code, f.library, f.binary) for f in examination.findings}
     ours = _names(link.name for load in examination.trace.loads for link in load.links) | _libraries(
@@ -37,9 +39,9 @@ def sibling_clashes(session: Session, examination: Examination) -> Iterator[Find
         overlaps = any(machine.is_own(files.find(files.folders[file.scheme], file.relative)) for file in sibling.files)
         if not (overlaps or ours & _libraries(machine, sibling)):
             continue
-        theirs = session.setup(sibling, machine.target).dependencies
+        theirs = resources.setup(sibling, machine.target, batch.wheels).dependencies
         both = (*setup.dependencies, *(d for d in theirs if d.name not in installed), sibling)
-        together = session.examine(setup._replace(dependencies=both), first=_imports(machine, sibling))
+        together = resources.examine(setup._replace(dependencies=both), first=_imports(machine, sibling))
         for finding in together.findings:
             if (
                 finding.code in _CLASHES

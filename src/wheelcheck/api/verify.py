@@ -6,16 +6,21 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from wheelcheck.api.session import Examination, Session, Targets, unmodelled
+from wheelcheck.api.batch import Targets, open_batch
+from wheelcheck.api.places import targets_of
+from wheelcheck.api.policy import Gate
+from wheelcheck.api.resources import Resources
+from wheelcheck.api.verdicts import conclude, each, unmodelled
 from wheelcheck.errors import InputError, describe
-from wheelcheck.loader import system_of
-from wheelcheck.loader.real import RealPython
+from wheelcheck.host.real import RealPython
+from wheelcheck.loader.start import system_of
 from wheelcheck.loader.trace import Entry, How
 from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Report, Run, TargetReport
-from wheelcheck.options import Environment, Policy, Progress, StrPath
-from wheelcheck.target import targets_for
+from wheelcheck.options import Environment, Policy, StrPath
+from wheelcheck.progress import Progress
+from wheelcheck.rules import Examination
 from wheelcheck.wheelfile.archive import Member
 
 
@@ -34,28 +39,29 @@ def verify(
     `python` is the interpreter to use; a `python.exe` on another system runs under `wine`.
     """
     real = RealPython(Path(python) if python else None, wine, timeout)
-    with Session(environment, policy, progress) as session:
-        interpreter = real.describe()
+    gate = Gate(policy or Policy())
+    with Resources(environment, progress) as resources:
+        interpreter, batch = real.describe(), open_batch(resources, targets)
 
-        def work(_: Session, path: str, wheel: WheelDistribution) -> TargetReport:
-            candidates = targets_for(wheel.wheel.tags, interpreter.python, "venv", wheel.metadata.allows_python)
+        def work(path: str, wheel: WheelDistribution) -> TargetReport:
+            candidates = [t._replace(layout="venv") for t in targets_of(resources, wheel, interpreter.python)]
             if not candidates:
-                return unmodelled(path, wheel)
+                return unmodelled(gate, path, wheel)
             fitting = (
                 t for t in candidates if (t.platform.sys_platform, t.machine, t.python, t.free_threaded) == interpreter
             )
             if (target := next(fitting, None)) is None:
                 have = "Python {2[0]}.{2[1]} for {0} {1}".format(*interpreter)
                 raise InputError(path, f"cannot be installed on {have}; name a Python that fits with --python")
-            examination = session.examine(session.setup(wheel, target))
-            report = session.conclude(path, [examination.machine], examination.findings)
-            runs = _load_all(session, real, examination)
+            examination = resources.examine(resources.setup(wheel, target, batch.wheels))
+            report = conclude(gate, path, [examination.machine], examination.findings)
+            runs = _load_all(resources, real, examination)
             return replace(report, runs=runs, ok=report.ok and all(run.loaded is not False for run in runs))
 
-        return session.each(session.subjects(targets), work)
+        return each(resources, gate, batch.subjects, work)
 
 
-def _load_all(session: Session, real: RealPython, examination: Examination) -> tuple[Run, ...]:
+def _load_all(resources: Resources, real: RealPython, examination: Examination) -> tuple[Run, ...]:
     machine, trace, _ = examination
     # A library that nothing loads fails only if something does, so the audit's warning is all there is to say.
     entries = [entry for entry in trace.entries if entry.how is not How.DORMANT or entry.file in trace.products]
@@ -72,7 +78,7 @@ def _load_all(session: Session, real: RealPython, examination: Examination) -> t
             subject = f"import {entry.module}" if entry.module or not entry.file else entry.file.name
             return Run(subject, loaded, entry.loads, output.replace(str(root), "<venv>"))
 
-        return tuple(session.facts.pool.map(run, entries))
+        return tuple(resources.facts.pool.map(run, entries))
 
 
 def _place(machine: Machine, root: Path, file: File) -> Path:

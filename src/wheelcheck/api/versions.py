@@ -6,39 +6,41 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from wheelcheck.api.batch import Batch
 from wheelcheck.api.policy import identity
-from wheelcheck.api.session import Examination, Session
+from wheelcheck.api.resources import Resources
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import binaries_of
 from wheelcheck.model import Finding, counted, sized
+from wheelcheck.rules import Examination
 from wheelcheck.wheelfile.archive import Member
 
 
-def across_versions(session: Session, base: Examination, findings: list[Finding], notes: list[str]) -> list[Finding]:
+def across_versions(
+    resources: Resources, batch: Batch, base: Examination, findings: list[Finding], notes: list[str]
+) -> list[Finding]:
     """`findings` and the errors that other allowed versions bring, with the specifier that avoids them."""
     machine, results = base.machine, {_key(finding): finding for finding in findings}
     for supplier in _suppliers(base):
         name = supplier.name
-        allowed = [
-            c.version for c in session.resolver.versions(machine.subject, machine.target, session.siblings, name)
-        ]
-        versions = allowed[: session.options.max_versions]
+        allowed = [c.version for c in resources.resolver.versions(machine.subject, machine.target, batch.wheels, name)]
+        versions = allowed[: resources.options.max_versions]
         if len(allowed) > len(versions):
             notes.append(
                 f"only the newest {len(versions)} of {len(allowed)} versions of {name} were tried (--max-versions)"
             )
         if len(versions) < 2:
             continue
-        session.progress.say(
+        resources.progress.say(
             f"trying {counted(len(versions), 'version')} of {name}; {_cost(supplier, base, len(versions) - 1)}"
         )
         errors: dict[Version, dict[object, Finding]] = {}
         for version in versions:
-            setup = session.setup(machine.subject, machine.target, pin=(name, version))
+            setup = resources.setup(machine.subject, machine.target, batch.wheels, pin=(name, version))
             if any(not need.has_source and need not in machine.setup.unresolved for need in setup.unresolved):
                 notes.append(f"{name} {version} cannot be installed with the other requirements, and was not tried")
             else:
-                errors[version] = {_key(f): f for f in session.examine(setup).findings if f.severity == "error"}
+                errors[version] = {_key(f): f for f in resources.examine(setup).findings if f.severity == "error"}
         # An error that every version has says nothing about which to choose.
         constant = set.intersection(*map(set, errors.values())) if errors else set()
         working = [version for version, found in errors.items() if constant.issuperset(found)]
@@ -62,7 +64,7 @@ def _suppliers(base: Examination) -> list[Distribution]:
     machine = base.machine
     links = (link for load in base.trace.loads for link in load.links if machine.is_own(link.importer))
     names = {link.provider.owner.name for link in links if isinstance(link.provider, File)}
-    names |= {(finding.provider or "").partition(" ")[0] for finding in base.findings}
+    names |= {finding.involves[0] for finding in base.findings if finding.provider}
     if any(finding.code == "missing-library" for finding in base.findings):
         # An older version of any of these may have shipped it.
         names |= {

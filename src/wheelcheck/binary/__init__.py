@@ -16,6 +16,7 @@ READER_VERSION = 1
 
 FORMATS: dict[str, type[Binary]] = {kind.format: kind for kind in (pe.PortableExecutable, elf.Elf, macho.MachO)}
 _READERS = ((pe.MAGIC, pe.read), (elf.MAGIC, elf.read), (macho.MAGIC, macho.read))
+_MAGIC = ((pe.MAGIC, pe.PortableExecutable), (elf.MAGIC, elf.Elf), (macho.MAGIC, macho.MachO))
 
 
 @contextmanager
@@ -26,8 +27,9 @@ def _damage_reported() -> Iterator[None]:
         raise FormatError("has a damaged table") from None
 
 
-def looks_native(head: bytes) -> bool:
-    return any(head.startswith(magic) for magic, _ in _READERS)
+def format_of(head: bytes) -> str | None:
+    """By the first bytes of a file."""
+    return next((kind.format for magic, kind in _MAGIC if head.startswith(magic)), None)
 
 
 def read_binary(image: Image) -> tuple[Binary, ...]:

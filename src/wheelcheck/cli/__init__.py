@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import click
 
-from wheelcheck.errors import WheelcheckError
+from wheelcheck.errors import WheelcheckError, internal_error
 from wheelcheck.tuning import tune_interpreter
 from wheelcheck.version import __version__
 
@@ -60,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not isinstance(error, WheelcheckError | OSError):
             if os.environ.get("WHEELCHECK_DEBUG"):
                 raise
-            message = f"internal error ({error!r}); please report it, with the output of WHEELCHECK_DEBUG=1"
+            message = internal_error(error)
         print(f"wheelcheck: error: {printable(message)}", file=sys.stderr)
         return 2
 
@@ -72,6 +72,8 @@ def run() -> NoReturn:
             reconfigure(errors="backslashreplace")
     # A CI job that is cancelled gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Worker processes would otherwise import from the working folder, which may hold anything.
+    os.environ["PYTHONSAFEPATH"] = "1"
     tune_interpreter()
     status = main()
     with suppress(OSError):

@@ -8,6 +8,7 @@ from wheelcheck.api.audit import audit
 from wheelcheck.cli import flags
 from wheelcheck.cli.invocation import Invocation
 from wheelcheck.report import FORMATS
+from wheelcheck.tuning import cores
 
 
 @flags.taking(flags.environment(), flags.policy(), flags.output(FORMATS))
@@ -20,5 +21,12 @@ def command(targets: tuple[str, ...], **given: Any) -> int:
     """
     with Invocation(given) as run:
         return run.deliver(
-            audit(targets, run.environment, run.policy, progress=run.progress, graph=run.format == "html")
+            audit(
+                targets,
+                run.environment,
+                run.policy,
+                progress=run.progress,
+                graph=run.format == "html",
+                processes=cores(),
+            )
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -10,28 +9,8 @@ from typing import Any
 from wheelcheck.codes import did_you_mean
 from wheelcheck.errors import InputError
 from wheelcheck.options import Environment, Policy, RepairOptions
+from wheelcheck.options.table import Option, Shape, key_of, options_of
 from wheelcheck.storage import read_text
-
-_PATHS = frozenset(
-    {
-        "find_links",
-        "constraint",
-        "env",
-        "lock",
-        "cache_dir",
-        "baseline",
-        "wheel_dir",
-        "add_path",
-        "license",
-        "extract_dir",
-    }
-)
-_KINDS: dict[str, tuple[type, str]] = {
-    "bool": (bool, "true or false"),
-    "int": (int, "a number"),
-    "Sequence": (list, "a list of strings"),
-    "Mapping": (dict, "a table of strings"),
-}
 
 
 def _nearest() -> Path | None:
@@ -50,8 +29,8 @@ def load(chosen: str | None) -> dict[str, Any]:
     try:
         table = tomllib.loads(text).get("tool", {}).get("wheelcheck", {})
         settings = {key: value for key, value in table.items() if key != "repair"}
-        return _section(path, "", settings, Environment, Policy) | _section(
-            path, ".repair", table.get("repair", {}), RepairOptions
+        return _section(path, "", settings, options_of(Environment, Policy)) | _section(
+            path, ".repair", table.get("repair", {}), options_of(RepairOptions)
         )
     except tomllib.TOMLDecodeError as error:
         raise InputError(path, f"is not valid TOML: {error}") from None
@@ -59,40 +38,27 @@ def load(chosen: str | None) -> dict[str, Any]:
         raise InputError(path, "[tool.wheelcheck] and [tool.wheelcheck.repair] must be tables") from None
 
 
-def keys_of(*classes: Any) -> dict[str, dataclasses.Field[Any]]:
-    return {field.name.rstrip("_").replace("_", "-"): field for cls in classes for field in dataclasses.fields(cls)}
-
-
-def _section(path: Path, suffix: str, table: dict[str, Any], *classes: Any) -> dict[str, Any]:
-    fields, values = keys_of(*classes), {}
+def _section(path: Path, suffix: str, table: dict[str, Any], options: dict[str, Option]) -> dict[str, Any]:
+    names, values = {key_of(name): name for name in options}, {}
     for key, value in table.items():
-        if key not in fields:
-            advice = (
-                "; it belongs in [tool.wheelcheck.repair]"
-                if key in keys_of(RepairOptions)
-                else did_you_mean(key, fields)
-            )
+        if key not in names:
+            misplaced = key in map(key_of, options_of(RepairOptions))
+            advice = "; it belongs in [tool.wheelcheck.repair]" if misplaced else did_you_mean(key, names)
             raise InputError(path, f"unknown key {key} in [tool.wheelcheck{suffix}]{advice}")
-        field = fields[key]
-        kind, described = _KINDS.get(str(field.type).partition("[")[0], (str, "a string"))
-        value = (
-            value.isoformat()
-            if isinstance(value, date)
-            else [value]
-            if kind is list and isinstance(value, str)
-            else value
-        )
+        option = options[names[key]]
+        value = value.isoformat() if isinstance(value, date) else value
+        value = [value] if option.shape is Shape.LIST and isinstance(value, str) else value
         items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-        if type(value) is not kind or not all(isinstance(item, str) for item in items):
-            raise InputError(path, f"{key} in [tool.wheelcheck{suffix}] must be {described}")
-        values[field.name] = _anchored(value, path.parent, field.name)
+        if type(value) is not option.shape.toml_type or not all(isinstance(item, str) for item in items):
+            raise InputError(path, f"{key} in [tool.wheelcheck{suffix}] must be {option.shape.described}")
+        values[names[key]] = _anchored(value, path.parent, option)
     return values
 
 
-def _anchored(value: Any, folder: Path, name: str) -> Any:
+def _anchored(value: Any, folder: Path, option: Option) -> Any:
     if isinstance(value, list):
-        return [_anchored(item, folder, name) for item in value]
+        return [_anchored(item, folder, option) for item in value]
     if isinstance(value, dict):
-        return {key: _anchored(item, folder, name) for key, item in value.items()}
-    is_path = name in _PATHS or (name == "with_" and value.endswith(".whl"))
+        return {key: _anchored(item, folder, option) for key, item in value.items()}
+    is_path = option.path or (isinstance(value, str) and value.endswith(".whl"))
     return str(folder / value) if is_path and value and "://" not in value and folder != Path.cwd() else value

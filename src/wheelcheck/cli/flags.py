@@ -1,4 +1,4 @@
-"""The flags that commands share. Each is named after a field of `wheelcheck.options`."""
+"""The flags that commands share, made from the fields of `wheelcheck.options`."""
 
 from __future__ import annotations
 
@@ -7,18 +7,11 @@ from typing import Any, TypeVar
 
 import click
 
-from wheelcheck.platforms import LAYOUTS
+from wheelcheck.options import Environment, Policy, RepairOptions
+from wheelcheck.options.table import Option, Shape, key_of, options_of
 
 C = TypeVar("C", bound=click.Command)
-
-
-def flag(*names: str, help: str, **settings: Any) -> click.Option:
-    """A switch, unless it has a metavar or a type."""
-    return click.Option(names, help=help, **{"is_flag": not {"metavar", "type", "count"} & settings.keys(), **settings})
-
-
-def many(*names: str, metavar: str, help: str, **settings: Any) -> click.Option:
-    return flag(*names, metavar=metavar, help=help, multiple=True, **settings)
+_OF_THE_MACHINE = ("assume", "python_version", "cache_dir", "no_cache")
 
 
 def taking(*groups: Iterable[click.Option]) -> Callable[[C], C]:
@@ -29,71 +22,47 @@ def taking(*groups: Iterable[click.Option]) -> Callable[[C], C]:
     return add
 
 
-def machine() -> list[click.Option]:
-    return [
-        many("--assume", metavar="vcredist|gpu-driver|GLOB", help="What you require of users' machines."),
-        flag(
-            "--python-version",
-            metavar="X.Y",
-            help="For wheels that fit several Pythons. Default: the nearest to this one.",
-        ),
-        flag("--cache-dir", metavar="DIR", help="Where downloads and facts about binaries are kept."),
-        flag("--no-cache", help="Keep nothing between runs."),
-    ]
+def _flag(name: str, option: Option) -> click.Option:
+    key = key_of(name)
+    names = filter(None, (option.short, f"--{key}" + f"/--no-{key}" * option.negatable, *option.aliases, name))
+    settings: dict[str, Any] = {"is_flag": True} if option.shape is Shape.SWITCH else {"metavar": option.metavar}
+    if option.choices:
+        settings["type"] = click.Choice(option.choices)
+    elif option.shape is Shape.NUMBER:
+        settings["type"] = click.IntRange(option.minimum)
+    repeats = option.shape in (Shape.LIST, Shape.TABLE)
+    return click.Option(list(names), help=option.help, envvar=option.envvar, multiple=repeats, **settings)
+
+
+def _flags(options: dict[str, Option]) -> list[click.Option]:
+    return [_flag(name, option) for name, option in options.items() if option.has_flag]
 
 
 def environment() -> list[click.Option]:
-    return [
-        flag("-i", "--index-url", metavar="URL", help="The package index. pip's configuration is the default."),
-        many("--extra-index-url", metavar="URL", help="A further index."),
-        many("--index-for", metavar="NAME=URL", help="Take this one package from this index alone."),
-        many("-f", "--find-links", metavar="DIR|URL", help="A folder or page of wheels."),
-        flag("--no-index", help="Use no index."),
-        many("-c", "--constraint", metavar="FILE", help="Limit the versions of dependencies."),
-        flag("--no-deps", help="Install no dependencies."),
-        flag("--pre", help="Allow pre-releases."),
-        many(
-            "--with",
-            "with_",
-            metavar="WHEEL|REQUIREMENT",
-            help="Install this too. A version overrides the declared one.",
-        ),
-        flag("--env", metavar="PATH", help="Take dependencies from this installed environment first."),
-        flag("--lock", metavar="FILE", help="Take dependencies from this pylock.toml."),
-        flag("--exclude-newer", metavar="DATE", help="Use no file that was uploaded after this date."),
-        flag("--offline", help="Use only local files and the cache."),
-        many("--extra", metavar="NAME", help="Install as pkg[NAME]."),
-        flag(
-            "--resolution",
-            type=click.Choice(["highest", "lowest", "all"]),
-            help="Which allowed versions to try. Default: highest.",
-        ),
-        flag(
-            "--max-versions",
-            metavar="N",
-            type=click.IntRange(2),
-            help="Per dependency, for --resolution all. Default: 12.",
-        ),
-        many("--platform", metavar="TAG", help="Which wheels to fetch for a target such as name==1.0."),
-        flag("--layout", type=click.Choice(LAYOUTS), help="How it is installed. Default: venv."),
-        *machine(),
-    ]
+    return _flags(options_of(Environment))
+
+
+def machine() -> list[click.Option]:
+    return [flag for flag in environment() if flag.name in _OF_THE_MACHINE]
 
 
 def policy() -> list[click.Option]:
-    return [
-        flag("--strict/--no-strict", help="Warnings fail too."),
-        many("--ignore", metavar="CODE[:GLOB]", help="Drop these findings. The glob is on the library or the binary."),
-        flag("--baseline", metavar="FILE", help="An earlier JSON report: only new findings count. '' turns it off."),
-    ]
+    return _flags(options_of(Policy))
+
+
+def repair() -> list[click.Option]:
+    return _flags(options_of(RepairOptions))
 
 
 def output(formats: Iterable[str]) -> list[click.Option]:
+    def flag(*names: str, **settings: Any) -> click.Option:
+        return click.Option(names, **settings)
+
     return [
         flag("--format", type=click.Choice(list(formats)), default="text", help="The report's format. Default: text."),
         flag("-o", "--output", metavar="FILE", help="Write the report here, not to stdout."),
         flag("--color", type=click.Choice(["auto", "always", "never"]), default="auto", help="Default: auto."),
-        flag("-q", "--quiet", help="Show only what fails."),
+        flag("-q", "--quiet", is_flag=True, help="Show only what fails."),
         flag("-v", "--verbose", count=True, help="Show more, such as where each dependency came from."),
         flag("--config", metavar="FILE", help="Read [tool.wheelcheck] from here, not from the nearest pyproject.toml."),
     ]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
+import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,11 +16,12 @@ from wheelcheck.cli import config
 from wheelcheck.cli.progress import ConsoleProgress
 from wheelcheck.errors import InputError, UsageError, describe
 from wheelcheck.model import Report
-from wheelcheck.options import Environment, Policy
+from wheelcheck.options import Environment, Policy, RepairOptions
+from wheelcheck.options.table import Shape, key_of, options_of
 from wheelcheck.report import render, text
 from wheelcheck.storage import replacing
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Environment | Policy | RepairOptions)
 
 
 class Invocation:
@@ -47,14 +49,13 @@ class Invocation:
 
     def options(self, cls: type[T]) -> T:
         """A flag replaces a configured value, and adds to a configured list."""
-        values = {}
-        for field in dataclasses.fields(cls):  # type: ignore[arg-type]
-            name, kind = field.name, str(field.type)
+        values: dict[str, Any] = {}
+        for name, option in options_of(cls).items():
             given, configured = self._given.get(name), self._configured.get(name)
-            if kind.startswith("Mapping"):
+            if option.shape is Shape.TABLE:
                 values[name] = (configured or {}) | dict(_pair(name, item) for item in given or ())
-            elif kind.startswith("Sequence"):
-                values[name] = (*(given or ()), *(configured or ()))
+            elif option.shape is Shape.LIST:
+                values[name] = (*_split(given or (), option.separators), *(configured or ()))
             elif given is not None or configured is not None:
                 values[name] = configured if given is None else given
         return cls(**values)
@@ -82,8 +83,14 @@ class Invocation:
         return report.exit_code
 
 
+def _split(values: Iterable[str], separators: str) -> list[str]:
+    if not separators:
+        return list(values)
+    return [part.strip() for value in values for part in re.split(f"[{separators}]", value) if part.strip()]
+
+
 def _pair(name: str, item: str) -> tuple[str, str]:
     key, equals, value = item.partition("=")
     if not (key and equals and value):
-        raise UsageError(f"--{name.replace('_', '-')} takes two values joined by '='; see --help")
+        raise UsageError(f"--{key_of(name)} takes two values joined by '='; see --help")
     return key, value

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from wheelcheck.model import sized
-from wheelcheck.options import Progress
+from wheelcheck.progress import Progress
 from wheelcheck.report.common import printable
 
 _PATIENCE = 0.7

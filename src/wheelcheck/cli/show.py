@@ -8,12 +8,11 @@ import click
 from wheelcheck.api.repair import repair
 from wheelcheck.cli import flags
 from wheelcheck.cli.invocation import Invocation
-from wheelcheck.cli.repair import repair_flags
 from wheelcheck.options import RepairOptions
 from wheelcheck.report import FORMATS
 
 
-@flags.taking(repair_flags(), flags.environment(), flags.policy(), flags.output(FORMATS))
+@flags.taking(flags.repair(), flags.environment(), flags.policy(), flags.output(FORMATS))
 @click.command("show", short_help="The same as repair --dry-run, as in delvewheel.")
 @click.argument("targets", metavar="WHEEL...", nargs=-1, required=True, type=click.Path(readable=False))
 def command(targets: tuple[str, ...], **given: Any) -> int:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from wheelcheck.loader.system import leaf
-from wheelcheck.loader.trace import Fault, Load
+from wheelcheck.loader.faults import Fault
+from wheelcheck.loader.trace import Load
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.systems.names import leaf
 
 
 def installed_copy(machine: Machine, fault: Fault) -> File | None:

@@ -8,13 +8,16 @@ from typing import Any
 
 from wheelcheck.binary.elf import Elf
 from wheelcheck.binary.symbols import nearest
-from wheelcheck.loader.linux_system import LinuxSystem
-from wheelcheck.loader.process import RTLD_LAZY, Process, either
-from wheelcheck.loader.system import leaf
-from wheelcheck.loader.trace import CERTAIN, Fault, Guard, How, Kind, Link, Provider, Supplied
+from wheelcheck.loader.doubts import CERTAIN, Guard, either
+from wheelcheck.loader.faults import Fault, Kind, Provider, Rejection, SymbolVersions, Unseen
+from wheelcheck.loader.process import RTLD_LAZY, Process
+from wheelcheck.loader.trace import How, Link
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.systems.base import Supplied
+from wheelcheck.systems.linux import LinuxSystem
+from wheelcheck.systems.names import leaf
 
 _DEFAULT_FOLDERS = "the system's library folders"
 _SYSTEM_FOLDERS = ("/lib", "/usr/lib")
@@ -66,7 +69,7 @@ class LinuxWalk(Walk[Elf]):
             found, searched = self._search(name, importer)
         own = self.binary(importer)
         inherited = own and own.runpath is None and any(b and b.runpath for b in map(self.binary, self.chain(importer)))
-        detail = "a RUNPATH serves only the direct needs of the file that holds it" if inherited else ""
+        detail = Unseen.RUNPATH_NOT_INHERITED if inherited else None
         found = self.settle(name, importer, found or self.anywhere(name, importer), searched, detail=detail)
         if "/" not in name:
             self.register(name, found)
@@ -79,13 +82,13 @@ class LinuxWalk(Walk[Elf]):
         self.needs[file] = list(providers.values())
         policy = self.system.policy
         if policy and binary.executable_stack and not binary.program and self.request.how is not How.PROGRAM:
-            detail = "asks for an executable stack, which glibc 2.41 and later refuse"
+            detail = Rejection.EXECUTABLE_STACK
             self.fault(Kind.REJECTED, file.basename, self.brought[file], file=file, detail=detail)
         for name, versions in binary.version_needs.items():
             provider = providers.get(name) or self.loaded(name)
             on_clean_machine = isinstance(provider, Supplied) and provider.origin == "system" and not self.system.host
             if on_clean_machine and policy and self.machine.is_own(file) and (beyond := policy.beyond(versions)):
-                self.fault(Kind.TOO_NEW, name, file, detail=", ".join(beyond))
+                self.fault(Kind.TOO_NEW, name, file, detail=SymbolVersions(tuple(beyond)))
 
     def scope(self, root: Provider | None) -> list[Provider | None]:
         """An object and all that it needs, breadth first."""

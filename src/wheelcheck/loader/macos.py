@@ -4,60 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import ClassVar
 
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.macho import MachO
+from wheelcheck.loader.faults import Fault, Kind, MinimumOs, Provider, Rejection
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.system import System, leaf, table
-from wheelcheck.loader.trace import Fault, How, Kind, Link, Provider, Supplied
+from wheelcheck.loader.trace import How, Link
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.systems.base import Supplied
+from wheelcheck.systems.macos import SYSTEM_FOLDERS, WELL_KNOWN, MacSystem
+from wheelcheck.systems.names import leaf
+from wheelcheck.systems.tables import table
 
-# Libraries here live in the shared cache and need not be files, so they are judged by name.
-_SYSTEM_FOLDERS = ("/usr/lib/", "/System/Library/", "/System/iOSSupport/")
-# A name that reaches /usr/lib only through a search must be one that is known to be there.
-_WELL_KNOWN = re.compile(
-    r"lib(System|c|m|dl|pthread|c\+\+|c\+\+abi|objc|z|bz2|lzma|iconv|charset|sqlite3|xml2|xslt|curl|expat|edit|ncurses"
-    r"|resolv|ffi|compression|icucore|cups|pcap|swift\w+)(\.\w+)*\.dylib"
-)
 _OF_THE_PROCESS = re.compile(
     r"_?_Py|_?dyld_|__(?!Z)|__Z(N?K?|T[VIS]N?)St|__Z[nd][wal]|_(mach|objc|OBJC|dispatch|os|pthread)_|_k?(CF|NS)"
 )
 _BASIC = re.compile(r"lib(System|c\+\+(abi)?)\.")
 _FIRST_ARM = (11, 0)
 _REFUSES_REPEATS = (15, 4)
-
-
-class MacSystem(System):
-    title = "macOS"
-    rejection_advice = "run `wheelcheck repair`, which rewrites the rpaths and signs the file ad hoc"
-    classes: ClassVar = {
-        "driver": re.compile(r"libcuda\.dylib"),
-        "runtime": re.compile(r"lib(c\+\+(abi)?|stdc\+\+|gcc_s|gfortran|quadmath)[\d.]*\.dylib"),
-        "python": re.compile(r"python[3t]?|libpython[23][\d.]*[dmt]*\.dylib"),
-    }
-
-    def stock(self, name: str) -> Supplied | None:
-        if name.startswith(_SYSTEM_FOLDERS) or _WELL_KNOWN.fullmatch(name):
-            return Supplied(name, "system")
-        return None
-
-    def symptom(self, fault: Fault, how: How, root: str) -> str | None:
-        text = {
-            Kind.ABSENT: f"Library not loaded: {fault.library}",
-            Kind.SYMBOLS: f"Symbol not found: {fault.symbols[0] if fault.symbols else ''}",
-            Kind.WRONG_ARCH: "mach-o file, but is an incompatible architecture",
-            Kind.UNREADABLE: "not a mach-o file",
-        }.get(fault.kind)
-        prefix = {How.IMPORT: f"ImportError: dlopen({leaf(root)}): ", How.PROGRAM: "dyld: "}
-        return text and prefix.get(how, f"OSError: dlopen({leaf(root)}): ") + text
-
-    def reach_advice(self, fault: Fault) -> str:
-        return (
-            "give the importer an rpath from @loader_path to its folder" if fault.chain else "load it by its full path"
-        )
 
 
 class MacWalk(Walk[MachO]):
@@ -88,7 +54,7 @@ class MacWalk(Walk[MachO]):
             searched.append(path.rpartition("/")[0])
             if file := self.fitting(self.files.get(path)):
                 return file, searched
-            if path.startswith(_SYSTEM_FOLDERS) and (".framework/" in path or _WELL_KNOWN.fullmatch(leaf(path))):
+            if path.startswith(SYSTEM_FOLDERS) and (".framework/" in path or WELL_KNOWN.fullmatch(leaf(path))):
                 return Supplied(path, "system"), searched
         return self.system.stock(name) or self.system.assumed(name), searched
 
@@ -114,24 +80,22 @@ class MacWalk(Walk[MachO]):
             if entry.library in binary.reexports:
                 reexported.append(found)
         self.process.memo[file] = reexported
-        if detail := self._refusal(binary):
+        if detail := self._rejection(binary):
             self.fault(Kind.REJECTED, file.basename, self.brought[file], file=file, detail=detail)
         floor, needed = self.machine.target.floor, binary.minimum_os
         if floor and needed and self.machine.is_own(file) and not self.system.host:
             floor = max(floor, _FIRST_ARM) if binary.arch == "arm64" else floor
             # From macOS 11, a tag names only the major version.
             if needed[0] > floor[0] or (needed[0] == floor[0] == 10 and needed > floor):
-                self.fault(
-                    Kind.TOO_NEW, file.basename, self.brought[file], file=file, detail="macOS {}.{}".format(*needed)
-                )
+                self.fault(Kind.TOO_NEW, file.basename, self.brought[file], file=file, detail=MinimumOs(needed))
 
     @staticmethod
-    def _refusal(binary: MachO) -> str:
+    def _rejection(binary: MachO) -> Rejection | None:
         if binary.arch == "arm64" and binary.signature != "valid":
-            return f"has {'no' if binary.signature == 'absent' else 'a void'} code signature, which arm64 code needs"
+            return Rejection.UNSIGNED if binary.signature == "absent" else Rejection.VOID_SIGNATURE
         if binary.sdk >= _REFUSES_REPEATS and len(set(binary.rpaths)) < len(binary.rpaths):
-            return "repeats an LC_RPATH, which dyld refuses in binaries built with recent SDKs"
-        return ""
+            return Rejection.REPEATED_RPATH
+        return None
 
     def _lacks(self, provider: File, symbols: tuple[str, ...]) -> tuple[str, ...]:
         family: list[Provider | None] = [provider]
@@ -194,7 +158,7 @@ class MacProcess(Process):
         return f"/usr/lib/{library}" if self.system.stock(library) or self.system.assumed(library) else None
 
     def system_has(self, path: str) -> bool | None:
-        return None if self.files.absolute(path).startswith((*_SYSTEM_FOLDERS, "/etc", "/tmp", "/bin")) else False
+        return None if self.files.absolute(path).startswith((*SYSTEM_FOLDERS, "/etc", "/tmp", "/bin")) else False
 
 
 def start(machine: Machine) -> Process:

@@ -1,33 +1,24 @@
-"""A process's loader state: the one mutable object of a replay."""
+"""A process, as Python code drives its loader."""
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from wheelcheck.loader.system import System, is_openmp, leaf, unhashed
-from wheelcheck.loader.trace import CERTAIN, Doubt, Fault, Guard, How, Kind, Load, Provider, Request, Supplied
+from wheelcheck.loader.doubts import Doubt, Guard, either
+from wheelcheck.loader.faults import Fault, Kind, Provider
+from wheelcheck.loader.state import LoaderState
+from wheelcheck.loader.trace import How, Load, Request
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.systems.base import Supplied, System
+from wheelcheck.systems.names import is_openmp, leaf, unhashed
 
 RTLD_LAZY, RTLD_NOW = 1, 2
 
 
-def either(old: Guard | None, new: Guard) -> Guard:
-    """The doubts of something that happened under each of two guards."""
-    if old is None or new <= old:
-        return new
-    if old <= new:
-        return old
-    difference = old ^ new
-    # What both arms of a condition do does not depend on it.
-    both_arms = len(difference) == 2 and all(d.branch for d in difference) and not sum(d.branch for d in difference)
-    return old & new if both_arms else new
-
-
-class Process:
+class Process(LoaderState):
     walk_type: ClassVar[type[Walk[Any]]]
     rtld_global: ClassVar[int] = 0
     rtld_local: ClassVar[int] = 0
@@ -35,41 +26,16 @@ class Process:
     """Whether code can add folders to the search, as through `os.add_dll_directory` and kernel32."""
 
     def __init__(self, machine: Machine, system: System) -> None:
-        self.machine = machine
-        self.files = machine.files
-        self.system = system
-        self.context: Guard = CERTAIN
-        """The conditions under which the code now running runs."""
-        self.modules: dict[str, tuple[Provider, Guard]] = {}
-        self.mapped: dict[File, Guard] = {}
+        super().__init__(machine, system)
         self.loads: list[Load] = []
         self.blind_spots: list[Doubt] = []
         """Unknown folders and loads, any of which may bring an installed library within reach."""
-        self.environ = {name: machine.target.expand(text) for name, text in machine.target.platform.environment.items()}
-        self.path_guard: Guard = CERTAIN
         self.unknown_path: list[Doubt] = []
         """Unknown changes to PATH, which only a legacy search can see."""
-        self.working_folder = self.files.working_folder
         self.import_flags = RTLD_NOW
         self.doubtful = False
         self._kin: dict[str, Provider] = {}
         self._failed: dict[int, Walk[Any]] = {}
-        self.memo: Any = {}
-        """Results that do not depend on the state. All forks share it."""
-
-    def fork(self) -> Process:
-        twin = copy.copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, dict | list) and name != "memo":
-                setattr(twin, name, value.copy())
-        return twin
-
-    def restore(self, saved: Process) -> None:
-        vars(self).update(vars(saved.fork()))
-
-    def excludes(self, guard: Guard) -> bool:
-        """Whether the running code is in the other arm of one of these conditions."""
-        return any(a.branch and a.branch == -b.branch for a in guard for b in self.context)
 
     # What Python's own functions ask of the loader.
 

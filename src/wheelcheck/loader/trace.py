@@ -6,35 +6,10 @@ from collections.abc import Iterable
 from enum import StrEnum, auto
 from typing import NamedTuple
 
+from wheelcheck.loader.doubts import CERTAIN, Doubt, Guard
+from wheelcheck.loader.faults import Fault, Provider
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Source
-
-
-class Doubt(NamedTuple):
-    """Something that cannot be known without running code."""
-
-    reason: str
-    source: Source | None = None
-    branch: int = 0
-    """For the arms of a condition: one arm has a number, and the other its negative."""
-    needs: frozenset[File] = frozenset()
-    """Modules that were skimmed, and might settle it if they were interpreted."""
-
-
-Guard = frozenset[Doubt]
-"""The doubts that something rests on. Empty means certain."""
-CERTAIN: Guard = frozenset()
-
-
-class Supplied(NamedTuple):
-    """A library that the machine has, of which only the name is known."""
-
-    name: str
-    origin: str
-    """"system", "python", "assumed", "driver" or "optional"."""
-
-
-Provider = File | Supplied
 
 
 class How(StrEnum):
@@ -63,66 +38,6 @@ class Link(NamedTuple):
     provider: Provider | None
     kind: str = "import"
     searched: tuple[str, ...] = ()
-
-
-class Kind(StrEnum):
-    ABSENT = auto()
-    WRONG_ARCH = auto()
-    UNREADABLE = auto()
-    SYMBOLS = auto()
-    REJECTED = auto()
-    NO_FOLDER = auto()
-    """`os.add_dll_directory` raises, since the folder is not there."""
-    NO_ENTRY = auto()
-    """An imported file is not that module."""
-    # The load goes on after the kinds below.
-    TAMPERED = auto()
-    TOO_NEW = auto()
-    WRONG_PYTHON = auto()
-    DEBUG = auto()
-    DRIVER = auto()
-    OPTIONAL = auto()
-    COLLISION = auto()
-    SHADOWED = auto()
-    TWIN = auto()
-    SECOND_OPENMP = auto()
-    OLD_RUNTIME = auto()
-
-
-_FATAL = frozenset(
-    {Kind.ABSENT, Kind.WRONG_ARCH, Kind.UNREADABLE, Kind.SYMBOLS, Kind.REJECTED, Kind.NO_FOLDER, Kind.NO_ENTRY}
-)
-
-
-class Fault(NamedTuple):
-    kind: Kind
-    library: str
-    chain: tuple[File, ...]
-    """From the root to the importer. Empty when the root itself is at fault."""
-    file: Provider | None = None
-    """What the loader found."""
-    rival: Provider | None = None
-    """The other library of a clash."""
-    symbols: tuple[str, ...] = ()
-    searched: tuple[str, ...] = ()
-    link: str = "import"
-    """"import", "forward" or "lookup" (by find_library); or "delay", "weak" or "lazy", with which the load succeeds."""
-    detail: str = ""
-    legacy: bool = False
-    """Whether the search was one that does not see added folders."""
-    doubts: Guard = CERTAIN
-
-    @property
-    def importer(self) -> File | None:
-        return self.chain[-1] if self.chain else None
-
-    @property
-    def deferred(self) -> bool:
-        return self.link in ("delay", "weak", "lazy")
-
-    @property
-    def fatal(self) -> bool:
-        return self.kind in _FATAL and not self.deferred
 
 
 class Load(NamedTuple):
@@ -164,3 +79,4 @@ class Trace(NamedTuple):
     products: frozenset[File]
     """Dormant binaries that are what the wheel is for."""
     entries: tuple[Entry, ...]
+    gaps: tuple[Doubt, ...] = ()

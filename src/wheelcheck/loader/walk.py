@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from wheelcheck.binary.base import Binary
-from wheelcheck.loader.system import leaf
-from wheelcheck.loader.trace import Doubt, Fault, Guard, How, Kind, Link, Provider, Request, Supplied
+from wheelcheck.loader.doubts import Doubt, Guard
+from wheelcheck.loader.faults import Damage, Fault, Kind, Provider
+from wheelcheck.loader.state import LoaderState
+from wheelcheck.loader.trace import How, Link, Request
 from wheelcheck.machine.distribution import File
-
-if TYPE_CHECKING:
-    from wheelcheck.loader.process import Process
+from wheelcheck.systems.base import Supplied
+from wheelcheck.systems.names import leaf
 
 B = TypeVar("B", bound=Binary)
 
@@ -20,7 +21,7 @@ B = TypeVar("B", bound=Binary)
 class Walk(Generic[B]):
     binary_type: ClassVar[type[Binary]]
 
-    def __init__(self, process: Process, request: Request, *, hopeful: bool) -> None:
+    def __init__(self, process: LoaderState, request: Request, *, hopeful: bool) -> None:
         """A hopeful walk also uses the folders and modules that only may be there."""
         self.process = process
         self.machine = process.machine
@@ -131,11 +132,11 @@ class Walk(Generic[B]):
         self.brought[file] = importer
         facts, binary = self.machine.facts.get(file), self.binary(file)
         if binary is None:
-            detail = facts.tampered or facts.unreadable or ""
+            detail = Damage(facts.tampered or facts.unreadable or "")
             self.fault(Kind.UNREADABLE, name, importer, file=file, detail=detail, link=link)
             return
         if facts.tampered:
-            self.fault(Kind.TAMPERED, name, importer, file=file, detail=facts.tampered)
+            self.fault(Kind.TAMPERED, name, importer, file=file, detail=Damage(facts.tampered))
         self._queue.append((file, binary))
 
     def register(self, name: str, provider: Provider | None) -> None:

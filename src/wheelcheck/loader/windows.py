@@ -8,13 +8,16 @@ from typing import Any
 
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.pe import PortableExecutable
-from wheelcheck.loader.process import Process, either
-from wheelcheck.loader.system import leaf, unhashed
-from wheelcheck.loader.trace import CERTAIN, Doubt, Guard, How, Kind, Load, Provider, Request, Supplied
+from wheelcheck.loader.doubts import CERTAIN, Doubt, Guard, either
+from wheelcheck.loader.faults import Kind, Provider, Toolset, Unseen
+from wheelcheck.loader.process import Process
+from wheelcheck.loader.trace import How, Load, Request
 from wheelcheck.loader.walk import Walk
-from wheelcheck.loader.windows_system import SYSTEM32, WINDOWS, WindowsSystem
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.systems.base import Supplied
+from wheelcheck.systems.names import leaf, unhashed
+from wheelcheck.systems.windows import SYSTEM32, WINDOWS, WindowsSystem
 
 _NO_IMPORTS = 0x1 | 0x2 | 0x20 | 0x40
 _ALTERED, _LOAD_DIR, _APPLICATION, _USER, _SYSTEM32, _DEFAULT = 0x8, 0x100, 0x200, 0x400, 0x800, 0x1000
@@ -146,23 +149,23 @@ class WindowsWalk(Walk[PortableExecutable]):
         name = _with_suffix(entry.library)
         found, searched = self._resolve(name, file, flags)
         confined = bool(binary and binary.dependent_load_flags)
-        detail = "" if found else self._why_unseen(name, flags, confined)
+        detail = None if found else self._why_unseen(name, flags, confined)
         legacy = not self._sees_added(flags)
         found = self.settle(entry.library, file, found, searched, link=entry.kind, detail=detail, legacy=legacy)
         self.register(name, found)
         if isinstance(found, File):
             self._bind(file, entry, found, flags, _MAX_FORWARDS)
 
-    def _why_unseen(self, name: str, flags: int, confined: bool) -> str:
+    def _why_unseen(self, name: str, flags: int, confined: bool) -> Unseen | None:
         if confined:
-            return f"the importer's DependentLoadFlags ({flags:#x}) replace the search for its imports"
+            return Unseen.CONFINED
         if self.request.how is How.PROGRAM:
-            return "a program searches its own folder and Windows, and gets no help from Python"
+            return Unseen.PROGRAM
         if self._is_legacy(flags):
-            return "this kind of load searches neither the importer's folder nor those of os.add_dll_directory()"
+            return Unseen.LEGACY_SEARCH
         if any(self.files.find(folder, name) for folder in self.process.environ.get("PATH", "").split(";") if folder):
-            return "its folder is on PATH, which Python 3.8 and later do not search for DLLs"
-        return ""
+            return Unseen.ONLY_ON_PATH
+        return None
 
     def _bind(self, file: File, entry: Import, provider: File, flags: int, forwards: int) -> None:
         exporter = self.binary(provider)
@@ -208,8 +211,8 @@ class WindowsWalk(Walk[PortableExecutable]):
             runtime = self.binary(found)
             # Only Microsoft's linker puts the toolset's version here; the others write less than any runtime.
             if runtime and binary.linker[0] == 14 and (runtime.version or runtime.linker)[:2] < binary.linker:
-                versions = (".".join(map(str, v[:2])) for v in (runtime.version or runtime.linker, binary.linker))
-                self.fault(Kind.OLD_RUNTIME, name, file, file=found, detail=" ".join(versions))
+                toolset = Toolset((runtime.version or runtime.linker)[:2], binary.linker)
+                self.fault(Kind.OLD_RUNTIME, name, file, file=found, detail=toolset)
 
 
 class WindowsProcess(Process):

@@ -9,11 +9,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from wheelcheck.binary import format_of
 from wheelcheck.errors import InputError, describe
+from wheelcheck.platforms import PLATFORMS
 from wheelcheck.wheelfile.archive import CHUNK, Archive, DamagedMemberError, Member
 from wheelcheck.wheelfile.metadata import Metadata
 from wheelcheck.wheelfile.record import Row, hash_chunks
 from wheelcheck.wheelfile.wheel import Wheel
+
+_SOURCE_OR_DATA = frozenset(
+    """py pyi pyc pyx pxd pxi typed pth start h hh hpp hxx cuh inl inc ipp tcc c cc cpp cxx cu f f90 rs java js mjs
+    ts map css html xml xsd json jsonl yaml yml toml ini cfg txt md rst csv tsv cmake pc in qml qmltypes qm po
+    mo tcl sh bat ps1 proto jinja j2 a lib o obj pdb png jpg jpeg gif svg ico bmp tif tiff webp pdf wav ogg
+    mp3 mp4 ttf otf woff woff2 afm npy npz mat h5 nc pkl onnx parquet zip gz bz2 xz zst tar whl jar class pem""".split()  # noqa: SIM905
+)
 
 
 class File:
@@ -96,6 +105,18 @@ class Distribution:
         present = {file.name for file in self.files}
         return [name for name in self.record if name not in present and not name.endswith(("/", ".pyc"))]
 
+    @cached_property
+    def native_candidates(self) -> dict[File, str | None]:
+        """What is named as a binary of any system; and, with its format, what has another name and starts as one."""
+        files = sorted(
+            (f for f in self.files if f.name.rpartition(".")[2].lower() not in _SOURCE_OR_DATA), key=lambda f: f.name
+        )
+        named = {file for file in files if any(platform.binary_names.search(file.name) for platform in PLATFORMS)}
+        unusual = [file for file in files if file not in named and ".dist-info/" not in file.name]
+        self.prefetch(unusual)
+        formats = {file: kind for file in unusual if (kind := _format(file))}
+        return {file: formats.get(file) for file in files if file in named or file in formats}
+
     def is_original(self, file: File) -> bool:
         """False for what a repair has put in."""
         return True
@@ -109,8 +130,17 @@ class Distribution:
         gone = {*removed, *new}
         twin = copy.copy(self)
         twin.absent = self.absent
+        vars(twin).pop("native_candidates", None)
         twin.files = [*(file for file in self.files if file.name not in gone), *new.values()]
         return twin
+
+
+def _format(file: File) -> str | None:
+    try:
+        return format_of(next(file.chunks(), b""))
+    except InputError:
+        # The check against RECORD reports it.
+        return None
 
 
 class WheelDistribution(Distribution):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +12,8 @@ from wheelcheck.cache import Cache
 from wheelcheck.errors import WheelcheckError
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.images import scan
-from wheelcheck.options import Progress
+from wheelcheck.progress import Progress
+from wheelcheck.tuning import cores
 from wheelcheck.wheelfile.archive import DamagedMemberError, Member
 from wheelcheck.wheelfile.record import Hasher
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 # Below this, a thread or a cache entry costs more than the read.
 _SMALL = 128 << 10
 _LONG_WORK = 64 << 20
-_MAX_WORKERS = 8
 _SYMLINK = 0o120000
 
 
@@ -40,10 +39,6 @@ class Facts(NamedTuple):
             if binary.arch == arch:
                 return binary
         return None
-
-
-def cores() -> int:
-    return min(os.cpu_count() or 1, _MAX_WORKERS)
 
 
 def _cache_key(file: File) -> str | None:

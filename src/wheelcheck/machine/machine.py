@@ -8,15 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelcheck.binary import looks_native
 from wheelcheck.binary.base import Binary
-from wheelcheck.errors import InputError
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.facts import FactStore
 from wheelcheck.machine.files import Files
 from wheelcheck.platforms import Platform
 from wheelcheck.target import Target
-from wheelcheck.wheelfile.archive import Member
 
 _TAGGED_SUFFIX = re.compile(r"\.(cp\d+t?-|cpython-\d|pypy|graalpy)[^.]*\.(pyd|so)")
 
@@ -49,6 +46,8 @@ class Setup(NamedTuple):
     unresolved: tuple[Unresolved, ...] = ()
     assumed: tuple[str, ...] = ()
     host: Host | None = None
+    imports: tuple[str, ...] = ()
+    """Modules that must import, beside those that are found in the wheel."""
 
 
 class Machine:
@@ -65,7 +64,8 @@ class Machine:
 
     def binary(self, file: File) -> Binary | None:
         """The file's code for this machine's architecture."""
-        return self.facts.get(file).for_arch(self.target.arch)
+        binary = self.facts.get(file).for_arch(self.target.arch)
+        return binary if binary and binary.format == self.target.platform.binary_format else None
 
     @cached_property
     def own_binaries(self) -> list[File]:
@@ -98,18 +98,11 @@ class Machine:
 
 
 def binaries_of(distribution: Distribution, platform: Platform) -> list[File]:
-    """The files that are native code by their name, and the programs that have no suffix."""
+    """The files that are native code for this system, by their name or else by their first bytes."""
     named = platform.binary_names.search
-    candidates = (f for f in distribution.files if not f.name.endswith((".py", ".h", ".pyi")))
-    return sorted((f for f in candidates if named(f.name) or _is_bare_binary(f)), key=lambda file: file.name)
-
-
-def _is_bare_binary(file: File) -> bool:
-    executable = isinstance(file.content, Member) and file.content.mode & 0o111
-    if not (file.scheme == "scripts" or ("." not in file.basename and (executable or ".framework/" in file.name))):
-        return False
-    try:
-        head = next(file.chunks(), b"")
-    except InputError:
-        return False
-    return looks_native(head) and not head.startswith(b"MZ")
+    # A program for another system is as wrong in `scripts` as a library with this system's suffix.
+    return [
+        file
+        for file, kind in distribution.native_candidates.items()
+        if named(file.name) or kind == platform.binary_format or (kind not in (None, "PE") and file.scheme == "scripts")
+    ]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from packaging.utils import canonicalize_name
+
 from wheelcheck.binary.symbols import demangle
 from wheelcheck.model import Change, Finding, Report, Run, TargetReport, counted, sized
 
@@ -26,9 +28,9 @@ def title(target: TargetReport) -> str:
 
 def company(target: TargetReport) -> str:
     """Such as "with torch 2.7.0, numpy 2.5.5 and 9 more": those that a finding names come first."""
-    named = {(text or "").partition(" ")[0] for f in target.findings for text in (f.provider, f.owner)}
+    named = {name for finding in target.findings for name in finding.involves}
     packages = sorted(
-        target.environment, key=lambda p: (p.name.lower().replace("_", "-") not in named, p.file.endswith("-any.whl"))
+        target.environment, key=lambda p: (canonicalize_name(p.name) not in named, p.file.endswith("-any.whl"))
     )
     shown = ", ".join(f"{package.name} {package.version}" for package in packages[: 2 if packages[3:] else 3])
     return shown and f"with {shown}" + (f" and {len(packages) - 2} more" if packages[3:] else "")

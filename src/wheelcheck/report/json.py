@@ -10,6 +10,7 @@ from wheelcheck.model import Finding, Report, TargetReport
 from wheelcheck.version import __version__
 
 SCHEMA = 1
+_FOR_PYTHON_ALONE = ("remedy", "involves", "systems")
 
 
 def render(report: Report) -> str:
@@ -18,12 +19,15 @@ def render(report: Report) -> str:
 
 
 def _target(target: TargetReport) -> dict[str, Any]:
-    fields = {name: value for name, value in asdict(target).items() if value is not None}
+    fields = {
+        name: value for name, value in asdict(target).items() if value is not None and name not in _FOR_PYTHON_ALONE
+    }
     return fields | {"findings": list(map(_finding, target.findings))}
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
-    return asdict(finding) | {
+    fields = {name: value for name, value in asdict(finding).items() if name not in _FOR_PYTHON_ALONE}
+    return fields | {
         "source": finding.source and {"file": finding.source.file, "line": finding.source.line},
         "details": [{"label": label, "text": text} for label, text in finding.details],
     }

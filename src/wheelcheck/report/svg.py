@@ -12,10 +12,10 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from wheelcheck.loader.system import leaf, unhashed
 from wheelcheck.model import Graph, Library, TargetReport
 from wheelcheck.report.common import printable
 from wheelcheck.report.tree import source_of
+from wheelcheck.systems.names import leaf, unhashed
 
 _HEIGHT, _SPACING, _GAP, _CHARACTER, _LONGEST = 38, 12, 48, 7.3, 34
 _GROUP_FROM = 4

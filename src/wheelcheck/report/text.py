@@ -52,6 +52,7 @@ def _target(target: TargetReport, paint: Painter, verbosity: int) -> Iterator[st
     ]
     if verbosity > 0:
         body = [paint("faint", f"  as: {target.machine or 'any machine'}"), *body]
+        body += (paint("faint", f"  not followed: {gap}") for gap in target.gaps)
         body += (paint("faint", f"  uses: {p.file}  from {p.origin}") for p in target.environment)
     sound = target.ok and not (findings or target.skipped)
     parts = (paint("strong", title(target)), printable(company(target)), paint("ok", "ok") if sound else "")

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from wheelcheck.loader.system import leaf, unhashed
-from wheelcheck.model import Graph, Library, Need, Report, TargetReport
+from wheelcheck.model import Edge, Graph, Library, Report, TargetReport
 from wheelcheck.report.common import company, printable, title
 from wheelcheck.report.text import Painter, line_start
+from wheelcheck.systems.names import leaf, unhashed
 
 _MAX_CHAINS = 20
 _SYSTEMS = {"windows": "Windows", "linux": "Linux", "macos": "macOS"}
 
 
 def source_of(library: Library, target: TargetReport) -> str:
-    system = _SYSTEMS.get((target.machine or "").partition(" ")[0], "system")
+    system = _SYSTEMS[target.systems[0]] if len(target.systems) == 1 else "system"
     names = {"wheel": "this wheel", "dependency": library.provider or "", "python": "Python", "system": system}
     unreachable = f"; {library.provider} has it out of reach" if library.provider else ""
     return names.get(library.origin, library.origin + unreachable)
@@ -62,7 +62,7 @@ class _View:
     def __init__(self, target: TargetReport, graph: Graph, paint: Painter) -> None:
         self._target, self._graph, self._paint = target, graph, paint
         self._libraries = {library.id: library for library in graph.libraries}
-        self._needs: dict[str, list[Need]] = {}
+        self._needs: dict[str, list[Edge]] = {}
         for need in graph.needs:
             self._needs.setdefault(need.importer, []).append(need)
 

@@ -13,8 +13,9 @@ from packaging.utils import canonicalize_name
 from wheelcheck.cache import Cache
 from wheelcheck.errors import InputError, NetworkError, describe
 from wheelcheck.machine.distribution import Shelf, WheelDistribution
-from wheelcheck.options import Environment, Progress
-from wheelcheck.resolve.offer import Link, Offer, local_path, parse_offer
+from wheelcheck.options import Environment
+from wheelcheck.progress import Progress
+from wheelcheck.resolve.offer import Download, Offer, local_path, parse_offer
 from wheelcheck.resolve.pages import UnknownPageError, fetch_page, parse_page
 from wheelcheck.resolve.settings import load_settings, redact
 from wheelcheck.wheelfile.metadata import Metadata
@@ -33,7 +34,7 @@ class Catalog:
         self._progress = progress
         self._shelf = shelf
         self._offers: dict[str, list[Offer]] = {}
-        self._hashed: set[Link] = set()
+        self._hashed: set[Download] = set()
         self._client: Client | None = None
         self._lock = threading.Lock()
 
@@ -51,7 +52,7 @@ class Catalog:
         if self._client:
             self._client.close()
 
-    def _links_at(self, location: str) -> list[Link]:
+    def _links_at(self, location: str) -> list[Download]:
         """The files of a page, of a folder, or the file itself."""
         if location.startswith(("http://", "https://")):
             return fetch_page(location, self._cache, self.client, offline=self.settings.offline)
@@ -63,10 +64,10 @@ class Catalog:
             files = sorted(path.iterdir()) if path.is_dir() else [path] if path.is_file() else []
         except OSError as error:
             raise InputError(path, describe(error)) from None
-        return [Link(file.name, str(file)) for file in files]
+        return [Download(file.name, str(file)) for file in files]
 
     @cached_property
-    def _found_links(self) -> list[Link]:
+    def _found_links(self) -> list[Download]:
         return [link for location in self.settings.find_links for link in self._links_at(location)]
 
     def offers(self, name: str) -> list[Offer]:
@@ -88,14 +89,14 @@ class Catalog:
             self._offers[name] = [o for o in map(parse_offer, filter(self._old_enough, links)) if o and o.name == name]
         return self._offers[name]
 
-    def _old_enough(self, link: Link) -> bool:
+    def _old_enough(self, link: Download) -> bool:
         limit = self.settings.exclude_newer
         if limit is None or not link.remote:
             return True
         # As in uv, a file whose index gives no date cannot be shown to be old enough.
         return link.uploaded is not None and link.uploaded <= limit.timestamp()
 
-    def metadata(self, link: Link) -> Metadata:
+    def metadata(self, link: Download) -> Metadata:
         """By PEP 658 where the index has it, so that a version that is passed over costs little."""
         if link.remote and link.metadata is not None and link.location not in self._shelf.wheels:
             key = link.digest or redact(link.location)
@@ -106,7 +107,7 @@ class Catalog:
                 return Metadata(data, link.filename)
         return self.open(link).metadata
 
-    def _fetch_metadata(self, link: Link, key: str) -> bytes | None:
+    def _fetch_metadata(self, link: Download, key: str) -> bytes | None:
         from wheelcheck.resolve.http import read_body
 
         path, mark, query = link.location.partition("?")
@@ -122,7 +123,7 @@ class Catalog:
         self._cache.put("metadata", key, data)
         return data
 
-    def open(self, link: Link) -> WheelDistribution:
+    def open(self, link: Download) -> WheelDistribution:
         if not link.remote:
             distribution = self._shelf.open(Path(link.location))
             if link.digest and link not in self._hashed:

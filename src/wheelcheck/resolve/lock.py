@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from packaging.pylock import Pylock, PylockValidationError
 
 from wheelcheck.errors import InputError
-from wheelcheck.resolve.offer import Link, Offer, best_digest, local_path, parse_offer
+from wheelcheck.resolve.offer import Download, Offer, best_digest, local_path, parse_offer
 from wheelcheck.resolve.settings import redact
 from wheelcheck.storage import read_text
 from wheelcheck.target import Target
@@ -32,5 +32,5 @@ class Lock:
                 for file in filter(None, (*(package.wheels or ()), package.sdist, package.archive)):
                     location = str(self._path.parent / file.path) if file.path else local_path(file.url or "")
                     filename = getattr(file, "name", None) or Path(unquote(redact(location))).name
-                    links.append(Link(filename, location, best_digest(dict(file.hashes))))
+                    links.append(Download(filename, location, best_digest(dict(file.hashes))))
         return list(filter(None, map(parse_offer, links)))

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from packaging.version import Version
 
 
-class Link(NamedTuple):
+class Download(NamedTuple):
     """As an index lists it. Plain data, so that it can be cached."""
 
     filename: str
@@ -34,10 +34,10 @@ class Offer(NamedTuple):
     tags: frozenset[Tag]
     """Empty for a source archive."""
     build: tuple[()] | tuple[int, str]
-    link: Link
+    link: Download
 
 
-def parse_offer(link: Link) -> Offer | None:
+def parse_offer(link: Download) -> Offer | None:
     """None for a file that is not a distribution."""
     try:
         if link.filename.endswith(".whl"):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from wheelcheck.cache import Cache
 from wheelcheck.errors import NetworkError
-from wheelcheck.resolve.offer import Link, best_digest, local_path
+from wheelcheck.resolve.offer import Download, best_digest, local_path
 from wheelcheck.resolve.settings import redact
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class UnknownPageError(NetworkError):
     """The page may well not exist: some indexes answer 403 for that, and offline it cannot be asked for."""
 
 
-def parse_page(url: str, content: bytes, content_type: str) -> list[Link]:
+def parse_page(url: str, content: bytes, content_type: str) -> list[Download]:
     from unearth import collector
     from unearth.link import Link as Anchor
 
@@ -40,7 +40,7 @@ def parse_page(url: str, content: bytes, content_type: str) -> list[Link]:
         # A page on the network must not point at this machine's files.
         usable = (a for a in anchors if a.url.startswith(("http://", "https://")) or url.startswith("file:"))
         return [
-            Link(
+            Download(
                 anchor.filename,
                 local_path(re.sub(r"(?<=://)[^/]*@", "", anchor.url_without_fragment)),
                 best_digest(
@@ -61,7 +61,7 @@ def _metadata_digest(advertised: bool | dict[str, str] | None) -> str | None:
     return best_digest(advertised) if isinstance(advertised, dict) else "" if advertised else None
 
 
-def fetch_page(url: str, cache: Cache, client: Callable[[], Client], *, offline: bool) -> list[Link]:
+def fetch_page(url: str, cache: Cache, client: Callable[[], Client], *, offline: bool) -> list[Download]:
     """No links if the index lacks the project."""
     key = redact(url)
     expires, etag, rows = cache.get("pages", key) or (0, None, None)
@@ -91,4 +91,4 @@ def fetch_page(url: str, cache: Cache, client: Callable[[], Client], *, offline:
             url, {"Accept": _ACCEPT} | ({"If-None-Match": etag} if etag else {}), consume
         )
         cache.put("pages", key, (expires, etag, rows))
-    return list(map(Link._make, rows or ()))
+    return list(map(Download._make, rows or ()))

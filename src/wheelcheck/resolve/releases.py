@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.resolve.catalog import Catalog
-from wheelcheck.resolve.offer import Link, Offer
+from wheelcheck.resolve.offer import Download, Offer
 from wheelcheck.target import PUBLISHED_AS, parse_platform_tag, targets_for
 
 
@@ -19,7 +19,7 @@ def _kind(family: str, arch: str) -> tuple[str, str]:
 
 def release_wheels(
     catalog: Catalog, text: str, platforms: Sequence[str], python: tuple[int, int], *, prereleases: bool
-) -> list[Link]:
+) -> list[Download]:
     """Of the newest version that `text` allows: for each platform, the wheel that is nearest to this Python."""
     try:
         requirement = Requirement(text)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from wheelcheck.cache import Cache
 from wheelcheck.errors import NetworkError
-from wheelcheck.options import Progress
-from wheelcheck.resolve.offer import Link
+from wheelcheck.progress import Progress
+from wheelcheck.resolve.offer import Download
 from wheelcheck.resolve.settings import redact
 from wheelcheck.storage import replacing
 from wheelcheck.wheelfile.archive import CHUNK
@@ -46,7 +46,7 @@ class _Piece(NamedTuple):
 
 
 class RemoteFile:
-    def __init__(self, link: Link, cache: Cache, client: Callable[[], Client], progress: Progress) -> None:
+    def __init__(self, link: Download, cache: Cache, client: Callable[[], Client], progress: Progress) -> None:
         self._link, self._cache, self._client, self._progress = link, cache, client, progress
         self._folder = cache.place("wheels", link.digest or redact(link.location))
         self._lock = threading.Lock()

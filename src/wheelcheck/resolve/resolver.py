@@ -19,8 +19,8 @@ from wheelcheck.machine.distribution import Distribution, Shelf, WheelDistributi
 from wheelcheck.machine.machine import Unresolved
 from wheelcheck.options import Environment
 from wheelcheck.resolve.catalog import Catalog
+from wheelcheck.resolve.chooser import Candidate, Chooser, Need, Rules, needs_of
 from wheelcheck.resolve.offer import Offer
-from wheelcheck.resolve.provider import Candidate, Need, Provider, Rules, needs_of
 from wheelcheck.resolve.settings import read_constraints, redact
 from wheelcheck.target import Target
 
@@ -60,16 +60,16 @@ class Resolver:
     def installed(self) -> Mapping[str, Any]:
         if not self._options.env:
             return {}
-        from wheelcheck.machine.installed import Installation
+        from wheelcheck.host.installed import Installation
 
         installation = Installation(Path(self._options.env))
         if not installation.is_environment:
             raise InputError(self._options.env, "holds no site-packages folder (--env)")
         return installation.distributions
 
-    def _provider(
+    def _chooser(
         self, subject: Distribution, target: Target, siblings: Sequence[WheelDistribution], pins: Iterable[Need] = ()
-    ) -> Provider:
+    ) -> Chooser:
         installable, options = target.installable_tags(), self._options
         fitting = {d.name: d for d in self._with_wheels if not d.wheel.tags.isdisjoint(installable)}
         for misfit in self._with_wheels:
@@ -100,7 +100,7 @@ class Resolver:
             prereleases=options.pre,
             follow=not options.no_deps,
         )
-        return Provider(self._catalog, target, rules)
+        return Chooser(self._catalog, target, rules)
 
     def resolve(
         self,
@@ -110,47 +110,45 @@ class Resolver:
         extras: Iterable[str],
         pin: tuple[str, Version] | None = None,
     ) -> Resolution:
-        provider = self._provider(
-            subject, target, siblings, [Need(pin[0], SpecifierSet(f"==={pin[1]}"))] if pin else []
-        )
+        chooser = self._chooser(subject, target, siblings, [Need(pin[0], SpecifierSet(f"==={pin[1]}"))] if pin else [])
         roots = [Need(subject.name, SpecifierSet(), frozenset(map(canonicalize_name, extras)))]
         roots += (Need(wheel.name, SpecifierSet()) for wheel in self._with_wheels)
         roots += needs_of(self._with_requirements, target)
         unresolved: list[Unresolved] = []
         while True:
             try:
-                resolver = resolvelib.Resolver(provider, resolvelib.BaseReporter())
-                chosen = resolver.resolve(provider.effective(roots, None), _MAX_ROUNDS).mapping.values()
+                resolver = resolvelib.Resolver(chooser, resolvelib.BaseReporter())
+                chosen = resolver.resolve(chooser.effective(roots, None), _MAX_ROUNDS).mapping.values()
                 break
             except resolvelib.ResolutionImpossible as conflict:
-                unresolved.append(self._explain(conflict.causes, provider, target, subject))
-                if unresolved[-1].name in provider.abandoned:
+                unresolved.append(self._explain(conflict.causes, chooser, target, subject))
+                if unresolved[-1].name in chooser.abandoned:
                     raise InputError(subject.filename, unresolved[-1].reason) from None
-                provider.abandoned.add(unresolved[-1].name)
+                chooser.abandoned.add(unresolved[-1].name)
             except resolvelib.ResolutionTooDeep:
                 raise InputError(
                     subject.filename, "its requirements take too long to resolve; pin some with -c"
                 ) from None
         for parent in (None, *chosen):
-            for need in provider.source_only.get(parent, ()):
+            for need in chooser.source_only.get(parent, ()):
                 reason = f"{need} has a source archive, and no wheel for {_describe(target)}"
                 unresolved.append(Unresolved(need.name, reason, has_source=True))
-        declared = {need.name for c in chosen if c.name == subject.name for need in provider.stated_needs(c)}
+        declared = {need.name for c in chosen if c.name == subject.name for need in chooser.stated_needs(c)}
         sources = {candidate.name: candidate.source for candidate in chosen if candidate.name != subject.name}
         opened = (s if isinstance(s, Distribution) else self._catalog.open(s) for _, s in sorted(sources.items()))
         return Resolution(tuple(opened), frozenset(declared), tuple(dict.fromkeys(unresolved)))
 
-    def _explain(self, causes: Iterable[Any], provider: Provider, target: Target, subject: Distribution) -> Unresolved:
+    def _explain(self, causes: Iterable[Any], chooser: Chooser, target: Target, subject: Distribution) -> Unresolved:
         pairs: list[tuple[Need, Candidate | None]] = [(cause.requirement, cause.parent) for cause in causes]
         name = next((need.name for need, _ in pairs if need.name != subject.name), subject.name)
         pairs = [(need, parent) for need, parent in pairs if need.name == name]
         asks = {f"{parent.name} {parent.version}" if parent else "--with": need for need, parent in pairs}
         wanted = "; ".join(f"{who} requires {need}" for who, need in list(asks.items())[:4])
         limits = "".join(f"; a constraint says {c}" for c in needs_of(self._constraints, target) if c.name == name)
-        offers = provider.offers([pairs[0][0]])
+        offers = chooser.offers([pairs[0][0]])
         if not offers:
             found = f"no source offers {name}"
-        elif versions := [c.version for c in provider.candidates([Need(name, SpecifierSet())])]:
+        elif versions := [c.version for c in chooser.candidates([Need(name, SpecifierSet())])]:
             found = f"no version from {min(versions)} to {max(versions)} satisfies that"
         else:
             tags = sorted({str(tag) for offer in offers for tag in offer.tags}, reverse=True)
@@ -163,11 +161,11 @@ class Resolver:
         self, subject: Distribution, target: Target, siblings: Sequence[WheelDistribution], name: str
     ) -> list[Candidate]:
         """Every version of a dependency that the subject allows, newest first."""
-        provider = self._provider(subject, target, siblings)
+        chooser = self._chooser(subject, target, siblings)
         extras = frozenset(map(canonicalize_name, self._options.extra))
-        stated = provider.stated_needs(Candidate(subject.name, Version("0"), subject, extras))
-        needs = provider.effective([need for need in stated if need.name == name] or [Need(name, SpecifierSet())], None)
-        unique = {candidate.version: candidate for candidate in provider.candidates(needs)} if needs else {}
+        stated = chooser.stated_needs(Candidate(subject.name, Version("0"), subject, extras))
+        needs = chooser.effective([need for need in stated if need.name == name] or [Need(name, SpecifierSet())], None)
+        unique = {candidate.version: candidate for candidate in chooser.candidates(needs)} if needs else {}
         return [unique[version] for version in sorted(unique, reverse=True)]
 
 

@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from wheelcheck.loader.system import System
 from wheelcheck.loader.trace import Trace
+from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
 from wheelcheck.rules import packaging
 from wheelcheck.rules.causes import causes_of
-from wheelcheck.rules.wording import to_finding
+from wheelcheck.rules.findings import to_finding
+from wheelcheck.systems.base import System
+
+
+class Examination(NamedTuple):
+    machine: Machine
+    trace: Trace
+    findings: tuple[Finding, ...]
 
 
 def judge(system: System, trace: Trace) -> tuple[Finding, ...]:

@@ -6,33 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wheelcheck.loader.blame import installed_copy, owner_of
-from wheelcheck.loader.system import System, leaf
-from wheelcheck.loader.trace import Doubt, Fault, Guard, How, Kind, Load, Trace
+from wheelcheck.loader.doubts import Doubt, Guard
+from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.trace import How, Load, Trace
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Severity
-
-_ERRORS = {
-    Kind.WRONG_ARCH: "wrong-architecture",
-    Kind.UNREADABLE: "corrupt-file",
-    Kind.TAMPERED: "corrupt-file",
-    Kind.SYMBOLS: "missing-symbol",
-    Kind.REJECTED: "loader-rejects",
-    Kind.NO_FOLDER: "unreachable-library",
-    Kind.NO_ENTRY: "missing-symbol",
-    Kind.TOO_NEW: "platform-too-new",
-    Kind.WRONG_PYTHON: "wrong-python",
-    Kind.DEBUG: "debug-runtime",
-}
-_WARNINGS = {
-    Kind.DRIVER: "needs-driver",
-    Kind.OPTIONAL: "optional-windows-feature",
-    Kind.COLLISION: "name-collision",
-    Kind.SHADOWED: "shadowed-library",
-    Kind.TWIN: "duplicate-library",
-    Kind.SECOND_OPENMP: "duplicate-runtime",
-    Kind.OLD_RUNTIME: "old-runtime",
-}
+from wheelcheck.rules.kinds import ERRORS, WARNINGS
+from wheelcheck.systems.base import System
+from wheelcheck.systems.names import leaf
 
 
 class Incident(NamedTuple):
@@ -50,6 +32,11 @@ class Incident(NamedTuple):
     owner: Distribution | None
     """The dependency that the fault lies wholly inside."""
 
+    @property
+    def doubt(self) -> Doubt | None:
+        """The one that is shown."""
+        return min(self.doubts, key=lambda doubt: (doubt.source is None, doubt.reason), default=None)
+
 
 class Cause(NamedTuple):
     system: System
@@ -58,6 +45,10 @@ class Cause(NamedTuple):
     incidents: list[Incident]
     affects: tuple[str, ...]
     trace: Trace
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(sorted({symbol for incident in self.incidents for symbol in incident.fault.symbols}))
 
 
 def _lost_by(machine: Machine, name: str) -> Distribution | None:
@@ -82,7 +73,7 @@ def _why_absent(system: System, fault: Fault, copy: File | None, lost_by: Distri
 
 def _severity(machine: Machine, trace: Trace, load: Load, fault: Fault) -> Severity:
     """Severity follows what a user would meet."""
-    if fault.kind in _WARNINGS or fault.deferred:
+    if fault.kind in WARNINGS or fault.deferred:
         return "warning"
     if load.request.how is How.DORMANT:
         return "error" if (load.root or fault.file) in trace.products else "warning"
@@ -104,7 +95,7 @@ def incidents_of(system: System, trace: Trace) -> Iterator[Incident]:
                 lost_by = None if copy else _lost_by(machine, fault.library)
                 code = _why_absent(system, fault, copy, lost_by)
             else:
-                code = _ERRORS.get(fault.kind) or _WARNINGS[fault.kind]
+                code = ERRORS.get(fault.kind) or WARNINGS[fault.kind]
             severity, doubts = _severity(machine, trace, load, fault), fault.doubts | load.guard
             if code == "missing-library":
                 unread = machine.setup.unresolved

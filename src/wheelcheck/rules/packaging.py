@@ -20,8 +20,9 @@ def check(machine: Machine, trace: Trace, loading: Sequence[Finding]) -> Iterato
         if (f.code, f.severity) == ("corrupt-file", "error")
     }
     yield from (finding for finding in _against_record(machine) if (finding.library or "").lower() not in told)
-    yield from _for_other_python(machine)
-    yield from _for_other_system(machine)
+    if not machine.target.portable:
+        yield from _for_other_python(machine)
+        yield from _for_other_system(machine)
     yield from _file_conflicts(machine)
     yield from _undeclared(machine, trace)
     yield from _unresolved(machine)
@@ -57,6 +58,7 @@ def _against_record(machine: Machine) -> Iterator[Finding]:
             binary=name,
             library=name.rpartition("/")[2],
             provider=str(subject),
+            involves=(subject.name,),
         )
     for file in machine.own_binaries:
         if isinstance(file.content, Member) and file.name not in subject.record:
@@ -133,6 +135,7 @@ def _file_conflicts(machine: Machine) -> Iterator[Finding]:
             binary=second.name,
             library=second.basename,
             provider=one,
+            involves=(first.owner.name,),
         )
 
 
@@ -158,6 +161,7 @@ def _undeclared(machine: Machine, trace: Trace) -> Iterator[Finding]:
                         library=link.name,
                         chain=(link.importer.name,),
                         provider=str(library.owner),
+                        involves=(library.owner.name,),
                         source=load.request.source,
                     )
 

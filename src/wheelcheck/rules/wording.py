@@ -3,45 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from wheelcheck.binary.symbols import demangle, nearest, without_result
-from wheelcheck.loader.system import leaf
-from wheelcheck.loader.trace import How, Kind, Provider
+from wheelcheck.loader.faults import Damage, MinimumOs, Rejection, SymbolVersions, Toolset, Unseen
+from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
-from wheelcheck.model import Finding, counted
+from wheelcheck.model import Mend, Remedy, counted
 from wheelcheck.rules.causes import Cause
+from wheelcheck.rules.phrases import Words, how_to_reach, library_of, name_of, who_needs
+from wheelcheck.systems.names import leaf
+from wheelcheck.systems.windows import WindowsSystem
 
 _SYMBOLS_SHOWN = 5
 
 
-class Words(NamedTuple):
-    message: str
-    hint: str
-    details: tuple[tuple[str, str], ...] = ()
+_UNSEEN = {
+    Unseen.CONFINED: "the importer's DependentLoadFlags replace the search for its imports",
+    Unseen.PROGRAM: "a program searches its own folder and Windows, and gets no help from Python",
+    Unseen.LEGACY_SEARCH: "this load searches neither the importer's folder nor those of os.add_dll_directory()",
+    Unseen.ONLY_ON_PATH: "its folder is on PATH, which Python 3.8 and later do not search for DLLs",
+    Unseen.RUNPATH_NOT_INHERITED: "a RUNPATH serves only the direct needs of the file that holds it",
+    Unseen.FIND_LIBRARY: "ctypes.util.find_library() does not look in packages",
+}
+_REWRITE = Remedy(mend=Mend.REWRITE)
+_REJECTIONS = {
+    Rejection.EXECUTABLE_STACK: (
+        "asks for an executable stack, which glibc 2.41 and later refuse",
+        Remedy("link it with -z noexecstack"),
+    ),
+    Rejection.UNSIGNED: ("has no code signature, which arm64 code needs", _REWRITE),
+    Rejection.VOID_SIGNATURE: ("has a void code signature, which arm64 code needs", _REWRITE),
+    Rejection.REPEATED_RPATH: ("repeats an LC_RPATH, which dyld refuses in binaries built with recent SDKs", _REWRITE),
+}
 
 
-def _library(cause: Cause) -> str:
-    fault = cause.first.fault
-    return fault.library if fault.chain else leaf(fault.library)
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
 
 
-def _needs(cause: Cause) -> str:
-    """Such as "app/_ext.pyd needs core.dll"."""
-    fault, request = cause.first.fault, cause.first.load.request
-    if fault.importer is None:
-        return f"{request.source.file if request.source else 'Python'} loads {_library(cause)}"
-    verb = {"delay": "delay-loads", "weak": "weakly links to", "forward": "forwards an export to"}.get(
-        fault.link, "needs"
-    )
-    return f"{fault.importer.name} {verb} {fault.library}"
-
-
-def _name(cause: Cause, library: Provider | None) -> str:
-    if isinstance(library, File):
-        return library.name if cause.system.machine.is_own(library) else f"{library.name} ({library.owner})"
-    supplier = "Python" if library and library.origin == "python" else cause.system.title
-    return f"{leaf(library.name)} of {supplier}" if library else "no library"
+def _why_unseen(cause: Cause) -> str:
+    detail = cause.first.fault.detail
+    return _UNSEEN[detail] if isinstance(detail, Unseen) else ""
 
 
 def _searched(cause: Cause) -> tuple[tuple[str, str], ...]:
@@ -49,44 +51,45 @@ def _searched(cause: Cause) -> tuple[tuple[str, str], ...]:
     places = [("searched", "\n".join(fault.searched))] if fault.searched else []
     if not fault.chain and leaf(fault.library) != fault.library:
         places = [("asked for", fault.library)]
-    return (*places, *([("note", fault.detail)] if fault.detail else []))
+    return (*places, *([("note", why)] if (why := _why_unseen(cause)) else []))
 
 
 def _missing(cause: Cause) -> Words:
-    name = leaf(_library(cause))
-    hint = (
-        f"run `wheelcheck repair --add-path FOLDER` with the folder that holds {name}, or require"
-        " a package that ships it"
-    )
+    name = leaf(library_of(cause))
+    remedy = Remedy("require a package that ships it", Mend.VENDOR)
     if name.lower().startswith(("api-ms-", "ext-ms-")):
-        hint = "this is not an API set of Windows 10; link with the import libraries of an older Windows SDK"
-    return Words(f"{_needs(cause)}, which nothing installed supplies", hint, _searched(cause))
+        remedy = Remedy("this is not an API set of Windows 10; link with the import libraries of an older Windows SDK")
+    return Words(f"{who_needs(cause)}, which nothing installed supplies", remedy, _searched(cause))
 
 
 def _unreachable(cause: Cause) -> Words:
     first, copy = cause.first, cause.first.copy
     assert copy is not None
     who = "the wheel" if cause.system.machine.is_own(copy) else copy.owner
-    why = f": {first.fault.detail}" if first.fault.detail else ""
+    why = f": {_why_unseen(cause)}" if first.fault.detail else ""
     details = [
         ("installed at", cause.system.machine.files.path_of(copy)),
         *(row for row in _searched(cause) if row[0] != "note"),
     ]
     if any(load.root is copy and load.request.how is How.LIBRARY for load in cause.trace.loads):
         details.append(("note", f"{copy.basename} is loaded too, but too late for this"))
-    hint = f"run `wheelcheck repair`, or {cause.system.reach_advice(first.fault)}"
+    remedy = Remedy(how_to_reach(cause.system.target.platform, first.fault), Mend.REACH)
     if not first.fault.chain and leaf(first.fault.library) != first.fault.library:
-        hint = "correct the path in the code, or ship the file at that path"
-    return Words(f"{_needs(cause)}, which {who} installs where the loader does not look{why}", hint, tuple(details))
+        remedy = Remedy("correct the path in the code, or ship the file at that path")
+    return Words(
+        f"{who_needs(cause)}, which {who} installs where the loader does not look{why}", remedy, tuple(details)
+    )
 
 
 def _redistributable(cause: Cause) -> Words:
-    fix = "run `wheelcheck repair` to ship it" if cause.first.owner is None else f"only {cause.first.owner} can ship it"
     if cause.system.host:
-        return Words(f"{_needs(cause)}, which this machine lacks", "install the latest Visual C++ Redistributable")
+        remedy = Remedy("install the latest Visual C++ Redistributable")
+        return Words(f"{who_needs(cause)}, which this machine lacks", remedy)
+    require = "require the Visual C++ Redistributable of your users, and pass --assume vcredist"
+    owner = cause.first.owner
     return Words(
-        f"{_needs(cause)}, a Visual C++ runtime that a clean Windows lacks",
-        f"{fix}; or require the Visual C++ Redistributable of your users, and pass --assume vcredist",
+        f"{who_needs(cause)}, a Visual C++ runtime that a clean Windows lacks",
+        Remedy(f"only {owner} can ship it; or {require}") if owner else Remedy(require, Mend.SHIP_RUNTIME),
     )
 
 
@@ -104,12 +107,8 @@ def _symbol_rows(cause: Cause, symbols: tuple[str, ...]) -> Iterator[tuple[str, 
         yield "wants", f"and {len(symbols) - _SYMBOLS_SHOWN:,} more"
 
 
-def _symbols_of(cause: Cause) -> tuple[str, ...]:
-    return tuple(sorted({symbol for incident in cause.incidents for symbol in incident.fault.symbols}))
-
-
 def _missing_symbol(cause: Cause) -> Words:
-    machine, fault, symbols = cause.system.machine, cause.first.fault, _symbols_of(cause)
+    machine, fault, symbols = cause.system.machine, cause.first.fault, cause.symbols
     assert fault.importer is not None
     others = len({incident.fault.importer for incident in cause.incidents}) - 1
     who = (
@@ -124,17 +123,15 @@ def _missing_symbol(cause: Cause) -> Words:
     if found is None:
         hint = "link to the library that defines it, or load that library first with RTLD_GLOBAL"
     elif ours:
-        hint = (
-            f"{_name(cause, found)} is loaded in place of {ours.name}; run `wheelcheck repair` to"
-            " give yours a unique name"
-        )
+        rows, hint = (*rows, ("note", f"{name_of(cause, found)} is loaded in place of {ours.name}")), ""
     elif machine.is_own(found):
         hint = f"ship the {found.basename} that {fault.importer.basename} was linked to, or rebuild against this one"
     elif cause.first.owner:
         hint = f"require versions of {fault.importer.owner.name} and {found.owner.name} that were built for each other"
     else:
         hint = f"rebuild against {found.owner}, or require the {found.owner.name} that it was built against"
-    return Words(f"{lacks} {counted(len(symbols), 'symbol')} that {who}: {rows[0][1]}", hint, rows)
+    remedy = Remedy(hint, Mend.RENAME if found and ours else None)
+    return Words(f"{lacks} {counted(len(symbols), 'symbol')} that {who}: {rows[0][1]}", remedy, rows)
 
 
 def _wrong_architecture(cause: Cause) -> Words:
@@ -142,8 +139,8 @@ def _wrong_architecture(cause: Cause) -> Words:
     assert isinstance(file, File)
     has = " and ".join(f"{part.arch} ({part.format})" for part in machine.facts.get(file).slices)
     return Words(
-        f"{_name(cause, file)} is built for {has}, and {machine.target.tag} needs {machine.target.arch}",
-        f"ship a build of {file.basename} for {machine.target.arch} {cause.system.title}, or correct the wheel's tag",
+        f"{name_of(cause, file)} is built for {has}, and {machine.target.tag} needs {machine.target.arch}",
+        Remedy(f"ship a build of {file.basename} for {machine.target.arch} {cause.system.title}, or correct the tag"),
     )
 
 
@@ -152,11 +149,11 @@ def _corrupt(cause: Cause) -> Words:
     if first.lost_by:
         owner, message = (
             first.lost_by,
-            f"{_needs(cause)}, which the RECORD of {first.lost_by} lists, and which is not there",
+            f"{who_needs(cause)}, which the RECORD of {first.lost_by} lists, and which is not there",
         )
     else:
-        assert isinstance(first.fault.file, File)
-        owner, message = first.fault.file.owner, f"{_name(cause, first.fault.file)} {first.fault.detail}"
+        assert isinstance(first.fault.file, File) and isinstance(first.fault.detail, Damage)
+        owner, message = first.fault.file.owner, f"{name_of(cause, first.fault.file)} {first.fault.detail.description}"
     hint = f"fetch {owner.filename} again; if it is published so, exclude that version and tell its authors"
     if cause.system.host:
         hint = f"reinstall it: pip install --force-reinstall --no-cache-dir --no-deps {owner.name}"
@@ -164,45 +161,61 @@ def _corrupt(cause: Cause) -> Words:
         hint = "build the wheel again, from an intact copy of the file"
     importer = first.fault.importer
     return Words(
-        message, hint, (("note", f"{importer.basename} is not at fault: it only needs this file"),) if importer else ()
+        message,
+        Remedy(hint),
+        (("note", f"{importer.basename} is not at fault: it only needs this file"),) if importer else (),
     )
 
 
 def _too_new(cause: Cause) -> Words:
-    fault = cause.first.fault
-    subject = _name(cause, fault.file) if fault.file else fault.chain[-1].name
-    needed = ", ".join(sorted({part for incident in cause.incidents for part in incident.fault.detail.split(", ")}))
+    fault, details = cause.first.fault, [incident.fault.detail for incident in cause.incidents]
+    subject = name_of(cause, fault.file) if fault.file else fault.chain[-1].name
+    needed = {name for detail in details if isinstance(detail, SymbolVersions) for name in detail.names}
+    needed |= {f"macOS {_dotted(detail.version)}" for detail in details if isinstance(detail, MinimumOs)}
     return Words(
-        f"{subject} needs {needed}, which {cause.system.target.tag} does not promise",
-        "build it for an older system, or raise the wheel's platform tag",
+        f"{subject} needs {', '.join(sorted(needed))}, which {cause.system.target.tag} does not promise",
+        Remedy("build it for an older system, or raise the wheel's platform tag"),
     )
 
 
 def _wrong_python(cause: Cause) -> Words:
-    target = cause.system.target
+    system, target = cause.system, cause.system.target
     promise = target.expand("Python {x}.{y}{t}") if target.pinned else "several versions of Python"
-    message = f"{_needs(cause)}, which users need not have: the wheel is tagged for {promise}"
-    return Words(message, cause.system.python_advice())
+    if not isinstance(system, WindowsSystem):
+        advice = "do not link an extension module to Python's library: the interpreter supplies its symbols"
+    elif target.pinned:
+        advice = f"build it against {system.python_dll}, or correct the wheel's tag"
+    else:
+        advice = f"define Py_LIMITED_API, so that it links to {system.stable_dll}, or tag the wheel for one Python"
+    return Words(f"{who_needs(cause)}, which users need not have: the wheel is tagged for {promise}", Remedy(advice))
 
 
 def _old_runtime(cause: Cause) -> Words:
-    fault = max((incident.fault for incident in cause.incidents), key=lambda f: int(f.detail.rpartition(".")[2]))
-    runtime, toolset = fault.detail.split()
+    faults = ((i.fault.detail, i.fault) for i in cause.incidents if isinstance(i.fault.detail, Toolset))
+    versions, fault = max(faults, key=lambda pair: pair[0].built_with)
+    (runtime, toolset), importer = map(_dotted, versions), fault.chain[-1].name
     return Words(
-        f"{_name(cause, fault.file)} is version {runtime}, and {fault.chain[-1].name} was built with toolset {toolset}",
-        f"ship a runtime of version {toolset} or later; an older one can crash in std::mutex",
+        f"{name_of(cause, fault.file)} is version {runtime}, and {importer} was built with toolset {toolset}",
+        Remedy(f"ship a runtime of version {toolset} or later; an older one can crash in std::mutex"),
     )
 
 
-def _clash(template: str, hint: str) -> Callable[[Cause], Words]:
+def _rejected(cause: Cause) -> Words:
+    fault = cause.first.fault
+    assert isinstance(fault.detail, Rejection)
+    reason, remedy = _REJECTIONS[fault.detail]
+    return Words(f"{name_of(cause, fault.file)} {reason}", remedy)
+
+
+def _clash(template: str, remedy: Remedy) -> Callable[[Cause], Words]:
     def words(cause: Cause) -> Words:
         fault = cause.first.fault
-        return Words(template.format(file=_name(cause, fault.file), rival=_name(cause, fault.rival)), hint)
+        return Words(template.format(file=name_of(cause, fault.file), rival=name_of(cause, fault.rival)), remedy)
 
     return words
 
 
-_RULES: dict[str, Callable[[Cause], Words]] = {
+WORDS_BY_CODE: dict[str, Callable[[Cause], Words]] = {
     "missing-library": _missing,
     "unreachable-library": _unreachable,
     "needs-redistributable": _redistributable,
@@ -213,97 +226,31 @@ _RULES: dict[str, Callable[[Cause], Words]] = {
     "wrong-python": _wrong_python,
     "old-runtime": _old_runtime,
     "debug-runtime": lambda cause: Words(
-        f"{_needs(cause)}, which comes only with Visual Studio and may not be shipped",
-        "build in release mode (/MD, not /MDd), and with /openmp rather than /openmp:llvm",
+        f"{who_needs(cause)}, which comes only with Visual Studio and may not be shipped",
+        Remedy("build in release mode (/MD, not /MDd), and with /openmp rather than /openmp:llvm"),
     ),
-    "loader-rejects": lambda cause: Words(
-        f"{_name(cause, cause.first.fault.file)} {cause.first.fault.detail}", cause.system.rejection_advice
-    ),
+    "loader-rejects": _rejected,
     "needs-driver": lambda cause: Words(
-        f"{_needs(cause)}, which comes with a GPU or device driver",
-        "pass --assume gpu-driver if your users must have the driver",
+        f"{who_needs(cause)}, which comes with a GPU or device driver",
+        Remedy("pass --assume gpu-driver if your users must have the driver"),
     ),
     "optional-windows-feature": lambda cause: Words(
-        f"{_needs(cause)}, which {cause.system.optional[leaf(_library(cause)).lower()]} lack",
-        f"delay-load it, or pass --assume {leaf(_library(cause)).lower()} and tell your users",
+        f"{who_needs(cause)}, which {cause.system.optional[leaf(library_of(cause)).lower()]} lack",
+        Remedy(f"delay-load it, or pass --assume {leaf(library_of(cause)).lower()} and tell your users"),
     ),
     "name-collision": _clash(
         "{file} is loaded first, and is used in place of {rival}, a different file of the same name",
-        "run `wheelcheck repair` to give your copy a unique name",
+        Remedy(mend=Mend.RENAME),
     ),
-    "shadowed-library": _clash("{file} wins over {rival}", "give the shipped library another name, or remove it"),
+    "shadowed-library": _clash(
+        "{file} wins over {rival}", Remedy("give the shipped library another name, or remove it")
+    ),
     "duplicate-library": _clash(
         "{file} is a renamed copy of {rival}, and both get loaded",
-        "repair the original wheel with `wheelcheck repair`, which uses the dependency's copy",
+        Remedy(mend=Mend.REDO),
     ),
     "duplicate-runtime": _clash(
-        "two OpenMP runtimes load into one process: {rival} and {file}", "link to the runtime that is loaded first"
+        "two OpenMP runtimes load into one process: {rival} and {file}",
+        Remedy("link to the runtime that is loaded first"),
     ),
 }
-
-
-_BY_KIND: dict[Kind, Callable[[Cause], Words]] = {
-    Kind.NO_FOLDER: lambda cause: Words(
-        f"os.add_dll_directory() is given {cause.first.fault.library}, which does not exist",
-        "ship the folder, or test that it exists first",
-        (("users see", "FileNotFoundError: [WinError 2] The system cannot find the file specified"),),
-    ),
-    Kind.NO_ENTRY: lambda cause: Words(
-        f"{_name(cause, cause.first.fault.file)} is imported, and does not export {cause.first.fault.symbols[0]}",
-        "give the file the name of the module that it defines",
-        (("users see", "ImportError: dynamic module does not define module export function"),),
-    ),
-}
-
-
-def _installed_advice(cause: Cause) -> str:
-    """Whoever has only installed a wheel cannot repair it."""
-    first, name = cause.first, leaf(_library(cause))
-    if first.copy:
-        remedy = f"in your own code, before the import, {cause.system.reach_advice(first.fault)}"
-    elif first.fault.kind is Kind.ABSENT:
-        remedy = f"install what supplies {name}"
-    else:
-        remedy = "import the packages in the other order"
-    return f"{remedy}; and tell the authors of {first.owner or cause.system.machine.subject}"
-
-
-def to_finding(cause: Cause) -> Finding:
-    first, machine = cause.first, cause.system.machine
-    fault, request = first.fault, first.load.request
-    words, code = (_BY_KIND.get(fault.kind) or _RULES[first.code])(cause), first.code
-    if cause.system.host and "wheelcheck repair" in words.hint:
-        words = words._replace(hint=_installed_advice(cause))
-    symptom = cause.system.symptom(fault, request.how, request.name)
-    source, rows = request.source, list(words.details)
-    if first.doubts:
-        doubt = min(first.doubts, key=lambda d: (d.source is None, d.reason))
-        code, source = "unproven", source or doubt.source
-        rows = [("unknown", f"{doubt.source}  {doubt.reason}" if doubt.source else doubt.reason), *rows]
-        words = Words(f"this may fail: {words.message}", "run `wheelcheck verify` to load it for real")
-    elif request.how is How.DORMANT and first.severity == "warning":
-        rows.append(("note", "nothing was seen to load this binary, so it fails only if something does"))
-        binary = machine.binary(first.load.root) if isinstance(first.load.root, File) else None
-        flag = "--analyze-existing-exes" if binary and binary.program else "--analyze-existing"
-        words = words._replace(hint=words.hint.replace("wheelcheck repair", f"wheelcheck repair {flag}"))
-    elif symptom:
-        hidden = " (caught, so a feature goes missing)" if request.guarded else ""
-        rows.insert(0, ("users see", symptom + hidden))
-    suppliers = (f for f in (first.copy, fault.file, fault.rival) if isinstance(f, File))
-    supplier = min(suppliers, key=machine.is_own, default=None)
-    culprit = fault.importer or (fault.file if isinstance(fault.file, File) else None)
-    return Finding(
-        code=code,
-        severity=first.severity,
-        message=words.message,
-        hint=words.hint,
-        binary=culprit.name if culprit else None,
-        library=_library(cause) or None,
-        symbols=_symbols_of(cause),
-        chain=tuple(file.name for file in fault.chain),
-        provider=str(provider) if (provider := first.lost_by or (supplier and supplier.owner)) else None,
-        source=source,
-        owner=str(first.owner) if first.owner else None,
-        affects=cause.affects,
-        details=tuple(rows),
-    )

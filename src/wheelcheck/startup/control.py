@@ -7,8 +7,8 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any
 
+from wheelcheck.loader.doubts import Doubt
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.trace import Doubt
 from wheelcheck.startup.expressions import Expressions, join
 from wheelcheck.startup.values import (
     MISSING,

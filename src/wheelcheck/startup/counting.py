@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wheelcheck.loader.system import System, leaf
-from wheelcheck.loader.trace import Kind, Load
+from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.trace import Load
 from wheelcheck.machine.distribution import File
+from wheelcheck.systems.base import System
+from wheelcheck.systems.names import leaf
 
 
 class Occasion(NamedTuple):

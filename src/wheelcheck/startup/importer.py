@@ -7,7 +7,8 @@ import sys
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from wheelcheck.loader.trace import Doubt, Fault, Kind
+from wheelcheck.loader.doubts import Doubt
+from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.model import Source
 from wheelcheck.startup.finder import Found, find_module

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from wheelcheck.loader.trace import Fault, Guard, How, Kind, Load, Request
+from wheelcheck.loader.doubts import Guard
+from wheelcheck.loader.faults import Fault, Kind, Unseen
+from wheelcheck.loader.symptoms import error_number, symptom
+from wheelcheck.loader.trace import How, Load, Request
 from wheelcheck.machine.distribution import File
 from wheelcheck.startup.values import Frame, Instance, RaisedError
 
@@ -36,7 +39,7 @@ class Loads:
         caller = frame.file if frame else None
         load = rt.process.load(request._replace(source=rt.source(frame), caller=caller, guarded=guarded))
         failure = load.failure
-        self.last_error = rt.process.system.error_number(failure.kind) if failure else 0
+        self.last_error = error_number(rt.target.platform, failure.kind) if failure else 0
         self.events.append(_Event(request.name, not (failure and guarded), rt.process.context, load))
         return load
 
@@ -55,7 +58,7 @@ class Loads:
     def _exception(self, load: Load, error: type[BaseException]) -> Instance:
         assert load.failure is not None
         request = load.request
-        text = self._rt.process.system.symptom(load.failure, request.how, request.name) or ""
+        text = symptom(self._rt.target.platform, load.failure, request.how, request.name) or ""
         text = text.removeprefix(f"{error.__name__}: ")
         not_found = request.how is How.LIBRARY and self.last_error == 126
         winerror = None if not_found else self.last_error
@@ -93,7 +96,7 @@ class Loads:
         if places and rt.machine.is_own(frame.file):
             self.events.append(places[0]._replace(succeeded=True))
             if places[0].lookup:
-                detail = "ctypes.util.find_library() does not look in packages"
+                detail = Unseen.FIND_LIBRARY
                 self.report(Fault(Kind.ABSENT, places[0].path, (), link="lookup", detail=detail))
             else:
                 self.attempt(rt.process.ctypes_request(places[0].path, None, None), guarded=False)

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
-from wheelcheck.loader.process import either
-from wheelcheck.loader.trace import CERTAIN, Guard
+from wheelcheck.loader.doubts import CERTAIN, Guard, either
 from wheelcheck.startup import plain
 from wheelcheck.startup.runtime import Runtime
 from wheelcheck.startup.values import (

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from itertools import accumulate, takewhile
 from typing import Any
 
-from wheelcheck.loader import new_process
+from wheelcheck.loader.faults import Kind
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.system import leaf
-from wheelcheck.loader.trace import Entry, How, Kind, Load, Request, Trace, outcome
+from wheelcheck.loader.start import new_process
+from wheelcheck.loader.trace import Entry, How, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup.counting import Occasion, those_that_count
@@ -21,6 +21,7 @@ from wheelcheck.startup.parsing import Parsed, parse_file
 from wheelcheck.startup.scenarios import Node, is_extension, plan_scenarios, run_site_files
 from wheelcheck.startup.sources import Sources, python_files
 from wheelcheck.startup.values import Function, Module, OutOfFuelError, RaisedError
+from wheelcheck.systems.names import leaf
 
 _MAX_ROUNDS = 6
 _SECOND_LOOK = 1 << 20

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from wheelcheck.loader.doubts import Doubt, Guard
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.trace import Doubt, Guard
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Source
 from wheelcheck.startup.values import MISSING, Class, Frame, Instance, OutOfFuelError, RaisedError, Unknown

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
-from wheelcheck.loader.trace import CERTAIN, Guard
+from wheelcheck.loader.doubts import CERTAIN, Guard
 from wheelcheck.machine.distribution import File
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
+from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.process import RTLD_LAZY, RTLD_NOW
-from wheelcheck.loader.trace import Fault, Kind
 from wheelcheck.startup import plain
 from wheelcheck.startup.models import Package
 from wheelcheck.startup.models.contexts import Context

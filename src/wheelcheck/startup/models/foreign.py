@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from wheelcheck.loader.system import leaf
 from wheelcheck.loader.trace import How, Request
 from wheelcheck.startup.models import Package
 from wheelcheck.startup.values import MISSING, Instance, Model, Unknown, tolerant, unknown
+from wheelcheck.systems.names import leaf
 
 if TYPE_CHECKING:
     from wheelcheck.startup.interpreter import Interpreter

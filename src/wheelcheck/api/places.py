@@ -1,0 +1,74 @@
+"""Where a wheel is judged: on what its tags promise, or, if it is tagged `any`, on what its binaries are for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from packaging.tags import Tag
+
+from wheelcheck.api.resources import Resources
+from wheelcheck.errors import UsageError
+from wheelcheck.machine.distribution import File, WheelDistribution
+from wheelcheck.machine.machine import binaries_of
+from wheelcheck.platforms import LINUX, MACOS, PLATFORMS, WINDOWS
+from wheelcheck.systems.tags import tag_for
+from wheelcheck.target import Target, parse_platform_tag, targets_for
+
+_COMMONEST_TAG = {LINUX: "linux_x86_64", WINDOWS: "win_amd64", MACOS: "macosx_11_0_arm64"}
+
+
+def targets_of(
+    resources: Resources, wheel: WheelDistribution, python: tuple[int, int] | None = None
+) -> tuple[Target, ...]:
+    """Empty for a pure wheel without --platform, and for a platform that is not modelled."""
+    python = python or resources.python
+    if not wheel.wheel.pure:
+        return targets_for(wheel.wheel.tags, python, resources.options.layout, wheel.metadata.allows_python)
+    for tag in resources.options.platform:
+        if parse_platform_tag(tag) is None:
+            raise UsageError(f"--platform {tag} is not a Windows, Linux or macOS platform tag")
+    return _portable(resources, wheel, resources.options.platform or platforms_served(resources, wheel), python)
+
+
+def other_systems(resources: Resources, wheel: WheelDistribution, judged: Iterable[Target]) -> tuple[Target, ...]:
+    """One machine of each system that a pure wheel is promised to, and not judged on."""
+    covered = {target.platform for target in judged}
+    return tuple(
+        t for t in _portable(resources, wheel, _COMMONEST_TAG.values(), resources.python) if t.platform not in covered
+    )
+
+
+def _portable(
+    resources: Resources, wheel: WheelDistribution, platforms: Iterable[str], python: tuple[int, int] | None
+) -> tuple[Target, ...]:
+    def on(platform: str) -> tuple[Target, ...]:
+        tags = (Tag(tag.interpreter, tag.abi, platform) for tag in wheel.wheel.tags)
+        return targets_for(tags, python, resources.options.layout, wheel.metadata.allows_python)
+
+    return tuple(dict.fromkeys(t._replace(floor=None, portable=True) for platform in platforms for t in on(platform)))
+
+
+def native_files(wheel: WheelDistribution) -> list[File]:
+    """For any system."""
+    return list(dict.fromkeys(file for platform in PLATFORMS for file in binaries_of(wheel, platform)))
+
+
+def _served(resources: Resources, wheel: WheelDistribution) -> Iterator[tuple[File, str | None]]:
+    files = native_files(wheel)
+    resources.facts.prefetch(files, fresh=True)
+    for file in files:
+        facts = resources.facts.get(file)
+        yield from ((file, tag_for(part)) for part in facts.slices if part.loadable)
+        if facts.unreadable:
+            # A damaged file is placed by its name.
+            yield from [(file, tag) for kind, tag in _COMMONEST_TAG.items() if kind.binary_names.search(file.name)][:1]
+
+
+def platforms_served(resources: Resources, wheel: WheelDistribution) -> list[str]:
+    """The platform tags that the wheel's binaries are for."""
+    return sorted({tag for _, tag in _served(resources, wheel) if tag})
+
+
+def unmodelled_binaries(resources: Resources, wheel: WheelDistribution) -> list[File]:
+    """Those of a pure wheel that are for a processor which is not modelled."""
+    return [file for file, tag in _served(resources, wheel) if tag is None]

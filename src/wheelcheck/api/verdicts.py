@@ -1,0 +1,84 @@
+"""From findings to the report on each target."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from wheelcheck.api.batch import Subject, failed
+from wheelcheck.api.places import native_files
+from wheelcheck.api.policy import Gate
+from wheelcheck.api.resources import Resources
+from wheelcheck.errors import InputError, WheelcheckError, internal_error
+from wheelcheck.machine.distribution import File, WheelDistribution
+from wheelcheck.machine.machine import Machine, binaries_of
+from wheelcheck.model import Finding, Package, Report, TargetReport, counted
+from wheelcheck.target import Target, targets_for
+
+Work = Callable[[str, WheelDistribution], TargetReport]
+
+
+def each(resources: Resources, gate: Gate, subjects: Sequence[Subject], work: Work) -> Report:
+    """One bad target does not stop the others."""
+    for _, wheel, _ in subjects:
+        if wheel and (targets := targets_for(wheel.wheel.tags)):
+            resources.facts.prefetch(binaries_of(wheel, targets[0].platform), fresh=True)
+    reports = (attempt(work, path, wheel) if wheel else verdict for path, wheel, verdict in subjects)
+    return Report(tuple(filter(None, reports)), gate.unused())
+
+
+def attempt(work: Work, path: str, wheel: WheelDistribution) -> TargetReport:
+    try:
+        return work(path, wheel)
+    except WheelcheckError as error:
+        return failed(path, error)
+    except Exception as error:
+        if os.environ.get("WHEELCHECK_DEBUG"):
+            raise
+        return failed(path, InputError(path, internal_error(error)))
+
+
+def conclude(gate: Gate, path: str, machines: Sequence[Machine], findings: Iterable[Finding]) -> TargetReport:
+    """The report on one target, after the policy has had its say."""
+    installed = {d.filename: d for machine in machines for d in machine.setup.dependencies if d.version}
+    report = TargetReport(
+        path=path,
+        ok=True,
+        findings=tuple(findings),
+        environment=tuple(
+            Package(d.metadata.name or d.name, d.version, d.filename, d.origin) for d in installed.values()
+        ),
+        machine=" and ".join(describe_target(machine.target) for machine in machines),
+        systems=tuple(dict.fromkeys(machine.target.platform.name for machine in machines)),
+    )
+    return gated(gate, machines[0].subject.name, report)
+
+
+def gated(gate: Gate, project: str, report: TargetReport) -> TargetReport:
+    kept, suppressed = gate.filter(project, report.findings)
+    return replace(report, ok=gate.passes(kept), findings=kept, suppressed=suppressed)
+
+
+def describe_target(target: Target) -> str:
+    return target.expand(f"{target.platform.name} {target.arch}, Python {{x}}.{{y}}{{t}}, {target.layout}")
+
+
+def not_checked(files: Sequence[File]) -> list[Finding]:
+    """The warning for binaries that cannot be judged, if there are any."""
+    if not files:
+        return []
+    more = f" and {counted(len(files) - 1, 'other binary')} are" if files[1:] else " is"
+    message = f"{files[0].name}{more} for a platform or an interpreter that is not modelled, and went unchecked"
+    hint = "test it on that platform, and pass --ignore not-checked"
+    return [Finding(code="not-checked", severity="warning", message=message, hint=hint, binary=files[0].name)]
+
+
+def unmodelled(gate: Gate, path: str, wheel: WheelDistribution) -> TargetReport:
+    """The report on a wheel that has no targets."""
+    wheel.metadata.validate()
+    findings = tuple(not_checked(native_files(wheel)))
+    if wheel.wheel.pure and not findings:
+        return TargetReport(path=path, ok=True, notes=("a pure wheel: no native code to check",))
+    notes = ("skipped: this platform or interpreter is not modelled",)
+    return gated(gate, wheel.name, TargetReport(path=path, ok=True, skipped=True, notes=notes, findings=findings))

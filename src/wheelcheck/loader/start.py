@@ -1,0 +1,27 @@
+"""Choosing the loader for a machine. Only that one is imported."""
+
+from __future__ import annotations
+
+from wheelcheck.loader.process import Process
+from wheelcheck.machine.machine import Machine
+from wheelcheck.platforms import LINUX, WINDOWS
+from wheelcheck.systems.base import System
+
+
+def new_process(machine: Machine) -> Process:
+    """A Python that has just started on this machine."""
+    if machine.target.platform is WINDOWS:
+        from wheelcheck.loader import windows
+
+        return windows.start(machine)
+    if machine.target.platform is LINUX:
+        from wheelcheck.loader import linux
+
+        return linux.start(machine)
+    from wheelcheck.loader import macos
+
+    return macos.start(machine)
+
+
+def system_of(machine: Machine) -> System:
+    return new_process(machine).system

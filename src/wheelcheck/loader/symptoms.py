@@ -1,0 +1,63 @@
+"""What each loader tells users when a load fails."""
+
+from __future__ import annotations
+
+from wheelcheck.loader.faults import Fault, Kind, SymbolVersions
+from wheelcheck.loader.trace import How
+from wheelcheck.platforms import LINUX, WINDOWS, Platform
+from wheelcheck.systems.names import leaf
+
+_WINDOWS_ERRORS = {
+    Kind.ABSENT: (126, "The specified module could not be found.", "0xC0000135"),
+    Kind.SYMBOLS: (127, "The specified procedure could not be found.", "0xC0000139"),
+    Kind.WRONG_ARCH: (193, "%1 is not a valid Win32 application.", "0xC000007B"),
+    Kind.UNREADABLE: (193, "%1 is not a valid Win32 application.", "0xC000007B"),
+}
+
+
+def error_number(platform: Platform, kind: Kind) -> int:
+    return _WINDOWS_ERRORS[kind][0] if platform is WINDOWS and kind in _WINDOWS_ERRORS else 0
+
+
+def symptom(platform: Platform, fault: Fault, how: How, root: str) -> str | None:
+    says = _windows if platform is WINDOWS else _linux if platform is LINUX else _macos
+    return says(fault, how, leaf(root))
+
+
+def _windows(fault: Fault, how: How, root: str) -> str | None:
+    if fault.kind not in _WINDOWS_ERRORS:
+        return None
+    number, text, status = _WINDOWS_ERRORS[fault.kind]
+    if fault.link == "delay":
+        return f"a crash (0xC06D00{number:X}) at the first call into {fault.library}"
+    if how is How.PROGRAM:
+        return f"{root} exits at once with status {status}"
+    if how is How.IMPORT:
+        return f"ImportError: DLL load failed while importing {root.partition('.')[0]}: {text}"
+    if number == 126:
+        return f"[WinError 126] Could not find module '{root}' (or one of its dependencies)"
+    return f"OSError: [WinError {number}] {text}"
+
+
+def _linux(fault: Fault, how: How, root: str) -> str | None:
+    importer = leaf(fault.importer.name) if fault.importer else root
+    version = fault.detail.names[0] if isinstance(fault.detail, SymbolVersions) else ""
+    text = {
+        Kind.ABSENT: f"{fault.library}: cannot open shared object file: No such file or directory",
+        Kind.SYMBOLS: f"{importer}: undefined symbol: {fault.symbols[0] if fault.symbols else ''}",
+        Kind.UNREADABLE: f"{leaf(fault.library)}: invalid ELF header, or a crash",
+        Kind.REJECTED: f"{leaf(fault.library)}: cannot enable executable stack as shared object requires",
+        Kind.TOO_NEW: f"version `{version}' not found (required by {importer})",
+    }.get(fault.kind)
+    return text and {How.IMPORT: "ImportError: ", How.PROGRAM: ""}.get(how, "OSError: ") + text
+
+
+def _macos(fault: Fault, how: How, root: str) -> str | None:
+    text = {
+        Kind.ABSENT: f"Library not loaded: {fault.library}",
+        Kind.SYMBOLS: f"Symbol not found: {fault.symbols[0] if fault.symbols else ''}",
+        Kind.WRONG_ARCH: "mach-o file, but is an incompatible architecture",
+        Kind.UNREADABLE: "not a mach-o file",
+    }.get(fault.kind)
+    prefix = {How.IMPORT: f"ImportError: dlopen({root}): ", How.PROGRAM: "dyld: "}
+    return text and prefix.get(how, f"OSError: dlopen({root}): ") + text

@@ -1,0 +1,76 @@
+"""How a field of the options is given on the command line and in pyproject.toml."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import field, fields
+from enum import Enum
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+StrPath = str | os.PathLike[str]
+T = TypeVar("T")
+# A command line that was written for Windows has semicolons, wherever it runs.
+PATH_SEPARATORS = f";{os.pathsep}"
+
+
+class Shape(Enum):
+    SWITCH = bool, "true or false"
+    NUMBER = int, "a number"
+    TEXT = str, "a string"
+    LIST = list, "a list of strings"
+    TABLE = dict, "a table of strings"
+
+    def __init__(self, toml_type: type, described: str) -> None:
+        self.toml_type, self.described = toml_type, described
+
+
+class Option(NamedTuple):
+    shape: Shape
+    help: str
+    metavar: str | None = None
+    short: str = ""
+    aliases: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    minimum: int | None = None
+    negatable: bool = False
+    """Whether there is a flag --no-NAME too."""
+    separators: str = ""
+    """The characters at which each value of a list is split."""
+    path: bool = False
+    """Whether a configured value starts from the configuration's folder."""
+    envvar: str | None = None
+    has_flag: bool = True
+
+
+def switch(help: str, **details: Any) -> bool:
+    return field(default=False, metadata={"option": Option(Shape.SWITCH, help, **details)})
+
+
+def number(default: T, help: str, **details: Any) -> T:
+    return field(default=default, metadata={"option": Option(Shape.NUMBER, help, "N", **details)})
+
+
+def text(default: T, metavar: str | None, help: str, **details: Any) -> T:
+    return field(default=default, metadata={"option": Option(Shape.TEXT, help, metavar, **details)})
+
+
+def many(metavar: str, help: str, **details: Any) -> Sequence[str]:
+    return field(default=(), metadata={"option": Option(Shape.LIST, help, metavar, **details)})
+
+
+def pairs(metavar: str, help: str, **details: Any) -> Mapping[str, str]:
+    return field(default_factory=dict, metadata={"option": Option(Shape.TABLE, help, metavar, **details)})
+
+
+def options_of(*classes: type[DataclassInstance]) -> dict[str, Option]:
+    """By field name."""
+    return {entry.name: entry.metadata["option"] for cls in classes for entry in fields(cls)}
+
+
+def key_of(name: str) -> str:
+    """A field's key in the configuration, which is its flag without the dashes."""
+    return name.rstrip("_").replace("_", "-")

@@ -1,0 +1,72 @@
+"""Libraries on the machine that repairs. This is the one place where its folders enter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from wheelcheck.host import libraries as host
+from wheelcheck.host.installed import installed_owner, loose_distribution
+from wheelcheck.machine.distribution import File
+from wheelcheck.repairs.plan import Item, RefusalError
+from wheelcheck.repairs.strategy import Strategy
+from wheelcheck.systems.base import System
+from wheelcheck.systems.names import leaf
+
+
+class Supply:
+    def __init__(self, strategy: Strategy, architectures: Sequence[str]) -> None:
+        self._strategy = strategy
+        self._architectures = architectures
+        self._listings: dict[Path, dict[str, Path]] = {}
+        self._files: dict[Path, File] = {}
+        self._owner = loose_distribution("the build machine", Path())
+
+    def beside(self, path: Path, name: str) -> Path | None:
+        return self._in(path.parent, name)
+
+    def _in(self, folder: Path, name: str) -> Path | None:
+        platform = self._strategy.target.platform
+        if folder not in self._listings:
+            self._listings[folder] = host.listing([folder], platform)
+        path = self._listings[folder].get(name.lower() if platform.ignores_case else name)
+        return path if path and path.is_file() else None
+
+    def find(self, system: System, name: str, importer: Item | None, *, insisted: bool = False) -> File:
+        """The library to vendor. `insisted`: --include names it. Raises `RefusalError`."""
+        strategy, plain = self._strategy, leaf(name)
+        for kind, what in (
+            ("driver", "a driver's library"),
+            ("debug", "a debug runtime"),
+            ("python", "Python's own library"),
+        ):
+            if system.is_a(kind, plain):
+                raise RefusalError(f"{plain} is {what}, which is never vendored")
+        if system.stock(name) or plain.lower().startswith(("api-ms-", "ext-ms-")):
+            raise RefusalError(f"{plain} belongs to {system.title}, and a system library is never vendored")
+        passed_over: list[str] = []
+
+        def candidates() -> Iterator[File]:
+            for folder in (*map(Path, strategy.options.add_path), *strategy.host_folders(name, importer)):
+                if path := self._in(folder, plain):
+                    file = self._files.setdefault(path, File(str(path), "site", path.name, self._owner, path))
+                    if objection := self._objection(system, file, path, insisted):
+                        passed_over.append(f"{path} {objection}")
+                    else:
+                        yield file
+
+        if found := strategy.choose(system, name, candidates(), importer):
+            return found
+        places = "; ".join(dict.fromkeys(passed_over)) or "pass --add-path with the folder that holds it"
+        raise RefusalError(f"no usable {plain} was found on this machine: {places}")
+
+    def _objection(self, system: System, file: File, path: Path, insisted: bool) -> str | None:
+        facts = self._strategy.plan.facts.get(file)
+        if facts.unreadable:
+            return facts.unreadable
+        if not all(facts.for_arch(arch) for arch in self._architectures):
+            return f"is built for {' and '.join(part.arch for part in facts.slices)}"
+        exempt = insisted or system.is_a("redistributable", path.name)
+        if not exempt and (owner := installed_owner(path)) and owner != self._strategy.plan.wheel.name:
+            return f"belongs to the installed distribution {owner}; require that, or pass --include {path.name}"
+        return None

@@ -1,0 +1,75 @@
+"""From a cause to the finding that reports it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.symptoms import symptom
+from wheelcheck.loader.trace import How
+from wheelcheck.machine.distribution import File
+from wheelcheck.model import Finding, Remedy
+from wheelcheck.rules.causes import Cause
+from wheelcheck.rules.phrases import Words, hint_for, how_to_reach, library_of
+from wheelcheck.rules.startup import WORDS_BY_KIND
+from wheelcheck.rules.wording import WORDS_BY_CODE
+from wheelcheck.systems.names import leaf
+
+
+def _once_installed(cause: Cause) -> Remedy:
+    """Whoever has only installed a wheel cannot repair it."""
+    first = cause.first
+    if first.copy:
+        step = f"in your own code, before the import, {how_to_reach(cause.system.target.platform, first.fault)}"
+    elif first.fault.kind is Kind.ABSENT:
+        step = f"install what supplies {leaf(library_of(cause))}"
+    else:
+        step = "import the packages in the other order"
+    return Remedy(f"{step}; and tell the authors of {first.owner or cause.system.machine.subject}")
+
+
+def _words(cause: Cause) -> Words:
+    first, machine = cause.first, cause.system.machine
+    request = first.load.request
+    message, remedy, details = (WORDS_BY_KIND.get(first.fault.kind) or WORDS_BY_CODE[first.code])(cause)
+    if cause.system.host and remedy.mend:
+        remedy = _once_installed(cause)
+    if doubt := first.doubt:
+        unknown = ("unknown", f"{doubt.source}  {doubt.reason}" if doubt.source else doubt.reason)
+        return Words(
+            f"this may fail: {message}", Remedy("run `wheelcheck verify` to load it for real"), (unknown, *details)
+        )
+    if request.how is How.DORMANT and first.severity == "warning":
+        binary = machine.binary(first.load.root) if isinstance(first.load.root, File) else None
+        flag = "--analyze-existing-exes" if binary and binary.program else "--analyze-existing"
+        note = ("note", "nothing was seen to load this binary, so it fails only if something does")
+        return Words(message, replace(remedy, flags=(flag,)), (*details, note))
+    if seen := symptom(machine.target.platform, first.fault, request.how, request.name):
+        details = (("users see", seen + " (caught, so a feature goes missing)" * request.guarded), *details)
+    return Words(message, remedy, details)
+
+
+def to_finding(cause: Cause) -> Finding:
+    first, machine, words = cause.first, cause.system.machine, _words(cause)
+    fault = first.fault
+    suppliers = (f for f in (first.copy, fault.file, fault.rival) if isinstance(f, File))
+    supplier = min(suppliers, key=machine.is_own, default=None)
+    provider = first.lost_by or (supplier and supplier.owner)
+    culprit = fault.importer or (fault.file if isinstance(fault.file, File) else None)
+    return Finding(
+        code="unproven" if first.doubt else first.code,
+        severity=first.severity,
+        message=words.message,
+        hint=hint_for(words.remedy, fault.library),
+        remedy=words.remedy,
+        binary=culprit.name if culprit else None,
+        library=library_of(cause) or None,
+        symbols=cause.symbols,
+        chain=tuple(file.name for file in fault.chain),
+        provider=str(provider) if provider else None,
+        source=first.load.request.source or (first.doubt.source if first.doubt else None),
+        owner=str(first.owner) if first.owner else None,
+        involves=tuple(party.name for party in (provider, first.owner) if party),
+        affects=cause.affects,
+        details=words.details,
+    )

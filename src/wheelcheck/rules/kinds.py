@@ -1,0 +1,28 @@
+"""The finding code of each kind of fault. An absent library has several, and `causes` chooses."""
+
+from wheelcheck.loader.faults import Kind
+
+ERRORS = {
+    Kind.WRONG_ARCH: "wrong-architecture",
+    Kind.UNREADABLE: "corrupt-file",
+    Kind.TAMPERED: "corrupt-file",
+    Kind.SYMBOLS: "missing-symbol",
+    Kind.REJECTED: "loader-rejects",
+    Kind.NO_FOLDER: "unreachable-library",
+    Kind.NO_ENTRY: "missing-symbol",
+    Kind.NO_MODULE: "missing-module",
+    Kind.NO_FUNCTION: "missing-symbol",
+    Kind.NOT_FOUND: "missing-library",
+    Kind.TOO_NEW: "platform-too-new",
+    Kind.WRONG_PYTHON: "wrong-python",
+    Kind.DEBUG: "debug-runtime",
+}
+WARNINGS = {
+    Kind.DRIVER: "needs-driver",
+    Kind.OPTIONAL: "optional-windows-feature",
+    Kind.COLLISION: "name-collision",
+    Kind.SHADOWED: "shadowed-library",
+    Kind.TWIN: "duplicate-library",
+    Kind.SECOND_OPENMP: "duplicate-runtime",
+    Kind.OLD_RUNTIME: "old-runtime",
+}

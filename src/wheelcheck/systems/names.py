@@ -1,0 +1,19 @@
+"""What a library's name tells."""
+
+import re
+
+_HASHES = re.compile(r"(-[0-9a-f]{8,64})+(?=\.|$)")
+_OPENMP = re.compile(r"(lib)?(iomp5(md)?|omp(140)?|gomp(_64)?(-1)?|vcomp\d+)\.")
+
+
+def leaf(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[2]
+
+
+def unhashed(name: str) -> str:
+    """A library's name without what a repair tool added to it, in lower case."""
+    return _HASHES.sub("", leaf(name).lower())
+
+
+def is_openmp(name: str) -> bool:
+    return bool(_OPENMP.match(unhashed(name)))

@@ -1,0 +1,127 @@
+"""A fresh Windows 10 with python.org's Python."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import ClassVar
+
+from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.machine.machine import Machine
+from wheelcheck.systems.base import Supplied, System
+from wheelcheck.systems.tables import table
+from wheelcheck.wheelfile.metadata import Metadata
+
+SYSTEM32 = "C:\\Windows\\System32"
+WINDOWS = "C:\\Windows"
+
+# KnownDLLs, what they import, and what python.exe has loaded before any wheel's code runs.
+_ALWAYS_THE_SYSTEMS = re.compile(
+    r"(advapi32|bcrypt|bcryptprimitives|cfgmgr32|clbcatq|combase|comctl32|comdlg32|coml2|difxapi|gdi32|gdi32full"
+    r"|gdiplus|imagehlp|imm32|kernel32|kernelbase|msctf|msvcp_win|msvcrt|normaliz|nsi|ntdll|ole32|oleaut32|psapi"
+    r"|rpcrt4|sechost|setupapi|shcore|shell32|shlwapi|ucrtbase|user32|version|win32u|wldap32|ws2_32)\.dll"
+)
+# The lists of Windows' files hold only .dll names.
+_OTHER_SYSTEM_FILES = frozenset({"winspool.drv", "bthprops.cpl", "irprops.cpl", "hhctrl.ocx", "msacm32.drv"})
+OPTIONAL = {
+    **dict.fromkeys(
+        ("mf.dll", "mfplat.dll", "mfreadwrite.dll", "mfcore.dll"),
+        "N editions, and Windows Server without Media Foundation,",
+    ),
+    **dict.fromkeys(("avicap32.dll", "msvfw32.dll"), "Server Core editions"),
+    **dict.fromkeys(("dxcore.dll", "icu.dll"), "early builds of Windows 10"),
+}
+_OPTIONAL_ON_ARM = dict.fromkeys(("opengl32.dll", "glu32.dll"), "Windows 10 machines on ARM")
+_REDISTRIBUTABLE = (
+    r"vcruntime140(_1|_threads)?|msvcp140(_1|_2|_atomic_wait|_codecvt_ids)?|(concrt|vccorlib|vcamp)1[124]0"
+    r"|(msvc[rpm]|vcomp)(80|90|1[012]0)|vcomp140|mfcm?(80|90|1[0124]0)(u|[a-z]{3})?|atl(80|90|1[01]0)"
+)
+_DEBUG = (
+    r"ucrtbased|vcruntime140(_1|_threads)?d|msvcp140(_[12])?d(_atomic_wait|_codecvt_ids)?"
+    r"|(concrt|vccorlib|vcamp|vcomp|msvc[rpm])\d+d|msvcrtd|mfcm?\d+u?d|libomp140d?\.\w+"
+)
+_DRIVERS = (
+    r"nvcuda|nvcuvid|nvencodeapi(64)?|nvml|nvapi(64)?|nvofapi(64)?|nvoptix|amfrt(32|64)|amdhip64.*|atiadlx[xy]"
+    r"|ze_loader|vulkan-1|opencl"
+)
+
+
+class WindowsSystem(System):
+    title = "Windows"
+    classes: ClassVar = {
+        "redistributable": re.compile(rf"({_REDISTRIBUTABLE})\.dll"),
+        "runtime": re.compile(rf"(?!vcomp)({_REDISTRIBUTABLE}|ucrtbase|(api|ext)-ms-.*)\.dll"),
+        "debug": re.compile(rf"({_DEBUG})\.dll"),
+        "driver": re.compile(rf"({_DRIVERS})\.dll"),
+        "python": re.compile(r"python[23]\d*t?(_d)?\.dll"),
+    }
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self.optional = OPTIONAL | (_OPTIONAL_ON_ARM if self.target.arch == "arm64" else {})
+        self.python_dll = self.target.expand("python{x}{y}{t}.dll")
+        self.stable_dll = self.target.expand("python3{t}.dll")
+        self.beside_python = {self.python_dll, self.stable_dll, "vcruntime140.dll"}
+        if self.target.arch == "x86_64" and self.target.python >= (3, 9):
+            self.beside_python.add("vcruntime140_1.dll")
+        if self.target.python >= (3, 15):
+            self.beside_python.add("python3t.dll")
+        if self.host:
+            self.beside_python |= self.host.beside_python
+        self._real_files: dict[str, File] = {}
+
+    @cached_property
+    def _groups(self) -> list[frozenset[str]]:
+        return [names for heading, names in table("windows.txt").items() if self.target.arch in heading.split()]
+
+    def is_api_set(self, name: str) -> bool:
+        """Windows compares up to the last hyphen; the prefix alone proves nothing."""
+        return name.startswith(("api-", "ext-")) and name.rpartition("-")[0] in table("windows.txt")["api-sets"]
+
+    def is_known(self, name: str) -> bool:
+        """Whether the system's copy wins over any other."""
+        return bool(_ALWAYS_THE_SYSTEMS.fullmatch(name)) or self.is_api_set(name)
+
+    def is_foreign_python(self, name: str) -> bool:
+        return self.is_a("python", name) and not (name.lower() in self.beside_python and self.target.pinned)
+
+    @cached_property
+    def has_several_builds(self) -> bool:
+        """Whether a wheel for many Pythons holds a build for this one, and for others too."""
+        binaries = filter(None, map(self.machine.binary, self.machine.own_binaries))
+        names = {entry.library.lower() for binary in binaries for entry in binary.imports}
+        tied = {name for name in names if self.is_a("python", name)} - {self.stable_dll}
+        return not self.target.pinned and tied > {self.python_dll}
+
+    def is_spare_build(self, name: str) -> bool:
+        return self.is_a("python", name) and self.has_several_builds
+
+    def stock(self, name: str) -> Supplied | None:
+        name = name.lower()
+        if name in self.optional:
+            return Supplied(name, "optional")
+        listed = name.endswith(".dll") and any(name[:-4] in group for group in self._groups)
+        if self.is_a("driver", name):
+            return None
+        return Supplied(name, "system") if listed or name in _OTHER_SYSTEM_FILES or self.is_known(name) else None
+
+    def in_system32(self, name: str) -> File | Supplied | None:
+        real = self.host.system_libraries if self.host else None
+        if real is None or self.assumed(name):
+            return self.assumed(name) or self.stock(name)
+        if name not in real:
+            return None
+        if not self.is_a("redistributable", name):
+            return Supplied(name, "system")
+        # The version and the exports of an installed redistributable matter, so it is read.
+        if name not in self._real_files:
+            owner = Distribution("this machine", "", Metadata(b"", SYSTEM32), SYSTEM32)
+            self._real_files[name] = File(str(real[name]), "data", f"System32/{name}", owner, real[name])
+        return self._real_files[name]
+
+    def standard_libraries(self, module: str) -> tuple[str, ...]:
+        """What importing a module of the standard library loads from Python's DLLs folder."""
+        modern = self.target.python >= (3, 11)
+        crypto, ssl = (f"lib{name}-{'3' if modern else '1_1'}.dll" for name in ("crypto", "ssl"))
+        libraries = {"sqlite3": ("sqlite3.dll",), "hashlib": (crypto,), "ssl": (crypto, ssl)}
+        return {**libraries, "ctypes": (f"libffi-{8 if modern else 7}.dll",)}.get(module, ())
