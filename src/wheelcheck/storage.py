@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
+import io
+import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,28 +13,20 @@ from typing import BinaryIO
 
 from wheelcheck.errors import InputError, describe
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+def decode(data: bytes) -> str:
+    """Text as editors and shells save it: UTF-8 or UTF-16, with or without a BOM, and with any line ends.
+
+    Stray bytes become U+FFFD, so that an accent in a comment does no harm.
+    """
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
 
 
 def read_text(path: Path) -> str:
-    """A text file as editors and shells save it: UTF-8 or UTF-16, with or without a BOM, any line ends."""
     try:
-        data = path.read_bytes()
+        return decode(path.read_bytes())
     except OSError as error:
         raise InputError(path, describe(error)) from None
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data[:2]:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    try:
-        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(path, f"line {line} is neither UTF-8 nor UTF-16 text; save the file as UTF-8") from None
 
 
 @contextmanager
@@ -53,3 +47,43 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def write_output(path: Path, data: bytes) -> None:
+    """Write where a user points. A file is replaced whole, behind any link; a device or a pipe is written into."""
+    try:
+        if (descriptor := _descriptor(path)) is not None:
+            # Opening it anew would truncate a log that the shell appends to.
+            with open(descriptor, "wb", closefd=False) as stream:
+                stream.write(data)
+        elif path.exists() and not path.is_file():
+            path.write_bytes(data)
+        else:
+            with replacing(Path(os.path.realpath(path)), durable=False) as sink:
+                sink.write(data)
+    except BrokenPipeError:
+        # The reader has seen all that it wanted.
+        return
+    except OSError as error:
+        raise InputError(path, f"cannot be written: {describe(error)}") from None
+
+
+def check_output(path: Path) -> None:
+    """Raise now what `write_output` would raise once the work is done, as far as that can be foreseen."""
+    if _descriptor(path) is not None:
+        return
+    if os.path.isdir(path):
+        raise InputError(path, "cannot be written: it is a folder")
+    if os.path.exists(path) and not os.path.isfile(path):
+        return
+    folder = next(filter(os.path.exists, Path(os.path.realpath(path)).parents), path)
+    if not os.path.isdir(folder):
+        raise InputError(path, f"cannot be written: {folder} is not a folder")
+    if not os.access(folder, os.W_OK):
+        raise InputError(path, f"cannot be written: {folder} is read-only")
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file that a name such as /dev/stdout stands for."""
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,9})", str(path))
+    return int(numbered[1]) if numbered else {"/dev/stdout": 1, "/dev/stderr": 2}.get(str(path))
