@@ -3,11 +3,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from wheelcheck.options.table import StrPath, many, pairs, switch, text
+from wheelcheck.options.table import Options, StrPath, many, pairs, switch, text
 
 
 @dataclass(frozen=True, kw_only=True)
-class Policy:
+class Policy(Options):
     """Which findings fail."""
 
     strict: bool = switch("Warnings fail too.", negatable=True)

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import field, fields
+from dataclasses import dataclass, field, fields
 from enum import Enum
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+
+from wheelcheck.errors import UsageError
+from wheelcheck.platforms import PLATFORMS
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
+SYSTEMS = tuple(platform.name for platform in PLATFORMS)
 # A command line that was written for Windows has semicolons, wherever it runs.
 PATH_SEPARATORS = f";{os.pathsep}"
 
@@ -44,6 +48,24 @@ class Option(NamedTuple):
     """Whether a configured value starts from the configuration's folder."""
     envvar: str | None = None
     has_flag: bool = True
+    overrides: tuple[str, ...] = ()
+    """The fields that have no effect while this one is set. Whoever gives both is told which won."""
+    whole_run: bool = False
+    """Whether it cannot differ from one system's wheels to another's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    per_system: Mapping[str, Self] = field(default_factory=dict)
+    """By "windows", "linux" or "macos": what takes the place of these options for that system's wheels."""
+
+    def __post_init__(self) -> None:
+        if unknown := self.per_system.keys() - SYSTEMS:
+            raise UsageError(f"per_system takes {', '.join(SYSTEMS)}, and not {', '.join(sorted(unknown))}")
+
+    def on(self, *systems: str) -> Self:
+        """For a wheel of these systems. One that is for several, or for none, gets the general options."""
+        return self.per_system.get(systems[0], self) if len(set(systems)) == 1 else self
 
 
 def switch(help: str, **details: Any) -> bool:
@@ -68,7 +90,7 @@ def pairs(metavar: str, help: str, **details: Any) -> Mapping[str, str]:
 
 def options_of(*classes: type[DataclassInstance]) -> dict[str, Option]:
     """By field name."""
-    return {entry.name: entry.metadata["option"] for cls in classes for entry in fields(cls)}
+    return {entry.name: entry.metadata["option"] for cls in classes for entry in fields(cls) if entry.metadata}
 
 
 def key_of(name: str) -> str:
