@@ -13,7 +13,8 @@ from machomachomangler.pe import redll
 
 from tests.support.native import elf, fat, macho, pe, with_signature
 from wheelcheck.binary import edit_binary, read_binary
-from wheelcheck.binary.base import BytesImage, Edit, FormatError
+from wheelcheck.binary.base import BytesImage, FormatError
+from wheelcheck.binary.edit import Edit
 from wheelcheck.binary.symbols import demangle, nearest
 
 NEEDS = {"one.dll": ["a", "#7"], "Two.DLL": ["b"], "late.dll": ["c"]}

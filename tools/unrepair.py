@@ -14,7 +14,8 @@ import zipfile
 from pathlib import Path
 
 from wheelcheck.binary import edit_binary, format_of, read_binary
-from wheelcheck.binary.base import BytesImage, Edit
+from wheelcheck.binary.base import BytesImage
+from wheelcheck.binary.edit import Edit
 
 _HASH = re.compile(r"(-[0-9a-f]{8,64})+(?=\.)")
 _PATCH = re.compile(rb"# start delvewheel patch.*?# end delvewheel patch\r?\n", re.DOTALL)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 
 from wheelcheck.binary import elf, macho, pe
-from wheelcheck.binary.base import Binary, Edit, FormatError, Image
+from wheelcheck.binary.base import Binary, FormatError, Image
+from wheelcheck.binary.edit import Edit
 
 READER_VERSION = 1
 """Part of every cache key. Raise it when a reader's output changes."""
@@ -44,6 +44,9 @@ def read_binary(image: Image) -> tuple[Binary, ...]:
 
 def edit_binary(path: Path, binary: Binary, edit: Edit) -> None:
     """Apply `edit` to the file at `path`, in place. Raises `FormatError`."""
-    # The ELF and Mach-O editors import LIEF, which is slow.
+    # An audit needs none of the editors.
+    from wheelcheck.binary import elf_edit, macho_edit, pe_edit
+
+    editors = {pe.PortableExecutable: pe_edit.apply, elf.Elf: elf_edit.apply, macho.MachO: macho_edit.apply}
     with _damage_reported():
-        import_module(f"{type(binary).__module__}_edit").apply(path, edit)
+        editors[type(binary)](path, edit)

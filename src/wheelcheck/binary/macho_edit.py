@@ -1,90 +1,150 @@
-"""Editing a Mach-O file's load commands with LIEF, and signing each slice again."""
+"""Editing a Mach-O file: its load commands are rewritten in the header's padding, and each slice is signed again."""
 
 from __future__ import annotations
 
 import struct
 from pathlib import Path
-
-import lief
-from lief import MachO
+from typing import NamedTuple
 
 from wheelcheck.binary import macho
-from wheelcheck.binary.base import BytesImage, Edit, FormatError, Reader
+from wheelcheck.binary.base import FormatError, Reader
+from wheelcheck.binary.edit import Canvas, Edit, NoRoomError, align
+from wheelcheck.binary.macho_ordinals import renumber
 from wheelcheck.binary.macho_signature import ad_hoc_signature, signature_size
 
-_PAGE = 0x4000
-_SIGNATURE_COMMAND_SIZE = 16
+_PAGE_BITS = 14
+_THIN_64 = b"\xcf\xfa\xed\xfe"
+_EXECUTE, _LOADABLE = 2, (2, 6, 8)
+_ID, _RPATH = 0xD, 0x8000001C
+# Re-exported, plain, upward, lazy, weak. Of two commands for one library, the first in this order is kept.
+_LOADS = (0x8000001F, 0xC, 0x80000023, 0x20, 0x80000018)
+
+
+class _Command(NamedTuple):
+    kind: int
+    data: bytes
+
+    @property
+    def _text_at(self) -> int:
+        return int(struct.unpack_from("<I", self.data, 8)[0])
+
+    @property
+    def text(self) -> str:
+        return self.data[self._text_at :].partition(b"\0")[0].decode("utf-8", "surrogateescape")
+
+    def saying(self, text: str) -> _Command:
+        body = self.data[8 : self._text_at] + text.encode("utf-8", "surrogateescape")
+        size = align(8 + len(body) + 1, 8)
+        return _Command(self.kind, (struct.pack("<2I", self.kind, size) + body).ljust(size, b"\0"))
+
+
+_BLANK_RPATH = _Command(_RPATH, struct.pack("<3I", _RPATH, 12, 12))
 
 
 def apply(path: Path, edit: Edit) -> None:
-    lief.logging.disable()
-    data = path.read_bytes()
-    parts = macho.slices(BytesImage(data))
-    if not parts:
-        path.write_bytes(_edit_slice(data, edit, path.name))
+    identifier = path.name.encode()
+    with path.open("r+b") as file:
+        source = Canvas(file)
+        if not (parts := macho.slices(source)):
+            _edit_slice(source, edit, identifier)
+            return
+        # A signature may grow, so each slice is edited while it is the last one of a new file.
+        scratch = path.with_name(f"{path.name}.fat")
+        with scratch.open("w+b") as sink:
+            table, end = struct.pack(">4sI", macho.FAT, len(parts)), 1
+            for part in parts:
+                start = sink.seek(align(end, 1 << _PAGE_BITS))
+                sink.writelines(source.blocks(part.offset, part.size))
+                _edit_slice(edited := Canvas(sink, start), edit, identifier)
+                table += struct.pack(">5I", part.cpu, part.subtype, start, edited.size, _PAGE_BITS)
+                end = start + edited.size
+            Canvas(sink).write(0, table)
+    scratch.replace(path)
+
+
+def _edit_slice(canvas: Canvas, edit: Edit, identifier: bytes) -> None:
+    file = Reader(canvas)
+    magic, file_type, old_size = file.unpack("<4s8xI4xI", 0)
+    if magic != _THIN_64 or file_type not in _LOADABLE:
         return
-    result = bytearray(struct.pack(">4sI", macho.FAT, len(parts)) + bytes(20 * len(parts)))
-    for number, part in enumerate(parts):
-        edited = _edit_slice(data[part.offset : part.offset + part.size], edit, path.name)
-        result += bytes(-len(result) % _PAGE)
-        struct.pack_into(">5I", result, 8 + 20 * number, part.cpu, part.subtype, len(result), len(edited), 14)
-        result += edited
-    path.write_bytes(result)
+    old = [_Command(kind, data) for kind, _, data in macho.commands(file)]
+    commands, ordinals = _merged(_with_run_paths([_renamed(command, edit) for command in old], edit))
+    code_size = _code_size(old, canvas.size)
+    commands = _with_signature(commands, code_size, signature_size(code_size, identifier))
+    table = b"".join(command.data for command in commands)
+    if (lack := macho.HEADER_SIZE + len(table) - _first_content(old)) > 0:
+        raise NoRoomError(f"lacks {lack} bytes for longer load commands; link it with -Wl,-headerpad_max_install_names")
+    if any(before != after for before, after in ordinals.items()):
+        renumber(canvas, old, ordinals)
+    canvas.put("<2I", 16, len(commands), len(table))
+    canvas.write(macho.HEADER_SIZE, table.ljust(old_size, b"\0"))
+    canvas.resize(code_size)
+    text = struct.unpack_from("<2Q", _segment(old, "__TEXT").data, 40)
+    canvas.write(code_size, ad_hoc_signature(canvas.blocks(0, code_size), identifier, text, file_type == _EXECUTE))
 
 
-def _edit_slice(data: bytes, edit: Edit, name: str) -> bytes:
-    if not macho.read(BytesImage(data))[0].loadable:
-        return data
-    fat = MachO.parse(data)
-    binary = fat.at(0) if fat else None
-    if binary is None:
-        raise FormatError("cannot be parsed for editing")
-    if binary.has_code_signature:
-        binary.remove_signature()
-    old_paths = tuple(command.path for command in binary.rpaths)
-    paths = macho.merged_paths(old_paths, edit)
-    names = {
-        command: new
-        for command in binary.libraries
-        if (
-            new := edit.identity
-            if command.command == MachO.LoadCommand.TYPE.ID_DYLIB
-            else edit.renames.get(command.name)
-        )
-    }
-    growth = sum(len(new.encode()) + 32 - command.size for command, new in names.items())
-    if paths != old_paths:
-        growth += sum(len(path.encode()) + 20 for path in paths) - sum(command.size for command in binary.rpaths)
-    if growth + _SIGNATURE_COMMAND_SIZE > binary.available_command_space and not binary.shift(_PAGE):
-        raise FormatError("has no room for longer load commands; link it with -headerpad_max_install_names")
-    for command, new in names.items():
-        command.name = new
-    if paths != old_paths:
-        binary.remove(MachO.LoadCommand.TYPE.RPATH)
-        for rpath in filter(None, map(MachO.RPathCommand.create, paths)):
-            binary.add(rpath)
-    return _signed(bytearray(binary.write_to_bytes()), name.encode())
+def _renamed(command: _Command, edit: Edit) -> _Command:
+    name = edit.identity if command.kind == _ID else edit.renames.get(command.text) if command.kind in _LOADS else None
+    return command.saying(name) if name else command
 
 
-def _signed(code: bytearray, identifier: bytes) -> bytes:
-    found = [(at, data) for kind, at, data in macho.commands(Reader(BytesImage(bytes(code)))) if kind == macho.SEGMENT]
-    segments = {data[8:24].rstrip(b"\0"): at for at, data in found}
-    sections = (offset for _, data in found for (offset,) in struct.iter_unpack("<48xI28x", data[72:]) if offset)
-    kind, count, commands_size = struct.unpack_from("<3I", code, 12)
-    slot = macho.HEADER_SIZE + commands_size
-    if (
-        b"__LINKEDIT" not in segments
-        or b"__TEXT" not in segments
-        or slot + _SIGNATURE_COMMAND_SIZE > min(sections, default=0)
-    ):
-        raise FormatError("has no room for a signature; link it with -headerpad_max_install_names")
-    start, length = struct.unpack_from("<2Q", code, segments[b"__LINKEDIT"] + 40)
-    del code[start + length :]
-    code += bytes(-len(code) % 16)
-    size = signature_size(len(code), identifier)
-    length = len(code) + size - start
-    struct.pack_into("<2I", code, 16, count + 1, commands_size + _SIGNATURE_COMMAND_SIZE)
-    struct.pack_into("<4I", code, slot, macho.CODE_SIGNATURE, _SIGNATURE_COMMAND_SIZE, len(code), size)
-    struct.pack_into("<3Q", code, segments[b"__LINKEDIT"] + 32, length + -length % _PAGE, start, length)
-    text = struct.unpack_from("<2Q", code, segments[b"__TEXT"] + 40)
-    return bytes(code) + ad_hoc_signature(code, identifier, text, program=kind == 2)
+def _with_run_paths(commands: list[_Command], edit: Edit) -> list[_Command]:
+    old = tuple(command.text for command in commands if command.kind == _RPATH)
+    if (new := edit.run_paths(old)) == old:
+        return commands
+    return [*(command for command in commands if command.kind != _RPATH), *map(_BLANK_RPATH.saying, new)]
+
+
+def _merged(commands: list[_Command]) -> tuple[list[_Command], dict[int, int]]:
+    """One command for each library, since dyld refuses two; and each old ordinal's new one."""
+    kept: list[_Command] = []
+    libraries: dict[str, tuple[int, int]] = {}
+    ordinals: dict[int, int] = {}
+    for command in commands:
+        if command.kind not in _LOADS:
+            kept.append(command)
+            continue
+        ordinal, index = libraries.setdefault(command.text, (len(libraries) + 1, len(kept)))
+        ordinals[len(ordinals) + 1] = ordinal
+        if index == len(kept):
+            kept.append(command)
+        elif _LOADS.index(command.kind) < _LOADS.index(kept[index].kind):
+            kept[index] = command
+    return kept, ordinals
+
+
+def _segment(commands: list[_Command], name: str) -> _Command:
+    for command in commands:
+        if command.kind == macho.SEGMENT and command.data[8:24].rstrip(b"\0") == name.encode():
+            return command
+    raise FormatError(f"has no {name} segment")
+
+
+def _first_content(commands: list[_Command]) -> int:
+    """Where the header's padding ends."""
+    starts = []
+    for segment in (command.data for command in commands if command.kind == macho.SEGMENT):
+        sections = struct.iter_unpack("<48xI28x", segment[72 : 72 + 80 * struct.unpack_from("<I", segment, 64)[0]])
+        starts += [*(offset for (offset,) in sections), *struct.unpack_from("<Q", segment, 40)]
+    return int(min(filter(None, starts), default=0))
+
+
+def _code_size(commands: list[_Command], size: int) -> int:
+    """All but a signature at the end, padded as a signature's start must be."""
+    for command in commands:
+        if command.kind == macho.CODE_SIGNATURE:
+            start, length = struct.unpack_from("<2I", command.data, 8)
+            if start <= size <= align(start + length, 16):
+                size = start
+    return align(size, 16)
+
+
+def _with_signature(commands: list[_Command], start: int, size: int) -> list[_Command]:
+    """With a last command that points at the signature, and with __LINKEDIT stretched to its end."""
+    segment = _segment(commands, "__LINKEDIT")
+    data = bytearray(segment.data)
+    (offset,) = struct.unpack_from("<Q", data, 40)
+    length = start + size - offset
+    struct.pack_into("<3Q", data, 32, align(length, 1 << _PAGE_BITS), offset, length)
+    others = (c._replace(data=bytes(data)) if c is segment else c for c in commands if c.kind != macho.CODE_SIGNATURE)
+    return [*others, _Command(macho.CODE_SIGNATURE, struct.pack("<4I", macho.CODE_SIGNATURE, 16, start, size))]

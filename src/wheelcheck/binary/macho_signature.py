@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import struct
+from collections.abc import Iterable
 
 from wheelcheck.binary.base import FormatError, Reader
 
@@ -38,14 +39,19 @@ def signature_size(code_size: int, identifier: bytes) -> int:
     return _PREAMBLE.size + _DIRECTORY.size + len(identifier) + 1 + 32 * -(-code_size // (1 << _PAGE_BITS))
 
 
-def ad_hoc_signature(code: bytes | bytearray, identifier: bytes, text: tuple[int, int], program: bool) -> bytes:
-    """The signature of `code`, whose header must already describe it. `text` is __TEXT's offset and size."""
-    view, page = memoryview(code), 1 << _PAGE_BITS
-    hashes = [hashlib.sha256(view[at : at + page]).digest() for at in range(0, len(code), page)]
-    size = signature_size(len(code), identifier)
+def ad_hoc_signature(blocks: Iterable[bytes], identifier: bytes, text: tuple[int, int], program: bool) -> bytes:
+    """The signature of the code in `blocks` of whole pages. Its header must already describe the signature.
+
+    `text` is __TEXT's offset and size.
+    """
+    hashes, length, page = list[bytes](), 0, 1 << _PAGE_BITS
+    for block in blocks:
+        hashes += (hashlib.sha256(block[at : at + page]).digest() for at in range(0, len(block), page))
+        length += len(block)
+    size = signature_size(length, identifier)
     hashes_at = _DIRECTORY.size + len(identifier) + 1
     directory = _DIRECTORY.pack(
         *(_CODE_DIRECTORY, size - _PREAMBLE.size, 0x20400, _AD_HOC, hashes_at, _DIRECTORY.size),
-        *(0, len(hashes), len(code), 32, 2, 0, _PAGE_BITS, 0, 0, 0, 0, 0, *text, program),
+        *(0, len(hashes), length, 32, 2, 0, _PAGE_BITS, 0, 0, 0, 0, 0, *text, program),
     )
     return _PREAMBLE.pack(_SUPERBLOB, size, 1, 0, _PREAMBLE.size) + directory + identifier + b"\0" + b"".join(hashes)

@@ -2,64 +2,46 @@
 
 from __future__ import annotations
 
-import struct
 from pathlib import Path
-from typing import BinaryIO
 
 from wheelcheck.binary import pe
-from wheelcheck.binary.base import Edit, FormatError
+from wheelcheck.binary.base import FormatError
+from wheelcheck.binary.edit import BLOCK, Canvas, Edit, align
 
-_BLOCK = 1 << 20
 _DATA, _DISCARDABLE, _READABLE = 0x40, 0x02000000, 0x40000000
 
 
 def apply(path: Path, edit: Edit) -> None:
     with path.open("r+b") as file:
-        editor = _Editor(file)
+        editor = _Editor(Canvas(file))
         editor.drop_signature()
         editor.rename_imports(dict(edit.renames))
         editor.clear_load_flags()
         editor.update_checksum()
 
 
-def _align(value: int, unit: int) -> int:
-    return -(-value // unit) * unit
-
-
 class _Editor:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: Canvas) -> None:
         self._file = file
-        self.size = file.seek(0, 2)
-        self._layout = pe.Layout(self)
+        self._layout = pe.Layout(file)
         if not (self._layout.sections and 0 < self._layout.file_alignment <= self._layout.section_alignment <= 1 << 24):
             raise FormatError("has no sections, or impossible alignments")
 
-    def read(self, offset: int, size: int) -> bytes:
-        self._file.seek(offset)
-        return self._file.read(size)
-
-    def _write(self, offset: int, data: bytes) -> None:
-        self._file.seek(offset)
-        self._file.write(data)
-
-    def _put(self, layout: str, offset: int, *values: object) -> None:
-        self._write(offset, struct.pack(layout, *values))
-
     def _clear_directory(self, index: int) -> None:
         if any(self._layout.directories[index]):
-            self._put("<2I", self._layout.directory_table + 8 * index, 0, 0)
+            self._file.put("<2I", self._layout.directory_table + 8 * index, 0, 0)
 
     def drop_signature(self) -> None:
         offset, size = self._layout.directories[pe.CERTIFICATE]
         self._clear_directory(pe.CERTIFICATE)
-        if size and max(self._layout.data_end, self._layout.headers_size) <= offset <= self.size <= _align(
+        if size and max(self._layout.data_end, self._layout.headers_size) <= offset <= self._file.size <= align(
             offset + size, 8
         ):
-            self.size = self._file.truncate(offset)
+            self._file.resize(offset)
 
     def clear_load_flags(self) -> None:
         if field := self._layout.load_flags_field:
-            self._put("<H", field, 0)
+            self._file.put("<H", field, 0)
 
     def rename_imports(self, renames: dict[str, str]) -> None:
         descriptors = [d for d in self._layout.descriptors() if d.library in renames]
@@ -74,22 +56,22 @@ class _Editor:
             for old, text in rest.items():
                 addresses[old], address = address, address + len(text)
         for descriptor in descriptors:
-            self._put("<I", descriptor.name_field, addresses[descriptor.library] + descriptor.base)
+            self._file.put("<I", descriptor.name_field, addresses[descriptor.library] + descriptor.base)
 
     def _set_section(self, index: int, section: pe.Section) -> None:
         self._layout.sections[index : index + 1] = [section]
         header = self._layout.section_table + 40 * index
-        self._put("<4I", header + 8, *section[:4])
-        self._put("<I", header + 36, section.flags)
+        self._file.put("<4I", header + 8, *section[:4])
+        self._file.put("<I", header + 36, section.flags)
 
     def _store_in_slack(self, text: bytes) -> int | None:
         """Use the padding between a section's end and the next file boundary."""
         for index, section in enumerate(self._layout.sections):
             used = section.virtual_size
-            room = min(section.raw_size, _align(used, self._layout.section_alignment)) - used
+            room = min(section.raw_size, align(used, self._layout.section_alignment)) - used
             suitable = section.flags & (_DATA | _DISCARDABLE | _READABLE) == _DATA | _READABLE
-            if suitable and room >= len(text) and not any(self.read(section.offset + used, len(text))):
-                self._write(section.offset + used, text)
+            if suitable and room >= len(text) and not any(self._file.read(section.offset + used, len(text))):
+                self._file.write(section.offset + used, text)
                 self._set_section(index, section._replace(virtual_size=used + len(text)))
                 return section.address + used
         return None
@@ -101,25 +83,27 @@ class _Editor:
         extent = max(last.virtual_size, last.raw_size)
         slot = layout.section_table + 40 * count
         first_data = min([layout.headers_size, *(s.offset for s in layout.sections if s.raw_size)])
-        if slot + 40 <= first_data and not any(self.read(slot, 40)):
+        if slot + 40 <= first_data and not any(self._file.read(slot, 40)):
             address, offset = (
-                _align(last.address + extent, layout.section_alignment),
-                _align(end, layout.file_alignment),
+                align(last.address + extent, layout.section_alignment),
+                align(end, layout.file_alignment),
             )
-            section = pe.Section(len(data), address, _align(len(data), layout.file_alignment), offset, 0)
+            section = pe.Section(len(data), address, align(len(data), layout.file_alignment), offset, 0)
             index, position = count, offset
-            self._put("8s", slot, b".wcheck")
-            self._put("<H", layout.header + 6, count + 1)
-        elif last.raw_size and last.offset + last.raw_size == end and extent - last.raw_size < 64 * _BLOCK:
+            self._file.put("8s", slot, b".wcheck")
+            self._file.put("<H", layout.header + 6, count + 1)
+        elif last.raw_size and last.offset + last.raw_size == end and extent - last.raw_size < 64 * BLOCK:
             index, address, position = count - 1, last.address + extent, last.offset + extent
             size = extent + len(data)
-            section = last._replace(virtual_size=size, raw_size=_align(size, layout.file_alignment))
+            section = last._replace(virtual_size=size, raw_size=align(size, layout.file_alignment))
         else:
             raise FormatError("has no room for longer import names; pass --no-mangle for the libraries it imports")
         self._open_gap(end, section.offset + section.raw_size - end)
-        self._write(position, data)
+        self._file.write(position, data)
         self._set_section(index, section._replace(flags=section.flags & ~_DISCARDABLE | _DATA | _READABLE))
-        self._put("<I", layout.optional + 56, _align(section.address + section.virtual_size, layout.section_alignment))
+        self._file.put(
+            "<I", layout.optional + 56, align(section.address + section.virtual_size, layout.section_alignment)
+        )
         return address
 
     def _open_gap(self, start: int, length: int) -> None:
@@ -128,18 +112,18 @@ class _Editor:
         address, size = self._layout.directories[pe.DEBUG]
         if address:
             pointers += [self._layout.offset(address) + at + 24 for at in range(0, min(size, 28 * 64) - 27, 28)]
-        for end in range(self.size, start, -_BLOCK):
-            begin = max(start, end - _BLOCK)
-            self._write(begin + length, self.read(begin, end - begin))
-        self._write(start, bytes(length))
+        old_size = self._file.size
+        for end in range(old_size, start, -BLOCK):
+            begin = max(start, end - BLOCK)
+            self._file.write(begin + length, self._file.read(begin, end - begin))
+        self._file.write(start, bytes(length))
         for pointer in pointers:
-            if start <= (offset := int.from_bytes(self.read(pointer, 4), "little")) < self.size:
-                self._put("<I", pointer, offset + length)
-        self.size += length
+            if start <= (offset := int.from_bytes(self._file.read(pointer, 4), "little")) < old_size:
+                self._file.put("<I", pointer, offset + length)
 
     def update_checksum(self) -> None:
         field = self._layout.optional + 64
-        self._put("<I", field, 0)
+        self._file.put("<I", field, 0)
         # A sum of 16-bit words with end-around carry is the whole file, as one number, modulo 0xFFFF.
-        total = sum(int.from_bytes(self.read(at, _BLOCK), "little") for at in range(0, self.size, _BLOCK))
-        self._put("<I", field, ((total % 0xFFFF or 0xFFFF) + self.size) & 0xFFFFFFFF)
+        total = sum(int.from_bytes(block, "little") for block in self._file.blocks(0, self._file.size))
+        self._file.put("<I", field, ((total % 0xFFFF or 0xFFFF) + self._file.size) & 0xFFFFFFFF)

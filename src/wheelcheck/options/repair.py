@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from wheelcheck.options.table import PATH_SEPARATORS, StrPath, many, pairs, switch, text
+from wheelcheck.options.table import PATH_SEPARATORS, Options, StrPath, many, pairs, switch, text
 
 split_list = partial(many, separators=PATH_SEPARATORS)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RepairOptions:
+class RepairOptions(Options):
     """How wheels are repaired."""
 
     wheel_dir: StrPath = text("wheelhouse", "DIR", "Where to write. Default: wheelhouse.", short="-w", path=True)

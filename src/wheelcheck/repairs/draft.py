@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelcheck.binary import edit_binary
-from wheelcheck.binary.base import Edit, FormatError
+from wheelcheck.binary import base, edit_binary
+from wheelcheck.binary.base import FormatError
+from wheelcheck.binary.edit import Edit
 from wheelcheck.errors import InputError, describe
 from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.facts import Facts
@@ -54,7 +55,11 @@ class Draft:
         file = self._file(item.place.scheme, item.place.join(plan.final_name(item)), b"", replaces)
         facts = plan.facts.get(item.source)
         plan.facts.assume(
-            file, Facts(tuple(part.edited(edit) if edit is not None else part for part in facts.slices), facts.digest)
+            file,
+            Facts(
+                tuple(part.edited(base.Edit(*edit[:3])) if edit is not None else part for part in facts.slices),
+                facts.digest,
+            ),
         )
         self.outputs.append(Output(file, replaces, item, edit))
 

@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from wheelcheck.binary.base import Binary, Edit
+from wheelcheck.binary.base import Binary
+from wheelcheck.binary.edit import Edit
 from wheelcheck.loader.faults import Fault
 from wheelcheck.loader.trace import How, Load, Trace
 from wheelcheck.machine.distribution import File
@@ -116,7 +117,9 @@ class Strategy:
         names = {old: self.import_name(item, library) for old, library in item.links.items()} | item.renames
         renames = {old: new for old, new in names.items() if self._differ(old, new)}
         edit = Edit(renames, self.identity(item), tuple(item.search_paths))
-        return edit if any(edit) or item.rewrite else None
+        paths = (path for part in self.plan.facts.get(item.source).slices for path in part.run_paths)
+        dead = tuple(path for path in paths if not path.startswith(("$ORIGIN", "${ORIGIN}", "@", "/usr/lib/swift")))
+        return edit._replace(dropped_paths=dead) if any(edit) or item.rewrite else None
 
     def _differ(self, old: str, new: str) -> bool:
         return old.lower() != new.lower() if self.target.platform.ignores_case else old != new
