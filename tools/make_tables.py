@@ -3,24 +3,12 @@
 import argparse
 import json
 import re
-import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-from wheelcheck.binary import read_binary
-from wheelcheck.binary.base import BytesImage
+from tools.tables.common import DATA, binary, write_groups
 
-DATA = Path(__file__).resolve().parents[1] / "src" / "wheelcheck" / "systems" / "data"
 WINDOWS_ARCHITECTURES = {"x86": "x86", "amd64": "x86_64", "arm64": "arm64"}
-
-
-def write_groups(name: str, groups: dict[str, set[str]]) -> None:
-    """Paragraphs of words, each under a `[heading]`."""
-    blocks = (
-        f"[{heading}]\n{textwrap.fill(' '.join(sorted(words)), 120, break_on_hyphens=False, break_long_words=False)}\n"
-        for heading, words in sorted(groups.items())
-    )
-    (DATA / name).write_text("\n".join(blocks), encoding="utf-8")
 
 
 def windows(dll_lists: Path, api_set_schema: Path, import_definitions: Path) -> None:
@@ -40,19 +28,24 @@ def windows(dll_lists: Path, api_set_schema: Path, import_definitions: Path) -> 
 
 
 def exports(*paths: Path) -> set[str]:
-    names = {name for path in paths for name in read_binary(BytesImage(path.read_bytes()))[0].exports}
+    names = {name for path in paths for name in binary(path).exports}
     return {name for name in names if not re.match(r"[A-Z]+_\d|GLIBC_|__|_nss_|$", name)}
 
 
 def linux(policies: Path, libraries: Path, musl: Path) -> None:
     glibc = (libraries / name for name in ("libc.so.6", "libm.so.6", "libresolv.so.2"))
     write_groups("linux.txt", {"libc": exports(*glibc, musl), "libz.so.1": exports(libraries / "libz.so.1")})
+    manylinux(policies)
+
+
+def manylinux(policies: Path) -> None:
     lines, known = [], set()
     for policy in json.loads((policies / "manylinux-policy.json").read_text(encoding="utf-8"))[1:]:
         newest = {
             arch: " ".join(sorted(_ceilings(families))) for arch, families in sorted(policy["symbol_versions"].items())
         }
         entry = {"adds": sorted(set(policy["lib_whitelist"]) - known), "newest": newest}
+        entry["forbids"] = {library: " ".join(sorted(names)) for library, names in sorted(policy["blacklist"].items())}
         known |= set(policy["lib_whitelist"])
         lines.append(f'"{policy["name"].rpartition("_")[2]}": {json.dumps(entry)}')
     (DATA / "manylinux.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
@@ -72,7 +65,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--windows", nargs=3, type=Path, metavar=("DLL_LISTS", "APISETSCHEMA_DLL", "MINGW_DEFS"))
     parser.add_argument("--linux", nargs=3, type=Path, metavar=("POLICIES", "GLIBC_FOLDER", "MUSL_LIBC"))
+    parser.add_argument("--python", type=Path, metavar="INSTALLATIONS")
     options = parser.parse_args()
+    if options.python:
+        from tools.tables import python
+
+        python.derive(options.python)
     if options.windows:
         windows(*options.windows)
     if options.linux:

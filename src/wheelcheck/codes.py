@@ -116,6 +116,27 @@ CODES = {
         " The build backend did not know of the extension.",
         "Build one wheel for each platform. `wheelcheck repair` retags a wheel whose binaries are all for one.",
     ),
+    "missing-gpu-code": Code(
+        "error",
+        "No CUDA code of the wheel runs on a GPU that `--gpu` names.",
+        "Machine code runs only on GPUs of its own major version, from its minor version on. PTX runs on its own GPU"
+        " and all later ones. Users get `no kernel image is available for execution on the device`. It is a warning"
+        " where only some binaries lack the code.",
+        "Add the GPU, or PTX for an older one, to the architectures that the build compiles for.",
+    ),
+    "missing-wheel": Code(
+        "error",
+        "No wheel serves a build that `--expect` names.",
+        "A job of the build failed or was skipped, or its wheel was not collected. Users of that platform and Python"
+        " build from source, or get an older release.",
+        "Build the wheel, or take the build out of `--expect`.",
+    ),
+    "too-large": Code(
+        "error",
+        "The wheel is larger than `--max-size`.",
+        "An index refuses a file beyond its limit, which can leave a release half uploaded.",
+        "Strip debug symbols, or require a package that ships the large libraries; or raise the limit.",
+    ),
     "not-checked": Code(
         "warning",
         "The wheel holds binaries that wheelcheck cannot judge.",

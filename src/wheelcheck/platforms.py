@@ -23,8 +23,10 @@ class Platform(NamedTuple):
     binary_format: str
     binary_names: re.Pattern[str]
     library_suffix: str
-    extension_suffixes: tuple[str, ...]
-    """In the order that `import` tries them. These and the following are templates for `Target.expand`."""
+    extension_tags: Mapping[str, str]
+    """By implementation, what an extension's name says of its Python. These and the following are templates for
+    `Target.expand`."""
+    extension_suffix: str
     sysconfig_platform: str
     prefix: str
     base_prefix: str
@@ -56,7 +58,8 @@ WINDOWS = Platform(
     binary_format="PE",
     binary_names=re.compile(r"\.(dll|pyd|exe|ocx)$", re.IGNORECASE),
     library_suffix=".dll",
-    extension_suffixes=(".cp{x}{y}{t}-{tag}.pyd", ".pyd"),
+    extension_tags={"cpython": "cp{x}{y}{t}-{tag}", "pypy": "{soabi}-{tag}", "graalpy": "{soabi}-{cpu}-win32"},
+    extension_suffix=".pyd",
     sysconfig_platform="{dashed_tag}",
     prefix="C:\\venv",
     base_prefix="C:\\Python{x}{y}",
@@ -99,7 +102,8 @@ LINUX = Platform(
     binary_format="ELF",
     binary_names=re.compile(r"\.so(\.\d[\w.]*)?$"),
     library_suffix=".so",
-    extension_suffixes=(".cpython-{x}{y}{t}-{triplet}.so", ".abi3.so", ".abi3t.so", ".so"),
+    extension_tags={"cpython": "{soabi}-{triplet}", "pypy": "{soabi}-{triplet}", "graalpy": "{soabi}-{cpu}-linux"},
+    extension_suffix=".so",
     sysconfig_platform="linux-{machine}",
     prefix="/venv",
     base_prefix="/opt/python",
@@ -119,7 +123,7 @@ MACOS = LINUX._replace(
     binary_format="Mach-O",
     binary_names=re.compile(r"\.(so|dylib|bundle)$"),
     library_suffix=".dylib",
-    extension_suffixes=(".cpython-{x}{y}{t}-darwin.so", ".abi3.so", ".abi3t.so", ".so"),
+    extension_tags={"cpython": "{soabi}-darwin", "pypy": "{soabi}-darwin", "graalpy": "{soabi}-{cpu}-darwin"},
     sysconfig_platform="macosx-11.0-{machine}",
     user_base="/Users/user/Library/Python/{x}.{y}",
     folders={**LINUX.folders, "user-site": ("lib/python/site-packages", "bin", "include/python{x}.{y}")},

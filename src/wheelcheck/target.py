@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from packaging import tags
@@ -20,9 +21,14 @@ _ARCHITECTURES = {
     **dict.fromkeys(("win32", "i686"), ("x86",)),
     **dict.fromkeys(("win_amd64", "intel", "universal", "fat64"), ("x86_64",)),
     **dict.fromkeys(("win_arm64", "aarch64"), ("arm64",)),
+    "armv6l": ("armv7l",),
     "universal2": ("x86_64", "arm64"),
 }
 _FAMILIES = {"win": WINDOWS, "linux": LINUX, "manylinux": LINUX, "musllinux": LINUX, "macosx": MACOS}
+_IMPLEMENTATIONS = {"py": "cpython", "cp": "cpython", "pp": "pypy", "graalpy": "graalpy"}
+"""By the start of an interpreter tag."""
+_TITLES = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
+_TRIPLET_CPUS = {"x86": "i386", "arm64": "aarch64", "armv7l": "arm", "ppc64": "powerpc64", "ppc64le": "powerpc64le"}
 _NEWEST_MINOR = 30
 # Tags name no patch release. A late one satisfies requirements such as ">=3.9.2".
 _MICRO = 10
@@ -50,6 +56,14 @@ def parse_platform_tag(tag: str) -> PlatformTag | None:
     return PlatformTag(head, floor, _ARCHITECTURES[machine])
 
 
+class PythonBuild(NamedTuple):
+    minor: int
+    free_threaded: bool = False
+
+    def __str__(self) -> str:
+        return f"3.{self.minor}{'t' * self.free_threaded}"
+
+
 class Target(NamedTuple):
     family: str
     arch: str
@@ -62,6 +76,12 @@ class Target(NamedTuple):
     layout: str = "venv"
     portable: bool = False
     """Whether the wheel is tagged `any`, so that this is only one of the places where it is judged."""
+    implementation: str = "cpython"
+    """Or "pypy", or "graalpy"."""
+    abi_tag: str = ""
+    """The wheel's own, such as "abi3" or "pypy311_pp73"."""
+    promised: tuple[PythonBuild, ...] = ()
+    """Every Python that installs the wheel, oldest first. Empty where there is only this one."""
 
     @property
     def platform(self) -> Platform:
@@ -69,7 +89,29 @@ class Target(NamedTuple):
 
     @property
     def machine(self) -> str:
-        return self.platform.machines.get(self.arch, self.arch)
+        """As tags spell it. ARMv6 and ARMv7 share one architecture, since their files do not differ for a loader."""
+        return "armv6l" if self.tag.endswith("armv6l") else self.platform.machines.get(self.arch, self.arch)
+
+    @property
+    def reported_machine(self) -> str:
+        """What `platform.machine()` says. A 32-bit Python mostly runs on a 64-bit Windows, and reports that."""
+        return "AMD64" if self.tag == "win32" else self.machine
+
+    @property
+    def build(self) -> PythonBuild:
+        return PythonBuild(self.python[1], self.free_threaded)
+
+    def on(self, build: PythonBuild) -> Target:
+        return self._replace(python=(3, build.minor), free_threaded=build.free_threaded)
+
+    @property
+    def stable_abi(self) -> bool:
+        return self.abi_tag.startswith("abi3")
+
+    @property
+    def implementation_title(self) -> str:
+        """What `platform.python_implementation()` says."""
+        return _TITLES[self.implementation]
 
     @property
     def bits(self) -> int:
@@ -85,16 +127,30 @@ class Target(NamedTuple):
 
     @property
     def abi(self) -> str:
-        return self.expand("cp{x}{y}{t}") + ("m" if self.python < (3, 8) else "")
+        x, y = self.python
+        if self.implementation == "cpython":
+            return f"cp{x}{y}{'t' * self.free_threaded}{'m' * (self.python < (3, 8))}"
+        if self.abi_tag.startswith(self.implementation):
+            return self.abi_tag
+        return f"pypy{x}{y}_pp73" if self.implementation == "pypy" else "none"
 
     @property
     def extension_suffixes(self) -> tuple[str, ...]:
-        return tuple(map(self.expand, self.platform.extension_suffixes))
+        """In the order that `import` tries them."""
+        return _extension_suffixes(self)
+
+    @property
+    def _triplet(self) -> str:
+        cpu = _TRIPLET_CPUS.get(self.arch, self.arch)
+        if self.implementation == "pypy":
+            cpu = {"x86": "x86", "ppc64": "ppc_64", "ppc64le": "ppc_64"}.get(self.arch, cpu)
+        # CPython learnt to tell musl from glibc in 3.11.
+        musl = self.family == "musllinux" and self.implementation == "cpython" and self.python >= (3, 11)
+        return f"{cpu}-linux-{'musl' if musl else 'gnu'}{'eabihf' * (cpu == 'arm')}"
 
     def expand(self, template: str) -> str:
         """Fill in one of the templates of `Platform`."""
-        cpu = {"x86": "i386", "armv7l": "arm", "ppc64": "powerpc64", "ppc64le": "powerpc64le"}.get(self.arch)
-        libc = "musl" if self.family == "musllinux" else "gnu"
+        cpython = self.implementation == "cpython"
         return template.format(
             x=self.python[0],
             y=self.python[1],
@@ -102,17 +158,26 @@ class Target(NamedTuple):
             tag=self.tag,
             dashed_tag=self.tag.replace("_", "-"),
             machine=self.machine,
-            triplet=f"{cpu or self.machine}-linux-{libc}{'eabihf' * (self.arch == 'armv7l')}",
+            cpu=_TRIPLET_CPUS.get(self.arch, self.arch),
+            soabi=f"cpython-{self.abi[2:]}" if cpython else self.abi.replace("_", "-"),
+            triplet=self._triplet,
         )
+
+    @property
+    def _implementation_version(self) -> str:
+        """PyPy's and GraalPy's own, as far as the ABI tag tells: pp73 is 7.3, and graalpy250 is 25.0."""
+        if release := re.search(r"(?:_pp|^graalpy)(\d+)(\d)", self.abi):
+            return f"{release[1]}.{release[2]}.{2 * _MICRO}"
+        return self.full_version
 
     def markers(self) -> dict[str, str]:
         """The whole marker environment: `packaging` fills any gap from the host."""
         return {
-            "implementation_name": "cpython",
-            "implementation_version": self.full_version,
+            "implementation_name": self.implementation,
+            "implementation_version": self._implementation_version,
             "os_name": self.platform.os_name,
-            "platform_machine": self.machine,
-            "platform_python_implementation": "CPython",
+            "platform_machine": self.reported_machine,
+            "platform_python_implementation": self.implementation_title,
             "platform_release": self.platform.release,
             "platform_system": self.platform.system,
             "platform_version": "",
@@ -124,11 +189,29 @@ class Target(NamedTuple):
     def installable_tags(self) -> dict[Tag, int]:
         """The tags that an up-to-date machine of this kind installs, each with its rank (0 is best)."""
         platforms = list(_INSTALLABLE[self.family](self))
-        ordered = (
-            *tags.cpython_tags(self.python, [self.abi], platforms),
-            *tags.compatible_tags(self.python, self.expand("cp{x}{y}"), platforms),
-        )
+        prefix = {"cpython": "cp", "pypy": "pp"}.get(self.implementation, self.implementation)
+        interpreter = self.expand(prefix + "{x}{y}")
+        if self.implementation == "cpython":
+            own = tags.cpython_tags(self.python, [self.abi], platforms)
+        else:
+            own = tags.generic_tags(interpreter, [self.abi], platforms)
+        ordered = (*own, *tags.compatible_tags(self.python, "pp3" if prefix == "pp" else interpreter, platforms))
         return {tag: rank for rank, tag in reversed(list(enumerate(ordered)))}
+
+
+@cache
+def _extension_suffixes(target: Target) -> tuple[str, ...]:
+    platform = target.platform
+    names = [target.expand(platform.extension_tags[target.implementation])]
+    if target.implementation == "cpython" and platform is not WINDOWS:
+        # Until 3.14 a free-threaded build looks for .abi3.so too, though no installer gives it an abi3 wheel.
+        stable = ["abi3"] if target.python < (3, 15) else ["abi3", "abi3t"][target.free_threaded :]
+        place = "darwin" if platform is MACOS else target.expand("{triplet}")
+        for abi in stable:
+            names += [f"{abi}-{place}", abi] if target.python >= (3, 15) else [abi]
+    tagged = tuple(f".{name}{platform.extension_suffix}" for name in names)
+    # PyPy imports no file that is not named for it.
+    return tagged if target.implementation == "pypy" else (*tagged, platform.extension_suffix)
 
 
 def _manylinux(target: Target) -> Iterator[str]:
@@ -149,14 +232,22 @@ _INSTALLABLE: dict[str, Callable[[Target], Iterable[str]]] = {
 }
 
 
-def _pythons(tag: Tag) -> range:
-    """The minor versions of CPython 3 that install a wheel with this tag."""
-    match = re.fullmatch(r"(cp|py)3(\d{0,2})", tag.interpreter)
-    if not match:
-        return range(0)
+def _interpreter(tag: Tag) -> tuple[str, range] | None:
+    """The implementation, and the minor versions of Python 3, that install a wheel with this tag."""
+    match = re.fullmatch(r"([a-z]+)3(\d{0,2})", tag.interpreter)
+    if not match or match[1] not in _IMPLEMENTATIONS:
+        return None
     minor = int(match[2] or 0)
     open_ended = match[1] == "py" or tag.abi.startswith("abi3") or not match[2]
-    return range(minor, (_NEWEST_MINOR if open_ended else minor) + 1)
+    return _IMPLEMENTATIONS[match[1]], range(minor, (_NEWEST_MINOR if open_ended else minor) + 1)
+
+
+def _builds(interpreters: Mapping[Tag, range], allows: Callable[[str], bool]) -> list[PythonBuild]:
+    builds = {PythonBuild(minor, tag.abi.endswith("t")) for tag, minors in interpreters.items() for minor in minors}
+    if len(minors := {build.minor for build in builds}) > 1:
+        allowed = {minor for minor in minors if allows(f"3.{minor}.{_MICRO}")} or minors
+        builds = {build for build in builds if build.minor in allowed}
+    return sorted(builds)
 
 
 def targets_for(
@@ -165,26 +256,36 @@ def targets_for(
     layout: str = "venv",
     allows: Callable[[str], bool] = lambda version: True,
 ) -> tuple[Target, ...]:
-    """One target for each system and architecture that the tags promise; none if they are not modelled.
+    """One target for each system, C library and architecture that the tags promise; none if they are not modelled.
 
     `allows` is the wheel's Requires-Python. The Python is `python` or the host's, or else the nearest that fits.
     """
-    ordered = sorted(wheel_tags, key=str)
-    minors = {minor for tag in ordered for minor in _pythons(tag)}
-    if not minors:
+    known = {tag: read for tag in sorted(wheel_tags, key=str) if (read := _interpreter(tag))}
+    if not known:
         return ()
-    wanted = (python or sys.version_info)[1]
-    if len(minors) > 1:
-        minors = {minor for minor in minors if allows(f"3.{minor}.{_MICRO}")} or minors
-    minor = min(minors, key=lambda candidate: (abs(candidate - wanted), -candidate))
-    free_threaded = all(tag.abi.endswith("t") for tag in ordered)
-    found: dict[tuple[str, str], Target] = {}
-    parsed = [(tag.platform, platform) for tag in ordered if (platform := parse_platform_tag(tag.platform))]
+    implementation = min(name for name, _ in known.values())
+    interpreters = {tag: minors for tag, (name, minors) in known.items() if name == implementation}
+    builds, wanted = _builds(interpreters, allows), (python or sys.version_info)[1]
+    if not builds:
+        return ()
+    chosen = min(builds, key=lambda build: (abs(build.minor - wanted), -build.minor, build.free_threaded))
+    found: dict[tuple[str, bool, str], Target] = {}
+    parsed = [(tag, platform) for tag in interpreters if (platform := parse_platform_tag(tag.platform))]
     # The oldest floor is the promise that has to hold.
-    for name, platform in sorted(parsed, key=lambda pair: pair[1].floor or (99, 0)):
+    for tag, platform in sorted(parsed, key=lambda pair: pair[1].floor or (99, 0)):
         for arch in platform.architectures:
             target = Target(
-                platform.family, arch, name, platform.floor, (3, minor), free_threaded, len(minors) == 1, layout
+                family=platform.family,
+                arch=arch,
+                tag=tag.platform,
+                floor=platform.floor,
+                python=(3, chosen.minor),
+                free_threaded=chosen.free_threaded,
+                pinned=builds[0].minor == builds[-1].minor,
+                layout=layout,
+                implementation=implementation,
+                abi_tag=tag.abi,
+                promised=tuple(builds) if builds[1:] else (),
             )
-            found.setdefault((target.platform.name, arch), target)
+            found.setdefault((target.platform.name, platform.family == "musllinux", arch), target)
     return tuple(found.values())

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import starmap
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
+READER_VERSION = 2
+"""Part of every cache key. Raise it when a reader's output changes."""
 MAX_TABLE_SIZE = 256 << 20
 MAX_NAME_LENGTH = 1 << 20
+_PIECE, _OVERLAP = 2 << 20, 256
 
 
 class FormatError(Exception):
@@ -63,6 +68,14 @@ class Reader:
     def table(self, layout: str, offset: int, count: int) -> Iterator[tuple[Any, ...]]:
         return struct.iter_unpack(layout, self.read(offset, count * struct.calcsize(layout)))
 
+    def pieces(self, offset: int, size: int) -> Iterator[bytes]:
+        """A range of any size, to search. The pieces overlap, so that a short pattern lies whole in one."""
+        end = min(offset + size, self.size)
+        for start in range(offset, end, _PIECE):
+            piece = self.read(start, min(_PIECE + _OVERLAP, end - start))
+            self.spend(len(piece) // 64)
+            yield piece
+
     def string(self, offset: int) -> str:
         for span in (256, 8192, MAX_NAME_LENGTH):
             data = self.read(offset, min(span, self.size - offset))
@@ -103,10 +116,13 @@ class Edit(NamedTuple):
     """Run paths to add."""
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Binary:
     """The facts that a loader reads. Every field is plain data, so that it can be cached."""
 
     format: ClassVar[str]
+    records: ClassVar[Mapping[str, type]] = {"imports": Import}
+    """The fields that hold named tuples."""
 
     arch: str
     imports: tuple[Import, ...] = ()
@@ -117,9 +133,8 @@ class Binary:
     """Whether it carries a publisher's signature, which an edit would void."""
     loadable: bool = True
     """False for what only looks like a library: .NET assemblies, resource files, object files, debug symbols."""
-
-    def __init__(self, **fields: Any) -> None:
-        vars(self).update(fields)
+    gpu_code: tuple[str, ...] = ()
+    """Its CUDA code, such as "sm_80" and "compute_90"."""
 
     @cached_property
     def exports(self) -> frozenset[str]:
@@ -145,15 +160,16 @@ class Binary:
         return name
 
     def dump(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if not isinstance(value, frozenset)}
-        return fields | {"imports": tuple(map(tuple, self.imports))}
+        """The fields, in the types that `marshal` takes."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | {name: tuple(map(tuple, values[name])) for name in self.records}
 
     @classmethod
-    def load(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"imports": tuple(Import(*entry) for entry in fields["imports"])})
+    def load(cls, dumped: dict[str, Any]) -> Self:
+        records: dict[str, Any] = {name: tuple(starmap(kind, dumped[name])) for name, kind in cls.records.items()}
+        return cls(**dumped | records)
 
     def edited(self, edit: Edit) -> Self:
         """The facts that the file would have after `edit`."""
-        twin = type(self)(**vars(self))
-        twin.imports = tuple(i._replace(library=edit.renames.get(i.library, i.library)) for i in self.imports)
-        return twin
+        imports = tuple(i._replace(library=edit.renames.get(i.library, i.library)) for i in self.imports)
+        return replace(self, imports=imports)

@@ -2,19 +2,41 @@
 
 from __future__ import annotations
 
+import sys
+from array import array
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+from wheelcheck.binary import cuda, elf_hardware
 from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
+from wheelcheck.binary.elf_hardware import Segment
 
 MAGIC = b"\x7fELF"
-_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_GNU_STACK = 1, 2, 3, 0x6474E551
+_ET_EXEC = 2
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE, _PT_TLS, _PT_GNU_STACK = 1, 2, 3, 4, 7, 0x6474E551
 _NEEDED, _PLTRELSZ, _HASH, _STRTAB, _SYMTAB, _RELA, _STRSZ, _SONAME, _RPATH = 1, 2, 4, 5, 6, 7, 10, 14, 15
-_PLTREL, _JMPREL, _BIND_NOW, _RUNPATH, _FLAGS, _GNU_HASH = 20, 23, 24, 29, 30, 0x6FFFFEF5
-_VERSYM, _FLAGS_1, _VERDEF, _VERNEED = 0x6FFFFFF0, 0x6FFFFFFB, 0x6FFFFFFC, 0x6FFFFFFE
+_RELASZ, _REL, _RELSZ, _PLTREL, _JMPREL, _BIND_NOW, _RUNPATH, _FLAGS, _RELR = 8, 17, 18, 20, 23, 24, 29, 30, 36
+_GNU_HASH, _VERSYM, _RELACOUNT, _RELCOUNT = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9, 0x6FFFFFFA
+_FLAGS_1, _VERDEF, _VERNEED, _FILTER = 0x6FFFFFFB, 0x6FFFFFFC, 0x6FFFFFFE, 0x7FFFFFFF
+_DF_BIND_NOW, _DF_1_NOW, _DF_1_NOOPEN, _DF_1_PIE = 0x8, 0x1, 0x40, 0x8000000
 _SHT_DYNSYM = 11
 _LOCAL, _WEAK = 0, 2
+_LINUX_ABIS = (0, 3, 64)
+_OTHER_ABIS = {2: "NetBSD", 6: "Solaris", 9: "FreeBSD", 12: "OpenBSD"}
+_INITIAL_EXEC = {
+    "x86": (14, 37),
+    "x86_64": (18,),
+    "arm64": (1030,),
+    "armv7l": (19,),
+    "ppc64": (73,),
+    "ppc64le": (73,),
+    "s390x": (56,),
+    "riscv64": (11,),
+    "loongarch64": (11,),
+}
+"""The relocations that ask for a thread-local variable at a fixed offset."""
 # By machine number, 64-bit and little-endian.
 _MACHINES = {
     (3, False, True): "x86",
@@ -29,19 +51,51 @@ _MACHINES = {
 }
 
 
+class Reference(NamedTuple):
+    """An undefined symbol that is not weak, and that a relocation uses."""
+
+    name: str
+    version: str
+    library: str
+    """The file that the version belongs to."""
+    lazy: bool
+    """Whether lazy binding puts it off."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Elf(Binary):
     format = "ELF"
+    records: ClassVar[Mapping[str, type]] = {**Binary.records, "undefined": Reference}
 
     soname: str | None = None
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] | None = None
-    undefined: tuple[tuple[str, str, str, bool], ...] = ()
-    """Each symbol that is not weak: name, version, the version's file, and whether lazy binding puts it off."""
-    version_needs: Mapping[str, tuple[str, ...]] = {}
+    filters: tuple[str, ...] = ()
+    """The libraries that DT_FILTER names, which are loaded like needed ones."""
+    undefined: tuple[Reference, ...] = ()
+    version_needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     versions: tuple[str, ...] = ()
     versioned_names: str = ""
     """The exports that have a version, as "name@version", joined by NULs."""
     executable_stack: bool = False
+    linked_as_program: bool = False
+    no_dlopen: bool = False
+    packed_relocations: bool = False
+    static_tls: int = 0
+    """The bytes of its own thread-local data, if it reaches any of them by the initial-exec model."""
+    page_size: int = elf_hardware.LARGEST_PAGE
+    """The largest page, up to 64 KiB, with which its segments can be mapped."""
+    level_needed: int = 1
+    """The x86-64 level, 1 to 4, that the file says it needs."""
+    level_used: int = 1
+    """The highest level whose instructions the assembler saw."""
+    tests_cpu: bool = False
+    """Whether it holds a `cpuid`. Looked for only where it uses more than it says it needs."""
+
+    @property
+    def cpu_level(self) -> int:
+        """The x86-64 level below which it does not run."""
+        return self.level_needed if self.tests_cpu else max(self.level_needed, self.level_used)
 
     @cached_property
     def _versioned(self) -> frozenset[str]:
@@ -59,18 +113,17 @@ class Elf(Binary):
         return not version or name not in self._versioned or f"{name}@{version}" in self._versioned
 
     def edited(self, edit: Edit) -> Self:
-        twin = super().edited(edit)
         rename = edit.renames.get
-        twin.soname = edit.identity or self.soname
-        twin.version_needs = {rename(file, file): names for file, names in self.version_needs.items()}
-        twin.undefined = tuple(
-            (name, version, rename(file, file), lazy) for name, version, file, lazy in self.undefined
+        return replace(
+            super().edited(edit),
+            soname=edit.identity or self.soname,
+            version_needs={rename(file, file): names for file, names in self.version_needs.items()},
+            undefined=tuple(
+                r._replace(library=edit.renames[r.library]) if r.library in edit.renames else r for r in self.undefined
+            ),
+            rpath=merged_paths(self.rpath, edit) if self.runpath is None else self.rpath,
+            runpath=None if self.runpath is None else merged_paths(self.runpath, edit),
         )
-        if self.runpath is None:
-            twin.rpath = merged_paths(self.rpath, edit)
-        else:
-            twin.runpath = merged_paths(self.runpath, edit)
-        return twin
 
 
 def merged_paths(paths: tuple[str, ...], edit: Edit) -> tuple[str, ...]:
@@ -91,7 +144,7 @@ class _Parser:
             raise FormatError("has a damaged ELF header")
         self.wide, self.order = width == 2, "<" if order == 1 else ">"
         self.word = "Q" if self.wide else "I"
-        self.loads: list[tuple[int, int, int]] = []
+        self.loads: list[Segment] = []
         self.tags: dict[int, int] = {}
         self.names = b""
 
@@ -103,51 +156,85 @@ class _Parser:
 
     def offset(self, tag: int) -> int:
         address = self.tags.get(tag, -1)
-        for offset, start, size in self.loads:
-            if start <= address < start + size:
-                return offset + address - start
+        for load in self.loads:
+            if load.address <= address < load.address + load.file_size:
+                return load.offset + address - load.address
         raise FormatError("has a dynamic table that lies in no segment")
 
     def name(self, offset: int) -> str:
         return self.file.strings(self.names, (offset,))[0]
 
-    def parse(self) -> Elf:
-        kind, machine, _, _, segments_at, sections_at, segments, sections = self.unpack(f"2HI3{self.word}8xH2xH", 16)
-        arch = _MACHINES.get((machine, self.wide, self.order == "<"), f"machine {machine}")
-        rows = list(self.table("3I4xI4xI4x", "2I2Q8xQ16x", segments_at, segments))
+    def _segments(self, offset: int, count: int) -> list[Segment]:
+        rows = self.table("3I4x4I", "2I2Q8x3Q", offset, count)
         if self.wide:
-            rows = [(type_, offset, address, size, flags) for type_, flags, offset, address, size in rows]
-        by_type = {row[0]: row for row in rows}
-        self.loads = [row[1:4] for row in rows if row[0] == _PT_LOAD]
-        if (end := max((offset + size for offset, _, size in self.loads if size), default=0)) > self.file.size:
+            rows = ((kind, *place, flags, alignment) for kind, flags, *place, alignment in rows)
+        return list(map(Segment._make, rows))
+
+    def _named_sections(self, offset: int, count: int) -> dict[bytes, tuple[int, int]]:
+        """File offset and size of each. The loader does not read sections, so damage to them is no fault."""
+        try:
+            rows = list(self.table("I12x2I16x", "I20x2Q24x", offset, count))
+            names = self.file.read(*rows[self.unpack("H", 62 if self.wide else 50)[0]][1:])
+        except (FormatError, IndexError):
+            return {}
+        inside = ((name, start, size) for name, start, size in rows if start + size <= self.file.size)
+        return {names[name : name + 32].partition(b"\0")[0]: (start, size) for name, start, size in inside}
+
+    def parse(self) -> Elf:
+        kind, machine, _, _, segments_at, sections_at, count, sections = self.unpack(f"2HI3{self.word}8xH2xH", 16)
+        arch = _MACHINES.get((machine, self.wide, self.order == "<"), f"machine {machine}")
+        if (abi := self.unpack("B", 7)[0]) not in _LINUX_ABIS:
+            arch += f" {_OTHER_ABIS.get(abi, 'of another system')}"
+        segments = self._segments(segments_at, count)
+        by_kind = {segment.kind: segment for segment in segments}
+        self.loads = [segment for segment in segments if segment.kind == _PT_LOAD]
+        if (end := max((s.offset + s.file_size for s in self.loads if s.file_size), default=0)) > self.file.size:
             raise FormatError(f"is cut short: its segments need {end:,} bytes, and it has {self.file.size:,}")
-        stack = by_type.get(_PT_GNU_STACK)
-        binary = Elf(arch=arch, program=kind == 2 or _PT_INTERP in by_type, loadable=kind == 2)
-        binary.executable_stack = bool(stack[4] & 1) if stack else arch in ("x86", "x86_64")
-        if (dynamic := by_type.get(_PT_DYNAMIC)) and dynamic[3]:
-            binary.loadable = True
-            self._read_dynamic(binary, dynamic[1], dynamic[3])
+        stack = by_kind.get(_PT_GNU_STACK)
+        notes = [segment for segment in segments if segment.kind == _PT_NOTE and arch == "x86_64"]
+        needed, used = elf_hardware.levels(self.file, notes)
+        named = self._named_sections(sections_at, sections)
+        binary = Elf(
+            arch=arch,
+            program=kind == _ET_EXEC or _PT_INTERP in by_kind,
+            loadable=kind == _ET_EXEC,
+            linked_as_program=kind == _ET_EXEC,
+            executable_stack=stack.executable if stack else arch in ("x86", "x86_64"),
+            page_size=elf_hardware.largest_page(self.loads),
+            level_needed=needed,
+            level_used=used,
+            tests_cpu=used > needed and elf_hardware.tests_cpu(self.file, self.loads),
+            gpu_code=cuda.gpu_code(self.file, *named[cuda.ELF_SECTION]) if cuda.ELF_SECTION in named else (),
+        )
+        if (dynamic := by_kind.get(_PT_DYNAMIC)) and dynamic.file_size:
+            binary = self._with_dynamic(binary, dynamic)
             if _SYMTAB in self.tags:
-                self._read_symbols(binary, self._symbol_count(sections_at, sections))
+                binary = self._with_symbols(binary, self._symbol_count(sections_at, sections), by_kind.get(_PT_TLS))
         return binary
 
-    def _read_dynamic(self, binary: Elf, offset: int, size: int) -> None:
-        needed = []
-        for tag, value in self.table("2I", "2Q", offset, size // (16 if self.wide else 8)):
+    def _with_dynamic(self, binary: Elf, dynamic: Segment) -> Elf:
+        libraries: dict[int, list[int]] = {_NEEDED: [], _FILTER: []}
+        tags = self.tags
+        for tag, value in self.table("2I", "2Q", dynamic.offset, dynamic.file_size // (16 if self.wide else 8)):
             if not tag:
                 break
-            self.tags[tag] = value
-            if tag == _NEEDED:
-                needed.append(value)
-        self.names = self.file.read(self.offset(_STRTAB), self.tags.get(_STRSZ, 0))
-        binary.imports = tuple(Import(self.name(value)) for value in needed)
-        if _SONAME in self.tags:
-            binary.soname = self.name(self.tags[_SONAME])
-            binary.program = False
-        if _RPATH in self.tags:
-            binary.rpath = tuple(self.name(self.tags[_RPATH]).split(":"))
-        if _RUNPATH in self.tags:
-            binary.runpath = tuple(self.name(self.tags[_RUNPATH]).split(":"))
+            tags[tag] = value
+            if tag in libraries:
+                libraries[tag].append(value)
+        self.names = self.file.read(self.offset(_STRTAB), tags.get(_STRSZ, 0))
+        return replace(
+            binary,
+            loadable=True,
+            program=binary.program and _SONAME not in tags,
+            imports=tuple(Import(self.name(value)) for value in libraries[_NEEDED]),
+            filters=tuple(map(self.name, libraries[_FILTER])),
+            soname=self.name(tags[_SONAME]) if _SONAME in tags else None,
+            rpath=tuple(self.name(tags[_RPATH]).split(":")) if _RPATH in tags else (),
+            runpath=tuple(self.name(tags[_RUNPATH]).split(":")) if _RUNPATH in tags else None,
+            linked_as_program=binary.linked_as_program or bool(tags.get(_FLAGS_1, 0) & _DF_1_PIE),
+            no_dlopen=bool(tags.get(_FLAGS_1, 0) & _DF_1_NOOPEN),
+            packed_relocations=_RELR in tags,
+        )
 
     def _symbol_count(self, sections_at: int, sections: int) -> int:
         """No tag gives the length of the symbol table. Its section does, and failing that the hash tables."""
@@ -176,38 +263,49 @@ class _Parser:
                 return
             at += row[-1]
 
-    def _read_versions(self, binary: Elf) -> dict[int, tuple[str, str]]:
-        """Version and file, by index."""
-        versions: dict[int, tuple[str, str]] = {}
-        needs: dict[str, list[str]] = {}
-        if _VERDEF in self.tags:
-            for at, (flags, index, first, _) in self._chain("2x2H6x2I", self.offset(_VERDEF)):
-                if not flags & 1:
-                    versions[index] = self.name(self.unpack("I", at + first)[0]), ""
-            binary.versions = tuple(version for version, _ in versions.values())
-        if _VERNEED in self.tags:
-            for at, (file, first, _) in self._chain("4x3I", self.offset(_VERNEED)):
-                for _, (flags, index, name, _) in self._chain("4x2H2I", at + first):
-                    versions[index] = self.name(name), self.name(file)
-                    if not flags & _WEAK:
-                        needs.setdefault(self.name(file), []).append(self.name(name))
-        binary.version_needs = {file: tuple(names) for file, names in needs.items()}
-        return versions
+    def _defined_versions(self) -> dict[int, str]:
+        """By index."""
+        records = self._chain("2x2H6x2I", self.offset(_VERDEF)) if _VERDEF in self.tags else ()
+        return {
+            index: self.name(self.unpack("I", at + first)[0])
+            for at, (flags, index, first, _) in records
+            if not flags & 1
+        }
 
-    def _lazy_symbols(self) -> set[int]:
-        tags = self.tags
-        if not tags.get(_PLTRELSZ) or _BIND_NOW in tags or tags.get(_FLAGS, 0) & 8 or tags.get(_FLAGS_1, 0) & 1:
+    def _needed_versions(self) -> Iterator[tuple[int, str, str, bool]]:
+        """Index, version, file, and whether the file may lack it."""
+        for at, (file, first, _) in self._chain("4x3I", self.offset(_VERNEED)) if _VERNEED in self.tags else ():
+            for _, (flags, index, name, _) in self._chain("4x2H2I", at + first):
+                yield index, self.name(name), self.name(file), bool(flags & _WEAK)
+
+    def _relocations(self, tag: int, size_tag: int, *, addends: bool, skip: int = 0) -> set[tuple[int, int]]:
+        """Symbol number and type. The first `skip` are relative, name no symbol, and are most of a large table."""
+        words, width = 2 + addends, 8 if self.wide else 4
+        count = self.tags.get(size_tag, 0) // (words * width) - skip
+        if count <= 0 or tag not in self.tags:
             return set()
-        words = 3 if tags.get(_PLTREL) == _RELA else 2
-        count = tags[_PLTRELSZ] // (words * (8 if self.wide else 4))
-        rows = self.table(f"{words}I", f"{words}Q", self.offset(_JMPREL), count)
-        return {row[1] >> (32 if self.wide else 8) for row in rows}
+        table = array(self.word, self.file.read(self.offset(tag) + skip * words * width, count * words * width))
+        if (self.order == "<") != (sys.byteorder == "little"):
+            table.byteswap()
+        return {divmod(info, 1 << 32 if self.wide else 1 << 8) for info in set(table[1::words])}
 
-    def _read_symbols(self, binary: Elf, count: int) -> None:
+    def _with_symbols(self, binary: Elf, count: int, tls: Segment | None) -> Elf:
+        tags = self.tags
         rows = list(self.table("I8xBxH", "IBxH16x", self.offset(_SYMTAB), count))
         names = self.file.strings(self.names, (row[0] for row in rows))
-        indexes = self.unpack(f"{count}H", self.offset(_VERSYM)) if _VERSYM in self.tags else (0,) * count
-        versions, lazy = self._read_versions(binary), self._lazy_symbols()
+        indexes = self.unpack(f"{count}H", self.offset(_VERSYM)) if _VERSYM in tags else (0,) * count
+        defined = self._defined_versions()
+        versions = {index: (version, "") for index, version in defined.items()}
+        needs: dict[str, list[str]] = {}
+        for index, version, file, weak in self._needed_versions():
+            versions[index] = version, file
+            if not weak:
+                needs.setdefault(file, []).append(version)
+        data = self._relocations(_RELA, _RELASZ, addends=True, skip=tags.get(_RELACOUNT, 0))
+        data |= self._relocations(_REL, _RELSZ, addends=False, skip=tags.get(_RELCOUNT, 0))
+        calls = self._relocations(_JMPREL, _PLTRELSZ, addends=tags.get(_PLTREL) == _RELA)
+        eager, called = {number for number, _ in data - calls}, {number for number, _ in calls}
+        now = _BIND_NOW in tags or tags.get(_FLAGS, 0) & _DF_BIND_NOW or tags.get(_FLAGS_1, 0) & _DF_1_NOW
         exports, versioned, undefined = [], [], []
         for number, ((_, info, section), name, index) in enumerate(zip(rows, names, indexes, strict=True)):
             if info >> 4 == _LOCAL or not name:
@@ -217,7 +315,16 @@ class _Parser:
                 exports.append(name)
                 if version:
                     versioned.append(f"{name}@{version}")
-            elif info >> 4 != _WEAK:
-                undefined.append((name, version, file, number in lazy))
-        binary.export_names, binary.versioned_names = "\0".join(exports), "\0".join(versioned)
-        binary.undefined = tuple(undefined)
+            elif info >> 4 != _WEAK and (number in eager or number in called):
+                undefined.append(Reference(name, version, file, not now and number not in eager))
+        fixed = (number for number, kind in data if kind in _INITIAL_EXEC.get(binary.arch, ()))
+        return replace(
+            binary,
+            export_names="\0".join(exports),
+            versioned_names="\0".join(versioned),
+            undefined=tuple(undefined),
+            versions=tuple(defined.values()),
+            version_needs={file: tuple(wanted) for file, wanted in needs.items()},
+            # Number 0 stands for a variable that is not exported.
+            static_tls=tls.memory_size if tls and any(not number or rows[number][2] for number in fixed) else 0,
+        )

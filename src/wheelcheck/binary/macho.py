@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from wheelcheck.binary import macho_signature
@@ -14,16 +15,23 @@ _THIN_64, _THIN_32, FAT, _FAT_64 = b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\
 MAGIC = (_THIN_64, _THIN_32, *(magic + count.to_bytes(4) for magic in (FAT, _FAT_64) for count in range(1, 9)))
 HEADER_SIZE = 32
 SEGMENT, CODE_SIGNATURE = 0x19, 0x1D
-_SYMTAB, _ID, _MIN_VERSION, _BUILD_VERSION, _RPATH = 0x2, 0xD, 0x24, 0x32, 0x8000001C
+_SYMTAB, _ID, _BUILD_VERSION, _RPATH = 0x2, 0xD, 0x32, 0x8000001C
 _DYLD_INFO, _EXPORTS_TRIE, _CHAINED_FIXUPS = (0x22, 0x80000022), 0x80000033, 0x80000034
 _LOAD_WEAK, _REEXPORT = 0x80000018, 0x8000001F
 _LOADS = (0xC, 0x20, 0x80000023, _LOAD_WEAK, _REEXPORT)
 _CPUS = {0x1000007: "x86_64", 0x100000C: "arm64", 7: "x86", 18: "ppc"}
 _EXECUTE, _DYLIB, _BUNDLE = 2, 6, 8
 _TWO_LEVEL = 0x80
-_FLAT_LOOKUP = -2
+_IN_PROGRAM, _FLAT_LOOKUP = -1, -2
+_UUID = 0x1B
+_ARM64E = 2
+_MACOS = 1
+_SYSTEMS = {2: "iOS", 3: "tvOS", 4: "watchOS", 6: "Mac Catalyst", 7: "iOS simulator", 11: "visionOS"}
+_MIN_VERSIONS = {0x24: _MACOS, 0x25: 2, 0x2F: 3, 0x30: 4}
+"""Before LC_BUILD_VERSION, each system had a command of its own."""
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MachO(Binary):
     format = "Mach-O"
 
@@ -32,10 +40,15 @@ class MachO(Binary):
     reexports: tuple[str, ...] = ()
     flat_symbols: tuple[str, ...] = ()
     """Looked up in every loaded image, as extensions reach Python."""
+    lazy_symbols: tuple[str, ...] = ()
+    """Those of `flat_symbols` that a lazy load puts off until their first call."""
     minimum_os: tuple[int, int] | None = None
     sdk: tuple[int, int] = (0, 0)
     signature: str = "absent"
     """"absent", "valid" or "void"."""
+    has_uuid: bool = True
+    strings_aligned: bool = True
+    """Whether the symbol table's strings start at a multiple of 8."""
 
     @property
     def run_paths(self) -> tuple[str, ...]:
@@ -45,12 +58,13 @@ class MachO(Binary):
         return f"_{name}"
 
     def edited(self, edit: Edit) -> Self:
-        twin = super().edited(edit)
-        twin.install_name = edit.identity or self.install_name
-        twin.reexports = tuple(edit.renames.get(name, name) for name in self.reexports)
-        twin.rpaths = merged_paths(self.rpaths, edit)
-        twin.signature = "valid"
-        return twin
+        return replace(
+            super().edited(edit),
+            install_name=edit.identity or self.install_name,
+            reexports=tuple(edit.renames.get(name, name) for name in self.reexports),
+            rpaths=merged_paths(self.rpaths, edit),
+            signature="valid",
+        )
 
 
 def merged_paths(paths: tuple[str, ...], edit: Edit) -> tuple[str, ...]:
@@ -101,57 +115,90 @@ def _version(number: int) -> tuple[int, int]:
 
 
 def _read_slice(file: Reader) -> MachO:
-    magic, cpu, kind, flags = file.unpack("<4sI4xI8xI", 0)
-    binary = MachO(arch=_CPUS.get(cpu, f"cpu {cpu:#x}"), program=kind == _EXECUTE)
-    binary.loadable = magic == _THIN_64 and kind in (_EXECUTE, _DYLIB, _BUNDLE)
-    if not binary.loadable:
-        return binary
-    libraries: list[tuple[str, int]] = []
-    binds: list[tuple[int, str]] = []
-    exports: list[str] | None = None
-    symbol_table = None
-    for command, _, data in commands(file):
-        if command in _LOADS:
-            libraries.append((_text(data), command))
-        elif command == SEGMENT:
-            if (end := sum(struct.unpack_from("<2Q", data, 40))) > file.size:
-                raise FormatError(f"is cut short: its segments need {end:,} bytes, and it has {file.size:,}")
-        elif command == _ID:
-            binary.install_name = _text(data)
-        elif command == _RPATH:
-            binary.rpaths += (_text(data),)
-        elif command in (_MIN_VERSION, _BUILD_VERSION):
-            numbers = struct.unpack_from("<2I", data, 8 if command == _MIN_VERSION else 12)
-            binary.minimum_os, binary.sdk = binary.minimum_os or _version(numbers[0]), _version(numbers[1])
-        elif command in _DYLD_INFO:
-            bind, _, lazy, trie = struct.iter_unpack("<2I", data[16:48].ljust(32, b"\0"))
-            binds += _bind_opcodes(file.read(*bind))
-            # A lazy flat lookup that fails does not stop the load.
-            binds += (entry for entry in _bind_opcodes(file.read(*lazy)) if entry[0] != _FLAT_LOOKUP)
-            exports = _trie(file, file.read(*trie))
-        elif command == _CHAINED_FIXUPS:
-            binds += _chained_imports(file, file.read(*struct.unpack_from("<2I", data, 8)))
-        elif command == _EXPORTS_TRIE:
-            exports = _trie(file, file.read(*struct.unpack_from("<2I", data, 8)))
-        elif command == _SYMTAB:
-            symbol_table = struct.unpack_from("<4I", data, 8)
-        elif command == CODE_SIGNATURE:
-            valid, binary.signed = macho_signature.check(file, *struct.unpack_from("<2I", data, 8))
-            binary.signature = "valid" if valid else "void"
-    if exports is None and symbol_table:
-        exports = _defined_symbols(file, *symbol_table)
-    bound: dict[int, dict[str, None]] = {}
-    # In a flat namespace every symbol may be the system's, so none can be checked.
-    for ordinal, name in binds if flags & _TWO_LEVEL else ():
-        bound.setdefault(ordinal, {})[name] = None
-    binary.imports = tuple(
-        Import(name, tuple(bound.get(ordinal, ())), "weak" if command == _LOAD_WEAK else "import")
-        for ordinal, (name, command) in enumerate(libraries, 1)
+    magic, cpu, subtype, kind, flags = file.unpack("<4s3I8xI", 0)
+    arch = _CPUS.get(cpu, f"cpu {cpu:#x}")
+    if arch == "arm64" and subtype & 0xFF == _ARM64E:
+        arch = "arm64e"
+    if magic != _THIN_64 or kind not in (_EXECUTE, _DYLIB, _BUNDLE):
+        return MachO(arch=arch, program=kind == _EXECUTE, loadable=False)
+    listed = [(command, data) for command, _, data in commands(file)]
+    last = dict(listed)
+    for command, data in listed:
+        if command == SEGMENT and (end := sum(struct.unpack_from("<2Q", data, 40))) > file.size:
+            raise FormatError(f"is cut short: its segments need {end:,} bytes, and it has {file.size:,}")
+    libraries = [(_text(data), command) for command, data in listed if command in _LOADS]
+    tables = _Tables(file, last)
+    bound = tables.by_library(two_level=bool(flags & _TWO_LEVEL))
+    builds = dict(_builds(listed))
+    if builds and _MACOS not in builds:
+        arch += f" {_SYSTEMS.get(min(builds), 'of another Apple system')}"
+    minimum_os, sdk = builds.get(_MACOS, (None, (0, 0)))
+    signature, signed = "absent", False
+    if CODE_SIGNATURE in last:
+        valid, signed = macho_signature.check(file, *struct.unpack_from("<2I", last[CODE_SIGNATURE], 8))
+        signature = "valid" if valid else "void"
+    flat, eager = tuple(bound.get(_FLAT_LOOKUP, ())), {name for _, name in tables.binds}
+    return MachO(
+        arch=arch,
+        program=kind == _EXECUTE,
+        imports=tuple(
+            Import(name, tuple(bound.get(ordinal, ())), "weak" if command == _LOAD_WEAK else "import")
+            for ordinal, (name, command) in enumerate(libraries, 1)
+        ),
+        export_names="\0".join(tables.exports),
+        signed=signed,
+        install_name=_text(last[_ID]) if _ID in last else None,
+        rpaths=tuple(_text(data) for command, data in listed if command == _RPATH),
+        reexports=tuple(name for name, command in libraries if command == _REEXPORT),
+        flat_symbols=flat,
+        lazy_symbols=tuple(name for name in flat if name not in eager),
+        minimum_os=minimum_os,
+        sdk=sdk,
+        signature=signature,
+        has_uuid=_UUID in last,
+        strings_aligned=_SYMTAB not in last or not struct.unpack_from("<I", last[_SYMTAB], 16)[0] % 8,
     )
-    binary.reexports = tuple(name for name, command in libraries if command == _REEXPORT)
-    binary.flat_symbols = tuple(bound.get(_FLAT_LOOKUP, ()))
-    binary.export_names = "\0".join(exports or ())
-    return binary
+
+
+def _builds(listed: list[tuple[int, bytes]]) -> Iterator[tuple[int, tuple[tuple[int, int], tuple[int, int]]]]:
+    """Each system that the slice is built for, with its oldest release and the SDK."""
+    for command, data in listed:
+        if command == _BUILD_VERSION:
+            system, oldest, sdk = struct.unpack_from("<3I", data, 8)
+        elif command in _MIN_VERSIONS:
+            system, oldest, sdk = _MIN_VERSIONS[command], *struct.unpack_from("<2I", data, 8)
+        else:
+            continue
+        yield system, (_version(oldest), _version(sdk))
+
+
+class _Tables:
+    """Imports, as library ordinal and name, and exports, from whichever form the slice has."""
+
+    def __init__(self, file: Reader, commands: dict[int, bytes]) -> None:
+        def table(command: int) -> bytes:
+            return file.read(*struct.unpack_from("<2I", commands[command], 8))
+
+        self.binds = list(_chained_imports(file, table(_CHAINED_FIXUPS))) if _CHAINED_FIXUPS in commands else []
+        self.lazy_binds: list[tuple[int, str]] = []
+        self.exports: list[str] = []
+        if info := next(filter(None, map(commands.get, _DYLD_INFO)), None):
+            bind, _, lazy, trie = struct.iter_unpack("<2I", info[16:48].ljust(32, b"\0"))
+            self.binds += _bind_opcodes(file.read(*bind))
+            self.lazy_binds += _bind_opcodes(file.read(*lazy))
+            self.exports = _trie(file, file.read(*trie))
+        if _EXPORTS_TRIE in commands:
+            self.exports = _trie(file, table(_EXPORTS_TRIE))
+        elif not info and _SYMTAB in commands:
+            self.exports = _defined_symbols(file, *struct.unpack_from("<4I", commands[_SYMTAB], 8))
+
+    def by_library(self, *, two_level: bool) -> dict[int, dict[str, None]]:
+        """What is bound to the program is Python's, and is found as a flat lookup would find it."""
+        bound: dict[int, dict[str, None]] = {}
+        for ordinal, name in (*self.binds, *self.lazy_binds):
+            flat = ordinal == _IN_PROGRAM or (ordinal > 0 and not two_level)
+            bound.setdefault(_FLAT_LOOKUP if flat else ordinal, {})[name] = None
+        return bound
 
 
 def _uleb(data: bytes, at: int) -> tuple[int, int]:

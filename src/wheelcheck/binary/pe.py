@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
+from wheelcheck.binary import cuda
 from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
 
 MAGIC = b"MZ"
@@ -18,13 +20,14 @@ _VERSION_RESOURCE = 16
 _VERSION_SIGNATURE = b"\xbd\x04\xef\xfe"
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PortableExecutable(Binary):
     format = "PE"
 
     ordinal_base: int = 0
     ordinal_slots: bytes = b""
     """One byte for each ordinal: whether it is in use."""
-    forwarders: Mapping[str, str] = {}
+    forwarders: Mapping[str, str] = field(default_factory=dict)
     """Export name or "#ordinal" to "library.name"."""
     dependent_load_flags: int = 0
     linker: tuple[int, int] = (0, 0)
@@ -40,9 +43,7 @@ class PortableExecutable(Binary):
         return 0 <= index < len(self.ordinal_slots) and bool(self.ordinal_slots[index])
 
     def edited(self, edit: Edit) -> Self:
-        twin = super().edited(edit)
-        twin.dependent_load_flags = 0
-        return twin
+        return replace(super().edited(edit), dependent_load_flags=0)
 
 
 class Section(NamedTuple):
@@ -110,6 +111,11 @@ class Layout:
                 raise FormatError(f"has a table at address {address:#x}, which lies in no section")
         return section.offset + address - section.address
 
+    def named(self, *names: bytes) -> Iterator[tuple[int, int]]:
+        """File offset and size of the sections with these names."""
+        rows = self.file.table("<8s8x2I16x", self.section_table, len(self.sections))
+        return ((offset, size) for name, size, offset in rows if name.rstrip(b"\0") in names)
+
     def string(self, address: int) -> str:
         return self.file.string(self.offset(address))
 
@@ -130,8 +136,8 @@ class Layout:
         """The file offset of a field of the load configuration, if this file's is long enough to have it."""
         if not (address := self.directories[LOAD_CONFIG][0]):
             return None
-        start, field = self.offset(address), offset_64 if self.wide else offset_32
-        return start + field if self.file.unpack("<I", start)[0] >= field + width else None
+        start, within = self.offset(address), offset_64 if self.wide else offset_32
+        return start + within if self.file.unpack("<I", start)[0] >= within + width else None
 
     @property
     def load_flags_field(self) -> int | None:
@@ -151,13 +157,13 @@ def read(image: Image) -> tuple[PortableExecutable]:
         program=not layout.characteristics & _IS_DLL,
         signed=bool(layout.directories[CERTIFICATE][1]),
         dependent_load_flags=layout.file.unpack("<H", flags)[0] if flags else 0,
-        linker=tuple(layout.linker),
+        linker=(layout.linker[0], layout.linker[1]),
         version=_version(layout),
+        gpu_code=tuple(code for place in layout.named(cuda.PE_SECTION) for code in cuda.gpu_code(layout.file, *place)),
     )
-    _read_exports(layout, binary)
+    binary = _with_exports(layout, binary)
     native_imports = [entry for entry in binary.imports if entry.library.lower() != "mscoree.dll"]
-    binary.loadable = bool(native_imports or binary.ordinal_slots)
-    return (binary,)
+    return (replace(binary, loadable=bool(native_imports or binary.ordinal_slots)),)
 
 
 def _imported(layout: Layout, descriptor: Descriptor) -> Iterator[str]:
@@ -170,10 +176,10 @@ def _imported(layout: Layout, descriptor: Descriptor) -> Iterator[str]:
         at += width
 
 
-def _read_exports(layout: Layout, binary: PortableExecutable) -> None:
+def _with_exports(layout: Layout, binary: PortableExecutable) -> PortableExecutable:
     start, size = layout.directories[EXPORT]
     if not start:
-        return
+        return binary
     file = layout.file
     base, slots, named, slot_table, name_table, index_table = file.unpack("<16x6I", layout.offset(start))
 
@@ -182,15 +188,18 @@ def _read_exports(layout: Layout, binary: PortableExecutable) -> None:
 
     addresses, pointers = array("I", slot_table, slots), array("I", name_table, named)
     names = _export_names(layout, pointers)
-    binary.export_names = "\0".join(names)
-    binary.ordinal_base = base
-    binary.ordinal_slots = bytes(map(bool, addresses))
     forwarded = {n: layout.string(address) for n, address in enumerate(addresses) if start <= address < start + size}
+    forwarders = {f"#{base + index}": text for index, text in forwarded.items()}
     if forwarded:
         indexes = zip(names, array("H", index_table, named), strict=True)
-        binary.forwarders = {f"#{base + index}": text for index, text in forwarded.items()} | {
-            name: forwarded[index] for name, index in indexes if index in forwarded
-        }
+        forwarders |= {name: forwarded[index] for name, index in indexes if index in forwarded}
+    return replace(
+        binary,
+        export_names="\0".join(names),
+        ordinal_base=base,
+        ordinal_slots=bytes(map(bool, addresses)),
+        forwarders=forwarders,
+    )
 
 
 def _export_names(layout: Layout, pointers: tuple[int, ...]) -> list[str]:

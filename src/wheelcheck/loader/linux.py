@@ -126,7 +126,7 @@ class LinuxWalk(Walk[Elf]):
                 entry
                 for entry in binary.undefined
                 if entry[2] not in promised
-                and not entry[0].startswith(("Py", "_Py"))
+                and not entry[0].startswith(("Py", "_Py", "GraalPy"))
                 and (entry[1] or not self.system.may_define(entry[0], ()))
             ]
             self.process.memo[file] = frozenset(entry[0] for entry in entries if not entry[1]), entries

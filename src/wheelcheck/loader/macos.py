@@ -121,7 +121,7 @@ class MacWalk(Walk[MachO]):
 
     def _bind_flat(self, file: File) -> None:
         binary = self.binary(file)
-        wanted = tuple(filter(_is_foreign, binary.flat_symbols)) if binary else ()
+        wanted = tuple(filter(_is_foreign, set(binary.flat_symbols) - set(binary.lazy_symbols))) if binary else ()
         # What the system's frameworks export is not known, but it is not C++.
         links = (link for load in self.process.loads for link in load.links)
         if wanted and any(

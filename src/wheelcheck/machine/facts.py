@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from wheelcheck.binary import FORMATS, READER_VERSION, read_binary
-from wheelcheck.binary.base import Binary, FormatError
+from wheelcheck.binary import FORMATS, read_binary
+from wheelcheck.binary.base import READER_VERSION, Binary, FormatError
 from wheelcheck.cache import Cache
 from wheelcheck.errors import WheelcheckError
 from wheelcheck.machine.distribution import File

@@ -15,7 +15,7 @@ from wheelcheck.machine.files import Files
 from wheelcheck.platforms import Platform
 from wheelcheck.target import Target
 
-_TAGGED_SUFFIX = re.compile(r"\.(cp\d+t?-|cpython-\d|pypy|graalpy)[^.]*\.(pyd|so)")
+_TAGGED_SUFFIX = re.compile(r"\.(cp\d+t?-|cpython-\d|pypy|graalpy|abi3)[^.]*\.(pyd|so)")
 
 
 class Host(NamedTuple):

@@ -40,7 +40,12 @@ def _policies() -> dict[int, Any]:
 
 
 def policy_floors(machine: str) -> list[int]:
-    return [minor for minor, policy in _policies().items() if machine in policy["newest"]]
+    return [minor for minor, policy in _policies().items() if _policy_machine(machine) in policy["newest"]]
+
+
+def _policy_machine(machine: str) -> str:
+    """ARMv6 has no policies of its own, and the symbol versions of ARMv7."""
+    return "armv7l" if machine == "armv6l" else machine
 
 
 @cache
@@ -59,7 +64,8 @@ class Manylinux:
         # A tag between two policies gets the later one's allowances, and its own glibc.
         chosen = next((floor for floor in floors if minor is not None and floor >= minor), floors[-1])
         self.libraries = {name for floor, policy in _policies().items() if floor <= chosen for name in policy["adds"]}
-        self.newest = dict(map(_split, _policies()[chosen]["newest"][machine].split()))
+        self.newest = dict(map(_split, _policies()[chosen]["newest"][_policy_machine(machine)].split()))
+        self._forbidden: dict[str, str] = _policies()[chosen]["forbids"]
         self._open_ended = minor is None or minor > floors[-1]
         if minor != chosen:
             self.newest["GLIBC"] = (2, minor or 999)
@@ -71,6 +77,10 @@ class Manylinux:
         if series in self.newest:
             return number > self.newest[series]
         return series.startswith(("GLIBC_", "CXXABI", "GLIBCXX", "LIBATOMIC", "ZLIB"))
+
+    def forbidden(self, library: str, symbols: Iterable[str]) -> list[str]:
+        """Those of `symbols` that some systems of this policy leave out of the library, whatever their version."""
+        return sorted(set(self._forbidden.get(library, "").split()).intersection(symbols))
 
     def beyond(self, versions: Iterable[str]) -> list[str]:
         """The highest version of each series that this policy does not promise."""
@@ -84,7 +94,7 @@ class LinuxSystem(System):
             r"lib(cuda|nvcuvid|nvidia-[\w-]+|nvoptix|opencl|vulkan|ze_loader|amdhip64|hsa-runtime64)\.so[\d.]*"
         ),
         "runtime": re.compile(r"lib(stdc\+\+|gcc_s|c\+\+(abi)?|gfortran|quadmath)\.so[\d.]*"),
-        "python": re.compile(r"libpython[23][\d.]*[dmt]*\.so[\d.]*"),
+        "python": re.compile(r"libpython[23][\d.]*[dmt]*\.so[\d.]*|libpypy[\d.]*-c\.so"),
     }
 
     @cached_property

@@ -21,7 +21,7 @@ class MacSystem(System):
     classes: ClassVar = {
         "driver": re.compile(r"libcuda\.dylib"),
         "runtime": re.compile(r"lib(c\+\+(abi)?|stdc\+\+|gcc_s|gfortran|quadmath)[\d.]*\.dylib"),
-        "python": re.compile(r"python[3t]?|libpython[23][\d.]*[dmt]*\.dylib"),
+        "python": re.compile(r"python[3t]?|libpython[23][\d.]*[dmt]*\.dylib|libpypy[\d.]*-c\.dylib"),
     }
 
     def stock(self, name: str) -> Supplied | None:

@@ -1,7 +1,11 @@
 """The data files, which tools/make_tables.py derives."""
 
+from __future__ import annotations
+
 from functools import cache
 from pathlib import Path
+
+from wheelcheck.target import PythonBuild
 
 DATA = Path(__file__).with_name("data")
 
@@ -11,3 +15,32 @@ def table(name: str) -> dict[str, frozenset[str]]:
     """The words under each `[heading]` of a data file."""
     blocks = (block.partition("]") for block in (DATA / name).read_text(encoding="utf-8").split("[")[1:])
     return {heading: frozenset(words.split()) for heading, _, words in blocks}
+
+
+class ByPython:
+    """A table whose headings list the Pythons that have the names below, as in `[linux:8,9,13t windows:8]`."""
+
+    def __init__(self, groups: dict[str, frozenset[str]]) -> None:
+        self._groups: dict[tuple[str, PythonBuild], list[frozenset[str]]] = {}
+        for heading, names in groups.items():
+            for source, _, builds in (part.partition(":") for part in heading.split()):
+                for build in builds.split(","):
+                    key = source, PythonBuild(int(build.rstrip("t")), build.endswith("t"))
+                    self._groups.setdefault(key, []).append(names)
+
+    def builds(self, source: str) -> list[PythonBuild]:
+        return sorted(build for other, build in self._groups if other == source)
+
+    def lacking(self, source: str, build: PythonBuild, names: frozenset[str]) -> frozenset[str]:
+        """Nothing, for a Python that the table does not hold."""
+        groups = self._groups.get((source, build))
+        return names.difference(*groups) if groups else frozenset()
+
+    def nearest(self, source: str, build: PythonBuild) -> frozenset[str]:
+        chosen = min(self.builds(source), key=lambda other: abs(other.minor - build.minor))
+        return frozenset().union(*self._groups[source, chosen])
+
+
+@cache
+def by_python(name: str) -> ByPython:
+    return ByPython(table(name))

@@ -10,6 +10,7 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.base import Supplied, System
 from wheelcheck.systems.tables import table
+from wheelcheck.target import Target
 from wheelcheck.wheelfile.metadata import Metadata
 
 SYSTEM32 = "C:\\Windows\\System32"
@@ -46,6 +47,12 @@ _DRIVERS = (
 )
 
 
+def _python_dll(target: Target) -> str:
+    if target.implementation == "pypy":
+        return "libpypy{x}.{y}-c.dll" if target.python >= (3, 9) else "libpypy3-c.dll"
+    return "python-native.dll" if target.implementation == "graalpy" else "python{x}{y}{t}.dll"
+
+
 class WindowsSystem(System):
     title = "Windows"
     classes: ClassVar = {
@@ -53,18 +60,19 @@ class WindowsSystem(System):
         "runtime": re.compile(rf"(?!vcomp)({_REDISTRIBUTABLE}|ucrtbase|(api|ext)-ms-.*)\.dll"),
         "debug": re.compile(rf"({_DEBUG})\.dll"),
         "driver": re.compile(rf"({_DRIVERS})\.dll"),
-        "python": re.compile(r"python[23]\d*t?(_d)?\.dll"),
+        "python": re.compile(r"(python[23]\d*t?(_d)?|libpypy[\d.]*-c|python-native)\.dll"),
     }
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
         self.optional = OPTIONAL | (_OPTIONAL_ON_ARM if self.target.arch == "arm64" else {})
-        self.python_dll = self.target.expand("python{x}{y}{t}.dll")
-        self.stable_dll = self.target.expand("python3{t}.dll")
+        self.python_dll = self.stable_dll = self.target.expand(_python_dll(self.target))
+        if self.target.implementation == "cpython":
+            self.stable_dll = self.target.expand("python3{t}.dll")
         self.beside_python = {self.python_dll, self.stable_dll, "vcruntime140.dll"}
         if self.target.arch == "x86_64" and self.target.python >= (3, 9):
             self.beside_python.add("vcruntime140_1.dll")
-        if self.target.python >= (3, 15):
+        if self.target.implementation == "cpython" and self.target.python >= (3, 15):
             self.beside_python.add("python3t.dll")
         if self.host:
             self.beside_python |= self.host.beside_python

@@ -1,0 +1,1 @@
+"""What `tools.make_tables` derives each table with."""
