@@ -11,9 +11,6 @@ from wheelcheck.binary import elf, macho, pe
 from wheelcheck.binary.base import Binary, FormatError, Image
 from wheelcheck.binary.edit import Edit
 
-READER_VERSION = 1
-"""Part of every cache key. Raise it when a reader's output changes."""
-
 FORMATS: dict[str, type[Binary]] = {kind.format: kind for kind in (pe.PortableExecutable, elf.Elf, macho.MachO)}
 _READERS = ((pe.MAGIC, pe.read), (elf.MAGIC, elf.read), (macho.MAGIC, macho.read))
 _MAGIC = ((pe.MAGIC, pe.PortableExecutable), (elf.MAGIC, elf.Elf), (macho.MAGIC, macho.MachO))

@@ -10,13 +10,12 @@ from typing import NamedTuple
 from wheelcheck.binary.base import FormatError, Reader
 from wheelcheck.binary.edit import Canvas, Edit, align
 
-_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE, _PT_PHDR = 1, 2, 3, 4, 6
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE, _PT_PHDR, _PT_GNU_PROPERTY = 1, 2, 3, 4, 6, 0x6474E553
 _WRITABLE, _READABLE = 2, 4
 _NEEDED, _STRTAB, _STRSZ, _SONAME, _RPATH, _RUNPATH, _VERNEED = 1, 5, 10, 14, 15, 29, 0x6FFFFFFE
 _SHT_STRTAB, _SHT_DYNAMIC, _SHF_ALLOC = 3, 6, 2
 _ET_EXEC = 2
 _ONLY_SMALL_PAGES = (3, 22, 62)  # x86, s390x and x86-64. Kernels for the others may have pages of 64 KiB.
-_MAX_PADDING = 16 << 20
 
 _Entry = tuple[int, int]
 """A tag of the dynamic table, and its value."""
@@ -32,8 +31,12 @@ class _Segment(NamedTuple):
     memory_size: int
     alignment: int
 
-    def moved(self, offset: int, address: int, size: int) -> _Segment:
-        return _Segment(self.kind, self.flags, offset, address, address, size, size, self.alignment)
+    def within(self, load: _Segment, start: int, size: int) -> _Segment:
+        """Moved to this part of `load`."""
+        return self._replace(offset=load.offset + start, address=load.address + start, file_size=size, memory_size=size)
+
+    def holds(self, offset: int) -> bool:
+        return self.offset <= offset < self.offset + self.file_size
 
 
 class _Names:
@@ -68,11 +71,12 @@ class _Editor:
         self._word = "Q" if self._wide else "I"
         self._word_size = struct.calcsize(self._word)
         self._header = self._order + ("2I6Q" if self._wide else "8I")
-        self._kind, self._machine, self._headers_at, self._sections_at, count, self._section_count = self._file.unpack(
+        kind, self._machine, self._headers_at, self._sections_at, count, self._section_count = self._file.unpack(
             f"{self._order}2H4x{self._word_size}x2{self._word}8xH2xH", 16
         )
         rows = self._file.table(self._header, self._headers_at, count)
         self._segments = [_Segment(*(row if self._wide else (row[0], row[6], *row[1:6], row[7]))) for row in rows]
+        self._is_program = kind == _ET_EXEC or bool(self._of_kind(_PT_INTERP))
         dynamic = self._of_kind(_PT_DYNAMIC)
         if not (dynamic and dynamic[0].file_size):
             raise FormatError("is linked statically, and has no names to edit")
@@ -135,50 +139,60 @@ class _Editor:
         words = [word for entry in entries for word in entry]
         return struct.pack(f"{self._order}{len(words)}{self._word}", *words).ljust(2 * count * self._word_size, b"\0")
 
-    def _remove_earlier_segment(self, names_size: int) -> bool:
-        """Take back what an earlier edit appended. Returns whether the dynamic table lay in it."""
+    def _remove_earlier_segment(self, names_size: int) -> _Segment | None:
+        """Take back what an earlier edit appended: a last segment that holds only what `_append_segment` puts."""
         last = self._of_kind(_PT_LOAD)[-1]
-        holds_table = last.offset <= self._dynamic.offset < last.offset + last.file_size
-        size = len(self._segments) * struct.calcsize(self._header) + holds_table * self._dynamic.file_size + names_size
-        end = self._offset(_STRTAB) + names_size
-        if not (last.offset == self._headers_at and last.offset + size == end == self._canvas.size):
-            return False
+        size = names_size + last.holds(self._dynamic.offset) * self._dynamic.file_size
+        size += last.holds(self._headers_at) * len(self._segments) * struct.calcsize(self._header)
+        if not last.offset + size == self._offset(_STRTAB) + names_size == self._canvas.size:
+            return None
         self._segments.remove(last)
         self._canvas.resize(last.offset)
-        return holds_table
+        return last
 
-    def _place(self) -> tuple[_Segment, bool]:
-        """Where the new segment goes, on pages of its own; and whether the program headers move into it."""
+    def _free_a_header(self) -> bool:
+        """Let a program's headers stay where they are, by giving up that of its build ID and like notes.
+
+        Before Linux 5.18, a program is told that its headers lie at its load address plus their file offset. Headers
+        that have moved keep to that only if the file is padded by all its zeroed data, which `strip` would undo.
+        """
+        properties = {segment.offset for segment in self._of_kind(_PT_GNU_PROPERTY)}
+        notes = [note for note in self._of_kind(_PT_NOTE) if note.offset not in properties]
+        if self._is_program and notes:
+            self._segments.remove(notes[-1])
+        return self._is_program and bool(notes)
+
+    def _place(self, with_headers: bool) -> _Segment:
+        """Where the new segment goes: on pages of its own, and one page apart, since `strip` extends it downwards."""
         loads = self._of_kind(_PT_LOAD)
         page = 0x1000 if self._machine in _ONLY_SMALL_PAGES else 0x10000
         offset = align(self._canvas.size, page)
-        address = align(max(load.address + load.memory_size for load in loads), page)
-        headers_move = True
-        if self._kind == _ET_EXEC or self._of_kind(_PT_INTERP):
-            # Before Linux 5.18, a program is told that its headers lie at its load address plus their file offset.
-            base, notes = loads[0].address - loads[0].offset, self._of_kind(_PT_NOTE)
-            if notes and address - base - offset > _MAX_PADDING:
-                # That would pad the file by all its zeroed data. No loader needs a note, so one gives up its header.
-                self._segments.remove(notes[0])
-                headers_move = False
-            else:
-                offset = max(offset, align(address - base, page))
-                address = base + offset
-                page = min(page, base & -base or page)
-        return _Segment(_PT_LOAD, _READABLE, offset, address, address, 0, 0, page), headers_move
+        address = align(max(load.address + load.memory_size for load in loads), page) + page
+        if with_headers and self._is_program:
+            base = loads[0].address - loads[0].offset
+            offset = max(offset, align(address - base, page))
+            address, page = base + offset, min(page, base & -base or page)
+        return _Segment(_PT_LOAD, _READABLE, offset, address, 0, 0, 0, page)
 
     def _append_segment(self, entries: list[_Entry], old_names_size: int) -> None:
-        """It holds the program headers, the dynamic table if that has outgrown its place, and the names."""
+        """It holds the program headers and the dynamic table, if they have outgrown their places, and the names."""
         canvas, names, dynamic = self._canvas, self._names.data, self._dynamic
         # Zeros cost nothing in a wheel.
         canvas.write(self._offset(_STRTAB), bytes(old_names_size))
-        table_lost = self._remove_earlier_segment(old_names_size)
-        load, headers_move = self._place()
-        size = headers_size = (len(self._segments) + 1) * struct.calcsize(self._header) * headers_move
+        earlier = self._remove_earlier_segment(old_names_size)
+        headers_move = earlier.holds(self._headers_at) if earlier else not self._free_a_header()
+        table_lost = bool(earlier and earlier.holds(dynamic.offset))
+        load, size = self._place(headers_move), 0
+        if headers_move:
+            # Without PT_PHDR, glibc would look for them in the first segment whose last page covers their offset.
+            # It has the alignment of a page, since llvm-strip 14 places the segment by it.
+            others = [segment for segment in self._segments if segment.kind != _PT_PHDR]
+            self._headers_at, size = load.offset, (len(others) + 2) * struct.calcsize(self._header)
+            self._segments = [load._replace(kind=_PT_PHDR).within(load, 0, size), *others]
         if table_lost or len(entries) >= self._capacity:
-            dynamic = dynamic.moved(load.offset + size, load.address + size, (len(entries) + 1) * 2 * self._word_size)
+            dynamic = dynamic.within(load, size, (len(entries) + 1) * 2 * self._word_size)
             load, size = load._replace(flags=_READABLE | _WRITABLE), size + dynamic.file_size
-        strings = load.moved(load.offset + size, load.address + size, len(names))
+        strings = load.within(load, size, len(names))
         located = {_STRTAB: strings.address, _STRSZ: len(names)}
         table = [(tag, located.get(tag, value)) for tag, value in entries]
         if dynamic is not self._dynamic and not table_lost:
@@ -186,32 +200,30 @@ class _Editor:
             canvas.write(self._dynamic.offset, self._table(table[: len(self._entries)], self._capacity))
         canvas.write(dynamic.offset, self._table(table, dynamic.file_size // (2 * self._word_size)))
         canvas.write(strings.offset, names)
-        self._move_sections(
-            {(_SHT_STRTAB, self._tags[_STRTAB]): strings, (_SHT_DYNAMIC, self._dynamic.address): dynamic}
-        )
+        self._move_section(_SHT_STRTAB, self._tags[_STRTAB], strings)
+        self._move_section(_SHT_DYNAMIC, self._dynamic.address, dynamic)
         segments = [dynamic if segment.kind == _PT_DYNAMIC else segment for segment in self._segments]
-        if headers_move:
-            self._headers_at = load.offset
-            segments = [s.moved(load.offset, load.address, headers_size) if s.kind == _PT_PHDR else s for s in segments]
         after_loads = 1 + max(index for index, segment in enumerate(segments) if segment.kind == _PT_LOAD)
-        segments.insert(after_loads, load.moved(load.offset, load.address, size + len(names)))
+        segments.insert(after_loads, load.within(load, 0, size + len(names)))
         self._write_headers(segments)
 
     def _write_headers(self, segments: list[_Segment]) -> None:
-        rows = (s if self._wide else (s.kind, *s[2:7], s.flags, s.alignment) for s in segments)
+        # Physical addresses mean nothing on Linux. While there are any, `strip` holds moved headers to theirs.
+        cleared = (segment._replace(physical_address=0) for segment in segments)
+        rows = (s if self._wide else (s.kind, *s[2:7], s.flags, s.alignment) for s in cleared)
         self._canvas.write(self._headers_at, b"".join(struct.pack(self._header, *row) for row in rows))
         self._canvas.put(self._order + self._word, 24 + self._word_size, self._headers_at)
         self._canvas.put(f"{self._order}H", 32 + 3 * self._word_size, len(segments))
 
-    def _move_sections(self, places: dict[tuple[int, int], _Segment]) -> None:
-        """By type and old address. `strip` and debuggers go by the section headers."""
+    def _move_section(self, kind: int, old_address: int, new: _Segment) -> None:
+        """`strip` and debuggers go by the section headers."""
         layout, size = f"{self._order}4xI2{self._word}{8 + 4 * self._word_size}x", 16 + 6 * self._word_size
         if not 0 < self._sections_at <= self._file.size - size * max(self._section_count, 1):
             return
         # A count that is too large for the file's header stands in the first section's.
         wide_count = self._file.unpack(self._order + self._word, self._sections_at + 8 + 3 * self._word_size)[0]
         rows = self._file.table(layout, self._sections_at, self._section_count or wide_count)
-        for index, (kind, flags, address) in enumerate(rows):
-            if flags & _SHF_ALLOC and (new := places.get((kind, address))):
+        for index, (its_kind, flags, address) in enumerate(rows):
+            if flags & _SHF_ALLOC and (its_kind, address) == (kind, old_address):
                 at = self._sections_at + index * size + 8 + self._word_size
                 self._canvas.put(f"{self._order}3{self._word}", at, new.address, new.offset, new.file_size)
