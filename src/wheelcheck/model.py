@@ -16,9 +16,88 @@ class Source:
     file: str
     line: int
     code: str = ""
+    foreign: bool = False
+    """Whether the file is a dependency's."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, order=True)
+class Interpreter:
+    """A Python 3 that a wheel is for."""
+
+    kind: str
+    """"cp", "pp" or "gp" for CPython, PyPy or GraalPy, and "py" for any."""
+    minor: int
+    variant: str = ""
+    """"t" if it is free-threaded. For GraalPy its own version, such as "_250"."""
+    onwards: bool = False
+    """Whether later versions serve too."""
+
+    def __str__(self) -> str:
+        name = {"cp": "", "py": "", "pp": "PyPy", "gp": "GraalPy"}.get(self.kind, self.kind)
+        return f"{name}3{f'.{self.minor}' if self.minor else ''}{self.variant}{'+' * self.onwards}"
+
+
+@dataclass(frozen=True, order=True)
+class Port:
+    """A platform tag without its version."""
+
+    family: str
+    machine: str
+
+    def __str__(self) -> str:
+        family = {"win": "", "macosx": "macOS"}.get(self.family, self.family)
+        return f"{family} {self.machine}".strip()
+
+
+@dataclass(frozen=True)
+class Build:
+    """A wheel's place in its release."""
+
+    project: str
+    version: str
+    pythons: tuple[Interpreter, ...]
+    ports: tuple[Port, ...]
+
+
+@dataclass(frozen=True, order=True)
+class Floor:
+    """The oldest version that serves, of "glibc", "musl", "macOS" or "Windows"."""
+
+    name: str
+    version: tuple[int, ...] = ()
+    """Empty if any does."""
+
+    @property
+    def number(self) -> str:
+        return ".".join(map(str, self.version)).removesuffix(".0")
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.number}".strip()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requires:
+    """What a wheel's binaries need of a machine, whatever its tag says."""
+
+    floors: tuple[Floor, ...] = ()
+    """One for each system that it has binaries for."""
+    python: str | None = None
+    """The oldest, such as "3.9"."""
+    cpu: str | None = None
+    """Such as "x86-64-v3"; None for the architecture's baseline."""
+    gpu: tuple[str, ...] = ()
+    """The CUDA code that it holds, such as "sm_80" and "compute_90"."""
+    drivers: tuple[str, ...] = ()
+    assumed: tuple[str, ...] = ()
+    """The other libraries that only `assume` supplies."""
+
+    @property
+    def system(self) -> str | None:
+        """Such as "glibc 2.28"."""
+        return ", ".join(map(str, self.floors)) or None
 
 
 class Mend(Enum):
@@ -70,6 +149,8 @@ class Finding:
     """Every binary that this cause keeps from loading."""
     details: tuple[tuple[str, str], ...] = ()
     """Labelled lines for people: what users see, where the loader searched, the nearest export."""
+    build: Build | None = None
+    """Of a finding about the whole run: the wheel that it lacks."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +216,7 @@ class Change:
     """A difference between two releases."""
 
     kind: str
-    """"library", "requirement", "floor", "export", "finding" or "platform"."""
+    """"library", "requirement", "floor", "gpu", "export", "finding" or "platform"."""
     change: str
     """"added", "removed" or "changed"."""
     subject: str
@@ -171,6 +252,8 @@ class TargetReport:
     """The platform, Python and layout that were modelled."""
     systems: tuple[str, ...] = ()
     """Its operating systems: "windows", "linux" or "macos"."""
+    build: Build | None = None
+    requires: Requires | None = None
     notes: tuple[str, ...] = ()
     gaps: tuple[str, ...] = ()
     """What the replay of start-up code could not follow, although it changed no verdict."""
@@ -189,10 +272,15 @@ class TargetReport:
 class Report:
     targets: tuple[TargetReport, ...]
     notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Those about the run as a whole."""
+    strict: bool = False
+    """Whether a warning among them fails the run."""
 
     @property
     def ok(self) -> bool:
-        return all(target.ok for target in self.targets)
+        broken = any(self.strict or finding.severity == "error" for finding in self.findings)
+        return not broken and all(target.ok for target in self.targets)
 
     @property
     def exit_code(self) -> int:

@@ -9,3 +9,6 @@ class Progress:
 
     def advance(self, task: str, done: int, total: int) -> None:
         """`done` of `total` bytes of `task` are finished. Called from any thread."""
+
+    def finished(self, done: int, total: int) -> None:
+        """`done` of the call's `total` wheels have their reports."""

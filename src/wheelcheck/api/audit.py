@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,13 +15,14 @@ from wheelcheck.api.batch import Batch, Subject, Targets, open_batch
 from wheelcheck.api.graph import graph_of
 from wheelcheck.api.places import targets_of
 from wheelcheck.api.policy import Gate
+from wheelcheck.api.promises import Promises
 from wheelcheck.api.resources import Resources
 from wheelcheck.api.siblings import sibling_clashes
-from wheelcheck.api.verdicts import conclude, each, gated, unmodelled
+from wheelcheck.api.verdicts import conclude, each, gated, systems_of, unmodelled
 from wheelcheck.errors import WheelcheckError
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, Remedy, Report, TargetReport
+from wheelcheck.model import Finding, Remedy, Report, Requires, TargetReport
 from wheelcheck.options import Environment, Policy
 from wheelcheck.progress import Progress
 from wheelcheck.rules import Examination
@@ -45,7 +47,10 @@ def audit(
     With `graph`, each target's report also says what loads what. With several `processes`, large batches are
     shared out through `multiprocessing`, so the calling script needs its `__main__` guard.
     """
-    gate = Gate(policy or Policy())
+    policy = policy or Policy()
+    gate, promises = Gate(policy), Promises(policy)
+    for special in policy.per_system.values():
+        Promises(special)
     with Resources(environment, progress) as resources:
         batch, work = open_batch(resources, targets), partial(audit_wheel, graph=graph)
         subjects: Sequence[Subject] = batch.subjects
@@ -53,7 +58,16 @@ def audit(
             from wheelcheck.api.parallel import settled_in_parallel
 
             subjects = settled_in_parallel(resources, gate, batch, work, processes)
-        return each(resources, gate, subjects, partial(work, resources, gate, batch))
+        missing, _ = gate.filter("", promises.missing_from(batch.wheels))
+        report = each(resources, gate, subjects, partial(work, resources, gate, batch))
+        notes = (*report.notes, *_left_out(resources, batch))
+        return replace(report, notes=notes, findings=missing, strict=policy.strict)
+
+
+def _left_out(resources: Resources, batch: Batch) -> Iterator[str]:
+    published = any(subject.wheel and not os.path.lexists(subject.path) for subject in batch.subjects)
+    if published and (version := resources.options.python_version):
+        yield f"--python-version: of a published release, only the wheels nearest to Python {version} were audited"
 
 
 def tree(targets: Targets, environment: Environment | None = None, *, progress: Progress | None = None) -> Report:
@@ -64,11 +78,14 @@ def tree(targets: Targets, environment: Environment | None = None, *, progress: 
 def audit_wheel(
     resources: Resources, gate: Gate, batch: Batch, path: str, wheel: WheelDistribution, *, graph: bool = False
 ) -> TargetReport:
+    systems = systems_of(wheel)
+    promises = Promises(gate.policy.on(*systems))
     targets = targets_of(resources, wheel)
     if not (targets or wheel.wheel.pure):
-        return unmodelled(gate, path, wheel)
+        return unmodelled(gate, path, wheel, promises.broken_by_size(wheel))
     examinations = [resources.examine(resources.setup(wheel, target, batch.wheels)) for target in targets]
-    findings: list[Finding] = []
+    machines, traces = [e.machine for e in examinations], [e.trace for e in examinations]
+    findings = [*promises.broken_by_size(wheel), *promises.broken_by_code(machines)]
     notes = list(_notes(resources, wheel, examinations))
     for examination in examinations:
         found = [*_with_extra_hints(resources, batch, examination), *sibling_clashes(resources, batch, examination)]
@@ -81,9 +98,10 @@ def audit_wheel(
         findings += portable.findings_elsewhere(resources, batch, wheel, targets)
         notes += portable.notes_on(resources, wheel, targets)
     if not examinations:
-        return gated(gate, wheel.name, TargetReport(path=path, ok=True, findings=tuple(findings), notes=tuple(notes)))
-    report = conclude(gate, path, [examination.machine for examination in examinations], findings)
-    gaps, gap_notes = gaps_of(examination.trace for examination in examinations)
+        report = TargetReport(path=path, ok=True, findings=tuple(findings), requires=Requires(), notes=tuple(notes))
+        return gated(gate, wheel.name, report)
+    report = conclude(gate, path, machines, findings, traces)
+    gaps, gap_notes = gaps_of(traces)
     notes += gap_notes
     return replace(
         report, notes=tuple(dict.fromkeys(notes)), gaps=gaps, graph=graph_of(examinations) if graph else None
@@ -97,6 +115,9 @@ def _notes(resources: Resources, wheel: WheelDistribution, examinations: Sequenc
         yield "--no-deps: what the requirements would supply is not installed"
     if not wheel.wheel.pure and not examinations[0].machine.own_binaries:
         yield "the wheel is tagged for a platform, and holds no native code for it"
+    # PyPI makes an exception for the Raspberry Pi's two.
+    if any(re.match(r"linux_(?!armv[67]l)", tag.platform) for tag in wheel.wheel.tags):
+        yield "PyPI refuses a linux_* tag; `wheelcheck repair` gives the wheel a manylinux or musllinux one"
 
 
 def _has_extra(wheel: Distribution, extra: str) -> bool:

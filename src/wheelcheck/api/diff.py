@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
-from wheelcheck.api.batch import Subject, Targets, open_batch
-from wheelcheck.api.graph import graph_of
+from wheelcheck.api.batch import Batch, Subject, Targets, open_batch
+from wheelcheck.api.builds import build_of, runs, thin_ports
+from wheelcheck.api.changes import Side, changes_between
 from wheelcheck.api.places import targets_of
 from wheelcheck.api.policy import Baseline, Gate
 from wheelcheck.api.resources import Resources
-from wheelcheck.api.verdicts import conclude, each, unmodelled
+from wheelcheck.api.verdicts import conclude, each, systems_of, unmodelled
 from wheelcheck.machine.distribution import WheelDistribution
-from wheelcheck.model import Change, Report, TargetReport, counted
+from wheelcheck.model import Change, Finding, Interpreter, Port, Report, TargetReport
 from wheelcheck.options import Environment, Policy
 from wheelcheck.progress import Progress
-from wheelcheck.rules import Examination
-from wheelcheck.systems.names import unhashed
+from wheelcheck.target import PUBLISHED_AS
 
 
 def diff(
@@ -32,154 +32,104 @@ def diff(
     gate = Gate(policy or Policy())
     with Resources(environment, progress) as resources:
         after = open_batch(resources, new)
-        new_wheels = after.wheels
-        targets = [target for wheel in new_wheels for target in targets_of(resources, wheel)]
-        before = open_batch(
-            resources, old, sorted({target.tag for target in targets}), targets[0].python if targets else None
-        )
-        old_wheels = before.wheels
-        compared: set[WheelDistribution] = set()
+        # Whoever names one file does not mean it for a whole release.
+        targets = [t for wheel in after.wheels for t in targets_of(resources, wheel)] if _is_file(new) else []
+        before = open_batch(resources, old, sorted({t.tag for t in targets}), targets[0].python if targets else None)
+        old_wheels, new_wheels = before.wheels, after.wheels
+        one_each = len(old_wheels) == len(new_wheels) == 1
+        forced = one_each and (_is_file(new) or _is_file(old) or old_wheels[0].name != new_wheels[0].name)
 
         def compare(path: str, wheel: WheelDistribution) -> TargetReport:
-            alone = len(old_wheels) == len(new_wheels) == 1
-            earlier = old_wheels[0] if alone else _counterpart(resources, wheel, old_wheels)
-            compared.update([earlier] if earlier else [])
-            past = _examine(resources, earlier, old_wheels) if earlier else []
-            present = _examine(resources, wheel, new_wheels)
-            return _report(gate, path, wheel, present, earlier, past)
+            earlier = old_wheels[0] if forced else _nearest(wheel, old_wheels)
+            past = _side(resources, earlier, before) if earlier else None
+            report = _report(gate, path, past, _side(resources, wheel, after), paired=forced)
+            note = earlier and f"compared with {earlier.filename if len(new_wheels) == 1 else earlier}"
+            return replace(report, notes=(*report.notes, note)) if note else report
 
-        report = each(
-            resources,
-            gate,
-            [*(subject for subject in before.subjects if subject.verdict and subject.verdict.error), *after.subjects],
-            compare,
-        )
-        vanished = (
-            s
-            for s in before.subjects
-            if s.wheel and s.wheel not in compared and not _counterpart(resources, s.wheel, new_wheels)
-        )
-        return replace(report, targets=(*report.targets, *(_vanished(gate, subject) for subject in vanished)))
+        unusable = (subject for subject in before.subjects if subject.verdict and subject.verdict.error)
+        report = each(resources, gate, [*unusable, *after.subjects], compare)
+        gone = (_vanished(gate, subject, new_wheels) for subject in before.subjects if new_wheels and not forced)
+        return replace(report, targets=(*report.targets, *filter(None, gone)))
 
 
-def _counterpart(
-    resources: Resources, wheel: WheelDistribution, others: Sequence[WheelDistribution]
-) -> WheelDistribution | None:
-    """The wheel of the same project for the same machines, and the same Python if there is one."""
-
-    def machines(candidate: WheelDistribution) -> set[object]:
-        targets = targets_of(resources, candidate)
-        return {(t.platform.name, t.family == "musllinux", t.arch, t.free_threaded) for t in targets} or {
-            candidate.wheel.pure
-        }
-
-    def pythons(candidate: WheelDistribution) -> set[str]:
-        return {tag.interpreter for tag in candidate.wheel.tags if tag.abi.startswith("cp")}
-
-    alike = [other for other in others if other.name == wheel.name and machines(other) & machines(wheel)]
-    same = (other for other in alike if pythons(other) == pythons(wheel))
-    return next(same, None) or next((other for other in alike if not (pythons(other) and pythons(wheel))), None)
+def _is_file(targets: Targets) -> bool:
+    return isinstance(targets, str | os.PathLike) and os.path.isfile(targets)
 
 
-def _examine(
-    resources: Resources, wheel: WheelDistribution, siblings: Sequence[WheelDistribution]
-) -> list[Examination]:
-    return [resources.examine(resources.setup(wheel, target, siblings)) for target in targets_of(resources, wheel)]
+def _ports(wheel: WheelDistribution) -> set[Port]:
+    thin = (port for own in build_of(wheel).ports for port in thin_ports(own))
+    return {Port(PUBLISHED_AS.get(port.family, port.family), port.machine) for port in thin}
 
 
-def _vanished(gate: Gate, subject: Subject) -> TargetReport:
-    assert subject.wheel is not None
-    change = Change("platform", "removed", _tags(subject.wheel), f"no new wheel of {subject.wheel.name} is for it")
-    return TargetReport(path=subject.path, ok=not gate.strict, changes=(change,))
+def _overlap(one: Interpreter, wheel: WheelDistribution) -> bool:
+    return any(runs(one, other) or runs(other, one) for other in build_of(wheel).pythons)
+
+
+def _shares_a_python(wheel: WheelDistribution, other: WheelDistribution) -> bool:
+    return any(_overlap(python, other) for python in build_of(wheel).pythons)
+
+
+def _nearest(wheel: WheelDistribution, others: Sequence[WheelDistribution]) -> WheelDistribution | None:
+    """The wheel of the same project for the same machines: for the same Python, or else the nearest."""
+
+    def distance(other: WheelDistribution) -> tuple[bool, int, bool]:
+        minors = (abs(a.minor - b.minor) for a in build_of(wheel).pythons for b in build_of(other).pythons)
+        return not _shares_a_python(wheel, other), min(minors, default=0), other.wheel.tags != wheel.wheel.tags
+
+    alike = (other for other in others if other.name == wheel.name and _ports(other) & _ports(wheel))
+    return min(alike, key=distance, default=None)
+
+
+def _side(resources: Resources, wheel: WheelDistribution, batch: Batch) -> Side:
+    setups = (resources.setup(wheel, target, batch.wheels) for target in targets_of(resources, wheel))
+    return Side(wheel, [resources.examine(setup) for setup in setups])
+
+
+def _vanished(gate: Gate, subject: Subject, new_wheels: Sequence[WheelDistribution]) -> TargetReport | None:
+    """The report on an old wheel, if it served a machine that no new one does. It has its place in the new release."""
+    if (wheel := subject.wheel) is None:
+        return None
+    build, heirs = build_of(wheel), [heir for heir in new_wheels if heir.name == wheel.name]
+
+    def has_heir(port: Port) -> bool:
+        return any(port in _ports(heir) and _shares_a_python(wheel, heir) for heir in heirs)
+
+    if not (lost := sorted(port for port in _ports(wheel) if not has_heir(port))):
+        return None
+    partly = len(lost) < len(_ports(wheel))
+    which = " or ".join(map(str, lost)) if partly else "it"
+    return TargetReport(
+        path=subject.path,
+        ok=not gate.policy.on(*systems_of(wheel)).strict,
+        build=replace(build, version=heirs[0].version, ports=tuple(lost) if partly else build.ports) if heirs else None,
+        changes=(Change("platform", "removed", _tags(wheel), f"no new wheel of {wheel.name} is for {which}"),),
+    )
 
 
 def _tags(wheel: WheelDistribution) -> str:
     return "-".join(wheel.filename.removesuffix(".whl").split("-")[-3:])
 
 
-def _report(
-    gate: Gate,
-    path: str,
-    wheel: WheelDistribution,
-    present: list[Examination],
-    earlier: WheelDistribution | None,
-    past: list[Examination],
-) -> TargetReport:
-    was, now = ([finding for examination in side for finding in examination.findings] for side in (past, present))
-    known, remaining = Baseline(), Baseline()
-    for baseline, findings in ((known, was), (remaining, now)):
-        for finding in findings:
-            baseline.add(wheel.name, asdict(finding))
-    fresh = [finding for finding in now if not known.covers(wheel.name, finding)]
-    report = conclude(gate, path, [e.machine for e in present], fresh) if present else unmodelled(gate, path, wheel)
-    if earlier is None:
+def _beyond(side: Side | None, other: Side | None) -> Iterator[Finding]:
+    """The findings of one side that the other lacks."""
+    known = Baseline()
+    for finding in other.findings if other else ():
+        known.add("", asdict(finding))
+    return (finding for finding in (side.findings if side else ()) if not known.covers("", finding))
+
+
+def _report(gate: Gate, path: str, past: Side | None, present: Side, *, paired: bool) -> TargetReport:
+    """A wheel for a new Python has only its findings compared, with those of the nearest old one."""
+    wheel = present.wheel
+    if present.examinations:
+        report = conclude(gate, path, present.machines, _beyond(present, past), present.traces)
+    else:
+        report = unmodelled(gate, path, wheel)
+    if past is None or not (paired or _shares_a_python(wheel, past.wheel)):
         return replace(report, changes=(Change("platform", "added", _tags(wheel)),))
-    changes = [
-        *_compare("floor", _floors(earlier, past), _floors(wheel, present)),
-        *_compare("requirement", _requirements(earlier), _requirements(wheel)),
-        *_compare("library", _libraries(past), _libraries(present)),
+    changes = (
+        *changes_between(past, present),
         *(Change("finding", "added", finding.code, finding.message) for finding in report.findings),
-        *(Change("finding", "removed", f.code, f.message) for f in was if not remaining.covers(wheel.name, f)),
-        *_removed_exports(past, present),
-    ]
-    return replace(
-        report, changes=tuple(dict.fromkeys(changes)), notes=(*report.notes, f"compared with {earlier.filename}")
+        *(Change("finding", "removed", finding.code, finding.message) for finding in _beyond(past, present)),
     )
-
-
-def _compare(kind: str, before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Change]:
-    for subject in sorted(before.keys() | after.keys()):
-        if subject not in before or subject not in after:
-            yield Change(
-                kind, "added" if subject in after else "removed", subject, after.get(subject) or before.get(subject, "")
-            )
-        elif before[subject] != after[subject]:
-            yield Change(kind, "changed", subject, f"{before[subject] or 'any'} -> {after[subject] or 'any'}")
-
-
-def _floors(wheel: WheelDistribution, examinations: list[Examination]) -> dict[str, str]:
-    floors = {"Python": wheel.metadata.requires_python}
-    for target in (examination.machine.target for examination in examinations):
-        floors[f"{target.platform.name} {target.arch}"] = target.tag
-    return floors
-
-
-def _requirements(wheel: WheelDistribution) -> dict[str, str]:
-    found: dict[str, list[str]] = {}
-    for line in wheel.metadata.requires_dist:
-        name = re.split(r"[^\w.-]", line)[0]
-        found.setdefault(name.lower().replace("_", "-"), []).append(
-            re.sub(r"(?<=://)[^/ ]*@", "", line[len(name) :].strip())
-        )
-    return {name: " | ".join(sorted(lines)) for name, lines in found.items()}
-
-
-def _stable_name(name: str) -> str:
-    return re.sub(r"\.(cp\d+t?-|cpython-|abi3)[^.]*", "", unhashed(name))
-
-
-def _libraries(examinations: list[Examination]) -> dict[str, str]:
-    """What the wheel ships, and what its binaries need from elsewhere."""
-    graph = graph_of(examinations)
-    by_id = {library.id: library for library in graph.libraries}
-    needed = (by_id[need.library] for need in graph.needs if by_id[need.importer].origin == "wheel")
-    found = {
-        _stable_name(k.name): f"from {k.provider.partition(' ')[0]}"
-        if k.origin == "dependency" and k.provider
-        else k.origin
-        for k in needed
-    }
-    return found | {_stable_name(file.name): "shipped" for e in examinations for file in e.machine.own_binaries}
-
-
-def _removed_exports(past: list[Examination], present: list[Examination]) -> Iterator[Change]:
-    def exports(examination: Examination) -> dict[tuple[str, str], tuple[str, frozenset[str]]]:
-        machine = examination.machine
-        binaries = ((file, machine.binary(file)) for file in machine.own_binaries)
-        return {(f.relative.rpartition("/")[0], _stable_name(f.name)): (f.name, b.exports) for f, b in binaries if b}
-
-    for before, after in zip(past, present, strict=False):
-        remaining = exports(after)
-        for key, (_, names) in exports(before).items():
-            if key in remaining and (gone := sorted(names - remaining[key][1] - {""})):
-                yield Change("export", "removed", remaining[key][0], counted(len(gone), "symbol"), tuple(gone))
+    return replace(report, changes=tuple(dict.fromkeys(changes)))

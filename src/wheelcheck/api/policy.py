@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,15 +15,21 @@ from wheelcheck import codes
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.model import Finding
 from wheelcheck.options import Policy
+from wheelcheck.platforms import PLATFORMS, WINDOWS
 from wheelcheck.rules import ordered
 from wheelcheck.storage import read_text
 from wheelcheck.systems.names import leaf, unhashed
 
 _VERSIONS = re.compile(r"\.(cp\d+t?-|cpython-|abi3)[^.]*|[-_.]v?\d+(?=[-_.]|$)")
+# Their `library` is a GPU or a build, whose number is all that tells it from the next.
+_ABOUT_A_PROMISE = ("missing-gpu-code", "missing-wheel")
+_ONLY_ON_WINDOWS = ("needs-redistributable", "debug-runtime", "optional-windows-feature", "old-runtime")
 
 
 def identity(code: str, library: str | None, binary: str | None) -> tuple[str, str]:
     """What makes a finding the same in another release: no hash, version or Python tag is part of it."""
+    if code in _ABOUT_A_PROMISE:
+        return code, library or ""
     return code, _VERSIONS.sub("", unhashed(library or binary or ""))
 
 
@@ -39,7 +45,10 @@ class Baseline:
 
         baseline = cls()
         try:
-            for target in json.loads(read_text(path))["targets"]:
+            report = json.loads(read_text(path))
+            for row in report.get("findings", ()):
+                baseline.add("", row)
+            for target in report["targets"]:
                 project = target.get("name") or re.split(r"-\d", leaf(target["path"]))[0]
                 for row in target["findings"]:
                     baseline.add(project, row)
@@ -61,42 +70,68 @@ class Baseline:
         )
 
 
-class Gate:
+class _Rules:
+    """One policy, checked, with the ignores that have matched so far."""
+
     def __init__(self, policy: Policy) -> None:
-        self.strict = policy.strict
-        self._policy = policy
-        self._used: set[str] = set()
+        self.policy = policy
+        self.used: set[str] = set()
         for code in (*(rule.partition(":")[0] for rule in policy.ignore), *policy.severity):
             codes.lookup(code)
         for code, level in policy.severity.items():
             if level not in ("error", "warning", "ignore"):
                 raise UsageError(f'the severity of {code} must be "error", "warning" or "ignore", not {level!r}')
-        self._baseline = Baseline.read(Path(policy.baseline)) if policy.baseline else Baseline()
+        self.baseline = Baseline.read(Path(policy.baseline)) if policy.baseline else Baseline()
 
-    def _ignored(self, finding: Finding) -> bool:
+    def ignores(self, finding: Finding) -> bool:
         names = [form.lower() for name in (finding.library, finding.binary) if name for form in (name, leaf(name))]
         matching = set()
-        for rule in self._policy.ignore:
+        for rule in self.policy.ignore:
             code, _, pattern = rule.partition(":")
             if code == finding.code and (not pattern or any(fnmatchcase(name, pattern.lower()) for name in names)):
                 matching.add(rule)
-        self._used |= matching
+        self.used |= matching
         return bool(matching)
 
-    def filter(self, project: str, findings: Iterable[Finding]) -> tuple[tuple[Finding, ...], int]:
+
+class Gate:
+    """`systems` are those of the wheel in question: they choose among the policy's `per_system`."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self._general = _Rules(policy)
+        self._special = {system: _Rules(own) for system, own in policy.per_system.items()}
+        self._seen: set[str] = set()
+
+    def _rules(self, systems: Sequence[str]) -> _Rules:
+        return self._special.get(systems[0], self._general) if len(systems) == 1 else self._general
+
+    def filter(
+        self, project: str, findings: Iterable[Finding], systems: Sequence[str] = ()
+    ) -> tuple[tuple[Finding, ...], int]:
         """The findings that stay, and how many went."""
-        kept, findings = [], ordered(findings)
+        self._seen.update(systems)
+        rules, kept, findings = self._rules(systems), [], ordered(findings)
         for finding in findings:
-            level: Any = self._policy.severity.get(finding.code, finding.severity)
+            level: Any = rules.policy.severity.get(finding.code, finding.severity)
             finding = replace(finding, severity=level)
-            if not (self._ignored(finding) or level == "ignore" or self._baseline.covers(project, finding)):
+            if not (rules.ignores(finding) or level == "ignore" or rules.baseline.covers(project, finding)):
                 kept.append(finding)
         return ordered(kept), len(findings) - len(kept)
 
-    def passes(self, findings: Iterable[Finding]) -> bool:
-        return not any(self.strict or finding.severity == "error" for finding in findings)
+    def passes(self, findings: Iterable[Finding], systems: Sequence[str] = ()) -> bool:
+        strict = self._rules(systems).policy.strict
+        return not any(strict or finding.severity == "error" for finding in findings)
 
     def unused(self) -> tuple[str, ...]:
-        return tuple(
-            f"unused ignore: {rule} matched no finding" for rule in self._policy.ignore if rule not in self._used
-        )
+        """An ignore that is for a system with no wheel in this run had no chance to match."""
+        applied = [self._general, *(rules for system, rules in self._special.items() if system in self._seen)]
+        used = {rule for rules in applied for rule in rules.used}
+        idle = dict.fromkeys(rule for rules in applied for rule in rules.policy.ignore if rule not in used)
+        return tuple(f"unused ignore: {rule} matched no finding" for rule in idle if self._could_match(rule))
+
+    def _could_match(self, rule: str) -> bool:
+        code, _, pattern = rule.partition(":")
+        named = {platform.name for platform in PLATFORMS if platform.binary_names.search(pattern.rstrip("*."))}
+        systems = {WINDOWS.name} if code in _ONLY_ON_WINDOWS else named
+        return not systems or not systems.isdisjoint(self._seen)

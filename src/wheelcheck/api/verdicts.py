@@ -7,13 +7,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from wheelcheck.api.batch import Subject, failed
+from wheelcheck.api.builds import build_of
 from wheelcheck.api.places import native_files
 from wheelcheck.api.policy import Gate
 from wheelcheck.api.resources import Resources
 from wheelcheck.errors import InputError, WheelcheckError, internal_error
-from wheelcheck.machine.distribution import File, WheelDistribution
+from wheelcheck.loader.trace import Trace
+from wheelcheck.machine.distribution import Distribution, File, WheelDistribution
 from wheelcheck.machine.machine import Machine, binaries_of
 from wheelcheck.model import Finding, Package, Report, TargetReport, counted
+from wheelcheck.rules.requires import requires_of
 from wheelcheck.target import Target, targets_for
 
 Work = Callable[[str, WheelDistribution], TargetReport]
@@ -24,28 +27,41 @@ def each(resources: Resources, gate: Gate, subjects: Sequence[Subject], work: Wo
     for _, wheel, _ in subjects:
         if wheel and (targets := targets_for(wheel.wheel.tags)):
             resources.facts.prefetch(binaries_of(wheel, targets[0].platform), fresh=True)
-    reports = (attempt(work, path, wheel) if wheel else verdict for path, wheel, verdict in subjects)
+    reports = []
+    for done, (path, wheel, verdict) in enumerate(subjects, 1):
+        reports.append(attempt(work, path, wheel) if wheel else verdict)
+        if wheel:
+            resources.progress.finished(done, len(subjects))
     return Report(tuple(filter(None, reports)), gate.unused())
 
 
 def attempt(work: Work, path: str, wheel: WheelDistribution) -> TargetReport:
     try:
-        return work(path, wheel)
+        report = work(path, wheel)
     except WheelcheckError as error:
-        return failed(path, error)
+        report = failed(path, error)
     except Exception as error:
         if os.environ.get("WHEELCHECK_DEBUG"):
             raise
-        return failed(path, InputError(path, internal_error(error)))
+        report = failed(path, InputError(path, internal_error(error)))
+    return replace(report, build=build_of(wheel))
 
 
-def conclude(gate: Gate, path: str, machines: Sequence[Machine], findings: Iterable[Finding]) -> TargetReport:
+def systems_of(wheel: WheelDistribution) -> list[str]:
+    """Those that its tags name."""
+    return [target.platform.name for target in targets_for(wheel.wheel.tags)]
+
+
+def conclude(
+    gate: Gate, path: str, machines: Sequence[Machine], findings: Iterable[Finding], traces: Iterable[Trace] = ()
+) -> TargetReport:
     """The report on one target, after the policy has had its say."""
     installed = {d.filename: d for machine in machines for d in machine.setup.dependencies if d.version}
     report = TargetReport(
         path=path,
         ok=True,
-        findings=tuple(findings),
+        findings=tuple(_attributed(finding, machines[0].subject) for finding in findings),
+        requires=requires_of(machines, traces),
         environment=tuple(
             Package(d.metadata.name or d.name, d.version, d.filename, d.origin) for d in installed.values()
         ),
@@ -55,13 +71,22 @@ def conclude(gate: Gate, path: str, machines: Sequence[Machine], findings: Itera
     return gated(gate, machines[0].subject.name, report)
 
 
+def _attributed(finding: Finding, subject: Distribution) -> Finding:
+    source = finding.source
+    if source is None or any(file.name == source.file for file in subject.files):
+        return finding
+    return replace(finding, source=replace(source, foreign=True))
+
+
 def gated(gate: Gate, project: str, report: TargetReport) -> TargetReport:
-    kept, suppressed = gate.filter(project, report.findings)
-    return replace(report, ok=gate.passes(kept), findings=kept, suppressed=suppressed)
+    kept, suppressed = gate.filter(project, report.findings, report.systems)
+    return replace(report, ok=gate.passes(kept, report.systems), findings=kept, suppressed=suppressed)
 
 
 def describe_target(target: Target) -> str:
-    return target.expand(f"{target.platform.name} {target.arch}, Python {{x}}.{{y}}{{t}}, {target.layout}")
+    system = target.platform.name + " (musl)" * (target.family == "musllinux")
+    python = {"pypy": "PyPy", "graalpy": "GraalPy"}.get(target.implementation, "Python")
+    return target.expand(f"{system} {target.arch}, {python} {{x}}.{{y}}{{t}}, {target.layout}")
 
 
 def not_checked(files: Sequence[File]) -> list[Finding]:
@@ -74,10 +99,10 @@ def not_checked(files: Sequence[File]) -> list[Finding]:
     return [Finding(code="not-checked", severity="warning", message=message, hint=hint, binary=files[0].name)]
 
 
-def unmodelled(gate: Gate, path: str, wheel: WheelDistribution) -> TargetReport:
+def unmodelled(gate: Gate, path: str, wheel: WheelDistribution, more: Iterable[Finding] = ()) -> TargetReport:
     """The report on a wheel that has no targets."""
     wheel.metadata.validate()
-    findings = tuple(not_checked(native_files(wheel)))
+    findings = (*not_checked(native_files(wheel)), *more)
     if wheel.wheel.pure and not findings:
         return TargetReport(path=path, ok=True, notes=("a pure wheel: no native code to check",))
     notes = ("skipped: this platform or interpreter is not modelled",)

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 import click
 
+from wheelcheck.cli.streams import prepare_streams
 from wheelcheck.errors import WheelcheckError, internal_error
 from wheelcheck.tuning import tune_interpreter
 from wheelcheck.version import __version__
@@ -67,9 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> NoReturn:
     """The program's entry point: settings that suit a process of its own, then `main`."""
-    for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
+    prepare_streams()
     # A CI job that is cancelled gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Worker processes would otherwise import from the working folder, which may hold anything.

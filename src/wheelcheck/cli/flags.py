@@ -12,6 +12,7 @@ from wheelcheck.options.table import Option, Shape, key_of, options_of
 
 C = TypeVar("C", bound=click.Command)
 _OF_THE_MACHINE = ("assume", "python_version", "cache_dir", "no_cache")
+_PROMISES = ("gpu", "expect", "max_size")
 
 
 def taking(*groups: Iterable[click.Option]) -> Callable[[C], C]:
@@ -30,7 +31,8 @@ def _flag(name: str, option: Option) -> click.Option:
         settings["type"] = click.Choice(option.choices)
     elif option.shape is Shape.NUMBER:
         settings["type"] = click.IntRange(option.minimum)
-    repeats = option.shape in (Shape.LIST, Shape.TABLE)
+    # Each use of a negatable flag is kept, so that a contradiction can be named.
+    repeats = option.shape in (Shape.LIST, Shape.TABLE) or option.negatable
     return click.Option(list(names), help=option.help, envvar=option.envvar, multiple=repeats, **settings)
 
 
@@ -47,7 +49,11 @@ def machine() -> list[click.Option]:
 
 
 def policy() -> list[click.Option]:
-    return _flags(options_of(Policy))
+    return [flag for flag in _flags(options_of(Policy)) if flag.name not in _PROMISES]
+
+
+def promises() -> list[click.Option]:
+    return [flag for flag in _flags(options_of(Policy)) if flag.name in _PROMISES]
 
 
 def repair() -> list[click.Option]:

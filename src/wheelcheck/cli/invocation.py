@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -18,26 +18,31 @@ from wheelcheck.errors import InputError, UsageError, describe
 from wheelcheck.model import Report
 from wheelcheck.options import Environment, Policy, RepairOptions
 from wheelcheck.options.table import Shape, key_of, options_of
-from wheelcheck.report import render, text
-from wheelcheck.storage import replacing
+from wheelcheck.report import render
+from wheelcheck.storage import check_output, write_output
 
 T = TypeVar("T", bound=Environment | Policy | RepairOptions)
+_OPTIONS = options_of(Environment, Policy, RepairOptions)
 
 
 class Invocation:
     def __init__(self, flags: dict[str, Any]) -> None:
         context = click.get_current_context()
         self._given = {k: v for k, v in flags.items() if context.get_parameter_source(k) is not ParameterSource.DEFAULT}
+        self._repairs = "exclude" in flags
         self._configured = config.load(flags["config"])
-        self._output = Path(flags["output"]) if flags["output"] not in (None, "-") else None
-        if self._output and self._output.suffix == ".whl":
-            raise UsageError(f"-o names the report's file, and {self._output} is a wheel")
         self.format: str = flags["format"]
+        self._output = _checked_output(flags["output"])
+        self._summary = os.environ.get("GITHUB_STEP_SUMMARY") if self.format == "github" else None
+        if self._summary:
+            self._add_to_summary("")
         self.verbosity: int = -1 if flags["quiet"] else flags["verbose"]
         automatic = not os.environ.get("NO_COLOR") and (sys.stdout.isatty() or os.environ.get("FORCE_COLOR"))
         automatic = automatic and not self._output and os.environ.get("TERM") != "dumb"
         self.colour = flags["color"] == "always" or (flags["color"] == "auto" and bool(automatic))
         self.progress = ConsoleProgress(quiet=flags["quiet"])
+        for winner, loser in self._contradictions():
+            self.progress.say(f"{winner} wins over {loser}", always=True)
         self.environment = self.options(Environment)
         self.policy = self.options(Policy)
 
@@ -47,40 +52,85 @@ class Invocation:
     def __exit__(self, *error: object) -> None:
         self.progress.close()
 
+    def _contradictions(self) -> Iterator[tuple[str, str]]:
+        given = self._given
+        if given.get("quiet") and given.get("verbose"):
+            yield "--quiet", "--verbose"
+        for name, option in _OPTIONS.items():
+            key, value = key_of(name), given.get(name, self._configured.get(name))
+            if option.negatable and name in given:
+                value = given[name][-1]
+                if len(set(given[name])) > 1:
+                    yield (f"--{key}", f"--no-{key}") if value else (f"--no-{key}", f"--{key}")
+            winner = f"--{key}" if name in given else f"the configured {key}"
+            yield from ((winner, f"--{key_of(other)}") for other in option.overrides if value and other in given)
+
     def options(self, cls: type[T]) -> T:
-        """A flag replaces a configured value, and adds to a configured list."""
+        """A flag replaces a configured value, and a system's table the general one. Lists add up."""
+        general = self._configured
+        special = general.get("per_system", {})
+        per_system = {system: cls(**self._values(cls, general, own)) for system, own in special.items()}
+        plain = cls(**self._values(cls, general))
+        own: Any = {s: own for s, own in per_system.items() if own != plain}
+        return cls(**self._values(cls, general) | ({"per_system": own} if own else {}))
+
+    def _values(self, cls: type[T], *tables: dict[str, Any]) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for name, option in options_of(cls).items():
-            given, configured = self._given.get(name), self._configured.get(name)
+            given, configured = self._given.get(name), [table[name] for table in tables if name in table]
             if option.shape is Shape.TABLE:
-                values[name] = (configured or {}) | dict(_pair(name, item) for item in given or ())
+                values[name] = {key: value for table in configured for key, value in table.items()}
+                values[name] |= dict(_pair(name, item) for item in given or ())
             elif option.shape is Shape.LIST:
-                values[name] = (*_split(given or (), option.separators), *(configured or ()))
-            elif given is not None or configured is not None:
-                values[name] = configured if given is None else given
-        return cls(**values)
+                inherited = (item for items in reversed(configured) for item in items)
+                values[name] = (*_split(given or (), option.separators), *inherited)
+            elif given is not None:
+                values[name] = given[-1] if option.negatable else given
+            elif configured:
+                values[name] = configured[-1]
+        if cls is Environment and not self._repairs:
+            # What a repair is told to leave out must not fail the audit of its result.
+            values["assume"] += tuple(name for table in tables for name in table.get("exclude", ()))
+        return values
 
     def deliver(self, report: Report, rendered: str | None = None) -> int:
         """Print or write the report. Returns the exit code."""
         self.progress.close()
         if rendered is None and self.format == "text":
+            from wheelcheck.report import text
+
             rendered = text.render(report, colour=self.colour, verbosity=self.verbosity)
         rendered = render(report, self.format) if rendered is None else rendered
         if self._output:
-            with replacing(self._output, durable=False) as sink:
-                sink.write(rendered.encode("utf-8", "backslashreplace"))
+            write_output(self._output, rendered.encode("utf-8", "backslashreplace"))
         else:
             click.echo(rendered, nl=False, color=self.colour)
         if self._output or self.format != "text":
             for error in (target.error for target in report.targets if target.error):
                 self.progress.say(f"error: {error}", always=True)
-        if self.format == "github" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
-            try:
-                with open(summary, "a", encoding="utf-8") as file:
-                    file.write(render(report, "markdown"))
-            except OSError as failure:
-                raise InputError(summary, describe(failure)) from None
+        if self._summary:
+            self._add_to_summary(render(report, "markdown"))
         return report.exit_code
+
+    def _add_to_summary(self, text: str) -> None:
+        try:
+            with open(str(self._summary), "a", encoding="utf-8") as file:
+                file.write(text)
+        except OSError as failure:
+            raise InputError(self._summary, f"cannot be written: {describe(failure)} (GITHUB_STEP_SUMMARY)") from None
+
+
+def _checked_output(name: str | None) -> Path | None:
+    if name is None or name == "-":
+        return None
+    if not name:
+        raise UsageError("-o takes a file's name, or - for stdout, and was given an empty one")
+    if name.endswith(("/", os.sep)):
+        raise UsageError(f"-o names the report's file, and {name} is a folder")
+    if os.path.realpath(name).lower().endswith(".whl"):
+        raise UsageError(f"-o names the report's file, and {name} is a wheel")
+    check_output(Path(name))
+    return Path(name)
 
 
 def _split(values: Iterable[str], separators: str) -> list[str]:

@@ -48,6 +48,8 @@ class Option(NamedTuple):
     """Whether a configured value starts from the configuration's folder."""
     envvar: str | None = None
     has_flag: bool = True
+    or_number: bool = False
+    """Whether a text may be configured as a number too."""
     overrides: tuple[str, ...] = ()
     """The fields that have no effect while this one is set. Whoever gives both is told which won."""
     whole_run: bool = False

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from packaging.utils import canonicalize_name
 
 from wheelcheck.binary.symbols import demangle
-from wheelcheck.model import Change, Finding, Report, Run, TargetReport, counted, sized
+from wheelcheck.model import Change, Finding, Run, TargetReport, counted, sized
 
 # Control characters, and those that reorder or hide text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
@@ -24,6 +24,16 @@ def printable(text: str) -> str:
 
 def title(target: TargetReport) -> str:
     return target.path.replace("\\", "/").rstrip("/").rpartition("/")[2] or target.path
+
+
+def name_of(wheels: Sequence[TargetReport]) -> str:
+    """Of one target its file's name, and of several their release's."""
+    build = wheels[0].build
+    return f"{build.project} {build.version}" if build and wheels[1:] else title(wheels[0])
+
+
+def standing(target: TargetReport) -> str:
+    return "not checked" if target.error else "skipped" if target.skipped else "passes" if target.ok else "fails"
 
 
 def company(target: TargetReport) -> str:
@@ -62,7 +72,7 @@ def rows(finding: Finding) -> Iterator[tuple[str, str]]:
             yield "" if number else label, line
 
 
-def _change_lines(change: Change) -> Iterator[str]:
+def change_lines(change: Change) -> Iterator[str]:
     yield f"{_SIGNS[change.change]} {change.kind} {change.subject}" + (f": {change.detail}" if change.detail else "")
     yield from (f"    {demangle(symbol)}" for symbol in change.symbols)
 
@@ -88,27 +98,6 @@ def outcome_lines(target: TargetReport) -> Iterator[str]:
             yield "not repaired: nothing was written"
     if target.changes is not None:
         yield from (
-            (line for change in target.changes for line in _change_lines(change)) if target.changes else ["no change"]
+            (line for change in target.changes for line in change_lines(change)) if target.changes else ["no change"]
         )
     yield from map(_run_line, target.runs or ())
-
-
-def summary(report: Report) -> str:
-    """Such as "1 error and 2 warnings in 3 wheels"."""
-    findings = [finding for target in report.targets for finding in target.findings]
-    errors = sum(finding.severity == "error" for finding in findings)
-    judged = [target for target in report.targets if not (target.skipped or target.error)]
-    noun = "wheel" if all(target.path.endswith(".whl") for target in judged) else "distribution"
-    text = counted(errors, "error") if errors else "no error"
-    text += f" and {counted(len(findings) - errors, 'warning')}" if len(findings) > errors else ""
-    runs = [run for target in report.targets for run in target.runs or ()]
-    extras = {
-        "ignored or in the baseline": sum(target.suppressed for target in report.targets),
-        "skipped": sum(target.skipped for target in report.targets),
-        "could not be checked": sum(bool(target.error) for target in report.targets),
-        "loaded for real": sum(run.loaded is True for run in runs),
-        "failed for real": sum(run.loaded is False for run in runs),
-        "against the audit": sum(run.disagrees for run in runs),
-    }
-    parts = [f"{text} in {counted(len(judged), noun)}"] if judged or not report.targets else ["nothing was checked"]
-    return "; ".join((*parts, *(f"{count} {what}" for what, count in extras.items() if count)))

@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 from wheelcheck.model import Report
-from wheelcheck.report.common import headline, outcome_lines, printable, rows, summary, title
+from wheelcheck.report import text
+from wheelcheck.report.causes import causes_of, releases_of
+from wheelcheck.report.common import headline, name_of, outcome_lines, printable, title
+from wheelcheck.report.outline import Entry, entry_of, outline_of, run_entries
+from wheelcheck.report.repository import Repository
+from wheelcheck.report.summary import summary
 
 
 def _command(level: str, lines: list[str], **properties: str) -> str:
@@ -16,17 +21,27 @@ def _command(level: str, lines: list[str], **properties: str) -> str:
     return f"::{level} {listed}::{'%0A'.join(map(data, lines))}"
 
 
+def _annotation(entry: Entry, subject: str, repository: Repository) -> str:
+    finding, location = entry.finding, repository.locate(entry.finding)
+    place = {"file": location.file, "line": str(location.line)} if location else {}
+    lines = [headline(finding), *(f"{label:<13}{text}" for label, text in entry.rows)]
+    return _command(finding.severity, lines, title=f"{finding.code} in {subject}", **place)
+
+
 def render(report: Report) -> str:
-    lines = []
-    for target in report.targets:
-        if target.error:
-            lines.append(_command("error", [target.error], title=f"wheelcheck: {title(target)}"))
-        for finding in target.findings:
-            place = {"file": finding.source.file, "line": str(finding.source.line)} if finding.source else {}
-            text = [headline(finding), *(f"{label:<13}{text}" for label, text in rows(finding))]
-            lines.append(_command(finding.severity, text, title=f"{finding.code} in {title(target)}", **place))
-        lines += (
-            f"wheelcheck: {printable(f'{title(target)}: {line}')}" for line in (*target.notes, *outcome_lines(target))
-        )
+    """One annotation for each cause: GitHub shows only ten of a kind for a step."""
+    lines, repository = list[str](), Repository()
+    for release in releases_of(report):
+        first = release.wheels[0]
+        subject = name_of(release.wheels)
+        lines += (_command("error", [t.error], title=f"wheelcheck: {title(t)}") for t in release.wheels if t.error)
+        lines += (_annotation(entry_of(cause, release), subject, repository) for cause in causes_of(release.wheels))
+        if release.several:
+            outline = outline_of(release, report)
+            remarks, grid = (*outline.changes, *outline.notes), [*text.grid_lines(outline.grid, text.Painter(False))]
+        else:
+            remarks, grid = (*first.notes, *outcome_lines(first)), []
+        lines += (*(f"wheelcheck: {printable(f'{subject}: {line}')}" for line in remarks), *map(text.line_start, grid))
+    lines += (_annotation(entry, "the release", repository) for entry in run_entries(report.findings))
     lines += (_command("notice", [note], title="wheelcheck") for note in report.notes)
     return "\n".join((*lines, f"wheelcheck: {summary(report)}")) + "\n"

@@ -6,9 +6,13 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 from wheelcheck.codes import CODES
-from wheelcheck.model import Finding, Report, TargetReport
+from wheelcheck.model import Report, TargetReport
 from wheelcheck.report import svg, tree
-from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, summary, title
+from wheelcheck.report.causes import Release, releases_of
+from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, standing, title
+from wheelcheck.report.grid import Grid, needs
+from wheelcheck.report.outline import IN_DEPENDENCIES, Entry, outline_of, run_entries
+from wheelcheck.report.summary import summary
 
 _STYLE = """
 :root { color-scheme: light dark; --line: #8885; --error: light-dark(#b91c1c, #f87171);
@@ -18,7 +22,8 @@ h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-bottom: 0 } h3 { font-s
 h2, h3, dd { overflow-wrap: anywhere } section { border-top: 1px solid var(--line); margin-top: 1.5rem }
 article { border-left: 4px solid; border-radius: 4px; background: #8881; padding: .7rem 1rem; margin: 1rem 0 }
 article.error { border-color: var(--error) } article.warning { border-color: var(--warning) }
-span.error { color: var(--error) } span.warning { color: var(--warning) } span.ok { color: var(--ok) }
+:is(span, td).error { color: var(--error) } :is(span, td).warning { color: var(--warning) }
+:is(span, td).ok { color: var(--ok) }
 dl { display: grid; grid-template-columns: 6.5rem 1fr; gap: .1rem .5rem; margin: 0 0 .4rem } dd { margin: 0 }
 dd, pre, svg { font: 12px/1.8 ui-monospace, monospace } pre, figure { overflow-x: auto } figure { margin: 1rem 0 }
 dt, figcaption, summary, .faint { color: var(--faint) } summary { cursor: pointer } p { margin: .3rem 0 }
@@ -27,6 +32,9 @@ svg text { fill: currentColor } svg .source { fill: var(--faint) } svg rect { st
 .wheel rect { fill: light-dark(#dbeafe, #1e3a5f) } .dependency rect { fill: light-dark(#dcfce7, #14432a) }
 .missing rect { fill: light-dark(#fee2e2, #5f1e1e); stroke-dasharray: 4 3 }
 .faulty rect { stroke: var(--error); stroke-width: 2.5 }
+table { border-collapse: collapse } th, td { padding: .3rem .9rem; border-bottom: 1px solid var(--line) }
+th { text-align: left; white-space: nowrap } tbody th { font-weight: normal }
+td.error { background: #f002; font-weight: bold } details section { margin-left: 1rem }
 """
 _CAPTION = (
     "What loads what: blue is in this wheel, green in a dependency, and a red outline marks an error."
@@ -44,9 +52,9 @@ def _pre(lines: Iterable[str]) -> str:
     return text and f"<pre>{text}</pre>"
 
 
-def _finding(finding: Finding) -> str:
-    code = CODES[finding.code]
-    lines = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in rows(finding))
+def _entry(entry: Entry) -> str:
+    finding, code = entry.finding, CODES[entry.finding.code]
+    lines = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in entry.rows)
     return (
         f'<article class="{finding.severity}"><h3><span'
         f' class="{finding.severity}">{finding.severity}[{finding.code}]</span>'
@@ -56,12 +64,15 @@ def _finding(finding: Finding) -> str:
     )
 
 
-def _target(target: TargetReport) -> Iterator[str]:
-    state = "not checked" if target.error else "skipped" if target.skipped else "passes" if target.ok else "fails"
-    yield f'<section><h2>{_text(title(target))} <span class="{"ok" if target.ok else "error"}">{state}</span></h2>'
-    facts = filter(None, (target.error, target.machine, company(target), *target.notes))
+def _target(target: TargetReport, *, with_findings: bool = True) -> Iterator[str]:
+    style = "ok" if target.ok else "error"
+    yield f'<section><h2>{_text(title(target))} <span class="{style}">{standing(target)}</span></h2>'
+    needed = needs([target.requires] if target.requires else [])
+    facts = filter(
+        None, (target.error, target.machine, company(target), needed and f"requires {needed}", *target.notes)
+    )
     yield f'<p class="faint">{_text("; ".join(facts))}</p>{_pre(outcome_lines(target))}'
-    yield from map(_finding, target.findings)
+    yield from (_entry(Entry(finding, tuple(rows(finding)))) for finding in target.findings if with_findings)
     if picture := svg.draw(target):
         yield f"<figure><figcaption>{_CAPTION}</figcaption>{picture}</figure>"
         full = tree.render(Report((target,)), verbosity=1).splitlines()[1:]
@@ -72,6 +83,29 @@ def _target(target: TargetReport) -> Iterator[str]:
     yield "</section>"
 
 
+def _release(release: Release, report: Report) -> Iterator[str]:
+    outline = outline_of(release, report)
+    yield f"<section><h2>{_text(outline.grid.title)}</h2>{_pre(outline.errors)}"
+    yield from map(_entry, outline.own)
+    if outline.foreign:
+        yield from (f"<h3>{escape(IN_DEPENDENCIES)}</h3>", *map(_entry, outline.foreign))
+    yield _pre(outline.changes) + "".join(f'<p class="faint">{_text(note)}</p>' for note in outline.notes)
+    yield "<details><summary>Each wheel, and what it loads</summary>"
+    yield from (part for wheel in release.wheels for part in _target(wheel, with_findings=False))
+    yield f"</details><figure>{_table(outline.grid)}</figure></section>"
+
+
+def _table(grid: Grid) -> str:
+    head = "".join(f'<th scope="col">{_text(str(cell))}</th>' for cell in (grid.title, *grid.pythons, "requires"))
+    body = "".join(
+        f'<tr><th scope="row">{_text(str(row.port))}</th>'
+        + "".join(f'<td class="{state.style}">{state.word}</td>' for state in row.cells)
+        + f"<td>{_text(row.requires)}</td></tr>"
+        for row in grid.rows
+    )
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
 def render(report: Report) -> str:
     head = (
         "<!DOCTYPE html>\n"
@@ -80,5 +114,8 @@ def render(report: Report) -> str:
         f"<title>wheelcheck: {summary(report)}</title><style>{_STYLE}</style></head><body>"
         f"<h1>wheelcheck: {summary(report)}</h1>{_pre(report.notes)}"
     )
-    page = "\n".join((head, *(part for target in report.targets for part in _target(target)), "</body></html>\n"))
+    parts = [head, *map(_entry, run_entries(report.findings))]
+    for release in releases_of(report):
+        parts += _release(release, report) if release.several else _target(release.wheels[0])
+    page = "\n".join((*parts, "</body></html>\n"))
     return page.encode("ascii", "xmlcharrefreplace").decode()

@@ -6,7 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from wheelcheck.model import Report, TargetReport
-from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, summary, title
+from wheelcheck.report.causes import releases_of
+from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, standing, title
+from wheelcheck.report.grid import Grid, needs
+from wheelcheck.report.outline import IN_DEPENDENCIES, Entry, Outline, outline_of, run_entries
+from wheelcheck.report.summary import summary
 
 
 def _code(text: str) -> str:
@@ -22,15 +26,44 @@ def _block(lines: Iterable[str]) -> Iterator[str]:
         yield from (f"{fence}text", text, fence, "")
 
 
-def _target(target: TargetReport) -> Iterator[str]:
-    state = "not checked" if target.error else "skipped" if target.skipped else "passes" if target.ok else "fails"
-    yield from (f"### {_code(title(target))} {state}", "")
-    yield from _block(filter(None, (target.error, company(target), *target.notes, *outcome_lines(target))))
-    for finding in target.findings:
+def _entries(entries: Iterable[Entry]) -> Iterator[str]:
+    for finding, labelled, _ in entries:
         yield from (f"**{finding.severity}** `{finding.code}`: {_code(headline(finding))}", "")
-        yield from _block(f"{label:<13}{text}" for label, text in rows(finding))
+        yield from _block(f"{label:<13}{text}" for label, text in labelled)
+
+
+def _target(target: TargetReport) -> Iterator[str]:
+    yield from (f"### {_code(title(target))} {standing(target)}", "")
+    needed = needs([target.requires] if target.requires else [])
+    facts = (target.error, company(target), needed and f"requires {needed}", *target.notes, *outcome_lines(target))
+    yield from _block(filter(None, facts))
+    yield from _entries(Entry(finding, tuple(rows(finding))) for finding in target.findings)
+
+
+def _release(outline: Outline) -> Iterator[str]:
+    yield from (f"### {_code(outline.grid.title)}", "", *_block(outline.errors), *_entries(outline.own))
+    if outline.foreign:
+        yield from (f"#### {IN_DEPENDENCIES}", "", *_entries(outline.foreign))
+    yield from (*_block((*outline.changes, *outline.notes)), *_table(outline.grid), "")
+
+
+def _table(grid: Grid) -> Iterator[str]:
+    def cell(text: str) -> str:
+        plain = re.fullmatch(r"(?!.*www\.)(?:[a-zA-Z\d.+,/ -]|(?<=[a-z\d])_(?=[a-z\d]))*", text, re.IGNORECASE)
+        return text if plain else _code(text).replace("|", "\\|")
+
+    def line(*cells: str) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    yield line(cell(grid.title), *(cell(str(python)) for python in grid.pythons), "requires")
+    yield line("---", *[":-:"] * len(grid.pythons), "---")
+    for row in grid.rows:
+        states = (f"**{state.word}**" if state.style == "error" else state.word for state in row.cells)
+        yield line(cell(str(row.port)), *states, cell(row.requires))
 
 
 def render(report: Report) -> str:
-    lines = [f"## wheelcheck: {summary(report)}", "", *_block(report.notes)]
-    return "\n".join((*lines, *(line for target in report.targets for line in _target(target))))
+    lines = [f"## wheelcheck: {summary(report)}", "", *_block(report.notes), *_entries(run_entries(report.findings))]
+    for release in releases_of(report):
+        lines += _release(outline_of(release, report)) if release.several else _target(release.wheels[0])
+    return "\n".join(lines)

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-import json
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
 
 from wheelcheck.codes import CODES
-from wheelcheck.model import Finding, Report, TargetReport
-from wheelcheck.report.common import headline, printable, rows, title
+from wheelcheck.model import Report, TargetReport
+from wheelcheck.report.causes import causes_of, likeness, releases_of
+from wheelcheck.report.common import headline, name_of, printable, rows
+from wheelcheck.report.json import dumps
+from wheelcheck.report.outline import Entry, entry_of
+from wheelcheck.report.repository import Location, Repository
 from wheelcheck.version import __version__
 
 
@@ -18,22 +23,40 @@ def _message(*lines: str) -> dict[str, str]:
     return {"text": "\n".join(printable(line).translate(escapes) for line in lines)}
 
 
-def _result(target: TargetReport, finding: Finding) -> dict[str, Any]:
-    source = finding.source
-    place: dict[str, Any] = {
-        "artifactLocation": {
-            "uri": quote((source.file if source else target.path).replace("\\", "/"), errors="replace")
-        }
+def _result(entry: Entry, wheels: Sequence[TargetReport], subject: str, repository: Repository) -> dict[str, Any]:
+    finding, path = entry.finding, wheels[0].path if wheels else "."
+    location = repository.locate(finding) or Location(path.replace("\\", "/"))
+    place = {
+        "artifactLocation": {"uri": quote(location.file, errors="replace")},
+        "region": {"startLine": location.line},
     }
+    project = wheels[0].build.project if wheels and wheels[0].build else ""
+    fingerprint = sha256(ascii((project, *likeness(finding))).encode()).hexdigest()[:32]
     return {
         "ruleId": finding.code,
         "level": finding.severity,
         "message": _message(
-            f"{title(target)}: {headline(finding)}", *(f"{label}: {text}".lstrip(": ") for label, text in rows(finding))
+            f"{subject}: {headline(finding)}", *(f"{label}: {text}".lstrip(": ") for label, text in entry.rows)
         ),
-        "locations": [{"physicalLocation": place | {"region": {"startLine": max(1, source.line) if source else 1}}}],
-        "properties": {"wheel": target.path, "binary": finding.binary, "library": finding.library},
+        "locations": [{"physicalLocation": place}],
+        # GitHub reads only the second. Without it, it hashes the line, which many findings share.
+        "partialFingerprints": {"wheelcheck/v1": fingerprint, "primaryLocationLineHash": fingerprint},
+        "properties": {
+            "wheel": path if wheels else None,
+            "wheels": [wheel.path for wheel in wheels],
+            "binary": finding.binary,
+            "library": finding.library,
+        },
     }
+
+
+def _results(report: Report) -> Iterator[dict[str, Any]]:
+    repository = Repository()
+    for release in releases_of(report):
+        for cause in causes_of(release.wheels):
+            yield _result(entry_of(cause, release), cause.wheels, name_of(release.wheels), repository)
+    for finding in report.findings:
+        yield _result(Entry(finding, tuple(rows(finding))), (), "the release", repository)
 
 
 def render(report: Report) -> str:
@@ -51,7 +74,7 @@ def render(report: Report) -> str:
     run = {
         "tool": {"driver": {"name": "wheelcheck", "version": __version__, "rules": rules}},
         "invocations": [{"executionSuccessful": not failures, "toolExecutionNotifications": failures}],
-        "results": [_result(target, finding) for target in report.targets for finding in target.findings],
+        "results": list(_results(report)),
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return dumps({"$schema": schema, "version": "2.1.0", "runs": [run]})

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
-from wheelcheck.model import Finding, Report, TargetReport
-from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, summary, title
+from wheelcheck.model import Report, TargetReport
+from wheelcheck.report.causes import releases_of
+from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, title
+from wheelcheck.report.grid import Grid, needs
+from wheelcheck.report.outline import IN_DEPENDENCIES, Entry, Outline, outline_of, run_entries
+from wheelcheck.report.summary import summary
 
 _STYLES = {"error": "1;31", "warning": "1;33", "ok": "32", "strong": "1", "label": "36", "faint": "2"}
 
@@ -16,7 +21,7 @@ class Painter:
 
     def __call__(self, style: str, text: str) -> str:
         text = printable(text)
-        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._colour and text.strip() else text
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._colour and style != "plain" and text.strip() else text
 
 
 def line_start(text: str) -> str:
@@ -25,18 +30,42 @@ def line_start(text: str) -> str:
 
 
 def render(report: Report, *, colour: bool = False, verbosity: int = 0) -> str:
-    paint, lines = Painter(colour), list[str]()
-    for target in report.targets:
-        if verbosity >= 0 or not target.ok:
-            lines += _target(target, paint, verbosity)
-    while lines and not lines[-1]:
-        lines.pop()
-    lines += [
-        "",
-        *(paint("faint", f"note: {note}") for note in report.notes),
-        paint("ok" if report.ok else "error", summary(report)),
+    paint, lines, grids = Painter(colour), list[str](), list[str]()
+    for release in releases_of(report):
+        shown = [target for target in release.wheels if verbosity >= 0 or not target.ok]
+        if not release.several or verbosity > 0:
+            lines += (line for target in shown for line in _target(target, paint, verbosity))
+        if release.several and (shown or report.findings):
+            outline = outline_of(release, report)
+            lines += ("", *_release(outline, paint, verbosity), "") if verbosity <= 0 else ()
+            grids += ("", *grid_lines(outline.grid, paint))
+    lines += (line for entry in run_entries(report.findings) for line in ("", *_entry(entry, paint)))
+    notes = (paint("faint", f"note: {note}") for note in report.notes)
+    lines += (*grids, "", *notes, paint("ok" if report.ok else "error", summary(report)))
+    spaced = (line for before, line in pairwise(("", *lines)) if line or before)
+    return "\n".join(map(line_start, spaced)) + "\n"
+
+
+def _release(outline: Outline, paint: Painter, verbosity: int) -> Iterator[str]:
+    yield from (f"{paint('error', 'error')}: {printable(error)}" for error in outline.errors)
+    for heading, entries in (("", outline.own), (IN_DEPENDENCIES, outline.foreign)):
+        shown = [entry for entry in entries if verbosity >= 0 or entry.breaks]
+        yield from ("", paint("strong", heading)) if shown and heading else ()
+        yield from (line for entry in shown for line in ("", *_entry(entry, paint)))
+    if verbosity >= 0:
+        yield from ("", *map(printable, outline.changes), *(paint("faint", f"note: {note}") for note in outline.notes))
+
+
+def grid_lines(grid: Grid, paint: Painter) -> Iterator[str]:
+    head = [("strong", str(cell)) for cell in (grid.title, *grid.pythons, "requires")]
+    body = [
+        [("plain", str(row.port)), *((state.style, state.word) for state in row.cells), ("plain", row.requires)]
+        for row in grid.rows
     ]
-    return "\n".join(map(line_start, lines)).lstrip("\n") + "\n"
+    widths = [max(4, *(len(printable(text)) for _, text in column)) + 3 for column in zip(head, *body, strict=True)]
+    for cells in (head, *body):
+        padding = (" " * (width - len(printable(text))) for (_, text), width in zip(cells, widths, strict=True))
+        yield "".join(paint(*cell) + pad for cell, pad in zip(cells, padding, strict=True)).rstrip()
 
 
 def _target(target: TargetReport, paint: Painter, verbosity: int) -> Iterator[str]:
@@ -46,7 +75,9 @@ def _target(target: TargetReport, paint: Painter, verbosity: int) -> Iterator[st
     findings = [
         finding for finding in target.findings if verbosity >= 0 or finding.severity == "error" or not target.ok
     ]
+    needed = _needs(target, verbosity)
     body = [
+        *([paint("faint", f"  requires: {needed}")] if needed else ()),
         *(paint("faint", f"  note: {note}") for note in target.notes),
         *(f"  {printable(line)}" for line in outcome_lines(target)),
     ]
@@ -59,12 +90,22 @@ def _target(target: TargetReport, paint: Painter, verbosity: int) -> Iterator[st
     yield "  ".join(filter(None, parts))
     yield from body
     for finding in findings:
-        yield from ("", *_finding(finding, paint))
+        yield from ("", *_entry(Entry(finding, tuple(rows(finding))), paint))
     if findings or body:
         yield ""
 
 
-def _finding(finding: Finding, paint: Painter) -> Iterator[str]:
+def _needs(target: TargetReport, verbosity: int) -> str:
+    """By default it is left out where it is the same for every Windows wheel, and after a repair."""
+    requires = target.requires
+    if requires is None or verbosity < 0:
+        return ""
+    special = requires.cpu or requires.gpu or requires.drivers or requires.assumed or target.systems != ("windows",)
+    return needs([requires]) if verbosity > 0 or (special and target.repair is None) else ""
+
+
+def _entry(entry: Entry, paint: Painter) -> Iterator[str]:
+    finding = entry.finding
     yield f"{paint(finding.severity, f'{finding.severity}[{finding.code}]')}: {paint('strong', headline(finding))}"
-    for label, text in rows(finding):
+    for label, text in entry.rows:
         yield f"  {paint('label', label.ljust(13))}{printable(text)}"

@@ -1,0 +1,95 @@
+"""A report by release: each cause once, with the wheels that have it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from wheelcheck.api.policy import identity
+from wheelcheck.model import Change, Finding, Report, TargetReport
+
+T = TypeVar("T", bound=Hashable)
+Wheels = tuple[TargetReport, ...]
+
+
+class Cause(NamedTuple):
+    finding: Finding
+    """As the first of its wheels has it."""
+    wheels: Wheels
+
+    @property
+    def breaks(self) -> bool:
+        """A warning does so under `strict`, where no error has."""
+        return self.finding.severity == "error" or any(
+            not wheel.ok and all(finding.severity != "error" for finding in wheel.findings) for wheel in self.wheels
+        )
+
+
+class Release(NamedTuple):
+    """The wheels of one version of one project, or else one target on its own."""
+
+    wheels: Wheels
+
+    @property
+    def several(self) -> bool:
+        return len(self.wheels) > 1
+
+    @property
+    def notes(self) -> dict[str, Wheels]:
+        return _shared((note, wheel) for wheel in self.wheels for note in wheel.notes)
+
+    @property
+    def changes(self) -> dict[Change, Wheels]:
+        """Of `diff`. A new finding is among the causes already."""
+        changes = ((change, wheel) for wheel in self.wheels for change in wheel.changes or ())
+        return _shared(pair for pair in changes if (pair[0].kind, pair[0].change) != ("finding", "added"))
+
+
+def _shared(pairs: Iterable[tuple[T, TargetReport]]) -> dict[T, Wheels]:
+    found: dict[T, list[TargetReport]] = {}
+    for item, wheel in pairs:
+        found.setdefault(item, []).append(wheel)
+    return {item: tuple(wheels) for item, wheels in found.items()}
+
+
+def releases_of(report: Report) -> list[Release]:
+    """Targets on their own come first, so that a report ends with its grids."""
+
+    def key(number: int, target: TargetReport) -> Hashable:
+        # What `repair` wrote and what `verify` loaded differ from wheel to wheel.
+        alone = target.repair is not None or target.runs is not None
+        return number if alone or target.build is None else (target.build.project, target.build.version)
+
+    groups = _shared((key(number, target), target) for number, target in enumerate(report.targets))
+    return sorted(map(Release, groups.values()), key=lambda release: release.several)
+
+
+def likeness(finding: Finding) -> tuple[str, ...]:
+    """What a cause keeps from wheel to wheel and from version to version."""
+    owner = finding.involves[-1] if finding.owner and finding.involves else ""
+    return *identity(finding.code, finding.library, None), identity("", None, finding.binary)[1], owner
+
+
+def causes_of(wheels: Sequence[TargetReport]) -> list[Cause]:
+    """The wheels' own come before those inside dependencies, and errors before warnings."""
+    first: dict[Hashable, Finding] = {}
+
+    def keyed(wheel: TargetReport) -> Iterator[tuple[Hashable, TargetReport]]:
+        seen = Counter[Hashable]()
+        for finding in wheel.findings:
+            subject = "" if finding.library or finding.binary else finding.message
+            alike = likeness(finding), finding.severity, finding.symbols, subject
+            # Two findings of one wheel are two causes, however alike.
+            seen[alike] += 1
+            first.setdefault((alike, seen[alike]), finding)
+            yield (alike, seen[alike]), wheel
+
+    shared = _shared(pair for wheel in wheels for pair in keyed(wheel))
+    causes = (Cause(first[key], having) for key, having in shared.items())
+    return sorted(causes, key=lambda cause: (bool(cause.finding.owner), cause.finding.severity))
+
+
+def is_gone(wheel: TargetReport) -> bool:
+    """Whether it stands for a wheel that only the older side of a `diff` has."""
+    return any((change.kind, change.change) == ("platform", "removed") for change in wheel.changes or ())

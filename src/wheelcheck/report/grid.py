@@ -1,0 +1,138 @@
+"""A release at a glance: a row for each platform, a column for each Python."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from itertools import groupby
+from typing import NamedTuple
+
+from wheelcheck.binary.cuda import GpuCode
+from wheelcheck.model import Finding, Floor, Interpreter, Port, Requires, TargetReport
+from wheelcheck.report.causes import Release, is_gone
+from wheelcheck.report.common import name_of, title
+
+_FAMILIES = ("manylinux", "musllinux", "linux", "macosx", "win")
+_KINDS = ("cp", "py", "pp", "gp")
+_MAX_NAMES = 3
+
+
+class State(Enum):
+    """From best to worst: a cell with two wheels shows the worse."""
+
+    NONE = "-", "faint"
+    OK = "ok", "ok"
+    SKIPPED = "skip", "warning"
+    GONE = "gone", "warning"
+    WARNING = "warn", "warning"
+    MISSING = "MISSING", "error"
+    FAILS = "FAIL", "error"
+    UNUSABLE = "ERROR", "error"
+
+    def __init__(self, word: str, style: str) -> None:
+        self.word, self.style = word, style
+
+
+class Row(NamedTuple):
+    port: Port
+    cells: tuple[State, ...]
+    requires: str
+
+
+class Grid(NamedTuple):
+    title: str
+    pythons: tuple[Interpreter, ...]
+    rows: tuple[Row, ...]
+
+
+def grid_of(release: Release, missing: Sequence[Finding] = ()) -> Grid:
+    """`missing` are the run's findings. Those that name a build get a cell."""
+    builds = [(wheel.build, _state(wheel)) for wheel in release.wheels if wheel.build]
+    builds += ((finding.build, State.MISSING) for finding in missing if finding.build)
+    cells: dict[tuple[Port, Interpreter], State] = {}
+    for build, state in sorted(builds, key=lambda pair: list(State).index(pair[1])):
+        cells |= {(port, python): state for port in build.ports for python in build.pythons}
+    pythons = sorted({python for _, python in cells}, key=_column_order)
+    rows = (
+        Row(
+            port,
+            tuple(cells.get((port, python), State.NONE) for python in pythons),
+            needs([wheel.requires for wheel in _on(port, release.wheels) if wheel.requires]),
+        )
+        for port in sorted({port for port, _ in cells}, key=_row_order)
+    )
+    return Grid(name_of(release.wheels), tuple(pythons), tuple(rows))
+
+
+def _state(wheel: TargetReport) -> State:
+    if wheel.error:
+        return State.UNUSABLE
+    if is_gone(wheel):
+        return State.GONE
+    if not wheel.ok:
+        return State.FAILS
+    return State.SKIPPED if wheel.skipped else State.WARNING if wheel.findings else State.OK
+
+
+def _on(port: Port, wheels: Sequence[TargetReport]) -> list[TargetReport]:
+    return [wheel for wheel in wheels if wheel.build and port in wheel.build.ports]
+
+
+def _pythons(wheels: Sequence[TargetReport]) -> list[Interpreter]:
+    return sorted({python for wheel in wheels if wheel.build for python in wheel.build.pythons}, key=_column_order)
+
+
+def _row_order(port: Port) -> tuple[int, bool, Port]:
+    return (*_FAMILIES, port.family).index(port.family), port.machine != "x86_64", port
+
+
+def _column_order(python: Interpreter) -> tuple[int, Interpreter]:
+    return (*_KINDS, python.kind).index(python.kind), python
+
+
+def which(wheels: Sequence[TargetReport], release: Release) -> str:
+    """Some of a release's wheels in the grid's words, such as "win32; macOS arm64 (3.12, 3.13)"."""
+    if len(wheels) == len(release.wheels):
+        return f"all {len(wheels)} wheels"
+    pythons, chosen = _pythons(wheels), set(map(id, wheels))
+    ports = sorted({port for wheel in wheels if wheel.build for port in wheel.build.ports}, key=_row_order)
+    others = [wheel for wheel in release.wheels if id(wheel) not in chosen]
+    if len(ports) > 1 and set(pythons).isdisjoint(_pythons(others)):
+        return f"every wheel for {', '.join(map(str, pythons))}"
+
+    def named(port: Port) -> str:
+        ours, rest = _on(port, wheels), _on(port, others)
+        if not set(_pythons(ours)).isdisjoint(_pythons(rest)):
+            # Wheels that share a cell differ only in their tags' versions.
+            return ", ".join(map(title, ours))
+        return f"{port} ({', '.join(map(str, _pythons(ours)))})" if rest else str(port)
+
+    return "; ".join(dict.fromkeys(map(named, ports)))
+
+
+def needs(all_requires: Sequence[Requires]) -> str:
+    """What these wheels need between them, such as "glibc 2.17 to 2.28, x86-64-v3, libcuda.so.1"."""
+    floors = sorted({floor for requires in all_requires for floor in requires.floors})
+    gpu = sorted({GpuCode.parse(name) for requires in all_requires for name in requires.gpu})
+    libraries = sorted({name for requires in all_requires for name in (*requires.drivers, *requires.assumed)})
+    more = f"{len(libraries) - _MAX_NAMES} more" if libraries[_MAX_NAMES:] else ""
+    parts = (
+        *(_span(list(alike)) for _, alike in groupby(floors, key=lambda floor: floor.name)),
+        max((requires.cpu or "" for requires in all_requires), default=""),
+        *_gpu_lists(gpu),
+        *libraries[:_MAX_NAMES],
+        more,
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _span(floors: Sequence[Floor]) -> str:
+    known = [floor for floor in floors if floor.version] or floors
+    return f"{known[0]} to {known[-1].number}" if known[1:] else str(known[0])
+
+
+def _gpu_lists(code: Sequence[GpuCode]) -> Iterator[str]:
+    """Such as "sm_80/86/90a"."""
+    for _, alike in groupby(code, key=lambda part: part.ptx):
+        first, *rest = alike
+        yield "/".join((str(first), *(f"{part.capability}{part.suffix}" for part in rest)))
