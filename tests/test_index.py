@@ -48,8 +48,11 @@ def test_only_what_matters_is_fetched_and_only_once(project, index, audit):
     assert version(audit()) == "1.0"
     assert 0 < index.sent < size / 10
     index.requests.clear()
-    assert version(audit()) == version(audit("--offline")) == "1.0"
+    assert version(audit("--offline")) == "1.0"
     assert index.requests == []
+    index.sent = 0
+    assert version(audit()) == "1.0"
+    assert (len(index.requests), index.sent) == (2, 0)
 
 
 def test_a_range_answered_with_the_whole_file(project, index, audit):

@@ -9,18 +9,27 @@ import re
 import sys
 import time
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.storage import replacing
 from wheelcheck.version import __version__
 
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
 AREAS = ("binaries", "sources", "pages", "metadata", "wheels")
 _DEFAULT_LIMIT = "10GB"
 _ABANDONED_AFTER = 24 * 3600
+# The folder may be shared with other files, so only these names are ever counted or removed.
+_VALUE_SUFFIX = ".wheelcheck"
+_KEY = re.compile(r"[0-9a-f]{40}")
+_VALUE = re.compile(r"[0-9a-f]{40}\.wheelcheck|\.?[0-9a-f]{12}\.part")
+_PIECE = re.compile(r"\d+-\d+-\d+|\.?[0-9a-f]{12}\.part")
 
 
 class Cache:
@@ -30,13 +39,22 @@ class Cache:
         self._grew = False
 
     @cached_property
+    def _temporary(self) -> TemporaryDirectory[str]:
+        import tempfile
+
+        return tempfile.TemporaryDirectory(prefix="wheelcheck-", ignore_cleanup_errors=True)
+
+    @property
+    def scratch(self) -> Path:
+        """A folder that lasts for this run, for downloads that the cache cannot take."""
+        return Path(self._temporary.name)
+
+    @cached_property
     def root(self) -> Path:
         if not self._enabled:
-            import tempfile
-
-            return Path(tempfile.mkdtemp(prefix="wheelcheck-"))
+            return self.scratch
         if chosen := self._folder or os.environ.get("WHEELCHECK_CACHE_DIR"):
-            return Path(chosen)
+            return Path(os.path.expanduser(chosen))
         if xdg := os.environ.get("XDG_CACHE_HOME"):
             return Path(xdg, "wheelcheck")
         from platformdirs import user_cache_path
@@ -48,7 +66,7 @@ class Cache:
         return self.root / area / hashlib.sha256(key.encode("utf-8", "replace")).hexdigest()[:40]
 
     def _value_path(self, area: str, key: str) -> Path:
-        return self.place(area, f"{__version__} {sys.implementation.cache_tag} {key}")
+        return self.place(area, f"{__version__} {sys.implementation.cache_tag} {key}").with_suffix(_VALUE_SUFFIX)
 
     def has(self, area: str, key: str) -> bool:
         """A hint: the entry may be damaged, or gone by the time it is read."""
@@ -59,13 +77,12 @@ class Cache:
         if not self._enabled:
             return None
         path = self._value_path(area, key)
+        if (data := _checked_content(path)) is None:
+            return None
+        self.used(path)
         try:
-            data = memoryview(path.read_bytes())
-            if zlib.crc32(data[4:]).to_bytes(4) != data[:4]:
-                return None
-            self.used(path)
-            return marshal.loads(data[4:])
-        except (OSError, ValueError, EOFError, TypeError):
+            return marshal.loads(data)
+        except (ValueError, EOFError, TypeError):
             return None
 
     def put(self, area: str, key: str, value: Any) -> None:
@@ -88,11 +105,10 @@ class Cache:
         """Last use, size and path of every entry, oldest first."""
         found = []
         for area in AREAS:
-            for folder, _, names in os.walk(self.root / area):
-                for name in names:
-                    with suppress(OSError):
-                        status = (path := Path(folder, name)).stat()
-                        found.append((status.st_mtime, status.st_size, path))
+            for entry in _own_files(self.root / area):
+                with suppress(OSError):
+                    status = entry.stat()
+                    found.append((status.st_mtime, status.st_size, Path(entry)))
         return sorted(found)
 
     def prune(self, limit: int) -> int:
@@ -105,20 +121,46 @@ class Cache:
                 with suppress(OSError):
                     path.unlink()
                     freed += size
+                    if _KEY.fullmatch(path.parent.name):
+                        path.parent.rmdir()
         return freed
 
     def close(self) -> None:
-        if not self._enabled and "root" in vars(self):
-            import shutil
-
-            shutil.rmtree(self.root, ignore_errors=True)
-        elif self._grew:
+        if "_temporary" in vars(self):
+            self._temporary.cleanup()
+        if self._enabled and self._grew:
             self.prune(size_limit())
+
+
+def _checked_content(path: Path) -> memoryview | None:
+    try:
+        data = memoryview(path.read_bytes())
+    except OSError:
+        return None
+    return data[4:] if zlib.crc32(data[4:]).to_bytes(4) == data[:4] else None
+
+
+def _listing(folder: str | Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry for entry in entries if not entry.is_symlink()]
+    except OSError:
+        return []
+
+
+def _own_files(area: Path) -> Iterator[os.DirEntry[str]]:
+    for entry in _listing(area):
+        if entry.is_dir():
+            if area.name == "wheels" and _KEY.fullmatch(entry.name):
+                yield from (piece for piece in _listing(entry.path) if _PIECE.fullmatch(piece.name))
+        # Values of version 0.1 have no suffix, and are known by their checksum.
+        elif _VALUE.fullmatch(entry.name) or (_KEY.fullmatch(entry.name) and _checked_content(Path(entry))):
+            yield entry
 
 
 def size_limit() -> int:
     text = os.environ.get("WHEELCHECK_CACHE_LIMIT") or _DEFAULT_LIMIT
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT]?)B?", text.strip().upper())
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT]?)(I?)B?", text.strip().upper())
     if not match:
         raise UsageError(f"WHEELCHECK_CACHE_LIMIT={text} is not a size such as 500MB or 10GB")
-    return int(float(match[1]) * 1000 ** " KMGT".index(match[2] or " "))
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " KMGT".index(match[2] or " "))

@@ -5,14 +5,20 @@ import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 from tests.support.wheels import members
 
 
+def _metadata(wheel):
+    return next(data for member, data in members(wheel).items() if member.endswith("/METADATA"))
+
+
 class Index:
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
         self.folder = folder
         self.json, self.ranges, self.metadata = True, True, True
+        self.etags, self.hashes = True, True
         self.authorization = None
         self.listed = {}
         """By file name: fields of the listing to override."""
@@ -41,12 +47,21 @@ class Index:
                 index.sent += len(body)
                 self.wfile.write(body)
 
+            def unless_known(self, whole, status, body, **headers):
+                tag = {"ETag": f'"{hashlib.sha256(whole).hexdigest()}"'} if index.etags else {}
+                if tag and self.headers["If-None-Match"] == tag["ETag"]:
+                    self.answer(304, **tag)
+                else:
+                    self.answer(status, body, **headers, **tag)
+
             def log_message(self, *args):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.handle_error = lambda *args: None
-        self.root = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.root = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         self.url = f"{self.root}/simple"
 
     def __enter__(self):
@@ -58,12 +73,12 @@ class Index:
         self._server.server_close()
 
     def serve(self, request):
-        _, kind, name, *_ = request.path.split("/")
+        # A proxy is given the whole URL.
+        kind, name = urlsplit(request.path).path.strip("/").split("/")[-2:]
         if kind == "simple":
             self._page(request, name)
         elif name.endswith(".metadata"):
-            files = members(self.folder / name.removesuffix(".metadata"))
-            request.answer(200, next(data for member, data in files.items() if member.endswith("/METADATA")))
+            request.answer(200, _metadata(self.folder / name.removesuffix(".metadata")))
         else:
             data, span = (
                 (self.folder / name).read_bytes(),
@@ -71,17 +86,22 @@ class Index:
             )
             if span and self.ranges:
                 start, end = int(span[1]), min(int(span[2]), len(data) - 1)
-                request.answer(206, data[start : end + 1], Content_Range=f"bytes {start}-{end}/{len(data)}")
+                request.unless_known(data, 206, data[start : end + 1], Content_Range=f"bytes {start}-{end}/{len(data)}")
             else:
-                request.answer(200, data)
+                request.unless_known(data, 200, data)
+
+    def _metadata_hashes(self, path):
+        if not (self.metadata and path.suffix == ".whl"):
+            return False
+        return {"sha256": hashlib.sha256(_metadata(path)).hexdigest()} if self.hashes else True
 
     def _page(self, request, project):
         files = [
             {
                 "filename": path.name,
                 "url": f"/files/{path.name}",
-                "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()},
-                "core-metadata": self.metadata and path.suffix == ".whl",
+                "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()} if self.hashes else {},
+                "core-metadata": self._metadata_hashes(path),
                 "upload-time": "2020-01-01T00:00:00Z",
                 **self.listed.get(path.name, {}),
             }
@@ -91,10 +111,11 @@ class Index:
             request.answer(404)
         elif self.json:
             page = {"meta": {"api-version": "1.1"}, "name": project, "files": files}
-            request.answer(200, json.dumps(page).encode(), Content_Type="application/vnd.pypi.simple.v1+json")
+            body = json.dumps(page).encode()
+            request.unless_known(body, 200, body, Content_Type="application/vnd.pypi.simple.v1+json")
         else:
             anchors = (
-                f'<a href="{f["url"]}#sha256={f["hashes"]["sha256"]}"'
+                f'<a href="{f["url"]}#sha256={f["hashes"].get("sha256", "")}" data-upload-time="{f["upload-time"]}"'
                 f"{' data-yanked' * ('yanked' in f)}>{f['filename']}</a>"
                 for f in files
             )

@@ -5,8 +5,9 @@ from __future__ import annotations
 import glob
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,10 +30,11 @@ class Subject(NamedTuple):
     verdict: TargetReport | None = None
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Batch:
     subjects: tuple[Subject, ...]
 
-    @property
+    @cached_property
     def wheels(self) -> tuple[WheelDistribution, ...]:
         """They serve as each other's dependencies."""
         return tuple(subject.wheel for subject in self.subjects if subject.wheel)
@@ -45,7 +47,7 @@ def failed(path: str, error: WheelcheckError) -> TargetReport:
 def open_batch(
     resources: Resources, targets: Targets, platforms: Sequence[str] = (), python: tuple[int, int] | None = None
 ) -> Batch:
-    """`platforms` and `python` choose among the wheels of a published release, where the options do not."""
+    """`platforms` and `python` narrow a published release down, where the options do not."""
     found: dict[object, Subject] = {}
     for target in [targets] if isinstance(targets, str | os.PathLike) else targets:
         text = os.fspath(target)
@@ -54,42 +56,76 @@ def open_batch(
                 found.setdefault(subject.wheel or subject.path, subject)
         except WheelcheckError as error:
             found[text] = Subject(text, verdict=failed(text, error))
-    return Batch(tuple(found.values()))
+    subjects = tuple(found.values())
+    if all(subject.verdict and subject.verdict.skipped for subject in subjects):
+        # A run that checks nothing must not pass.
+        paths = [subject.path for subject in subjects]
+        errors = [InputError(path, "is not a wheel, and no other target is") for path in paths]
+        errors = errors or [InputError("(no target)", "there is no wheel to check")]
+        subjects = tuple(Subject(error.path, verdict=failed(error.path, error)) for error in errors)
+    return Batch(subjects)
 
 
 def _expand(
     resources: Resources, text: str, platforms: Sequence[str], python: tuple[int, int] | None
 ) -> Iterator[Subject]:
     if os.path.isdir(text):
-        try:
-            names = sorted(name for name in os.listdir(text) if name.lower().endswith((".whl", *_SOURCE_ARCHIVES)))
-        except OSError as error:
-            raise InputError(text, describe(error)) from None
-        if not any(name.lower().endswith(".whl") for name in names):
-            raise InputError(text, "this folder holds no wheel")
-        yield from (_open(resources, os.path.join(text, name)) for name in names)
+        if not (paths := _distributions_in(text)):
+            deeper = "; for those in its subfolders, use FOLDER/**/*.whl" if _wheels_below(text) else ""
+            raise InputError(text, f"this folder holds no wheel{deeper}")
+        yield from (_open(resources, path) for path in paths)
     elif os.path.lexists(text):
         yield _open(resources, text)
     elif _RELEASE.fullmatch(text) and not text.endswith(".whl"):
         from wheelcheck.resolve.releases import release_wheels
 
-        options, python = resources.options, resources.python or python or sys.version_info[:2]
+        options, python = resources.options, resources.python or python
         wheels = release_wheels(resources.catalog, text, options.platform or platforms, python, prereleases=options.pre)
-        yield from (Subject(wheel.filename, resources.catalog.open(wheel)) for wheel in wheels)
+        yield from (Subject(wheel.filename, resources.catalog.opener.open(wheel)) for wheel in wheels)
     elif re.search(r"[*?[]", text):
-        folder, pattern = os.path.split(text)
-        literal = os.path.join(glob.escape(folder), pattern) if os.path.isdir(folder) else text
-        if not (matches := sorted(glob.glob(literal, recursive=True))):
-            raise InputError(text, "no file matches this pattern")
-        yield from (_open(resources, match) for match in matches if not os.path.isdir(match))
+        yield from _matches(resources, text)
     else:
         raise InputError(text, "no such file or folder")
 
 
+def _matches(resources: Resources, text: str) -> Iterator[Subject]:
+    # The part that exists is no pattern, though it may hold brackets.
+    folder = os.path.dirname(text)
+    while not os.path.isdir(folder) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    found = False
+    for match in sorted(glob.glob(glob.escape(folder) + text[len(folder) :], recursive=True)):
+        paths = _distributions_in(match) or _wheels_below(match) if os.path.isdir(match) else [match]
+        found = found or bool(paths)
+        yield from (_open(resources, path) for path in paths)
+        if not paths and "**" not in text:
+            found = True
+            yield _skipped(match, "a folder without wheels")
+    if not found:
+        raise InputError(text, "no file matches this pattern")
+
+
+def _distributions_in(folder: str) -> list[str]:
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError as error:
+        raise InputError(folder, describe(error)) from None
+    # macOS leaves "._NAME" beside each file that it copies to another kind of disk.
+    wanted = (name for name in names if name.lower().endswith((".whl", *_SOURCE_ARCHIVES)) and name[:2] != "._")
+    return [os.path.join(folder, name) for name in wanted]
+
+
+def _wheels_below(folder: str) -> list[str]:
+    return sorted(glob.glob(os.path.join(glob.escape(folder), "**", "*.whl"), recursive=True))
+
+
+def _skipped(path: str, what: str) -> Subject:
+    return Subject(path, verdict=TargetReport(path=path, ok=True, skipped=True, notes=(f"skipped: {what}",)))
+
+
 def _open(resources: Resources, path: str) -> Subject:
-    if path.lower().endswith(_SOURCE_ARCHIVES):
-        skipped = TargetReport(path=path, ok=True, skipped=True, notes=("skipped: a source archive",))
-        return Subject(path, verdict=skipped)
+    if path.lower().endswith(_SOURCE_ARCHIVES) and ".whl." not in os.path.basename(path):
+        return _skipped(path, "a source archive")
     try:
         return Subject(path, resources.shelf.open(Path(path)))
     except InputError as error:

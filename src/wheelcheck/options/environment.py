@@ -4,22 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelcheck.options.table import StrPath, many, number, pairs, switch, text
+from wheelcheck.options.table import Options, StrPath, many, number, pairs, switch, text
 from wheelcheck.platforms import LAYOUTS
 
 RESOLUTIONS = ("highest", "lowest", "all")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Environment:
+class Environment(Options):
     """The user's machine, and where dependencies come from."""
 
     index_url: str | None = text(None, "URL", "The package index. pip's configuration is the default.", short="-i")
     extra_index_url: Sequence[str] = many("URL", "A further index.")
     index_for: Mapping[str, str] = pairs("NAME=URL", "Take this one package from this index alone.")
     find_links: Sequence[StrPath] = many("DIR|URL", "A folder or page of wheels.", short="-f", path=True)
-    no_index: bool = switch("Use no index.")
-    constraint: Sequence[StrPath] = many("FILE", "Limit the versions of dependencies.", short="-c", path=True)
+    no_index: bool = switch("Use no index.", overrides=("index_url", "extra_index_url", "index_for"))
+    constraint: Sequence[StrPath] = many("FILE|URL", "Limit the versions of dependencies.", short="-c", path=True)
     no_deps: bool = switch("Install no dependencies.")
     pre: bool = switch("Allow pre-releases.")
     with_: Sequence[StrPath] = many("WHEEL|REQUIREMENT", "Install this too. A version overrides the declared one.")
@@ -27,8 +27,10 @@ class Environment:
     lock: StrPath | None = text(None, "FILE", "Take dependencies from this pylock.toml.", path=True)
     exclude_newer: str | None = text(None, "DATE", "Use no file that was uploaded after this date.")
     offline: bool = switch("Use only local files and the cache.")
-    cache_dir: StrPath | None = text(None, "DIR", "Where downloads and facts about binaries are kept.", path=True)
-    no_cache: bool = switch("Keep nothing between runs.")
+    cache_dir: StrPath | None = text(
+        None, "DIR", "Where downloads and facts about binaries are kept.", path=True, whole_run=True
+    )
+    no_cache: bool = switch("Keep nothing between runs.", whole_run=True, overrides=("cache_dir",))
     extra: Sequence[str] = many("NAME", "Install as pkg[NAME].")
     resolution: Literal["highest", "lowest", "all"] = text(
         "highest", None, "Which allowed versions to try. Default: highest.", choices=RESOLUTIONS
@@ -37,7 +39,9 @@ class Environment:
     python_version: str | None = text(
         None, "X.Y", "For wheels that fit several Pythons. Default: the nearest to this one."
     )
-    platform: Sequence[str] = many("TAG", "Where to judge a pure wheel, and which wheels to fetch for name==1.0.")
+    platform: Sequence[str] = many(
+        "TAG", "Where to judge a pure wheel, and which wheels to fetch for name==1.0.", whole_run=True
+    )
     layout: Literal["venv", "user-site", "target"] = text(
         "venv", None, "How it is installed. Default: venv.", choices=LAYOUTS
     )

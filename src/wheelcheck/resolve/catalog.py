@@ -1,142 +1,137 @@
-"""Everything that is on offer for a name, from folders, indexes or a lock file. Each file is opened once."""
+"""Everything that is on offer for a name, from folders and indexes."""
 
 from __future__ import annotations
 
-import hashlib
-import threading
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from wheelcheck.cache import Cache
 from wheelcheck.errors import InputError, NetworkError, describe
-from wheelcheck.machine.distribution import Shelf, WheelDistribution
+from wheelcheck.machine.distribution import Shelf
 from wheelcheck.options import Environment
 from wheelcheck.progress import Progress
-from wheelcheck.resolve.offer import Download, Offer, local_path, parse_offer
-from wheelcheck.resolve.pages import UnknownPageError, fetch_page, parse_page
-from wheelcheck.resolve.settings import load_settings, redact
-from wheelcheck.wheelfile.metadata import Metadata
-from wheelcheck.wheelfile.wheel import MAX_METADATA_SIZE, Wheel
+from wheelcheck.resolve.offer import Download, Offer, download_at, parse_offer
+from wheelcheck.resolve.opener import Opener
+from wheelcheck.resolve.pages import ForbiddenPageError, fetch_page
+from wheelcheck.resolve.remarks import Remark, SkippedSource, Undated
+from wheelcheck.resolve.settings import check_sources, load_settings
+from wheelcheck.resolve.urls import is_remote, local_path, redact
+from wheelcheck.resolve.web import OfflineError, Web
 
-if TYPE_CHECKING:
-    import httpx2
-
-    from wheelcheck.resolve.http import Client
+_PAGES = (".html", ".htm")
 
 
 class Catalog:
     def __init__(self, options: Environment, cache: Cache, progress: Progress, shelf: Shelf) -> None:
         self.settings = load_settings(options)
+        check_sources(self.settings)
+        self.constraints: list[Requirement] = []
+        if self.settings.constraints:
+            from wheelcheck.resolve.constraints import Constraints
+
+            files = Constraints(self.settings)
+            self.settings, self.constraints = files.settings, files.requirements
+            check_sources(self.settings)
+        self.remarks: list[Remark] = list(self.settings.remarks)
         self._cache = cache
-        self._progress = progress
-        self._shelf = shelf
+        self._web = Web(self.settings)
+        self.opener = Opener(cache, self._web, progress, shelf)
         self._offers: dict[str, list[Offer]] = {}
-        self._hashed: set[Download] = set()
-        self._client: Client | None = None
-        self._lock = threading.Lock()
-
-    def client(self) -> Client:
-        if self.settings.offline:
-            raise NetworkError("a file that is needed is not in the cache, and --offline forbids fetching it")
-        with self._lock:
-            if self._client is None:
-                from wheelcheck.resolve.http import Client
-
-                self._client = Client(self.settings)
-            return self._client
+        self._failures: dict[str, NetworkError] = {}
 
     def close(self) -> None:
-        if self._client:
-            self._client.close()
-
-    def _links_at(self, location: str) -> list[Download]:
-        """The files of a page, of a folder, or the file itself."""
-        if location.startswith(("http://", "https://")):
-            return fetch_page(location, self._cache, self.client, offline=self.settings.offline)
-        path = Path(local_path(location)).expanduser()
-        try:
-            page = path / "index.html" if location.endswith("/") and (path / "index.html").is_file() else path
-            if page.suffix in (".html", ".htm") and page.is_file():
-                return parse_page(page.absolute().as_uri(), page.read_bytes(), "text/html")
-            files = sorted(path.iterdir()) if path.is_dir() else [path] if path.is_file() else []
-        except OSError as error:
-            raise InputError(path, describe(error)) from None
-        return [Download(file.name, str(file)) for file in files]
-
-    @cached_property
-    def _found_links(self) -> list[Download]:
-        return [link for location in self.settings.find_links for link in self._links_at(location)]
+        self._web.close()
 
     def offers(self, name: str) -> list[Offer]:
         if name not in self._offers:
-            only = self.settings.index_for.get(name)
-            links = (
-                [] if only else [k for k in self._found_links if canonicalize_name(k.filename).startswith(f"{name}-")]
-            )
-            unknown = []
-            for index in [only] if only else self.settings.indexes:
-                try:
-                    links += self._links_at(f"{index.rstrip('/')}/{name}/")
-                except UnknownPageError as error:
-                    unknown.append(error)
-            if unknown and not links:
-                raise unknown[0]
-            for failure in unknown:
-                self._progress.say(f"{failure}; going on with the other sources of {name}")
-            self._offers[name] = [o for o in map(parse_offer, filter(self._old_enough, links)) if o and o.name == name]
+            offers = (offer for offer in map(parse_offer, self._links_for(name)) if offer and offer.name == name)
+            self._offers[name] = [offer for offer in offers if self._old_enough(offer)]
         return self._offers[name]
 
-    def _old_enough(self, link: Download) -> bool:
-        limit = self.settings.exclude_newer
+    def _links_for(self, name: str) -> list[Download]:
+        settings = self.settings
+        only = None if settings.no_index else settings.index_for.get(name)
+        links = [] if only else list(self._found_links.get(name, ()))
+        groups = [(only,)] if only else [*((index,) for index in settings.first_indexes), settings.indexes]
+        unknown: dict[str, NetworkError] = {}
+        for group in () if settings.no_index else groups:
+            listed: list[Download] = []
+            for index in group:
+                try:
+                    listed += self._project_page(f"{index.rstrip('/')}/{name}/")
+                except (ForbiddenPageError, OfflineError) as error:
+                    unknown[index] = error
+            if any(map(parse_offer, listed)):
+                links += listed
+                break
+        for index, failure in unknown.items():
+            if not links:
+                raise failure
+            reason = "it is not cached" if isinstance(failure, OfflineError) else "it answered 403"
+            self.remarks.append(SkippedSource(redact(index), f"for some projects, {reason}"))
+        return links
+
+    def _project_page(self, location: str) -> list[Download]:
+        if is_remote(location):
+            return self._remote_page(location) or []
+        folder = Path(local_path(location)).expanduser()
+        return _local_links(folder / "index.html" if (folder / "index.html").is_file() else folder) or []
+
+    def _remote_page(self, url: str) -> list[Download] | None:
+        # A server that is down is not waited for again by each further wheel.
+        if url in self._failures:
+            raise self._failures[url]
+        try:
+            return fetch_page(url, self._cache, self._web)
+        except NetworkError as error:
+            self._failures[url] = error
+            raise
+
+    @cached_property
+    def _found_links(self) -> dict[str, list[Download]]:
+        """By project."""
+        found: dict[str, list[Download]] = {}
+        for location in self.settings.find_links:
+            links: list[Download] | None
+            if not is_remote(location):
+                links = _local_links(Path(local_path(location)).expanduser())
+            else:
+                itself = download_at(location)
+                links = [itself] if parse_offer(itself) else self._remote_page(location)
+            if links is None:
+                self.remarks.append(SkippedSource(redact(location), "it does not exist (find-links)"))
+            for link in links or ():
+                split = link.filename.partition if link.filename.endswith(".whl") else link.filename.rpartition
+                found.setdefault(canonicalize_name(split("-")[0]), []).append(link)
+        return found
+
+    def _old_enough(self, offer: Offer) -> bool:
+        limit, link = self.settings.exclude_newer, offer.link
         if limit is None or not link.remote:
             return True
-        # As in uv, a file whose index gives no date cannot be shown to be old enough.
-        return link.uploaded is not None and link.uploaded <= limit.timestamp()
+        if link.uploaded is None:
+            # As in uv, such a file cannot be shown to be old enough.
+            self.remarks.append(Undated(offer.name))
+            return False
+        return link.uploaded <= limit.timestamp()
 
-    def metadata(self, link: Download) -> Metadata:
-        """By PEP 658 where the index has it, so that a version that is passed over costs little."""
-        if link.remote and link.metadata is not None and link.location not in self._shelf.wheels:
-            key = link.digest or redact(link.location)
-            data = self._cache.get("metadata", key) or (
-                None if self.settings.offline else self._fetch_metadata(link, key)
-            )
-            if data:
-                return Metadata(data, link.filename)
-        return self.open(link).metadata
 
-    def _fetch_metadata(self, link: Download, key: str) -> bytes | None:
-        from wheelcheck.resolve.http import read_body
+def _local_links(path: Path) -> list[Download] | None:
+    """The files of a page, or of a folder and its pages, or the file itself. None if nothing is there."""
+    if not path.exists():
+        return None
+    links = []
+    try:
+        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+            if file.name.endswith(_PAGES) and file.is_file():
+                from wheelcheck.resolve.listing import parse_page
 
-        path, mark, query = link.location.partition("?")
-        url = f"{path}.metadata{mark}{query}"
-
-        def consume(response: httpx2.Response) -> bytes | None:
-            return read_body(response, url, MAX_METADATA_SIZE) if response.status_code == 200 else None
-
-        data = self.client().get(url, {}, consume)
-        algorithm, _, expected = (link.metadata or "").partition("=")
-        if data and expected and hashlib.new(algorithm, data).hexdigest() != expected:
-            raise NetworkError(f"{redact(url)} does not have the {algorithm} hash that was listed for it")
-        self._cache.put("metadata", key, data)
-        return data
-
-    def open(self, link: Download) -> WheelDistribution:
-        if not link.remote:
-            distribution = self._shelf.open(Path(link.location))
-            if link.digest and link not in self._hashed:
-                algorithm, _, expected = link.digest.partition("=")
-                with open(link.location, "rb") as file:
-                    if hashlib.file_digest(file, algorithm).hexdigest() != expected:
-                        raise InputError(link.location, f"does not have the {algorithm} hash that was listed for it")
-                self._hashed.add(link)
-            return distribution
-        if link.location not in self._shelf.wheels:
-            from wheelcheck.resolve.remote import RemoteFile
-
-            url = redact(link.location)
-            wheel = Wheel(RemoteFile(link, self._cache, self.client, self._progress), link.filename, url)
-            self._shelf.wheels[link.location] = WheelDistribution(wheel, url)
-        return self._shelf.wheels[link.location]
+                links += parse_page(file.absolute().as_uri(), file.read_bytes(), "text/html")
+            else:
+                links.append(Download(file.name, str(file)))
+    except OSError as error:
+        raise InputError(path, describe(error)) from None
+    return links

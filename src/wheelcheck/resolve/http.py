@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-import ssl
+import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
+from urllib.parse import urljoin
 
 import httpx2
-from unearth.auth import MultiDomainBasicAuth
-from unearth.fetchers import PyPIClient
 
 from wheelcheck.errors import NetworkError, UsageError
-from wheelcheck.resolve.settings import Settings, redact
+from wheelcheck.resolve.credentials import Credentials
+from wheelcheck.resolve.settings import Settings
+from wheelcheck.resolve.tls import context_for, is_trusted
+from wheelcheck.resolve.urls import is_remote, is_well_formed, redact, without_user
 from wheelcheck.version import __version__
 
 T = TypeVar("T")
 _LONGEST_WAIT = 60
+_MAX_REDIRECTS = 20
 _PASSING = (408, 429, 500, 502, 503, 504, 520, 522, 524)
 
 
@@ -35,31 +39,66 @@ def _retry_after(response: httpx2.Response) -> float:
 
 def refusal(response: httpx2.Response, url: str) -> NetworkError:
     advice = "; check the credentials for this index" if response.status_code in (401, 403) else ""
+    advice = "; check the credentials for the proxy" if response.status_code == 407 else advice
     return NetworkError(f"{redact(url)} answered {response.status_code} {response.reason_phrase}{advice}")
 
 
 class Client:
     def __init__(self, settings: Settings) -> None:
-        self._retries = settings.retries
-        try:
-            verify: ssl.SSLContext | bool = True
-            if settings.cert or settings.client_cert:
-                verify = ssl.create_default_context(cafile=settings.cert)
-                if settings.client_cert:
-                    verify.load_cert_chain(settings.client_cert)
-        except OSError as error:
-            raise UsageError(
-                f"the certificate {settings.client_cert or settings.cert} cannot be used: {error}"
-            ) from None
-        sources = (*settings.indexes, *settings.index_for.values(), *settings.find_links)
-        self._client = PyPIClient(
-            verify=verify,
-            trusted_hosts=settings.trusted_hosts,
-            timeout=settings.timeout,
-            follow_redirects=True,
-            headers={"User-Agent": f"wheelcheck/{__version__}"},
-            auth=MultiDomainBasicAuth(prompting=False, index_urls=[url for url in sources if url.startswith("http")]),
-        )
+        self._settings = settings
+        self._credentials = Credentials((*settings.index_urls, *settings.find_links), keyring=settings.keyring)
+        self._sessions: dict[bool, httpx2.Client] = {}
+        self._lock = threading.Lock()
+
+    def _session(self, url: str) -> httpx2.Client:
+        """One that checks certificates, or one for the trusted hosts."""
+        settings = self._settings
+        verify = not is_trusted(url, settings.trusted_hosts)
+        proxy = settings.proxy and (settings.proxy if "://" in settings.proxy else f"http://{settings.proxy}")
+        with self._lock:
+            if verify not in self._sessions:
+                try:
+                    self._sessions[verify] = httpx2.Client(
+                        verify=context_for(settings, verify=verify),
+                        proxy=proxy,
+                        trust_env=settings.proxy_variables and not proxy,
+                        timeout=settings.timeout,
+                        headers={"User-Agent": f"wheelcheck/{__version__}"},
+                    )
+                except ImportError:
+                    raise UsageError("a SOCKS proxy is set, which needs `pip install socksio`") from None
+                except (ValueError, httpx2.InvalidURL):
+                    raise UsageError("the proxy, in pip's settings or a *_PROXY variable, is not a valid URL") from None
+            return self._sessions[verify]
+
+    @contextmanager
+    def _response(self, url: str, headers: Mapping[str, str]) -> Iterator[httpx2.Response]:
+        """Redirects are followed here, so that each host gets its own credentials and its own trust."""
+        asked = url
+        for _ in range(_MAX_REDIRECTS):
+            if not (is_remote(url) and is_well_formed(url)):
+                raise NetworkError(f"{redact(asked).rpartition('@')[2]} is not a valid URL, or redirects to none")
+            login = self._credentials.known(url)
+            with self._session(url).stream("GET", without_user(url), headers=headers, auth=login) as response:
+                if response.has_redirect_location:
+                    url = urljoin(url, response.headers["Location"])
+                    continue
+                if response.status_code == 401:
+                    with self._lock:
+                        self._credentials.ask_keyring(url)
+                    if self._credentials.known(url) != login:
+                        continue
+                yield response
+                return
+        raise NetworkError(f"{redact(asked)} redirects without end")
+
+    def read(self, url: str, limit: int) -> bytes:
+        def consume(response: httpx2.Response) -> bytes:
+            if response.status_code != 200:
+                raise refusal(response, url)
+            return read_body(response, url, limit)
+
+        return self.get(url, {}, consume)
 
     def get(self, url: str, headers: Mapping[str, str], consume: Callable[[httpx2.Response], T]) -> T:
         """Hand the response to `consume`, and try again where the failure may pass."""
@@ -67,7 +106,7 @@ class Client:
         while True:
             wait = 0.0
             try:
-                with self._client.stream("GET", url, headers=headers) as response:
+                with self._response(url, headers) as response:
                     if response.status_code not in _PASSING:
                         return consume(response)
                     error, wait = refusal(response, url), _retry_after(response)
@@ -77,15 +116,18 @@ class Client:
                 error = NetworkError(f"the download of {redact(url)} was cut short")
             except httpx2.ConnectError as cause:
                 error = NetworkError(f"{redact(url)} cannot be reached: {cause}")
+            except httpx2.ProxyError as cause:
+                raise NetworkError(f"{redact(url)} cannot be reached: the proxy answered {cause}") from None
             except (httpx2.HTTPError, httpx2.InvalidURL) as cause:
                 raise NetworkError(f"{redact(url)} cannot be fetched ({type(cause).__name__})") from None
-            if attempt >= self._retries or wait > _LONGEST_WAIT:
+            if attempt >= self._settings.retries or wait > _LONGEST_WAIT:
                 raise error
-            time.sleep(max(wait, 0.2 * 2**attempt))
+            time.sleep(max(wait, 0.2 * 2 ** min(attempt, 6)))
             attempt += 1
 
     def close(self) -> None:
-        self._client.close()
+        for session in self._sessions.values():
+            session.close()
 
 
 def read_body(response: httpx2.Response, url: str, limit: int) -> bytes:

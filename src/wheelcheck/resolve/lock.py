@@ -3,34 +3,79 @@
 from __future__ import annotations
 
 import tomllib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote
+from typing import cast
 
-from packaging.pylock import Pylock, PylockValidationError
+from packaging.markers import Environment
+from packaging.pylock import (
+    Package,
+    PackageArchive,
+    PackageDirectory,
+    PackageSdist,
+    PackageVcs,
+    PackageWheel,
+    Pylock,
+    PylockSelectError,
+    PylockValidationError,
+)
+from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError
-from wheelcheck.resolve.offer import Download, Offer, best_digest, local_path, parse_offer
-from wheelcheck.resolve.settings import redact
+from wheelcheck.resolve.offer import Download, Offer, best_digest, download_at, parse_offer
+from wheelcheck.resolve.remarks import Remark, SkippedSource
+from wheelcheck.resolve.supply import installable_tags
 from wheelcheck.storage import read_text
 from wheelcheck.target import Target
 
+_Source = PackageVcs | PackageDirectory | PackageArchive | PackageWheel | PackageSdist
+
 
 class Lock:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, extras: Iterable[str], remarks: list[Remark]) -> None:
+        self._path, self._remarks = path, remarks
         try:
             self._lock = Pylock.from_dict(tomllib.loads(read_text(path)))
         except (tomllib.TOMLDecodeError, PylockValidationError) as error:
             raise InputError(path, f"is not a valid lock file: {error}") from None
-
-    def offers(self, name: str, target: Target, extras: frozenset[str]) -> list[Offer]:
-        groups = frozenset(self._lock.default_groups or ())
-        markers: dict[str, str | frozenset[str]] = {**target.markers(), "extras": extras, "dependency_groups": groups}
-        links = []
+        self._extras = set(map(canonicalize_name, extras)).intersection(self._lock.extras or ())
+        self._packages: dict[str, list[Package]] = {}
         for package in self._lock.packages:
-            if package.name == name and (package.marker is None or package.marker.evaluate(markers, "lock_file")):
-                for file in filter(None, (*(package.wheels or ()), package.sdist, package.archive)):
-                    location = str(self._path.parent / file.path) if file.path else local_path(file.url or "")
-                    filename = getattr(file, "name", None) or Path(unquote(redact(location))).name
-                    links.append(Download(filename, location, best_digest(dict(file.hashes))))
-        return list(filter(None, map(parse_offer, links)))
+            self._packages.setdefault(package.name, []).append(package)
+
+    def _select(self, packages: Sequence[Package], target: Target) -> list[tuple[Package, _Source]]:
+        """Part by part, so that a package which the wheel does not need cannot stop the audit."""
+        ranks = installable_tags(target)
+        environment, tags = cast(Environment, target.markers()), sorted(ranks, key=ranks.__getitem__)
+        try:
+            return list(
+                replace(self._lock, packages=packages).select(environment=environment, tags=tags, extras=self._extras)
+            )
+        except (ValueError, KeyError) as error:
+            raise InputError(self._path, f"has a marker that cannot be evaluated: {error}") from None
+
+    def check_covers(self, target: Target) -> None:
+        """Installers refuse a lock whose `requires-python` or `environments` leave the machine out."""
+        try:
+            self._select([], target)
+        except PylockSelectError as error:
+            advice = "" if target.pinned else "; for another Python, pass --python-version"
+            raise InputError(self._path, f"is not for {target.abi} on {target.tag}: {error}{advice}") from None
+
+    def offers(self, name: str, target: Target) -> list[Offer]:
+        try:
+            return [self._offer(*selected) for selected in self._select(self._packages.get(name, []), target)]
+        except PylockSelectError as error:
+            self._remarks.append(
+                SkippedSource(f"{name} of {self._path}, for {target.abi} on {target.tag},", str(error))
+            )
+            return []
+
+    def _offer(self, package: Package, source: _Source) -> Offer:
+        link = Download(package.name, "")
+        if not isinstance(source, PackageVcs | PackageDirectory):
+            link = download_at(str(self._path.parent / source.path) if source.path else source.url or "")
+            filename = link.filename if isinstance(source, PackageArchive) else source.filename
+            link = link._replace(filename=filename, digest=best_digest(source.hashes))
+        return parse_offer(link) or Offer(package.name, package.version, frozenset(), (), link)

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
+from urllib.parse import parse_qsl
 
 from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
+
+from wheelcheck.resolve.urls import file_name, is_remote, local_path
+
+_SOURCE_SUFFIX = re.compile(r"\.(tar(\.(bz2|xz|lz|lzma))?|tgz|tbz|txz)$")
 
 
 class Download(NamedTuple):
@@ -14,7 +21,7 @@ class Download(NamedTuple):
 
     filename: str
     location: str
-    """A URL without credentials, or a local path."""
+    """A URL, which may hold secrets, or a local path."""
     digest: str = ""
     """"algorithm=hex", if the source gives one."""
     requires_python: str | None = None
@@ -25,12 +32,13 @@ class Download(NamedTuple):
 
     @property
     def remote(self) -> bool:
-        return self.location.startswith(("http://", "https://"))
+        return is_remote(self.location)
 
 
 class Offer(NamedTuple):
     name: str
-    version: Version
+    version: Version | None
+    """None for source whose version only a build would tell."""
     tags: frozenset[Tag]
     """Empty for a source archive."""
     build: tuple[()] | tuple[int, str]
@@ -43,23 +51,18 @@ def parse_offer(link: Download) -> Offer | None:
         if link.filename.endswith(".whl"):
             name, version, build, tags = parse_wheel_filename(link.filename)
             return Offer(name, version, tags, build, link)
-        name, version = parse_sdist_filename(link.filename.replace(".tar.bz2", ".tar.gz"))
+        name, version = parse_sdist_filename(_SOURCE_SUFFIX.sub(".tar.gz", link.filename))
     except ValueError:
         return None
     return Offer(canonicalize_name(name), version, frozenset(), (), link)
 
 
-def local_path(location: str) -> str:
-    """The path that a `file:` URL stands for; anything else as it is."""
-    if not location.startswith("file:"):
-        return location
-    from urllib.parse import urlsplit
-    from urllib.request import url2pathname
-
-    parts = urlsplit(location)
-    return url2pathname(parts.path if parts.netloc in ("", "localhost") else f"//{parts.netloc}{parts.path}")
+def download_at(url: str) -> Download:
+    """The file at a URL or path, with the hash that its fragment gives."""
+    address, _, fragment = url.partition("#") if "://" in url or url.startswith("file:") else (url, "", "")
+    return Download(file_name(address), local_path(address), best_digest(dict(parse_qsl(fragment))))
 
 
-def best_digest(hashes: dict[str, str] | None) -> str:
-    known = (name for name in ("sha256", "sha512", "sha384", "sha1", "md5") if hashes and hashes.get(name))
+def best_digest(hashes: Mapping[str, str] | None) -> str:
+    known = (name for name in ("sha256", "sha512", "sha384", "sha224", "sha1", "md5") if hashes and hashes.get(name))
     return next((f"{name}={str(hashes[name]).lower()}" for name in known if hashes), "")

@@ -18,9 +18,9 @@ def _kind(family: str, arch: str) -> tuple[str, str]:
 
 
 def release_wheels(
-    catalog: Catalog, text: str, platforms: Sequence[str], python: tuple[int, int], *, prereleases: bool
+    catalog: Catalog, text: str, platforms: Sequence[str], python: tuple[int, int] | None, *, prereleases: bool
 ) -> list[Download]:
-    """Of the newest version that `text` allows: for each platform, the wheel that is nearest to this Python."""
+    """Of the newest version that `text` allows: every wheel for `platforms`, or for each the nearest to `python`."""
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
@@ -34,12 +34,21 @@ def release_wheels(
     offers = [
         o for o in catalog.offers(canonicalize_name(requirement.name)) if o.tags and (pinned or not o.link.yanked)
     ]
-    newest = max(requirement.specifier.filter({o.version for o in offers}, prereleases or None), default=None)
-    best: dict[tuple[str, str], tuple[tuple[object, ...], Offer]] = {}
+    newest = max(
+        requirement.specifier.filter({o.version for o in offers if o.version}, prereleases or None), default=None
+    )
+    best: dict[object, tuple[tuple[object, ...], Offer]] = {}
     for offer in (offer for offer in offers if offer.version == newest):
-        if all(tag.platform == "any" for tag in offer.tags):
-            best["any", ""] = (), offer
-        for target in targets_for(offer.tags, python):
+        targets = targets_for(offer.tags, python)
+        pure = all(tag.platform == "any" for tag in offer.tags)
+        if python is None:
+            # What is not modelled stays in, so that it gets `not-checked`.
+            if pure or not wanted or any(_kind(target.family, target.arch) in wanted for target in targets):
+                best.setdefault(offer.link.filename, ((), offer))
+            continue
+        if pure:
+            best["any"] = (), offer
+        for target in targets:
             key = _kind(target.family, target.arch)
             rank = (abs(target.python[1] - python[1]), target.free_threaded, target.tag not in platforms)
             if (not wanted or key in wanted) and (key not in best or rank < best[key][0]):

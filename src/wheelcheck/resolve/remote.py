@@ -1,164 +1,188 @@
-"""A wheel on a server, of which only the ranges that are read get downloaded."""
+"""A wheel on a server, of which only the ranges that are read get downloaded.
+
+A whole file that had its listed hash is cached under that hash, and never asked for again. For any other, the server
+is asked in each run which edition it has now, and the ranges of different editions never mix.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import os
 import re
-import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from wheelcheck.cache import Cache
-from wheelcheck.errors import NetworkError
+from wheelcheck.errors import InputError, NetworkError
 from wheelcheck.progress import Progress
 from wheelcheck.resolve.offer import Download
-from wheelcheck.resolve.settings import redact
-from wheelcheck.storage import replacing
+from wheelcheck.resolve.pieces import Piece, Pieces, stage
+from wheelcheck.resolve.urls import redact, without_user
+from wheelcheck.resolve.web import Web
 from wheelcheck.wheelfile.archive import CHUNK
-from wheelcheck.wheelfile.deflate import zlib
 
 if TYPE_CHECKING:
     import httpx2
-
-    from wheelcheck.resolve.http import Client
 
 FIRST_RANGE = 256 << 10
 """A wheel no larger than this arrives whole with the first request."""
 MAX_WHEEL_SIZE = 32 << 30
 _SMALLEST_RANGE = 16 << 10
 _WORTH_SKIPPING = 128 << 10
-_TRAILER = 4
 
 
-class _Piece(NamedTuple):
-    """A cached range. Its file holds the bytes and then their CRC."""
+class _Answer(NamedTuple):
+    piece: Piece
+    etag: str | None
+    modified: str | None
+    digest: str
+    """Of the piece's own bytes."""
 
-    start: int
-    end: int
-    total: int
 
-    @property
-    def filename(self) -> str:
-        return "{}-{}-{}".format(*self)
+class _NoRangeError(Exception):
+    pass
 
 
 class RemoteFile:
-    def __init__(self, link: Download, cache: Cache, client: Callable[[], Client], progress: Progress) -> None:
-        self._link, self._cache, self._client, self._progress = link, cache, client, progress
-        self._folder = cache.place("wheels", link.digest or redact(link.location))
-        self._lock = threading.Lock()
-        self._checked: set[_Piece] = set()
-        names = os.listdir(self._folder) if self._folder.is_dir() else []
-        self._pieces = [_Piece(*map(int, name.split("-"))) for name in names if re.fullmatch(r"\d+-\d+-\d+", name)]
-        if not self._pieces:
-            self._download(0, FIRST_RANGE)
-        self.size = self._pieces[-1].total
-        self.verified = bool(link.digest) and _Piece(0, self.size, self.size) in self._pieces
+    def __init__(self, link: Download, cache: Cache, web: Web, progress: Progress) -> None:
+        self._link, self._cache, self._web, self._progress = link, cache, web, progress
+        self._url = redact(link.location)
+        self._etag: str | None = None
+        self._pieces = Pieces(cache, link.digest)
+        first = self._pieces.at(0) if link.digest else None
+        if not (first and first.whole):
+            first = self._current_edition()
+        self.size = first.total
+        self.verified = bool(link.digest) and first.whole
 
-    def _intact(self, piece: _Piece) -> bool:
-        if piece not in self._checked:
-            path, crc, left = self._folder / piece.filename, 0, piece.end - piece.start
-            with suppress(OSError), path.open("rb") as file:
-                while left and (chunk := file.read(min(CHUNK, left))):
-                    crc, left = zlib.crc32(chunk, crc), left - len(chunk)
-                if not left and file.read() == crc.to_bytes(_TRAILER):
-                    self._cache.used(path)
-                    self._checked.add(piece)
-        return piece in self._checked
-
-    def _piece_at(self, offset: int) -> _Piece | None:
-        with self._lock:
-            return next((p for p in self._pieces if p.start <= offset < p.end and self._intact(p)), None)
+    def _current_edition(self) -> Piece:
+        """Find its pieces, and return the first."""
+        address = without_user(self._link.location)
+        # A hash outlasts the query of a signed link.
+        key = f"{self._url} {self._link.digest}" if self._link.digest else address
+        self._etag, edition = self._cache.get("wheels", key) or (None, "")
+        self._pieces = Pieces(self._cache, edition)
+        first = self._pieces.at(0) if edition else None
+        if first and self._web.offline:
+            return first
+        answer = self._fetch(0, FIRST_RANGE, unless=self._etag if first else None)
+        if answer is None:
+            assert first
+            return first
+        if answer.piece.whole:
+            edition = answer.digest
+        elif answer.etag or self._link.digest:
+            edition = f"{key} {answer.etag} {answer.modified} {answer.piece.total} {answer.digest}"
+        else:
+            # Nothing would tell a later run that the file is still the same.
+            edition = os.urandom(16).hex()
+        edition = edition if answer.piece.whole else hashlib.sha256(edition.encode(errors="replace")).hexdigest()
+        self._etag, self._pieces = answer.etag, Pieces(self._cache, edition)
+        self._pieces.adopt(answer.piece)
+        self._cache.put("wheels", key, (answer.etag, edition))
+        return answer.piece
 
     def read(self, offset: int, size: int) -> bytes:
         parts, end, misses = [], min(offset + size, self.size), 0
         while offset < end:
-            if piece := self._piece_at(offset):
-                with suppress(OSError), (self._folder / piece.filename).open("rb") as file:
-                    file.seek(offset - piece.start)
-                    if data := file.read(min(end, piece.end) - offset):
-                        parts.append(data)
-                        offset += len(data)
-                        continue
-                # Another run has pruned it.
-                self._checked.discard(piece)
-            if (misses := misses + 1) > 3:
-                raise NetworkError(f"{redact(self._link.location)} does not give the bytes that are asked for")
-            self._download(offset, min(max(end, offset + _SMALLEST_RANGE), self.size))
+            if data := self._pieces.read(offset, end):
+                parts.append(data)
+                offset += len(data)
+            elif (misses := misses + 1) > 3:
+                raise NetworkError(f"{self._url} does not give the bytes that are asked for")
+            else:
+                self._download(offset, min(max(end, offset + _SMALLEST_RANGE), self.size))
         return b"".join(parts)
 
     def prefetch(self, spans: Iterable[tuple[int, int]]) -> None:
         ranges: list[list[int]] = []
         for start, end in sorted(spans):
             end = min(end, self.size)
-            while start < end and (piece := self._piece_at(start)):
+            while start < end and (piece := self._pieces.at(start)):
                 start = piece.end
             if start < end and ranges and start - ranges[-1][1] < _WORTH_SKIPPING:
                 ranges[-1][1] = max(end, ranges[-1][1])
             elif start < end:
                 ranges.append([start, end])
         for start, end in ranges:
-            if not ((piece := self._piece_at(start)) and piece.end >= end):
+            if not ((piece := self._pieces.at(start)) and piece.end >= end):
                 self._download(start, end)
 
     def _download(self, start: int, end: int) -> None:
-        headers = {"Accept-Encoding": "identity"}
-        ranged = headers | {"Range": f"bytes={start}-{end - 1}"}
-        client, url = self._client(), self._link.location
-        piece = client.get(url, ranged, lambda response: self._store(response, start))
-        piece = piece or client.get(url, headers, lambda response: self._store(response, None))
-        assert piece is not None
-        with self._lock:
-            self._pieces.append(piece)
-            self._checked.add(piece)
-        self._cache.grew()
+        answer = self._fetch(start, end)
+        assert answer
+        # Mirrors behind one name may differ in their tags, so a listed hash counts for more.
+        retagged = not self._link.digest and answer.etag and self._etag and answer.etag != self._etag
+        if answer.piece.total != self.size or retagged:
+            answer.piece.path.unlink(missing_ok=True)
+            self.distrust()
+            raise NetworkError(f"{self._url} changed while it was being read")
+        self._pieces.adopt(answer.piece)
 
-    def _store(self, response: httpx2.Response, start: int | None) -> _Piece | None:
-        """None if the server will not give a range. One that answers with the whole file is taken at its word."""
+    def _fetch(self, start: int, end: int, unless: str | None = None) -> _Answer | None:
+        """None if the file still has the tag `unless`."""
+        url = self._link.location
+        client = self._web.client(url)
+        headers = {"Accept-Encoding": "identity"} | ({"If-None-Match": unless} if unless else {})
+        ranged, in_cache = True, True
+
+        def consume(response: httpx2.Response) -> _Answer | None:
+            unchanged = unless and response.status_code == 304
+            return None if unchanged else self._receive(response, start if ranged else None, in_cache)
+
+        while True:
+            try:
+                return client.get(url, headers | ({"Range": f"bytes={start}-{end - 1}"} if ranged else {}), consume)
+            except _NoRangeError:
+                ranged = False
+            except InputError:
+                # The cache is read-only or full.
+                if not in_cache:
+                    raise
+                in_cache = False
+
+    def _receive(self, response: httpx2.Response, start: int | None, in_cache: bool) -> _Answer:
+        """A server that answers a range with the whole file is taken at its word."""
         from wheelcheck.resolve.http import CutShortError, refusal
 
-        link = self._link
-        span = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", response.headers.get("Content-Range", ""))
+        link, headers = self._link, response.headers
+        span = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", headers.get("Content-Range", ""))
         if response.status_code == 206 and span and int(span[1]) == start:
-            piece = _Piece(int(span[1]), int(span[2]) + 1, int(span[3]))
+            start, expected_size, total = int(span[1]), int(span[2]) + 1 - int(span[1]), int(span[3])
         elif response.status_code == 200:
-            length = response.headers.get("Content-Length", "")
-            total = int(length) if length.isdecimal() and "Content-Encoding" not in response.headers else 0
-            piece = _Piece(0, total, total)
+            length = headers.get("Content-Length", "")
+            start, total = 0, int(length) if length.isdecimal() and "Content-Encoding" not in headers else 0
+            expected_size = total
         elif start is not None and response.status_code in (206, 400, 416, 501):
-            return None
+            raise _NoRangeError
         else:
             raise refusal(response, link.location)
-        algorithm, _, expected = link.digest.partition("=")
-        hasher = hashlib.new(algorithm) if expected and piece.end - piece.start == piece.total else None
-        # The length is in the name, and is not always known beforehand.
-        staged, size, crc = self._folder / f"{os.urandom(6).hex()}.part", 0, 0
-        with replacing(staged, durable=False) as sink:
+        hasher = hashlib.new(link.digest.partition("=")[0] or "sha256")
+
+        def chunks() -> Iterator[bytes]:
+            size, head = 0, b""
             for chunk in response.iter_bytes(CHUNK):
-                size, crc = size + sink.write(chunk), zlib.crc32(chunk, crc)
+                size, head = size + len(chunk), head or chunk[:2]
                 if size > MAX_WHEEL_SIZE:
                     raise NetworkError(f"{link.filename} is beyond the limit of {MAX_WHEEL_SIZE >> 30} GiB")
-                if hasher:
-                    hasher.update(chunk)
-                self._progress.advance(f"fetching {link.filename}", size, piece.end - piece.start or size)
-            if piece.total and size != piece.end - piece.start:
+                hasher.update(chunk)
+                self._progress.advance(f"fetching {link.filename}", size, expected_size or size)
+                yield chunk
+            if expected_size and size != expected_size:
                 raise CutShortError
-            if hasher and hasher.hexdigest() != expected:
-                raise NetworkError(f"{redact(link.location)} does not have the {algorithm} hash that was listed for it")
-            sink.write(crc.to_bytes(_TRAILER))
-        piece = piece if piece.total else _Piece(0, size, size)
-        _move(staged, self._folder / piece.filename)
-        return piece
+            if link.digest and expected_size == total and f"{hasher.name}={hasher.hexdigest()}" != link.digest:
+                raise NetworkError(f"{self._url} does not have the {hasher.name} hash that was listed for it")
+            if start == 0 and head != b"PK":
+                raise NetworkError(f"{self._url} answered with something else than a wheel, perhaps a sign-in page")
+
+        path, size = stage(self._cache.root / "wheels" if in_cache else self._cache.scratch, chunks())
+        piece = Piece(start, start + size, total or size, path)
+        return _Answer(piece, headers.get("ETag"), headers.get("Last-Modified"), f"{hasher.name}={hasher.hexdigest()}")
+
+    def distrust(self) -> None:
+        # What had its listed hash would only arrive the same again.
+        if not self.verified:
+            self._pieces.discard()
 
     def close(self) -> None:
         """Nothing stays open between reads."""
-
-
-def _move(source: Path, destination: Path) -> None:
-    # Windows refuses while another run reads the destination, which then holds the same bytes.
-    with suppress(OSError):
-        os.replace(source, destination)
-    source.unlink(missing_ok=True)

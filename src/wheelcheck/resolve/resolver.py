@@ -2,62 +2,57 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial, reduce
+from operator import and_
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import resolvelib
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelcheck.errors import InputError, UsageError
-from wheelcheck.machine.distribution import Distribution, Shelf, WheelDistribution
+from wheelcheck.errors import InputError
+from wheelcheck.machine.distribution import Distribution, WheelDistribution
 from wheelcheck.machine.machine import Unresolved
 from wheelcheck.options import Environment
+from wheelcheck.resolve.additions import read_additions
 from wheelcheck.resolve.catalog import Catalog
-from wheelcheck.resolve.chooser import Candidate, Chooser, Need, Rules, needs_of
-from wheelcheck.resolve.offer import Offer
-from wheelcheck.resolve.settings import read_constraints, redact
+from wheelcheck.resolve.chooser import Chooser
+from wheelcheck.resolve.greedy import first_choices
+from wheelcheck.resolve.needs import Candidate, Need, by_name, needs_of, version_of
+from wheelcheck.resolve.remarks import Remark, Unhonoured
+from wheelcheck.resolve.supply import Sources, Supply, installable_tags
 from wheelcheck.target import Target
 
 if TYPE_CHECKING:
+    from wheelcheck.host.installed import InstalledDistribution
     from wheelcheck.resolve.lock import Lock
 
-_MAX_ROUNDS = 5_000
+_Cause = tuple[Need, Candidate | None]
 
 
 class Resolution(NamedTuple):
     distributions: tuple[Distribution, ...]
     declared: frozenset[str]
     unresolved: tuple[Unresolved, ...]
+    remarks: tuple[Remark, ...]
 
 
 class Resolver:
-    def __init__(self, options: Environment, catalog: Catalog, shelf: Shelf) -> None:
+    def __init__(self, options: Environment, catalog: Catalog) -> None:
         self._options, self._catalog = options, catalog
-        self._constraints = [c for path in options.constraint for c in read_constraints(Path(path))]
-        self._with_wheels: list[WheelDistribution] = []
-        self._with_requirements: list[Requirement] = []
-        for text in (os.fspath(entry) for entry in options.with_):
-            if text.endswith(".whl") and "@" not in text:
-                self._with_wheels.append(shelf.open(Path(text)))
-            else:
-                try:
-                    self._with_requirements.append(Requirement(text))
-                except InvalidRequirement:
-                    raise UsageError(f"--with {redact(text)} is neither a wheel nor a requirement") from None
+        self._additions = read_additions(options.with_, catalog.opener)
+        self._constraints: dict[Target, dict[str, list[Need]]] = {}
+        self._siblings: tuple[Sequence[WheelDistribution], dict[str, list[WheelDistribution]]] = (), {}
         self._lock: Lock | None = None
         if options.lock:
             from wheelcheck.resolve import lock
 
-            self._lock = lock.Lock(Path(options.lock))
+            self._lock = lock.Lock(Path(options.lock), options.extra, catalog.remarks)
 
     @cached_property
-    def installed(self) -> Mapping[str, Any]:
+    def installed(self) -> Mapping[str, InstalledDistribution]:
         if not self._options.env:
             return {}
         from wheelcheck.host.installed import Installation
@@ -67,40 +62,56 @@ class Resolver:
             raise InputError(self._options.env, "holds no site-packages folder (--env)")
         return installation.distributions
 
+    def _by_project(self, siblings: Sequence[WheelDistribution]) -> Mapping[str, list[WheelDistribution]]:
+        if self._siblings[0] is not siblings:
+            self._siblings = siblings, {}
+            for sibling in siblings:
+                self._siblings[1].setdefault(sibling.name, []).append(sibling)
+        return self._siblings[1]
+
+    def _preferred(self, target: Target, siblings: Sequence[WheelDistribution], name: str) -> Iterator[Distribution]:
+        """What is at hand: the call's other wheels, then the installed environment."""
+        installable = installable_tags(target)
+        named = [d for d in self._by_project(siblings).get(name, ()) if not installable.keys().isdisjoint(d.wheel.tags)]
+        named.sort(key=lambda d: min(installable.get(tag, len(installable)) for tag in d.wheel.tags))
+        yield from sorted(named, key=lambda d: d.wheel.version, reverse=self._options.resolution != "lowest")
+        present = self.installed.get(name)
+        if present and not (present.tags and installable.keys().isdisjoint(present.tags)):
+            yield present
+
+    def _constraints_on(self, target: Target) -> Mapping[str, list[Need]]:
+        """An exact version or a URL from --with wins over them."""
+        if target not in self._constraints:
+            constraints = by_name(needs_of(self._catalog.constraints, target))
+            pins = [Need(wheel.name, SpecifierSet(f"=={wheel.version}")) for wheel in self._additions.wheels]
+            for pin in (need for need in (*pins, *needs_of(self._additions.requirements, target)) if need.exact):
+                for constraint in constraints.pop(pin.name, ()):
+                    if constraint.url or not all(constraint.specifier.contains(c.version, True) for c in pin.specifier):
+                        self._catalog.remarks.append(Unhonoured(f"the constraint {constraint}", f"--with {pin} wins"))
+            self._constraints[target] = constraints
+        return self._constraints[target]
+
     def _chooser(
         self, subject: Distribution, target: Target, siblings: Sequence[WheelDistribution], pins: Iterable[Need] = ()
     ) -> Chooser:
-        installable, options = target.installable_tags(), self._options
-        fitting = {d.name: d for d in self._with_wheels if not d.wheel.tags.isdisjoint(installable)}
-        for misfit in self._with_wheels:
+        installable, options, wheels = installable_tags(target), self._options, self._additions.wheels
+        fitting = {d.name: d for d in wheels if not installable.keys().isdisjoint(d.wheel.tags)}
+        for misfit in wheels:
             if misfit.name not in fitting:
                 raise InputError(misfit.wheel.label, f"cannot be installed beside {subject.filename} (--with)")
-
-        def preferred(name: str) -> Iterable[Distribution]:
-            named = [d for d in siblings if d.name == name and not d.wheel.tags.isdisjoint(installable)]
-            named.sort(key=lambda d: min(installable.get(tag, len(installable)) for tag in d.wheel.tags))
-            yield from sorted(named, key=lambda d: d.wheel.version, reverse=options.resolution != "lowest")
-            present = self.installed.get(name)
-            if present and not (present.tags and present.tags.isdisjoint(installable)):
-                yield present
-
-        def offers(name: str) -> list[Offer]:
-            return (
-                self._lock.offers(name, target, frozenset(options.extra)) if self._lock else self._catalog.offers(name)
-            )
-
-        also = needs_of(self._with_requirements, target)
-        rules = Rules(
+        if self._lock:
+            self._lock.check_covers(target)
+        sources = Sources(
             fixed={**fitting, subject.name: subject},
-            preferred=preferred,
-            offers=offers,
-            overrides={need.name: need for need in (*also, *pins) if need.specifier or need.url},
-            constraints=needs_of(self._constraints, target),
+            preferred=partial(self._preferred, target, siblings),
+            offers=partial(self._lock.offers, target=target) if self._lock else self._catalog.offers,
+            constraints=self._constraints_on(target),
             lowest=options.resolution == "lowest",
-            prereleases=options.pre,
-            follow=not options.no_deps,
+            prereleases=self._catalog.settings.prereleases,
         )
-        return Chooser(self._catalog, target, rules)
+        also = (reduce(and_, needs) for needs in by_name(needs_of(self._additions.requirements, target)).values())
+        overrides = {need.name: need for need in (*also, *pins) if need.specifier or need.url}
+        return Chooser(Supply(self._catalog.opener, target, sources), target, overrides, follow=not options.no_deps)
 
     def resolve(
         self,
@@ -112,50 +123,33 @@ class Resolver:
     ) -> Resolution:
         chooser = self._chooser(subject, target, siblings, [Need(pin[0], SpecifierSet(f"==={pin[1]}"))] if pin else [])
         roots = [Need(subject.name, SpecifierSet(), frozenset(map(canonicalize_name, extras)))]
-        roots += (Need(wheel.name, SpecifierSet()) for wheel in self._with_wheels)
-        roots += needs_of(self._with_requirements, target)
+        roots += (Need(wheel.name, SpecifierSet()) for wheel in self._additions.wheels)
+        roots += needs_of(self._additions.requirements, target)
         unresolved: list[Unresolved] = []
-        while True:
-            try:
-                resolver = resolvelib.Resolver(chooser, resolvelib.BaseReporter())
-                chosen = resolver.resolve(chooser.effective(roots, None), _MAX_ROUNDS).mapping.values()
-                break
-            except resolvelib.ResolutionImpossible as conflict:
-                unresolved.append(self._explain(conflict.causes, chooser, target, subject))
-                if unresolved[-1].name in chooser.abandoned:
-                    raise InputError(subject.filename, unresolved[-1].reason) from None
-                chooser.abandoned.add(unresolved[-1].name)
-            except resolvelib.ResolutionTooDeep:
-                raise InputError(
-                    subject.filename, "its requirements take too long to resolve; pin some with -c"
-                ) from None
+        # What the subject itself cannot get needs no search.
+        root = next(chooser.supply.candidates(roots[:1]))
+        for name, needs in by_name(chooser.dependencies(root)).items():
+            if not any(chooser.supply.candidates(needs)):
+                unresolved.append(_explain(name, [(need, root) for need in needs], chooser.supply, target))
+                chooser.abandon(name)
+        while not isinstance(chosen := _search(chooser, roots, subject), list):
+            name = next((need.name for need, _ in chosen if need.name != subject.name), subject.name)
+            unresolved.append(_explain(name, chosen, chooser.supply, target))
+            if not chooser.abandon(name):
+                raise InputError(subject.filename, unresolved[-1].reason)
         for parent in (None, *chosen):
             for need in chooser.source_only.get(parent, ()):
-                reason = f"{need} has a source archive, and no wheel for {_describe(target)}"
+                reason = f"{need} must be built from source: it has no wheel for {_describe(target)}"
                 unresolved.append(Unresolved(need.name, reason, has_source=True))
         declared = {need.name for c in chosen if c.name == subject.name for need in chooser.stated_needs(c)}
-        sources = {candidate.name: candidate.source for candidate in chosen if candidate.name != subject.name}
-        opened = (s if isinstance(s, Distribution) else self._catalog.open(s) for _, s in sorted(sources.items()))
-        return Resolution(tuple(opened), frozenset(declared), tuple(dict.fromkeys(unresolved)))
-
-    def _explain(self, causes: Iterable[Any], chooser: Chooser, target: Target, subject: Distribution) -> Unresolved:
-        pairs: list[tuple[Need, Candidate | None]] = [(cause.requirement, cause.parent) for cause in causes]
-        name = next((need.name for need, _ in pairs if need.name != subject.name), subject.name)
-        pairs = [(need, parent) for need, parent in pairs if need.name == name]
-        asks = {f"{parent.name} {parent.version}" if parent else "--with": need for need, parent in pairs}
-        wanted = "; ".join(f"{who} requires {need}" for who, need in list(asks.items())[:4])
-        limits = "".join(f"; a constraint says {c}" for c in needs_of(self._constraints, target) if c.name == name)
-        offers = chooser.offers([pairs[0][0]])
-        if not offers:
-            found = f"no source offers {name}"
-        elif versions := [c.version for c in chooser.candidates([Need(name, SpecifierSet())])]:
-            found = f"no version from {min(versions)} to {max(versions)} satisfies that"
-        else:
-            tags = sorted({str(tag) for offer in offers for tag in offer.tags}, reverse=True)
-            found = f"no wheel of {name} fits {_describe(target)}" + (
-                f" (there is {', '.join(tags[:3])})" if tags else ""
-            )
-        return Unresolved(name, f"{wanted}{limits}, and {found}")
+        taken = sorted((c for c in chosen if c.name != subject.name and not c.extras), key=lambda c: c.name)
+        wanted = by_name([*chooser.effective(roots, None), *(n for c in chosen for n in chooser.dependencies(c))])
+        newer = filter(None, (chooser.supply.newer_source(c, wanted[c.name]) for c in taken))
+        opened = (
+            c.source if isinstance(c.source, Distribution) else self._catalog.opener.open(c.source) for c in taken
+        )
+        remarks: tuple[Remark, ...] = (*chooser.supply.passed_over, *newer)
+        return Resolution(tuple(opened), frozenset(declared), tuple(dict.fromkeys(unresolved)), remarks)
 
     def versions(
         self, subject: Distribution, target: Target, siblings: Sequence[WheelDistribution], name: str
@@ -163,10 +157,42 @@ class Resolver:
         """Every version of a dependency that the subject allows, newest first."""
         chooser = self._chooser(subject, target, siblings)
         extras = frozenset(map(canonicalize_name, self._options.extra))
-        stated = chooser.stated_needs(Candidate(subject.name, Version("0"), subject, extras))
+        stated = chooser.stated_needs(Candidate(subject.name, version_of(subject), subject, extras))
         needs = chooser.effective([need for need in stated if need.name == name] or [Need(name, SpecifierSet())], None)
-        unique = {candidate.version: candidate for candidate in chooser.candidates(needs)} if needs else {}
+        unique = {candidate.version: candidate for candidate in chooser.supply.candidates(needs)} if needs else {}
         return [unique[version] for version in sorted(unique, reverse=True)]
+
+
+def _search(chooser: Chooser, roots: Sequence[Need], subject: Distribution) -> list[Candidate] | tuple[_Cause, ...]:
+    """What to install, or else the needs that cannot all be met."""
+    needs = chooser.effective(roots, None)
+    if (chosen := first_choices(chooser, needs)) is not None:
+        return chosen
+    from wheelcheck.resolve.backtrack import Conflict, search
+
+    if not isinstance(found := search(chooser, needs), Conflict):
+        return found
+    if not found.causes:
+        raise InputError(subject.filename, "its requirements take too long to resolve; pin some with -c")
+    return tuple(found.causes)
+
+
+def _explain(name: str, causes: Iterable[_Cause], supply: Supply, target: Target) -> Unresolved:
+    pairs = [(need, parent) for need, parent in causes if need.name == name]
+    asks = dict.fromkeys(f"{f'{by.name} {by.version}' if by else '--with'} requires {need}" for need, by in pairs)
+    constraints = supply.sources.constraints.get(name, ())
+    limits = "".join(f"; a constraint says {constraint}" for constraint in constraints)
+    url = next((need.url for need in (*(need for need, _ in pairs), *constraints) if need.url), None)
+    offers, installable = supply.offers(name, url), installable_tags(target)
+    versions = [o.version for o in offers if o.version and not installable.keys().isdisjoint(o.tags)]
+    if not offers:
+        found = f"no source offers {name}"
+    elif versions:
+        found = f"no version from {min(versions)} to {max(versions)} satisfies that on {_describe(target)}"
+    else:
+        tags = sorted({str(tag) for offer in offers for tag in offer.tags}, reverse=True)
+        found = f"no wheel of {name} fits {_describe(target)}" + (f" (there is {', '.join(tags[:3])})" if tags else "")
+    return Unresolved(name, f"{'; '.join(list(asks)[:4])}{limits}, and {found}")
 
 
 def _describe(target: Target) -> str:

@@ -1,143 +1,186 @@
-"""Where packages come from: the options, then the environment, then pip's configuration files."""
+"""Where packages come from: the options, then pip's and uv's variables, then pip's configuration files."""
 
 from __future__ import annotations
 
 import os
 import re
-import sys
-from collections.abc import Iterator
-from datetime import UTC, date, datetime, time
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
+from urllib.parse import quote
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.options import Environment
-from wheelcheck.storage import read_text
+from wheelcheck.resolve.pip_config import PipConfig
+from wheelcheck.resolve.remarks import Remark, Unhonoured
+from wheelcheck.resolve.urls import is_remote, is_well_formed, local_path, redact
 
 DEFAULT_INDEX = "https://pypi.org/simple"
-_TRUE = ("1", "true", "yes", "on")
+# These change what pip or uv installs here, and say nothing of what a wheel's users get.
+_UNHONOURED_PIP = (
+    "abi",
+    "all-releases",
+    "ignore-requires-python",
+    "implementation",
+    "no-binary",
+    "no-deps",
+    "no-dependencies",
+    "only-final",
+    "platform",
+    "python-version",
+    "require-hashes",
+    "requirement",
+)
+_UNHONOURED_UV = (
+    "UV_CONFIG_FILE",
+    "UV_EXCLUDE",
+    "UV_NO_BINARY",
+    "UV_NO_BINARY_PACKAGE",
+    "UV_OVERRIDE",
+    "UV_PRERELEASE",
+    "UV_REQUIRE_HASHES",
+    "UV_RESOLUTION",
+    "UV_TORCH_BACKEND",
+)
 
 
 class Settings(NamedTuple):
+    no_index: bool
+    first_indexes: tuple[str, ...]
+    """As in uv: the first of these that has a project is its only index."""
     indexes: tuple[str, ...]
-    index_for: dict[str, str]
+    """As in pip: the files of all these compete."""
+    index_for: Mapping[str, str]
     find_links: tuple[str, ...]
+    constraints: tuple[str, ...]
+    prereleases: bool
+    exclude_newer: datetime | None
+    offline: bool
+    proxy: str | None
+    proxy_variables: bool
+    """Whether HTTPS_PROXY and its kin count."""
     cert: str | None
     client_cert: str | None
     trusted_hosts: tuple[str, ...]
+    keyring: bool
     timeout: float
     retries: int
-    offline: bool
-    exclude_newer: datetime | None
+    remarks: tuple[Remark, ...]
 
-
-def redact(url: str) -> str:
-    """Without the user, the password and the query, any of which may be a secret."""
-    return re.sub(r"[?#].*", "", re.sub(r"(?<=://)[^/]*@", "", url)) if "://" in url else url
-
-
-def _pip_files() -> Iterator[Path]:
-    """In rising order of precedence. Names of all systems are tried, since only the host's exist."""
-    env, home = os.environ, Path(os.path.expanduser("~"))
-    chosen = env.get("PIP_CONFIG_FILE")
-    if chosen == os.devnull:
-        return
-    shared = [
-        *env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep),
-        env.get("PROGRAMDATA"),
-        "/Library/Application Support",
-    ]
-    folders = [*(Path(folder, "pip") for folder in shared if folder), Path("/etc")]
-    if not (chosen and os.path.exists(chosen)):
-        personal = [
-            home,
-            home / "Library/Application Support",
-            env.get("XDG_CONFIG_HOME") or home / ".config",
-            env.get("APPDATA"),
-        ]
-        folders += [home / ".pip", *(Path(folder, "pip") for folder in personal if folder)]
-    yield from (folder / name for folder in (*folders, Path(sys.prefix)) for name in ("pip.conf", "pip.ini"))
-    if chosen:
-        yield Path(chosen)
-
-
-def _pip_settings() -> dict[str, str]:
-    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
-    for path in filter(os.path.isfile, _pip_files()):
-        import configparser
-
-        parser = configparser.RawConfigParser(strict=False)
-        try:
-            parser.read_string(read_text(path))
-        except configparser.Error:
-            # The parser's message would quote the line, which may hold a password.
-            raise InputError(path, "is not a valid pip configuration file") from None
-        for name in sections.keys() & parser.sections():
-            sections[name] |= {key.replace("_", "-"): value for key, value in parser.items(name)}
-    variables = {
-        key[4:].lower().replace("_", "-"): value for key, value in os.environ.items() if key.startswith("PIP_")
-    }
-    return sections["global"] | sections["install"] | {key: value for key, value in variables.items() if value}
-
-
-def _moment(text: str) -> datetime:
-    try:
-        # As in uv, a date takes in the whole of that day.
-        moment = (
-            datetime.combine(date.fromisoformat(text), time.max) if len(text) <= 10 else datetime.fromisoformat(text)
-        )
-    except ValueError:
-        raise UsageError(f"--exclude-newer {text} is not a date such as 2025-04-30 or 2025-04-30T12:00:00Z") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    @property
+    def index_urls(self) -> tuple[str, ...]:
+        """All that may be asked."""
+        return () if self.no_index else (*self.first_indexes, *self.indexes, *self.index_for.values())
 
 
 def load_settings(options: Environment) -> Settings:
-    pip, env = _pip_settings(), os.environ
-    index = options.index_url or env.get("PIP_INDEX_URL") or env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL")
-    extras = (
-        *options.extra_index_url,
-        *pip.get("extra-index-url", "").split(),
-        *env.get("UV_EXTRA_INDEX_URL", "").split(),
-    )
-    no_index = options.no_index or (pip.get("no-index", "").lower() in _TRUE and not options.index_url)
+    pip, env = PipConfig(), os.environ
+    uv_default = _uv_index(env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL", ""))
+    index = options.index_url or env.get("PIP_INDEX_URL") or uv_default or pip.text("index-url") or DEFAULT_INDEX
+    indexes = (index, *options.extra_index_url, *pip.words("extra-index-url"))
+    first = tuple(map(_uv_index, (*_words("UV_INDEX"), *_words("UV_EXTRA_INDEX_URL"))))
+    if env.get("UV_INDEX_STRATEGY", "").startswith("unsafe"):
+        first, indexes = (), (*first, *indexes)
     links = tuple(os.fspath(link) for link in options.find_links)
     for link in links:
-        if "://" not in link and not os.path.exists(link):
-            raise InputError(link, "no such folder or file (--find-links)")
-    try:
-        timeout, retries = float(pip.get("timeout") or pip.get("default-timeout") or 30), int(pip.get("retries", 3))
-    except ValueError:
-        raise UsageError("pip's timeout and retries settings must be numbers") from None
+        if not (is_remote(link) or os.path.exists(os.path.expanduser(local_path(link)))):
+            raise InputError(redact(link), "no such folder or file (--find-links)")
+    uv_links = filter(None, map(str.strip, env.get("UV_FIND_LINKS", "").split(",")))
+    no_index = options.no_index or (pip.switch("no-index") and not options.index_url)
+    remarks = list(_unhonoured(pip))
+    if no_index and options.index_for and not options.no_index:
+        remarks.append(Unhonoured("--index-for", f"because of no-index in {pip.values['no-index'].origin}"))
     return Settings(
-        indexes=() if no_index else tuple(dict.fromkeys((index or pip.get("index-url") or DEFAULT_INDEX, *extras))),
+        no_index=no_index,
+        first_indexes=first,
+        indexes=tuple(dict.fromkeys(indexes)),
         index_for={canonicalize_name(name): url for name, url in options.index_for.items()},
-        find_links=tuple(dict.fromkeys((*links, *pip.get("find-links", "").split()))),
-        cert=pip.get("cert") or env.get("REQUESTS_CA_BUNDLE") or env.get("CURL_CA_BUNDLE"),
-        client_cert=pip.get("client-cert"),
-        trusted_hosts=tuple(pip.get("trusted-host", "").split()),
-        timeout=timeout,
-        retries=retries,
+        find_links=tuple(dict.fromkeys((*links, *pip.words("find-links"), *uv_links))),
+        constraints=(*pip.words("constraint"), *_words("UV_CONSTRAINT"), *(os.fspath(c) for c in options.constraint)),
+        prereleases=options.pre or pip.switch("pre"),
+        exclude_newer=_exclude_newer(options, pip, remarks),
         offline=options.offline,
-        exclude_newer=_moment(options.exclude_newer) if options.exclude_newer else None,
+        proxy=pip.text("proxy") or None,
+        proxy_variables=not pip.switch("no-proxy-env"),
+        cert=pip.text("cert") or env.get("REQUESTS_CA_BUNDLE") or env.get("CURL_CA_BUNDLE"),
+        client_cert=pip.text("client-cert") or env.get("SSL_CLIENT_CERT"),
+        trusted_hosts=(*pip.words("trusted-host"), *_words("UV_INSECURE_HOST")),
+        keyring=pip.text("keyring-provider") != "disabled",
+        timeout=_number(pip, "timeout" if "timeout" in pip.values else "default-timeout", 30) or 30,
+        retries=int(_number(pip, "retries", 3)),
+        remarks=tuple(remarks),
     )
 
 
-def read_constraints(path: Path, depth: int = 0) -> Iterator[Requirement]:
-    """The requirements of a constraints file, and of those that it includes."""
-    text = read_text(path)
-    number = 1
-    for logical in re.split(r"(?<!\\)\n", text):
-        line = " ".join(re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", logical.replace("\\\n", " ")).split())
-        if nested := re.fullmatch(r"(?:-[rc]|--requirement|--constraint)[ =]?(.+)", line):
-            if depth > 16:
-                raise InputError(path, "includes itself")
-            yield from read_constraints(path.parent / nested[1], depth + 1)
-        elif line and not line.startswith("-"):
-            try:
-                yield Requirement(line)
-            except InvalidRequirement:
-                raise InputError(path, f"line {number} is not a requirement: {redact(line)}") from None
-        number += logical.count("\n") + 1
+def check_sources(settings: Settings) -> None:
+    """A mistyped index would otherwise look like one that lacks every project."""
+    for location in (*settings.index_urls, *settings.find_links):
+        check_url(location)
+    for index in settings.index_urls:
+        if not (is_remote(index) or index.startswith("file:") or os.path.isdir(os.path.expanduser(index))):
+            shown = redact(index).rpartition("@")[2]
+            raise UsageError(
+                f"the index {shown} is neither a folder nor a URL that starts with https://, http:// or file:"
+            )
+
+
+def check_url(location: str) -> None:
+    if is_remote(location) and not is_well_formed(location):
+        shown = re.sub(r"[?#].*", "", re.sub(r"(?<=://).*@", "", location))
+        raise UsageError(f"{shown} is not a valid URL; in a password, write / ? # as %2F %3F %23")
+
+
+def _words(variable: str) -> list[str]:
+    return os.environ.get(variable, "").split()
+
+
+def _uv_index(text: str) -> str:
+    """An index may be written NAME=URL, and then has its credentials in variables of that name."""
+    if not (named := re.fullmatch(r"([\w.-]+)=(.+)", text)):
+        return text
+    prefix = "UV_INDEX_" + re.sub(r"\W", "_", named[1]).upper()
+    user, password = (quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD"))
+    credentials = f"{user}:{password}@" if password else f"{user}@" if user else ""
+    return named[2].replace("://", f"://{credentials}", 1)
+
+
+def _unhonoured(pip: PipConfig) -> Iterator[Remark]:
+    for key in _UNHONOURED_PIP:
+        if pip.text(key).lower() not in ("", "0", "false", "no", "off", ":none:"):
+            yield Unhonoured(f"pip's setting {key}", pip.values[key].origin)
+    yield from (Unhonoured("uv's setting", name) for name in _UNHONOURED_UV if os.environ.get(name))
+
+
+def _number(pip: PipConfig, key: str, default: float) -> float:
+    if not re.fullmatch(r"(\d{1,6}(\.\d*)?|\.\d+)?", text := pip.text(key)):
+        raise UsageError(f"pip's setting {key} ({pip.values[key].origin}) must be a number")
+    return float(text) if text else default
+
+
+def _exclude_newer(options: Environment, pip: PipConfig, remarks: list[Remark]) -> datetime | None:
+    if options.exclude_newer:
+        if moment := _moment(options.exclude_newer):
+            return moment
+        raise UsageError(
+            f"--exclude-newer {options.exclude_newer} is not a date such as 2025-04-30 or 2025-04-30T12:00:00Z"
+        )
+    from_uv = os.environ.get("UV_EXCLUDE_NEWER", ""), "UV_EXCLUDE_NEWER"
+    text, origin = pip.values.get("uploaded-prior-to", from_uv)
+    # pip's limit is the start of a day, and uv's is its end.
+    moment = _moment(text, time.min if "uploaded-prior-to" in pip.values else time.max)
+    if text and not moment:
+        remarks.append(Unhonoured(f"the limit {text}", origin))
+    return moment
+
+
+def _moment(text: str, time_of_day: time = time.max) -> datetime | None:
+    if ago := re.fullmatch(r"(?i)P?(\d{1,4}) *(d|days?|w|weeks?)", text):
+        return datetime.now(UTC) - timedelta(days=int(ago[1]) * (7 if ago[2][0] in "wW" else 1))
+    try:
+        whole_day = len(text) <= 10
+        moment = datetime.combine(date.fromisoformat(text), time_of_day) if whole_day else datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -8,13 +8,13 @@ from __future__ import annotations
 import copy
 import re
 import struct
-import threading
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from wheelcheck.errors import InputError, describe
+from wheelcheck.errors import InputError
 from wheelcheck.wheelfile.deflate import RAW, zlib
+from wheelcheck.wheelfile.source import ByteSource as ByteSource
+from wheelcheck.wheelfile.source import LocalFile as LocalFile
 
 MAX_MEMBERS = 1_000_000
 MAX_MEMBER_SIZE = 16 << 30
@@ -41,53 +41,12 @@ _IMPOSTORS = (
 )
 
 
-class ByteSource(Protocol):
-    size: int
-    verified: bool
-    """False where no hash covers the bytes as a whole, so that members must be checked against RECORD."""
-
-    def read(self, offset: int, size: int) -> bytes: ...
-
-    def prefetch(self, spans: Iterable[tuple[int, int]]) -> None: ...
-
-    def close(self) -> None: ...
-
-
-class LocalFile:
-    verified = True
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lock = threading.Lock()
-        try:
-            if path.exists() and not path.is_file():
-                raise InputError(path, "is not a regular file")
-            self._file = path.open("rb", buffering=0)
-            self.size = self._file.seek(0, 2)
-        except OSError as error:
-            raise InputError(path, describe(error)) from None
-
-    def read(self, offset: int, size: int) -> bytes:
-        try:
-            with self._lock:
-                self._file.seek(offset)
-                return self._file.read(size)
-        except OSError as error:
-            raise InputError(self._path, describe(error)) from None
-
-    def prefetch(self, spans: Iterable[tuple[int, int]]) -> None:
-        """Local bytes are at hand already."""
-
-    def close(self) -> None:
-        self._file.close()
-
-
 class _ReadAhead:
     """For one thread that goes through the members in order: a call to the system for each would cost more."""
 
     def __init__(self, source: ByteSource) -> None:
         self._source, self.size, self.verified = source, source.size, source.verified
-        self.prefetch, self.close = source.prefetch, source.close
+        self.prefetch, self.distrust, self.close = source.prefetch, source.distrust, source.close
         self._start, self._data = 0, b""
 
     def read(self, offset: int, size: int) -> bytes:
@@ -240,10 +199,14 @@ class Archive:
         # The length of a local header is not known before it is read.
         self.source.prefetch((m.offset, m.offset + m.packed_size + len(m.name.encode()) + 160) for m in members)
 
+    def _damaged(self, member: Member, fault: str) -> DamagedMemberError:
+        self.source.distrust()
+        return DamagedMemberError(self.label, member.name, fault)
+
     def data_offset(self, member: Member) -> int:
         header = self.source.read(member.offset, LOCAL_HEADER.size)
         if len(header) < LOCAL_HEADER.size or not header.startswith(b"PK\3\4"):
-            raise DamagedMemberError(self.label, member.name, "has no header where the zip directory points")
+            raise self._damaged(member, "has no header where the zip directory points")
         return member.offset + LOCAL_HEADER.size + int(sum(LOCAL_HEADER.unpack(header)[-2:]))
 
     def packed(self, member: Member) -> Iterator[bytes]:
@@ -267,11 +230,11 @@ class Archive:
                 crc = zlib.crc32(chunk, crc)
                 yield chunk
         except (zlib.error, OSError, EOFError, ValueError):
-            raise DamagedMemberError(self.label, member.name, "cannot be decompressed") from None
+            raise self._damaged(member, "cannot be decompressed") from None
         if size != member.size:
-            raise DamagedMemberError(self.label, member.name, "does not have the size that the zip directory gives")
+            raise self._damaged(member, "does not have the size that the zip directory gives")
         if crc != member.crc:
-            raise DamagedMemberError(self.label, member.name, "fails its CRC check")
+            raise self._damaged(member, "fails its CRC check")
 
     def _unpack(self, member: Member) -> Iterable[bytes]:
         if member.method == STORED:

@@ -3,36 +3,53 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cached_property, lru_cache
 
+from packaging.markers import Marker
+from packaging.metadata import parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError
-
-if TYPE_CHECKING:
-    from packaging.requirements import Requirement
+from wheelcheck.platforms import PLATFORMS
 
 
 def parse_headers(data: bytes) -> dict[str, list[str]]:
-    """Fields by lower-case name. `packaging.metadata` takes longer to import than a small audit takes to run."""
-    head = re.split(r"\n\n", data.decode("utf-8-sig", "replace").replace("\r\n", "\n"), maxsplit=1)[0]
-    fields: dict[str, list[str]] = {}
-    for line in re.sub(r"\n[ \t]", " ", head).split("\n"):
-        name, _, value = line.partition(":")
-        fields.setdefault(name.strip().lower(), []).append(value.strip())
-    return fields
+    """Fields by lower-case name, whether or not they are core metadata."""
+    # The description that follows the headers can be long.
+    head = re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]
+    known, others = parse_email(head.decode("utf-8-sig", "replace"))
+    fields = others | {
+        key.replace("_", "-"): value if isinstance(value, list) else [str(value)] for key, value in known.items()
+    }
+    return {name: [re.sub(r"\r?\n", "", value).strip() for value in values] for name, values in fields.items()}
 
 
+@lru_cache(maxsize=4096)
+def _requirement(line: str) -> Requirement | None:
+    """The wheels of one project repeat each other's lines."""
+    try:
+        return Requirement(line)
+    except (InvalidRequirement, RecursionError):
+        return None
+
+
+@lru_cache(maxsize=1024)
 def python_allowed(requires_python: str | None, version: str) -> bool:
     """Installers ignore a Requires-Python that they cannot parse."""
     if not requires_python:
         return True
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
     try:
         return SpecifierSet(requires_python).contains(version, prereleases=True)
     except InvalidSpecifier:
+        return True
+
+
+def _may_hold(marker: Marker, worlds: list[dict[str, str]]) -> bool:
+    try:
+        return "extra" not in str(marker) or any(map(marker.evaluate, worlds))
+    except (ValueError, KeyError):
         return True
 
 
@@ -46,10 +63,19 @@ class Metadata:
         self.requires_dist = tuple(filter(None, fields.get("requires-dist", ())))
         self.extras = tuple(fields.get("provides-extra", ()))
 
+    @cached_property
+    def invalid_requirement(self) -> str | None:
+        """The first Requires-Dist that does not parse. Whatever its marker, indexes and pip refuse the wheel."""
+        return next((line for line in self.requires_dist if _requirement(line) is None), None)
+
     def validate(self) -> None:
-        """Every requirement must parse, whatever its marker: an index refuses the wheel otherwise."""
-        for line in self.requires_dist:
-            self._parse(line)
+        if self.invalid_requirement:
+            raise InputError(self._label, f"METADATA has an invalid Requires-Dist: {self.invalid_requirement}")
+
+    @cached_property
+    def requirements(self) -> tuple[Requirement, ...]:
+        self.validate()
+        return tuple(filter(None, map(_requirement, self.requires_dist)))
 
     @cached_property
     def required_names(self) -> frozenset[str]:
@@ -57,17 +83,13 @@ class Metadata:
         return frozenset(canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in self.requires_dist)
 
     def requirements_for(self, extras: frozenset[str]) -> tuple[Requirement, ...]:
-        """Those that may apply with these extras. Most lines belong to other extras, and parsing is slow."""
-        only_with_extra = re.compile(r";(?!.*\bor\b[^)]*$).*\bextra *== *['\"][^'\"]+['\"] *$")
-        return tuple(self._parse(line) for line in self.requires_dist if extras or not only_with_extra.search(line))
-
-    def _parse(self, line: str) -> Requirement:
-        from packaging.requirements import InvalidRequirement, Requirement
-
-        try:
-            return Requirement(line)
-        except (InvalidRequirement, RecursionError):
-            raise InputError(self._label, f"METADATA has an invalid Requires-Dist: {line}") from None
+        """Those that may apply on some system, with these extras."""
+        worlds = [
+            {"extra": extra, "sys_platform": p.sys_platform, "platform_system": p.system, "os_name": p.os_name}
+            for extra in ("", *extras)
+            for p in PLATFORMS
+        ]
+        return tuple(r for r in self.requirements if r.marker is None or _may_hold(r.marker, worlds))
 
     def allows_python(self, version: str) -> bool:
         return python_allowed(self.requires_python, version)

@@ -6,7 +6,6 @@ import base64
 import csv
 import hashlib
 import io
-import re
 from collections.abc import Iterable
 
 from wheelcheck.errors import InputError
@@ -14,14 +13,10 @@ from wheelcheck.errors import InputError
 Row = tuple[str, int | None]
 """The hash as "algorithm=digest" or "", and the size."""
 
-_PLAIN_ROW = re.compile(r'(?m)^(\w[^,"\\\n]*),([^," \n]*),(\d{0,19})\r?\n')
-
 
 def parse_record(data: bytes, label: object) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     text = data.decode("utf-8-sig", "replace")
-    if len(plain := _PLAIN_ROW.findall(text)) == text.count("\n") == text.count(",") / 2:
-        return {name: (digest, int(size) if size else None) for name, digest, size in plain}
     try:
         for row in csv.reader(io.StringIO(text, newline="")):
             if len(row) > 3:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from wheelcheck.errors import InputError
-from wheelcheck.wheelfile.archive import Archive, ByteSource, LocalFile, Member
+from wheelcheck.wheelfile.archive import Archive, Member
 from wheelcheck.wheelfile.metadata import Metadata, parse_headers
 from wheelcheck.wheelfile.record import Row, parse_record
+from wheelcheck.wheelfile.source import ByteSource, LocalFile
 
 MAX_METADATA_SIZE = 128 << 20
 _SCHEMES = {"purelib": "site", "platlib": "site", "scripts": "scripts", "data": "data", "headers": "headers"}
@@ -25,6 +27,9 @@ class Wheel:
             self.name, self.version, _, self.tags = parse_wheel_filename(filename)
         except InvalidWheelFilename:
             raise InputError(label, "a wheel's file name must be NAME-VERSION-PYTHON-ABI-PLATFORM.whl") from None
+        # `packaging` takes any text for a tag, such as the " (1)" that a browser adds.
+        if stray := re.search(r"[^\w.+!-].*(?=\.whl)", filename):
+            raise InputError(label, f"installers refuse this file name, because of {stray[0]!r}; rename the file")
         self.members: dict[str, Member] = {}
         for member in self.archive.members:
             if not member.name.endswith("/") and self.members.setdefault(member.name, member) is not member:

@@ -1,0 +1,49 @@
+"""`--with`: what is installed too, as wheels and as requirements."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wheelcheck.errors import UsageError
+from wheelcheck.machine.distribution import WheelDistribution
+from wheelcheck.resolve.offer import Download, download_at
+from wheelcheck.resolve.opener import Opener
+from wheelcheck.resolve.settings import check_url
+from wheelcheck.resolve.urls import is_remote, redact
+
+# Without a space, a scheme or the start of a path, "@" is part of a folder's name.
+_DIRECT_REFERENCE = re.compile(r"[\w.-]+ *(\[.*\])?(\s+@|@\s|@[\w+]+:|@[./])")
+
+
+class Additions(NamedTuple):
+    wheels: list[WheelDistribution]
+    requirements: list[Requirement]
+
+
+def read_additions(entries: Iterable[str | os.PathLike[str]], opener: Opener) -> Additions:
+    found = Additions([], [])
+    for text in (os.fspath(entry) for entry in entries):
+        if link := _wheel_at(text):
+            found.wheels.append(opener.open(link))
+            found.wheels[-1].metadata.validate()
+        else:
+            try:
+                found.requirements.append(Requirement(text))
+            except InvalidRequirement:
+                raise UsageError(f"--with {redact(text)} is neither a wheel nor a requirement") from None
+    return found
+
+
+def _wheel_at(text: str) -> Download | None:
+    if is_remote(text) or text.startswith("file:"):
+        check_url(text)
+        return download_at(text)
+    if text.endswith(".whl") and (os.path.exists(text) or not _DIRECT_REFERENCE.match(text)):
+        return Download(Path(text).name, os.path.expanduser(text))
+    return None

@@ -1,0 +1,138 @@
+"""Constraints files, in pip's requirements file format."""
+
+from __future__ import annotations
+
+import getopt
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import urljoin
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wheelcheck.errors import InputError
+from wheelcheck.resolve.remarks import Unhonoured
+from wheelcheck.resolve.settings import Settings, check_url
+from wheelcheck.resolve.urls import is_remote, local_path, redact
+from wheelcheck.resolve.web import Web
+from wheelcheck.storage import decode, read_text
+
+MAX_FILE_SIZE = 16 << 20
+_MAX_DEPTH = 32
+_COMMENT = re.compile(r"(^|\s+)#.*")
+_SHORT = {
+    "-c": "constraint",
+    "-r": "requirement",
+    "-e": "editable",
+    "-f": "find-links",
+    "-i": "index-url",
+    "-C": "config-settings",
+}
+_WITH_VALUE = (
+    *_SHORT.values(),
+    "extra-index-url",
+    "trusted-host",
+    "hash",
+    "no-binary",
+    "only-binary",
+    "use-feature",
+    "all-releases",
+    "only-final",
+)
+_SWITCHES = ("no-index", "pre", "prefer-binary", "require-hashes", "no-require-hashes")
+_WITHOUT_EFFECT = ("only-binary", "prefer-binary", "no-require-hashes", "config-settings", "use-feature")
+"""Wheels are preferred anyway, and nothing is built."""
+
+
+class Constraints:
+    """The requirements of the files that `settings` names, and the settings after their option lines."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.requirements: list[Requirement] = []
+        for location in dict.fromkeys(settings.constraints):
+            self._read(location, ())
+
+    def _read(self, location: str, including: tuple[str, ...]) -> None:
+        location = location if is_remote(location) else os.path.expanduser(local_path(location))
+        label = redact(location)
+        if location in including or len(including) > _MAX_DEPTH:
+            raise InputError(label, "includes itself")
+        for number, line in _logical_lines(self._text(location)):
+            requirement, *rest = re.split(r"(?:^|\s)(?=-)", line, maxsplit=1)
+            try:
+                if requirement:
+                    self.requirements.append(Requirement(requirement))
+                options = _options(rest[0]) if rest else []
+            except InvalidRequirement:
+                unset = "; the variable is not set" if "${" in line else ""
+                raise InputError(label, f"line {number} is not a requirement: {redact(line)}{unset}") from None
+            except (getopt.GetoptError, ValueError) as error:
+                raise InputError(label, f"line {number} is not valid: {error}") from None
+            for name, value in options:
+                if name in ("constraint", "requirement") and not requirement:
+                    self._read(_beside(location, value), (*including, location))
+                    if name == "requirement":
+                        self._note("installing what -r lists", f"{label}; its versions count as constraints")
+                elif name not in _WITHOUT_EFFECT and (requirement or not self._apply(name, value, location)):
+                    self._note(f"--{name}", label)
+
+    def _text(self, location: str) -> str:
+        if not is_remote(location):
+            return read_text(Path(location))
+        check_url(location)
+        with closing(Web(self.settings)) as web:
+            return decode(web.client(location).read(location, MAX_FILE_SIZE))
+
+    def _apply(self, name: str, value: str, location: str) -> bool:
+        old = self.settings
+        match name:
+            case "index-url":
+                self.settings = old._replace(indexes=(value,))
+            case "extra-index-url":
+                self.settings = old._replace(indexes=(*old.indexes, value))
+            case "no-index":
+                self.settings = old._replace(no_index=True)
+            case "find-links":
+                near = _beside(location, value)
+                self.settings = old._replace(find_links=(*old.find_links, near if os.path.exists(near) else value))
+            case "trusted-host":
+                self.settings = old._replace(trusted_hosts=(*old.trusted_hosts, value))
+            case "pre":
+                self.settings = old._replace(prereleases=True)
+        return self.settings is not old
+
+    def _note(self, setting: str, origin: str) -> None:
+        if (remark := Unhonoured(setting, origin)) not in self.settings.remarks:
+            self.settings = self.settings._replace(remarks=(*self.settings.remarks, remark))
+
+
+def _beside(location: str, other: str) -> str:
+    if is_remote(location):
+        return urljoin(location, other)
+    absolute = is_remote(other) or other.startswith("file:")
+    return other if absolute else os.path.normpath(os.path.join(os.path.dirname(location), other))
+
+
+def _options(text: str) -> list[tuple[str, str]]:
+    """By long name."""
+    words = shlex.split(text.replace("\\", "/") if os.name == "nt" else text)
+    short = "".join(f"{flag[1]}:" for flag in _SHORT)
+    found, _ = getopt.gnu_getopt(words, short, [*(f"{name}=" for name in _WITH_VALUE), *_SWITCHES])
+    return [(_SHORT.get(flag, flag[2:]), value) for flag, value in found]
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each with its first line's number: continuations joined, comments removed, and ${VARIABLES} filled in."""
+    parts: list[str] = []
+    for number, line in enumerate([*text.splitlines(), ""], start=1):
+        is_comment = _COMMENT.match(line)
+        parts.append("" if is_comment else line.removesuffix("\\"))
+        if is_comment or not line.endswith("\\"):
+            if joined := _COMMENT.sub("", "".join(parts)).strip():
+                filled = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: os.environ.get(found[1]) or found[0], joined)
+                yield number - len(parts) + 1, filled
+            parts = []

@@ -1,0 +1,92 @@
+"""The files that a page lists, by the simple repository API in HTML or in JSON."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from html.parser import HTMLParser
+from typing import Any
+from urllib.parse import urljoin
+
+from wheelcheck.errors import NetworkError
+from wheelcheck.resolve.offer import Download, best_digest, download_at, parse_offer
+from wheelcheck.resolve.urls import is_remote, redact, without_user
+from wheelcheck.storage import decode
+
+_SIGN_IN = re.compile(
+    r"(?i)type=[\"']?password|http-equiv=[\"']?refresh|SAMLRequest|<title>(?!Links for)[^<]*\b(sign|log)[ -]?(in|on)\b"
+)
+
+
+class _Anchors(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.base: str | None = None
+        self.found: list[dict[str, str | None]] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "base":
+            self.base = self.base or dict(attrs).get("href")
+        elif tag == "a":
+            self.found.append(dict(attrs))
+
+
+def parse_page(url: str, content: bytes, content_type: str) -> list[Download]:
+    url, text = without_user(url), decode(content)
+    try:
+        links = _from_json(url, json.loads(text)) if "json" in content_type else _from_html(url, text)
+    except (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError):
+        raise NetworkError(f"{redact(url)} is not a valid index page") from None
+    if is_remote(url) and not any(map(parse_offer, links)) and _SIGN_IN.search(text):
+        raise NetworkError(f"{redact(url)} answered with a sign-in page; check the credentials for this index")
+    # A page on the network must not point at this machine's files.
+    return [link for link in links if link.remote or not is_remote(url)]
+
+
+def _from_json(url: str, page: Mapping[str, Any]) -> list[Download]:
+    if not str(page.get("meta", {}).get("api-version", "1.0")).startswith("1."):
+        raise ValueError
+    links = []
+    for file in page["files"]:
+        link = download_at(urljoin(url, file["url"]))
+        metadata = file.get("core-metadata", file.get("dist-info-metadata"))
+        links.append(
+            link._replace(
+                filename=str(file.get("filename") or link.filename),
+                digest=best_digest(file.get("hashes")) or link.digest,
+                requires_python=str(file.get("requires-python") or "") or None,
+                yanked=file.get("yanked") not in (None, False),
+                uploaded=_timestamp(file.get("upload-time")),
+                metadata=best_digest(metadata) if isinstance(metadata, dict) else "" if metadata else None,
+            )
+        )
+    return links
+
+
+def _from_html(url: str, text: str) -> list[Download]:
+    anchors = _Anchors()
+    anchors.feed(text)
+    base, links = urljoin(url, anchors.base or ""), []
+    for anchor in anchors.found:
+        if href := (anchor.get("href") or "").strip():
+            metadata = anchor.get("data-core-metadata", anchor.get("data-dist-info-metadata", "false")) or ""
+            algorithm, _, digest = metadata.partition("=")
+            links.append(
+                download_at(urljoin(base, href))._replace(
+                    requires_python=anchor.get("data-requires-python") or None,
+                    yanked="data-yanked" in anchor,
+                    uploaded=_timestamp(anchor.get("data-upload-time")),
+                    metadata=None if metadata == "false" else best_digest({algorithm: digest}),
+                )
+            )
+    return links
+
+
+def _timestamp(text: str | None) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
