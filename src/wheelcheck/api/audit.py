@@ -52,15 +52,17 @@ def audit(
     for special in policy.per_system.values():
         Promises(special)
     with Resources(environment, progress) as resources:
-        batch, work = open_batch(resources, targets), partial(audit_wheel, graph=graph)
+        named = [os.fspath(target) for target in ([targets] if isinstance(targets, str | os.PathLike) else targets)]
+        batch, work = open_batch(resources, named), partial(audit_wheel, policy=policy, graph=graph)
         subjects: Sequence[Subject] = batch.subjects
+        remarks: Sequence[str] = ()
         if processes > 1 and len(batch.wheels) > 1:
             from wheelcheck.api.parallel import settled_in_parallel
 
-            subjects = settled_in_parallel(resources, gate, batch, work, processes)
+            subjects, remarks = settled_in_parallel(resources, gate, named, batch, work, processes)
         missing, _ = gate.filter("", promises.missing_from(batch.wheels))
         report = each(resources, gate, subjects, partial(work, resources, gate, batch))
-        notes = (*report.notes, *_left_out(resources, batch))
+        notes = tuple(dict.fromkeys((*report.notes, *remarks, *_left_out(resources, batch))))
         return replace(report, notes=notes, findings=missing, strict=policy.strict)
 
 
@@ -76,10 +78,10 @@ def tree(targets: Targets, environment: Environment | None = None, *, progress: 
 
 
 def audit_wheel(
-    resources: Resources, gate: Gate, batch: Batch, path: str, wheel: WheelDistribution, *, graph: bool = False
+    resources: Resources, gate: Gate, batch: Batch, path: str, wheel: WheelDistribution, *, policy: Policy, graph: bool
 ) -> TargetReport:
     systems = systems_of(wheel)
-    promises = Promises(gate.policy.on(*systems))
+    promises = Promises(policy.on(*systems))
     targets = targets_of(resources, wheel)
     if not (targets or wheel.wheel.pure):
         return unmodelled(gate, path, wheel, promises.broken_by_size(wheel))

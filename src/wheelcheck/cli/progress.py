@@ -39,7 +39,7 @@ class ConsoleProgress(Progress):
             elif task not in self._tasks and total > _WORTH_A_LINE and task.startswith("fetching"):
                 self._tasks[task] = None
                 self.say(f"{task} ({sized(total)})")
-            else:
+            elif total > _WORTH_A_LINE:
                 self._now_and_then(f"{task}: {sized(done)} of {sized(total)}")
 
     def finished(self, done: int, total: int) -> None:

@@ -52,9 +52,12 @@ def headline(finding: Finding) -> str:
     return finding.message.removesuffix(f": {wanted}") if wanted else finding.message
 
 
-def rows(finding: Finding) -> Iterator[tuple[str, str]]:
-    """A finding's labelled lines. A label is not repeated for a further line."""
-    details = list(finding.details)
+def rows(finding: Finding, *, brief: bool = False) -> Iterator[tuple[str, str]]:
+    """A finding's labelled lines. A label is not repeated for a further line.
+
+    `brief` leaves out the folders that were searched, which hold for one wheel of a release alone.
+    """
+    details = [detail for detail in finding.details if not (brief and detail[0] == "searched")]
     lines = [details.pop(0)] if details and details[0][0] == "users see" else []
     if finding.source:
         lines.append(("loaded by", f"{finding.source}  {finding.source.code}".rstrip()))

@@ -34,8 +34,10 @@ class Outline(NamedTuple):
 
 
 def entry_of(cause: Cause, release: Release) -> Entry:
-    wheels = [("breaks" if cause.breaks else "wheels", which(cause.wheels, release))] if release.several else []
-    return Entry(cause.finding, (*wheels, *rows(cause.finding)), cause.breaks)
+    if not release.several:
+        return Entry(cause.finding, tuple(rows(cause.finding)), cause.breaks)
+    wheels = "breaks" if cause.breaks else "wheels", which(cause.wheels, release)
+    return Entry(cause.finding, (wheels, *rows(cause.finding, brief=True)), cause.breaks)
 
 
 def outline_of(release: Release, report: Report) -> Outline:
@@ -60,12 +62,12 @@ def outline_of(release: Release, report: Report) -> Outline:
 
 
 def _company(release: Release) -> Iterator[str]:
-    """Such as "audited with numpy 2.2.6 or 2.5.5". Those with native code come first."""
+    """Such as "audited with numpy 2.2.6/2.5.5". Those with native code come first."""
     versions: dict[str, dict[str, None]] = {}
     packages = (package for wheel in release.wheels for package in wheel.environment)
     for package in sorted(packages, key=lambda package: package.file.endswith("-any.whl")):
         versions.setdefault(package.name, {})[package.version] = None
-    if named := [f"{name} {' or '.join(found)}" for name, found in versions.items()]:
+    if named := [f"{name} {'/'.join(found)}" for name, found in versions.items()]:
         more = f" and {len(named) - _MAX_PACKAGES} more" if named[_MAX_PACKAGES:] else ""
         yield f"audited with {', '.join(named[:_MAX_PACKAGES])}{more}"
 
