@@ -81,7 +81,7 @@ def audit_wheel(
     resources: Resources, gate: Gate, batch: Batch, path: str, wheel: WheelDistribution, *, policy: Policy, graph: bool
 ) -> TargetReport:
     systems = systems_of(wheel)
-    promises = Promises(policy.on(*systems))
+    resources, promises = resources.on(*systems), Promises(policy.on(*systems))
     targets = targets_of(resources, wheel)
     if not (targets or wheel.wheel.pure):
         return unmodelled(gate, path, wheel, promises.broken_by_size(wheel))
@@ -113,6 +113,7 @@ def audit_wheel(
 def _notes(resources: Resources, wheel: WheelDistribution, examinations: Sequence[Examination]) -> Iterator[str]:
     options = resources.options
     yield from (f"the wheel has no extra named {extra}" for extra in options.extra if not _has_extra(wheel, extra))
+    yield from (note for examination in examinations for note in resources.notes_on(examination.machine.setup))
     if options.no_deps and wheel.metadata.requires_dist:
         yield "--no-deps: what the requirements would supply is not installed"
     if not wheel.wheel.pure and not examinations[0].machine.own_binaries:

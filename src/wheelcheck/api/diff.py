@@ -81,6 +81,7 @@ def _nearest(wheel: WheelDistribution, others: Sequence[WheelDistribution]) -> W
 
 
 def _side(resources: Resources, wheel: WheelDistribution, batch: Batch) -> Side:
+    resources = resources.on(*systems_of(wheel))
     setups = (resources.setup(wheel, target, batch.wheels) for target in targets_of(resources, wheel))
     return Side(wheel, [resources.examine(setup) for setup in setups])
 

@@ -126,4 +126,4 @@ def _work(call: _Call, audit: Audit, path: str) -> _Result:
     resources, batch = _opened(call)
     wheel = next((subject.wheel for subject in batch.subjects if subject.path == path), None)
     report = attempt(partial(audit, resources, Gate(Policy()), batch), path, wheel) if wheel else None
-    return report, ()
+    return report, resources.notes()

@@ -32,7 +32,7 @@ def each(resources: Resources, gate: Gate, subjects: Sequence[Subject], work: Wo
         reports.append(attempt(work, path, wheel) if wheel else verdict)
         if wheel:
             resources.progress.finished(done, len(subjects))
-    return Report(tuple(filter(None, reports)), gate.unused())
+    return Report(tuple(filter(None, reports)), (*gate.unused(), *resources.notes()))
 
 
 def attempt(work: Work, path: str, wheel: WheelDistribution) -> TargetReport:
