@@ -1,4 +1,5 @@
 import multiprocessing.spawn
+import os
 import random
 from collections import Counter
 
@@ -22,15 +23,14 @@ def wheels(project):
 def shared_out(monkeypatch):
     """Even the smallest wheels go to workers. Returns what the calling process examines."""
     examined, examine = [], Resources.examine
-    monkeypatch.setattr(parallel, "WORTH_PROCESSES", 0)
-    monkeypatch.setattr(parallel, "WORTH_WAITING", 0)
+    monkeypatch.setattr(parallel, "WORTH_A_PROCESS", 0)
     monkeypatch.setattr(Resources, "examine", lambda *args: examined.append(args) or examine(*args))
     return examined
 
 
 @pytest.mark.parametrize("ignore", [["needs-driver"], ["unreachable-library"]])
 def test_workers_give_the_report_of_one_process(project, wheels, request, ignore):
-    arguments = [*wheels, "absent.whl"], project.environment(), wheelcheck.Policy(ignore=ignore)
+    arguments = [*wheels, "absent.whl"], project.environment(), wheelcheck.Policy(ignore=ignore, max_size="1kB")
     alone = wheelcheck.audit(*arguments, graph=True)
     examined = request.getfixturevalue("shared_out")
     assert wheelcheck.audit(*arguments, graph=True, processes=2) == alone
@@ -59,3 +59,30 @@ def test_the_caller_does_what_workers_cannot(project, wheels, shared_out, monkey
         True,
     ] * 2
     assert len(shared_out) == 4
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_constraints_from_a_pipe_are_not_lost(project, wheels, shared_out):
+    project.dependency({}, version="2.0")
+    reader, writer = os.pipe()
+    os.write(writer, b"base<2")
+    os.close(writer)
+    report = wheelcheck.audit(wheels, project.environment(constraint=[f"/dev/fd/{reader}"]), processes=2)
+    os.close(reader)
+    assert [package.version for target in report.targets for package in target.environment] == ["1.0"] * 4
+
+
+def test_a_published_release_is_shared_out_and_its_progress_told(project, wheels, shared_out):
+    for tag in ("cp311-cp311-win_amd64", "cp313-cp313-win_amd64"):
+        project.wheel(app("import base"), version="1.3", requires=["base"], tag=tag)
+    told = []
+
+    class Listener(wheelcheck.Progress):
+        def finished(self, done, total):
+            told.append((done, total))
+
+    report = wheelcheck.audit(
+        "app>=0", project.environment(find_links=["dist", "deps"]), progress=Listener(), processes=2
+    )
+    assert [target.requires.python for target in report.targets if target.ok] == ["3.11", "3.12", "3.13"]
+    assert (told, shared_out) == ([(1, 3), (2, 3), (3, 3)], [])
