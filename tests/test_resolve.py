@@ -1,13 +1,19 @@
 import hashlib
+import random
 import re
 import sys
 
 import pytest
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 import wheelcheck
 from tests.conftest import tool
 from tests.support.native import pe
 from tests.support.wheels import ADDS_LIB, DLLS_ONLY, app, core, install, make_wheel
+from wheelcheck.resolve import resolver
+from wheelcheck.resolve.greedy import first_choices
+from wheelcheck.resolve.ladder import Ladder
 
 SOUND = app(core_dll=core())
 
@@ -160,3 +166,91 @@ def test_pips_configuration_is_honoured(project, packages, monkeypatch):
     )
     monkeypatch.setenv("PIP_CONFIG_FILE", "pip.conf")
     assert chosen(project, "b", find_links=[]) == {"b": "3.0"}
+
+
+def test_several_with_for_one_name_all_count_and_so_do_constraints(project, packages):
+    assert chosen(project, "b", with_=["b!=3.0", "b!=2.0"]) == {"b": "1.0"}
+    (project.root / "c.txt").write_text("b<3")
+    assert chosen(project, "b<2", with_=["b>=1"], constraint=["c.txt"]) == {"b": "2.0"}
+
+
+def test_a_direct_reference_wins_wherever_it_is_stated(project, packages):
+    elsewhere = make_wheel("elsewhere", {}, "b", "0.5", DLLS_ONLY).absolute().as_uri()
+    project.dependency({}, "z", requires=[f"b @ {elsewhere}"])
+    assert chosen(project, "b", "z") == {"b": "0.5", "z": "1.0"}
+
+
+def test_markers_keep_their_precedence(project, packages):
+    applies = 'b; sys_platform == "win32" or (os_name == "posix") and extra == "x"'
+    assert chosen(project, applies, 'x; (os_name == "nt" or os_name == "posix") and extra == "x"') == {"b": "3.0"}
+
+
+def test_a_version_that_pip_refuses_is_passed_over(project, packages):
+    project.dependency({}, "b", version="4.0", requires=["c (>=5.1.*); extra == 'never'"])
+    project.dependency({}, "b", version="5.1").rename(project.deps / f"b-5.0-{DLLS_ONLY}.whl")
+    target = project.audit(project.wheel(SOUND, requires=["b"]))
+    assert [package.version for package in target.environment] == ["3.0"]
+    assert [note.partition(" was passed over")[0] for note in target.notes] == ["b 5.0", "b 4.0"]
+
+
+def test_a_newer_release_that_pip_would_build_is_mentioned(project, packages):
+    for version in ("3.0", "3.5", "4.0", "5.0rc1"):
+        (project.deps / f"b-{version}.tar.gz").touch()
+    for requirement, newer in (("b", ["4.0"]), ("b<4", ["3.5"]), ("b<3.5", [])):
+        notes = project.audit(project.wheel(SOUND, requires=[requirement])).notes
+        assert re.findall(r"would build (\S+)", " ".join(notes)) == newer
+
+
+@pytest.mark.parametrize(
+    ("head", "source", "outcome"),
+    [
+        ('requires-python = ">=3.14"', 'directory = {path = "b"}', 2),
+        ("environments = [\"sys_platform == 'linux'\"]", 'directory = {path = "b"}', 2),
+        ("environments = [\"sys_platform == 'win32'\"]", 'directory = {path = "b"}', 0),
+        ("", 'vcs = {type = "git", path = "b", commit-id = "abc"}', 0),
+        ("", 'wheels = [{path = "b-1-py3-none-win32.whl", hashes = {sha256 = "00"}}]', 1),
+    ],
+)
+def test_what_a_lock_excludes_or_builds(project, head, source, outcome):
+    text = f'lock-version = "1.0"\ncreated-by = "tests"\n{head}\n[[packages]]\nname = "b"\n{source}'
+    (project.root / "pylock.toml").write_text(text)
+    report = wheelcheck.audit(project.wheel(SOUND, requires=["b>=1"]), project.environment(lock="pylock.toml"))
+    assert report.exit_code == outcome
+    assert [f.code for f in report.targets[0].findings] == ["unresolvable-dependency"] * (outcome < 2)
+
+
+def test_first_choices_are_those_of_the_full_search(project, monkeypatch):
+    rng, names, shortcuts = random.Random(0), "pqrstu", []
+
+    def requirement(name):
+        return name + rng.choice(["", "", "[x]"]) + rng.choice(["", "", "", ">=2", "<3", "!=3", "==2"])
+
+    for name in names:
+        for version in "123":
+            requires = [
+                requirement(other) + rng.choice(["", "; extra == 'x'"])
+                for other in rng.sample(names, 2)
+                if other != name
+            ]
+            project.dependency({}, name, version=version, requires=requires)
+    roots = [[requirement(name) for name in rng.sample(names, 2)] for _ in range(40)]
+    monkeypatch.setattr(resolver, "first_choices", lambda *a: shortcuts.append(first_choices(*a)) or shortcuts[-1])
+    quick = [chosen(project, *requires) for requires in roots]
+    monkeypatch.setattr(resolver, "first_choices", lambda *a: None)
+    assert quick == [chosen(project, *requires) for requires in roots]
+    assert sum(map(bool, shortcuts)) >= 10
+
+
+VERSIONS = ["0.9", "1", "1.0.post1", "1.0+cpu", "1.1.dev1", "1.1rc1", "1.1", "1.1.5", "1.2", "2.0a1", "2.0", "1!0.1"]
+
+
+def test_a_ladder_allows_what_the_specifier_allows():
+    versions = sorted(map(Version, VERSIONS))
+    clauses = [
+        op + v for op in ("==", "===", "!=", "<", "<=", ">", ">=") for v in VERSIONS if "+" not in v or op[0] == "="
+    ]
+    for clause in [*clauses, "~=1.0", "~=1.1.0", "~=1.1rc1", "==1.*", "==1.1.*", "!=1.*", "==1!0.*", "===odd", ">1,<2"]:
+        specifier = SpecifierSet(clause)
+        assert list(Ladder(versions).allowed(specifier, prereleases=False, lowest=True)) == list(
+            specifier.filter(versions)
+        )

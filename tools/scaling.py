@@ -1,13 +1,14 @@
-"""How the time of an audit and a repair grows with ten times the work, on generated Windows wheels.
+"""How the CPU time of an audit and a repair grows with ten times the work, on generated Windows wheels.
 
-python -m tools.scaling
+python -m tools.scaling [WORD...]     only the rows whose name holds a word
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
 from tests.support.native import pe
-from tests.support.wheels import ADDS_LIB, app, core, make_wheel
+from tests.support.wheels import ADDS_LIB, DLLS_ONLY, app, core, make_wheel
 from tools.benchmark import run
 
 
@@ -35,19 +36,76 @@ def symbols(count: int) -> dict:
     }
 
 
+def one_wheel(files):
+    """A row's inputs are the arguments that audit and repair get."""
+    return lambda folder, count: [make_wheel(folder, files(count))]
+
+
+def shared_name(folder: Path, count: int) -> list:
+    """Each wheel has its own build of core.dll."""
+    for n in range(count):
+        files = app(core_dll=pe("core.dll", ("core", f"own_{n}")))
+        make_wheel(folder, {name.replace("app", f"app{n}"): data for name, data in files.items()}, f"app{n}")
+    return [folder]
+
+
+def requirements(folder: Path, count: int) -> list:
+    for n in range(count):
+        make_wheel(folder / "deps", {f"part{n}.py": ""}, f"part{n}", tag=DLLS_ONLY)
+    wheel = make_wheel(folder, app(), requires=[f"part{n}>=1" for n in range(count)])
+    return [wheel, "--no-index", "-f", folder / "deps"]
+
+
+def backtracking(folder: Path, count: int) -> list:
+    """Each version of a pins b, which pins c, and only the oldest c is allowed."""
+    for n in range(1, count + 1):
+        for name, requires in (("a", [f"b=={n}"]), ("b", [f"c=={n}"]), ("c", [])):
+            make_wheel(folder / "deps", {}, name, str(n), DLLS_ONLY, requires)
+    return [make_wheel(folder, app(), requires=["a", "c==1"]), "--no-index", "-f", folder / "deps"]
+
+
+def chain(folder: Path, count: int) -> list:
+    """Each DLL to vendor needs the next."""
+    wheel = make_wheel(folder, app() | {"app/_ext.pyd": pe("_ext.pyd", (), {"link0.dll": ["link"]})})
+    for n in range(count):
+        needs = {f"link{n + 1}.dll": ["link"]} if n + 1 < count else None
+        (folder / f"link{n}.dll").write_bytes(pe(f"link{n}.dll", ("link",), needs))
+    return [wheel]
+
+
+ROWS = {
+    "members": (one_wheel(members), 9_000),
+    "binaries": (one_wheel(binaries), 300),
+    "extensions": (one_wheel(extensions), 300),
+    "symbols": (one_wheel(symbols), 6_000),
+    "wheels that share a DLL name": (shared_name, 20),
+    "requirements": (requirements, 300),
+    "versions to backtrack over": (backtracking, 100),
+    "DLLs in a chain": (chain, 100),
+}
+
+
 def seconds(command: list, scratch: Path) -> float:
-    return min(run(["wheelcheck", *command], scratch, warm=False).seconds for _ in range(3))
+    """CPU time, which other work on the machine disturbs least."""
+    return min(run(["wheelcheck", *command], scratch, warm=False).cpu for _ in range(3))
+
+
+def row(name: str, scratch: Path) -> str:
+    make, count = ROWS[name]
+    (scratch / "core.dll").write_bytes(core())
+    audits, repairs = [], []
+    for size in (count, 10 * count):
+        folder = scratch / str(size)
+        inputs = make(folder, size)
+        audits.append(seconds(["audit", *inputs], scratch))
+        repairs.append(seconds(["repair", *inputs, "--add-path", scratch, "--add-path", folder, "-w", "out"], scratch))
+    cells = (f"{small:.2f} s, {large:.2f} s ({large / small:.1f} times)" for small, large in (audits, repairs))
+    return f"| {name} | {count:,}, {10 * count:,} | {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":
     print("| what grows | from, to | audit | repair |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as temporary:
-        scratch = Path(temporary)
-        (scratch / "core.dll").write_bytes(core())
-        for make, count in ((members, 9_000), (binaries, 300), (extensions, 300), (symbols, 6_000)):
-            wheels = [make_wheel(scratch / str(size), make(size)) for size in (count, 10 * count)]
-            cells = []
-            for command in (["audit"], ["repair", "--add-path", scratch, "-w", scratch / "out"]):
-                small, large = (seconds([*command, wheel], scratch) for wheel in wheels)
-                cells.append(f"{small:.2f} s, {large:.2f} s ({large / small:.1f} times)")
-            print(f"| {make.__name__} | {count:,}, {10 * count:,} | {' | '.join(cells)} |", flush=True)
+    for name in ROWS:
+        if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
+            with tempfile.TemporaryDirectory() as temporary:
+                print(row(name, Path(temporary)), flush=True)

@@ -1,0 +1,219 @@
+"""Indexes, proxies, certificates and constraints mean what they mean in pip and uv."""
+
+import base64
+import json
+import os
+import socket
+import ssl
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import wheelcheck
+from tests.conftest import tool
+from tests.support.index import Index
+from tests.support.wheels import app, core, make_wheel
+
+PURE = "py3-none-any"
+
+
+def basic(login):
+    return "Basic " + base64.b64encode(login.encode()).decode()
+
+
+@pytest.fixture
+def index(project, monkeypatch):
+    """It has base 1.0, and the folder `new` has 2.0."""
+    monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.setenv("PIP_INDEX_URL", project.build.as_uri())
+    monkeypatch.setenv("NETRC", str(project.root / "netrc"))
+    project.dependency({}, tag=PURE)
+    make_wheel("new", {}, "base", "2.0", PURE)
+    with Index(project.deps) as server:
+        yield server
+
+
+@pytest.fixture
+def audit(project):
+    wheel = project.wheel(app(core_dll=core()), requires=["base"])
+    return lambda **options: wheelcheck.audit(wheel, wheelcheck.Environment(**options))
+
+
+def taken(report):
+    (target,) = report.targets
+    return target.error or " ".join(package.version for package in target.environment)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("base @ {files}/base-1.0-py3-none-any.whl", "1.0"),
+        ("# C:\\pins\\\n-f ../deps\nbase<2", "1.0"),
+        ("--find-links=deps\nbase==${{PINNED}}", "1.0"),
+        ("--extra-index-url {index}\nbase<2 \\\n  --hash=sha256:00", "1.0"),
+        ("-i {index}\n-c inner.txt", "1.0"),
+        ("-i {index}\n-c {root}/remote.txt", "1.0"),
+        ("-i {index}\nbase<2; sys_platform == 'linux'", "2.0"),
+        ("--no-index\n-i {index}\nbase<2", ""),
+        ("--pre", "3.0b1"),
+    ],
+)
+def test_constraints(index, audit, monkeypatch, text, expected):
+    make_wheel("new", {}, "base", "3.0b1", PURE)
+    Path("pins").mkdir()
+    Path("pins/inner.txt").write_text("base<2")
+    Path("pins/outer.txt").write_text(text.format(files=f"{index.root}/files", index=index.url, root=index.root))
+    index.faults = [
+        ("/remote.txt", lambda request: request.answer(200, b"-c next.txt")),
+        ("/next.txt", lambda request: request.answer(200, b"base<2")),
+    ]
+    monkeypatch.setenv("PINNED", "1.0")
+    monkeypatch.setenv("PIP_CONSTRAINT", "pins/outer.txt")
+    assert taken(audit(find_links=["new"])) == expected
+
+
+def test_what_is_not_honoured_gets_a_note(index, audit, monkeypatch):
+    Path("pins.txt").write_text("--no-binary base\n--only-binary other\n-e .\nbase<2")
+    monkeypatch.setenv("PIP_NO_DEPS", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", "gone")
+    monkeypatch.setenv("UV_OVERRIDE", "overrides.txt")
+    report = audit(find_links=["new", "deps"], constraint=["pins.txt"], with_=["base==2.0", "absent"])
+    words = ["PIP_NO_DEPS", "UV_OVERRIDE", "--no-binary", "--editable", "base<2", "gone"]
+    assert taken(report) == "2.0"
+    assert [word for note in report.notes for word in words if word in note] == words
+
+
+def test_uvs_indexes_come_first_and_have_named_credentials(index, audit, monkeypatch):
+    index.authorization = basic("me:p/w")
+    monkeypatch.setenv("UV_INDEX", f"in-house={index.url}")
+    monkeypatch.setenv("UV_INDEX_IN_HOUSE_USERNAME", "me")
+    monkeypatch.setenv("UV_INDEX_IN_HOUSE_PASSWORD", "p/w")
+    with Index(Path("new")) as public:
+        assert taken(audit(index_url=public.url)) == "1.0"
+        assert public.requests == []
+        monkeypatch.setenv("UV_INDEX_STRATEGY", "unsafe-best-match")
+        assert taken(audit(index_url=public.url)) == "2.0"
+
+
+def test_no_index_contacts_no_index(index, audit, monkeypatch):
+    monkeypatch.setenv("UV_INDEX", index.url)
+    assert taken(audit(no_index=True, index_for={"base": index.url}, find_links=["new"])) == "2.0"
+    assert index.requests == []
+
+
+def test_at_signs_tokens_and_urls_of_wheels(project, index, audit):
+    wheel = make_wheel("job@2", {}, "base", "4.0", PURE)
+    assert taken(audit(with_=[str(wheel)])) == "4.0"
+    assert taken(audit(index_url=f"{index.root}/feed@Release/simple")) == "1.0"
+    url = f"{index.root}/files/base-1.0-{PURE}.whl"
+    assert taken(audit(find_links=[url])) == taken(audit(with_=[url])) == "1.0"
+    index.authorization = basic("t0ken:")
+    assert taken(audit(index_url=index.url.replace("//", "//t0ken@"), no_cache=True)) == "1.0"
+
+
+def test_netrc(index, audit):
+    index.authorization = basic("me:secret")
+    Path("netrc").write_text("machine 127.0.0.1 login me password secret")
+    assert taken(audit(index_url=index.url)) == "1.0"
+
+
+def test_keyring_is_asked_after_a_refusal(index, audit, monkeypatch):
+    index.authorization = basic("me:secret")
+    Path("keyring.py").write_text(
+        "def get_credential(service, user): return None\ndef get_password(service, user): return 'secret'"
+    )
+    monkeypatch.syspath_prepend(os.getcwd())
+    monkeypatch.delitem(sys.modules, "keyring", raising=False)
+    try:
+        assert taken(audit(index_url=index.url.replace("//", "//me@"))) == "1.0"
+    finally:
+        sys.modules.pop("keyring", None)
+
+
+@pytest.mark.parametrize("variable", ["PIP_PROXY", "http_proxy"])
+def test_a_proxy_serves_trusted_hosts_too(index, audit, monkeypatch, variable):
+    with socket.socket() as unreachable:
+        unreachable.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{unreachable.getsockname()[1]}"
+        for name in ("NO_PROXY", "no_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv(variable, index.root)
+        monkeypatch.setenv("PIP_TRUSTED_HOST", host)
+        assert taken(audit(index_url=f"http://{host}/simple")) == "1.0"
+
+
+def test_certificates(project, index, audit, monkeypatch):
+    trustme = pytest.importorskip("trustme")
+
+    def server(folder, bundle):
+        authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("127.0.0.1").configure_cert(context)
+        authority.cert_pem.write_to_path(bundle)
+        return Index(folder, context)
+
+    Path("certs").mkdir()
+    monkeypatch.setenv("PIP_RETRIES", "0")
+    monkeypatch.setenv("SSL_CERT_FILE", "system.pem")
+    with server(project.deps, "system.pem") as public, server(Path("new"), "certs/own.pem") as private:
+        both = {"index_url": public.url, "extra_index_url": [private.url]}
+        assert "certificate verify failed" in taken(audit(**both))
+        for cert in ("certs/own.pem", "certs"):
+            monkeypatch.setenv("PIP_CERT", cert)
+            assert taken(audit(**both)) == "2.0"
+        monkeypatch.delenv("PIP_CERT")
+        monkeypatch.setenv("PIP_TRUSTED_HOST", private.root.removeprefix("https://"))
+        assert taken(audit(**both)) == "2.0"
+        # Trust does not follow a redirect.
+        monkeypatch.setenv("SSL_CERT_FILE", "certs/own.pem")
+        private.faults = [("/simple/", lambda request: request.answer(302, Location=public.root + request.path))]
+        assert "certificate verify failed" in taken(audit(index_url=private.url))
+
+
+def test_upload_times_in_html(project, index, audit):
+    index.json = False
+    index.listed = {project.dependency({}, version="2.0").name: {"upload-time": "2024-06-01T10:00:00.123456Z"}}
+    assert taken(audit(index_url=index.url, exclude_newer="2024-05-31")) == "1.0"
+    index.listed = {f"base-1.0-{PURE}.whl": {"upload-time": ""}}
+    assert "when they were uploaded" in audit(index_url=index.url, exclude_newer="2024-05-31").notes[0]
+
+
+def test_local_folders_need_no_network_code(project):
+    project.dependency({})
+    wheel = project.wheel(app(core_dll=core()), requires=["base"])
+    code = (
+        f"import sys, wheelcheck; ok = wheelcheck.audit({str(wheel)!r}, wheelcheck.Environment(find_links=['deps'])).ok;"
+        "print(ok, {'httpx2', 'resolvelib', 'ssl'} & sys.modules.keys())"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True set()\n"
+
+
+def test_pypiserver_gives_what_pip_takes_from_it(project, index):
+    pytest.importorskip("pypiserver")
+    for version, requires in {"1.5": ["Other.Part<2"], "2.0": ["other-part (>=5.1.*)"], "3.0a1": []}.items():
+        project.dependency({}, tag=PURE, version=version, requires=requires)
+    for version in ("1.0", "2.0"):
+        project.dependency({}, "other_part", version=version)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/simple"
+    command = ["run", "-i", "127.0.0.1", "-p", str(port), "-a", ".", "-P", ".", "--disable-fallback", "deps"]
+    with subprocess.Popen([sys.executable, "-m", "pypiserver", *command], stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            wheel = project.wheel(app(core_dll=core()), requires=["base"])
+            (target,) = wheelcheck.audit(wheel, wheelcheck.Environment(index_url=url)).targets
+            machine = "--platform", "win_amd64", "--python-version", "3.12", "--only-binary", ":all:", "--target", "t"
+            pip = tool("pip", "install", "-q", "--dry-run", "--report", "-", "-i", url, *machine, "base!=2.0")
+        finally:
+            server.terminate()
+    theirs = {item["download_info"]["url"].rpartition("/")[2] for item in json.loads(pip.stdout)["install"]}
+    assert {package.file for package in target.environment} == theirs
+    assert len(theirs) == 2
