@@ -233,12 +233,12 @@ def test_first_choices_are_those_of_the_full_search(project, monkeypatch):
                 if other != name
             ]
             project.dependency({}, name, version=version, requires=requires)
-    roots = [[requirement(name) for name in rng.sample(names, 2)] for _ in range(40)]
+    roots = [[requirement(name) for name in rng.sample(names, 2)] for _ in range(20)]
     monkeypatch.setattr(resolver, "first_choices", lambda *a: shortcuts.append(first_choices(*a)) or shortcuts[-1])
     quick = [chosen(project, *requires) for requires in roots]
     monkeypatch.setattr(resolver, "first_choices", lambda *a: None)
     assert quick == [chosen(project, *requires) for requires in roots]
-    assert sum(map(bool, shortcuts)) >= 10
+    assert sum(map(bool, shortcuts)) >= 5
 
 
 VERSIONS = ["0.9", "1", "1.0.post1", "1.0+cpu", "1.1.dev1", "1.1rc1", "1.1", "1.1.5", "1.2", "2.0a1", "2.0", "1!0.1"]

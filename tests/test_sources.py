@@ -185,7 +185,7 @@ def test_local_folders_need_no_network_code(project):
     project.dependency({})
     wheel = project.wheel(app(core_dll=core()), requires=["base"])
     code = (
-        f"import sys, wheelcheck; ok = wheelcheck.audit({str(wheel)!r}, wheelcheck.Environment(find_links=['deps'])).ok;"
+        f"import sys, wheelcheck as w; ok = w.audit({str(wheel)!r}, w.Environment(find_links=['deps'])).ok;"
         "print(ok, {'httpx2', 'resolvelib', 'ssl'} & sys.modules.keys())"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True set()\n"

@@ -7,6 +7,7 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 import resolvelib
+from resolvelib.resolvers import Resolution
 from resolvelib.structs import RequirementInformation
 
 from wheelcheck.resolve.chooser import Chooser, Priority, priority
@@ -70,11 +71,18 @@ class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):
         return self._chooser.dependencies(candidate)
 
 
-def search(chooser: Chooser, roots: Iterable[Need]) -> list[Candidate] | Conflict:
-    resolver = resolvelib.Resolver(_Provider(chooser), resolvelib.BaseReporter())
+def search(chooser: Chooser, roots: Sequence[Need]) -> list[Candidate] | Conflict:
     try:
-        return list(resolver.resolve(roots, MAX_ROUNDS).mapping.values())
+        pins = Resolution(_Provider(chooser), resolvelib.BaseReporter()).resolve(roots, MAX_ROUNDS).mapping
     except resolvelib.ResolutionImpossible as conflict:
         return Conflict([(cause.requirement, cause.parent) for cause in conflict.causes])
     except resolvelib.ResolutionTooDeep:
         return Conflict([])
+    # Pins outlive the choices that needed them. resolvelib's own sweep recurses without end on a cycle of those.
+    needed: dict[str, Candidate] = {}
+    pending = list(roots)
+    while pending:
+        if (identifier := identify(pending.pop())) not in needed:
+            needed[identifier] = pins[identifier]
+            pending += chooser.dependencies(pins[identifier])
+    return list(needed.values())
