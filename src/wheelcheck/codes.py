@@ -38,7 +38,8 @@ CODES = {
         "The library that gets loaded lacks a function or variable that a binary imports.",
         "The binary was built against another version of the library, or another library of the same name was loaded"
         " first. Users get WinError 127, `undefined symbol` or `Symbol not found`. In C++ a changed"
-        " signature is a new name.",
+        " signature is a new name. A symbol of glibc's in a musllinux wheel is missing too, as is a flat-namespace"
+        " symbol that nothing defines on macOS.",
         "Rebuild against the version that gets installed, or require the version that it was built against."
         " `--resolution all` finds the versions that work. If the cause is a name clash, `wheelcheck"
         " repair` renames your copy.",
@@ -76,25 +77,39 @@ CODES = {
     ),
     "wrong-python": Code(
         "error",
-        "A binary is tied to a Python that the wheel's tags do not promise.",
-        "It imports another version's Python library, has another version in its file name, or is tagged abi3 and yet"
-        " linked to one version. On Linux and macOS an extension must not link to libpython at all.",
-        "Build with the Python that the tag names. For abi3, define `Py_LIMITED_API`, so that it"
-        " links to `python3.dll`.",
+        "A binary does not work with a Python that the wheel's tags promise.",
+        "It imports a symbol that one of them does not export, has a suffix that one does not see, imports another"
+        " version's Python library, or is tagged abi3 and yet linked to one version. On Linux and macOS an extension"
+        " must not link to libpython at all.",
+        "Build with the Python that the tag names. For abi3, define `Py_LIMITED_API` as the tag's oldest version, which"
+        " also links to `python3.dll`.",
+    ),
+    "abi-mismatch": Code(
+        "error",
+        "An extension was built for NumPy 1, and NumPy 2 or later gets installed.",
+        "Users get `numpy.core.multiarray failed to import` or `numpy.dtype size changed`. It is a warning where the"
+        " extension reaches NumPy only on use, as those made with pybind11 or in Rust do: it imports, and may then fail"
+        " or misread arrays.",
+        "Build against NumPy 2, which gives an extension that works with both. Or require `numpy<2`.",
     ),
     "platform-too-new": Code(
         "error",
-        "A binary needs a newer glibc, libstdc++ or macOS than the wheel's tag promises.",
-        "Installers trust the tag, so the wheel is installed on machines where it cannot load.",
-        "Build on an older base, set `MACOSX_DEPLOYMENT_TARGET` for every library, or raise the tag"
-        " (`wheelcheck repair --plat TAG` on Linux).",
+        "A binary needs a newer glibc, libstdc++, libc++ or macOS than the wheel's tag promises.",
+        "Installers trust the tag, so the wheel is installed on machines where it cannot load. A symbol without a"
+        " version counts from the release that first had it. It is a warning where only a later update of the tag's"
+        " macOS is needed, since installers know only major versions.",
+        "Build on an older base, set `MACOSX_DEPLOYMENT_TARGET` for every library, or use the tag that the finding"
+        " names (`wheelcheck repair --plat TAG` on Linux).",
     ),
     "loader-rejects": Code(
         "error",
         "The loader refuses the file itself.",
-        "glibc 2.41 and later refuse a library that asks for an executable stack. macOS refuses arm64 code without a"
-        " valid signature, which any edit voids, and recent binaries that repeat an rpath.",
-        "Link with `-z noexecstack`. On macOS, `wheelcheck repair` signs the file again and drops repeated rpaths.",
+        "glibc refuses an executable stack (from 2.41), `-z nodlopen`, a program in place of a library, misaligned"
+        " segments, undeclared packed relocations, and more than about 1.7 kB of initial-exec TLS in a process; musl"
+        " refuses any. macOS refuses arm64 code without a valid signature, which any edit voids. In recent binaries it"
+        " also refuses a repeated rpath or library, no UUID, no library at all, and a misaligned string table.",
+        "The finding names the linker flag. On macOS, `wheelcheck repair` signs the file again and drops repeated"
+        " rpaths.",
     ),
     "unresolvable-dependency": Code(
         "error",
@@ -143,6 +158,28 @@ CODES = {
         "They are for a system, processor or interpreter that is not modelled, such as Android, iOS or WebAssembly.",
         "Test them on that platform, and pass `--ignore not-checked`.",
     ),
+    "unstable-abi": Code(
+        "warning",
+        "An abi3 extension uses a symbol outside the stable ABI of its tag.",
+        "Every Python so far exports the symbol, so the wheel loads. Nothing promises that the next will, or that the"
+        " symbol means the same in each.",
+        "Define `Py_LIMITED_API` as the tag's oldest version, or build a wheel for each Python.",
+    ),
+    "needs-cpu-feature": Code(
+        "warning",
+        "A binary needs instructions beyond its tag's baseline, and does not test for them.",
+        "Its notes say that it needs a later x86-64 level, or that it uses AVX and holds no `cpuid` instruction. Mostly"
+        " it was built with `-march=native`. Users of older processors get `Illegal instruction`. Only Linux binaries"
+        " carry such notes.",
+        "Build for the baseline, and choose faster code at run time.",
+    ),
+    "page-size": Code(
+        "warning",
+        "A binary cannot load on kernels with 16K or 64K pages.",
+        "Its segments are laid out for 4K pages, as the build machine had. Many ARM and POWER systems use larger ones,"
+        " and say `ELF load command alignment not page-aligned`.",
+        "Link with `-Wl,-z,max-page-size=65536`, and edit the file only with tools that keep that alignment.",
+    ),
     "needs-driver": Code(
         "warning",
         "A binary needs the library of a GPU or device driver.",
@@ -181,14 +218,15 @@ CODES = {
     "duplicate-runtime": Code(
         "warning",
         "Two OpenMP runtimes load into one process.",
-        "They compete for the cores, and Intel's and LLVM's abort with `OMP: Error #15` when they meet.",
+        "They compete for the cores, and Intel's and LLVM's abort with `OMP: Error #15` when they meet."
+        " They may come from the wheel, from two dependencies, or from a package that `--with` names.",
         "Link to the runtime that the dependency ships.",
     ),
     "old-runtime": Code(
         "warning",
-        "The C++ runtime that gets loaded is older than the toolset of a binary that uses it.",
+        "The C++ runtime that gets loaded is older than the toolset of a binary that may use it.",
         "Every symbol binds, and yet code built with toolset 14.40 or later crashes in `std::mutex` on an older"
-        " `msvcp140.dll`.",
+        " `msvcp140.dll`. One that is loaded under its plain name also serves every package that is imported later.",
         "Ship a runtime at least as new as the toolset, under a unique name, as `wheelcheck repair` does.",
     ),
     "file-conflict": Code(

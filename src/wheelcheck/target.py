@@ -109,6 +109,12 @@ class Target(NamedTuple):
         return self.abi_tag.startswith("abi3")
 
     @property
+    def python_title(self) -> str:
+        """Such as "Python 3.13t" or "PyPy 3.11"."""
+        name = {"cpython": "Python", "pypy": "PyPy", "graalpy": "GraalPy"}[self.implementation]
+        return f"{name} {self.build}"
+
+    @property
     def implementation_title(self) -> str:
         """What `platform.python_implementation()` says."""
         return _TITLES[self.implementation]

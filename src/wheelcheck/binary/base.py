@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import starmap
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-READER_VERSION = 2
+READER_VERSION = 3
 """Part of every cache key. Raise it when a reader's output changes."""
 MAX_TABLE_SIZE = 256 << 20
 MAX_NAME_LENGTH = 1 << 20
@@ -135,6 +135,8 @@ class Binary:
     """False for what only looks like a library: .NET assemblies, resource files, object files, debug symbols."""
     gpu_code: tuple[str, ...] = ()
     """Its CUDA code, such as "sm_80" and "compute_90"."""
+    clues: tuple[str, ...] = ()
+    """Those of `clues.CLUES` that it holds."""
 
     @cached_property
     def exports(self) -> frozenset[str]:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from wheelcheck.binary import cuda, elf_hardware
 from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
+from wheelcheck.binary.clues import clues
 from wheelcheck.binary.elf_hardware import Segment
 
 MAGIC = b"\x7fELF"
@@ -210,7 +211,9 @@ class _Parser:
             binary = self._with_dynamic(binary, dynamic)
             if _SYMTAB in self.tags:
                 binary = self._with_symbols(binary, self._symbol_count(sections_at, sections), by_kind.get(_PT_TLS))
-        return binary
+        constants = [named[name] for name in (b".rodata", b".data") if name in named]
+        everything = ((load.offset, load.file_size) for load in self.loads)
+        return replace(binary, clues=clues(self.file, (r.name for r in binary.undefined), constants or everything))
 
     def _with_dynamic(self, binary: Elf, dynamic: Segment) -> Elf:
         libraries: dict[int, list[int]] = {_NEEDED: [], _FILTER: []}

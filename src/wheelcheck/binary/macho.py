@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from wheelcheck.binary import macho_signature
 from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
+from wheelcheck.binary.clues import clues
 
 _THIN_64, _THIN_32, FAT, _FAT_64 = b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf"
 # A Java class file begins like a fat file, but goes on with a version where that has a small count.
@@ -46,6 +47,9 @@ class MachO(Binary):
     sdk: tuple[int, int] = (0, 0)
     signature: str = "absent"
     """"absent", "valid" or "void"."""
+    flat_namespace: bool = False
+    """Whether no symbol names its library, not even one that the linker found."""
+    chained_fixups: bool = False
     has_uuid: bool = True
     strings_aligned: bool = True
     """Whether the symbol table's strings start at a multiple of 8."""
@@ -155,9 +159,21 @@ def _read_slice(file: Reader) -> MachO:
         minimum_os=minimum_os,
         sdk=sdk,
         signature=signature,
+        clues=clues(file, (name for names in bound.values() for name in names), _constants(listed)),
+        flat_namespace=not flags & _TWO_LEVEL,
+        chained_fixups=_CHAINED_FIXUPS in last,
         has_uuid=_UUID in last,
         strings_aligned=_SYMTAB not in last or not struct.unpack_from("<I", last[_SYMTAB], 16)[0] % 8,
     )
+
+
+def _constants(listed: list[tuple[int, bytes]]) -> Iterator[tuple[int, int]]:
+    """File offset and size of the sections that hold strings."""
+    for command, data in listed:
+        for at in range(72, len(data) - 79, 80) if command == SEGMENT else ():
+            name, size, offset = struct.unpack_from("<16s24xQI", data, at)
+            if name.rstrip(b"\0") in (b"__cstring", b"__const", b"__data"):
+                yield offset, size
 
 
 def _builds(listed: list[tuple[int, bytes]]) -> Iterator[tuple[int, tuple[tuple[int, int], tuple[int, int]]]]:

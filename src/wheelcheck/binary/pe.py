@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 from wheelcheck.binary import cuda
 from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
+from wheelcheck.binary.clues import clues
 
 MAGIC = b"MZ"
 EXPORT, IMPORT, RESOURCE, CERTIFICATE, DEBUG, LOAD_CONFIG, BOUND_IMPORT, DELAY_IMPORT = 0, 1, 2, 4, 6, 10, 11, 13
@@ -163,7 +164,9 @@ def read(image: Image) -> tuple[PortableExecutable]:
     )
     binary = _with_exports(layout, binary)
     native_imports = [entry for entry in binary.imports if entry.library.lower() != "mscoree.dll"]
-    return (replace(binary, loadable=bool(native_imports or binary.ordinal_slots)),)
+    symbols = (symbol for entry in binary.imports for symbol in entry.symbols)
+    found = clues(layout.file, symbols, layout.named(b".rdata", b".data"))
+    return (replace(binary, loadable=bool(native_imports or binary.ordinal_slots), clues=found),)
 
 
 def _imported(layout: Layout, descriptor: Descriptor) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from wheelcheck.loader.doubts import CERTAIN, Guard
 from wheelcheck.machine.distribution import File
 from wheelcheck.systems.base import Supplied
+from wheelcheck.target import PythonBuild
 
 Provider = File | Supplied
 
@@ -28,6 +29,10 @@ class Kind(StrEnum):
     """Python code looks up a name that a library does not export."""
     NOT_FOUND = auto()
     """Python code searches for a library, finds none, and gives up."""
+    NOT_IN_PYTHON = auto()
+    """The Python that runs lacks a symbol."""
+    OLD_ABI = auto()
+    """An extension was built for an earlier major version of a package that is installed, and checks that."""
     # The load goes on after the kinds below.
     TAMPERED = auto()
     TOO_NEW = auto()
@@ -40,6 +45,12 @@ class Kind(StrEnum):
     TWIN = auto()
     SECOND_OPENMP = auto()
     OLD_RUNTIME = auto()
+    NOT_IN_EVERY_PYTHON = auto()
+    """Another Python that the tags promise lacks a symbol."""
+    UNSTABLE_ABI = auto()
+    OLD_ABI_ON_USE = auto()
+    NEEDS_UPDATE = auto()
+    """A later minor version of macOS is needed than the tag's, and tags cannot say that."""
 
 
 _FATAL = frozenset(list(Kind)[: list(Kind).index(Kind.TAMPERED)])
@@ -61,9 +72,19 @@ class Rejection(Enum):
     """What a loader refuses in a file."""
 
     EXECUTABLE_STACK = auto()
+    NO_DLOPEN = auto()
+    PROGRAM = auto()
+    MISALIGNED_SEGMENT = auto()
+    UNDECLARED_RELR = auto()
+    TOO_MUCH_STATIC_TLS = auto()
+    STATIC_TLS_ON_MUSL = auto()
     UNSIGNED = auto()
     VOID_SIGNATURE = auto()
     REPEATED_RPATH = auto()
+    REPEATED_LIBRARY = auto()
+    NO_UUID = auto()
+    NO_LIBRARIES = auto()
+    MISALIGNED_STRINGS = auto()
 
 
 class Damage(NamedTuple):
@@ -86,7 +107,13 @@ class Toolset(NamedTuple):
     built_with: tuple[int, ...]
 
 
-Detail = Unseen | Rejection | Damage | SymbolVersions | MinimumOs | Toolset
+class Pythons(NamedTuple):
+    """Those that lack a symbol."""
+
+    builds: tuple[PythonBuild, ...]
+
+
+Detail = Unseen | Rejection | Damage | SymbolVersions | MinimumOs | Toolset | Pythons
 
 
 class Fault(NamedTuple):

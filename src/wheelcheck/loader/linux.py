@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from wheelcheck.binary.elf import Elf
+from wheelcheck.binary.elf import Elf, Reference
 from wheelcheck.binary.symbols import nearest
 from wheelcheck.loader.doubts import CERTAIN, Guard, either
+from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
 from wheelcheck.loader.faults import Fault, Kind, Provider, Rejection, SymbolVersions, Unseen
 from wheelcheck.loader.process import RTLD_LAZY, Process
 from wheelcheck.loader.trace import How, Link
@@ -16,11 +17,21 @@ from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.base import Supplied
-from wheelcheck.systems.linux import LinuxSystem
+from wheelcheck.systems.linux import PACKED_RELOCATIONS, SPARE_STATIC_TLS, LinuxSystem, home_of
 from wheelcheck.systems.names import leaf
+from wheelcheck.systems.python_abi import belongs_to_python, was_ever_exported
 
 _DEFAULT_FOLDERS = "the system's library folders"
 _SYSTEM_FOLDERS = ("/lib", "/usr/lib")
+
+
+class _Wants(NamedTuple):
+    """A file's undefined symbols, less those that the C library surely has."""
+
+    of_python: list[Reference]
+    of_others: list[Reference]
+    unversioned: frozenset[str]
+    """The names among `of_others` that have no version."""
 
 
 class LinuxWalk(Walk[Elf]):
@@ -78,17 +89,61 @@ class LinuxWalk(Walk[Elf]):
         return found
 
     def link(self, file: File, binary: Elf) -> None:
-        providers = {entry.library: self._need(entry.library, file) for entry in binary.imports}
-        self.needs[file] = list(providers.values())
         policy = self.system.policy
-        if policy and binary.executable_stack and not binary.program and self.request.how is not How.PROGRAM:
-            detail = Rejection.EXECUTABLE_STACK
+        names = [*(entry.library for entry in binary.imports), *(binary.filters if policy else ())]
+        providers = {name: self._need(name, file) for name in names}
+        self.needs[file] = list(providers.values())
+        if detail := self._rejection(file, binary):
             self.fault(Kind.REJECTED, file.basename, self.brought[file], file=file, detail=detail)
-        for name, versions in binary.version_needs.items():
+        check_library_abis(self, file, binary)
+        if not (policy and self._is_held_to_tag(file)):
+            return
+        needs = dict(binary.version_needs)
+        if binary.packed_relocations and not detail:
+            # An older glibc passes over these relocations, and the library crashes.
+            needs["libc.so.6"] = (*needs.get("libc.so.6", ()), PACKED_RELOCATIONS)
+        for name in dict.fromkeys((*needs, *providers)):
             provider = providers.get(name) or self.loaded(name)
-            on_clean_machine = isinstance(provider, Supplied) and provider.origin == "system" and not self.system.host
-            if on_clean_machine and policy and self.machine.is_own(file) and (beyond := policy.beyond(versions)):
-                self.fault(Kind.TOO_NEW, name, file, detail=SymbolVersions(tuple(beyond)))
+            if isinstance(provider, Supplied) and provider.origin == "system":
+                beyond = tuple(policy.beyond(needs.get(name, ())))
+                forbidden = policy.forbidden(name, (r.name for r in binary.undefined if r.library == name))
+                if beyond or forbidden:
+                    self.fault(Kind.TOO_NEW, name, file, symbols=tuple(forbidden), detail=SymbolVersions(beyond))
+
+    def _is_held_to_tag(self, file: File) -> bool:
+        return self.machine.is_own(file) and not self.system.host
+
+    def _rejection(self, file: File, binary: Elf) -> Rejection | None:
+        glibc, how = self.system.policy is not None, self.request.how
+        if not binary.page_size:
+            return Rejection.MISALIGNED_SEGMENT
+        if glibc and _hides_packed_relocations(binary):
+            return Rejection.UNDECLARED_RELR
+        if how is How.PROGRAM:
+            return None
+        if glibc and binary.executable_stack and not binary.program:
+            return Rejection.EXECUTABLE_STACK
+        if self.dormant:
+            # It may be meant for a program, or for LD_PRELOAD.
+            return None
+        if not glibc:
+            return Rejection.STATIC_TLS_ON_MUSL if binary.static_tls else None
+        if binary.linked_as_program:
+            return Rejection.PROGRAM
+        if binary.no_dlopen:
+            return Rejection.NO_DLOPEN
+        if binary.static_tls and SPARE_STATIC_TLS - binary.static_tls < self._static_tls_taken(file):
+            return Rejection.TOO_MUCH_STATIC_TLS
+        return None
+
+    def _static_tls_taken(self, newcomer: File) -> int:
+        """A library that did not fit has taken nothing."""
+        certain = (file for file, guard in self.process.mapped.items() if guard <= self.process.context)
+        taken = 0
+        for file in dict.fromkeys((*certain, *self.needs)):
+            if file is not newcomer and (binary := self.binary(file)) and taken + binary.static_tls <= SPARE_STATIC_TLS:
+                taken += binary.static_tls
+        return taken
 
     def scope(self, root: Provider | None) -> list[Provider | None]:
         """An object and all that it needs, breadth first."""
@@ -118,42 +173,67 @@ class LinuxWalk(Walk[Elf]):
             if binary := self.binary(file):
                 self._bind_file(file, binary, exporters, system, opaque)
 
-    def _foreign_symbols(self, file: File, binary: Elf) -> tuple[frozenset[str], list[tuple[str, str, str, bool]]]:
-        """Those that neither Python nor a promised library supplies: the names without a version, and all entries."""
+    def _wants(self, file: File, binary: Elf) -> _Wants:
         if file not in self.process.memo:
-            promised = {name for name in binary.version_needs if self.system.stock(name)}
-            entries = [
-                entry
-                for entry in binary.undefined
-                if entry[2] not in promised
-                and not entry[0].startswith(("Py", "_Py", "GraalPy"))
-                and (entry[1] or not self.system.may_define(entry[0], ()))
-            ]
-            self.process.memo[file] = frozenset(entry[0] for entry in entries if not entry[1]), entries
-        plain, entries = self.process.memo[file]
-        return plain, entries
+            system, target = self.system, self.machine.target
+            promised = {name for name in binary.version_needs if system.stock(name)}
+            of_python, of_others = [], []
+            for reference in (r for r in binary.undefined if r.library not in promised):
+                if reference.version:
+                    of_others.append(reference)
+                elif belongs_to_python(target, reference.name):
+                    of_python.append(reference)
+                elif not ((home := system.home_of(reference.name, ())) and system.is_promised(home)):
+                    of_others.append(reference)
+            unversioned = frozenset(reference.name for reference in of_others if not reference.version)
+            self.process.memo[file] = _Wants(of_python, of_others, unversioned)
+        wants: _Wants = self.process.memo[file]
+        return wants
+
+    def _link_of(self, reference: Reference) -> str:
+        lazy_load = self.request.flags & RTLD_LAZY and self.request.how is not How.PROGRAM
+        return "lazy" if reference.lazy and lazy_load else "import"
+
+    def _bind_python(self, file: File, wanted: list[Reference], scope: list[tuple[File, Elf]], opaque: bool) -> None:
+        def defined_elsewhere(name: str) -> bool:
+            return (opaque and not was_ever_exported(name)) or any(binary.has_export(name) for _, binary in scope)
+
+        for link in ("import", "lazy"):
+            names = (reference.name for reference in wanted if self._link_of(reference) == link)
+            check_python_symbols(self, file, names, link=link, defined_elsewhere=defined_elsewhere)
+
+    def _bind_to_system(self, file: File, name: str, system: set[str]) -> bool:
+        """Whether the system defines a symbol without a version, if only in a later release than is promised."""
+        home, policy = self.system.home_of(name, system), self.system.policy
+        if home and policy and self._is_held_to_tag(file):
+            too_new = not self.system.is_promised(home)
+            if too_new or policy.forbidden(home.library, (name,)):
+                detail = SymbolVersions((home.version,) * too_new)
+                self.fault(Kind.TOO_NEW, home.library, file, symbols=(name,), detail=detail)
+        return home is not None
 
     def _bind_file(
         self, file: File, binary: Elf, scope: list[tuple[File, Elf]], system: set[str], opaque: bool
     ) -> None:
-        lazy_load = self.request.flags & RTLD_LAZY and self.request.how is not How.PROGRAM
         lacking: dict[tuple[str, str], list[str]] = {}
         suppliers: dict[File, None] = {}
         # Whether a symbol is defined does not depend on the order, so the file's own needs are tried first.
         direct = set(self.scope(file))
         scope = sorted(scope, key=lambda pair: pair[0] not in direct)
-        unbound, entries = self._foreign_symbols(file, binary)
+        of_python, of_others, unbound = self._wants(file, binary)
+        self._bind_python(file, of_python, scope, opaque)
         for member, exporter in scope:
             if unbound and not exporter.exports.isdisjoint(unbound):
                 unbound, suppliers[member] = unbound - exporter.exports, None
-        for name, version, library, lazy in [entry for entry in entries if entry[1] or entry[0] in unbound]:
+        for reference in [r for r in of_others if r.version or r.name in unbound]:
+            name, version, library, _ = reference
             home = self.binary(self.loaded(library)) if library else None
             supplier = next((member for member, exporter in scope if exporter.defines(name, version)), None)
             version_absent = bool(home and home.versions and version not in home.versions)
             if supplier and not version_absent:
                 suppliers[supplier] = None
-            elif home or not (library or opaque or self.system.may_define(name, system)):
-                link = "lazy" if lazy and lazy_load and not version_absent else "import"
+            elif home or not (library or self._bind_to_system(file, name, system) or opaque):
+                link = "import" if version_absent else self._link_of(reference)
                 lacking.setdefault((library, link), []).append(f"{name}@{version}" if version else name)
         self.links += (Link(file, found.basename, found, "symbols") for found in suppliers if found not in direct)
         for (library, link), symbols in lacking.items():
@@ -164,12 +244,22 @@ class LinuxWalk(Walk[Elf]):
 
     def _likely_home(self, file: File, symbol: str, scope: list[tuple[File, Elf]]) -> File | None:
         """ELF does not say which library a symbol was linked from: take the one with the nearest export."""
+        if self.system.policy is None and home_of(symbol, ()):
+            # It is glibc's, and musl lacks it.
+            return None
         others = [(member, binary) for member, binary in scope if member is not file]
         similar = next((member for member, binary in others if nearest(symbol, binary.exports)), None)
         direct = [member for member in self.needs[file] if isinstance(member, File)]
         return (
             similar or next(iter(direct), None) or next((m for m, _ in others if m in self.process.global_scope), None)
         )
+
+
+def _hides_packed_relocations(binary: Elf) -> bool:
+    """glibc asks for the version only of a file that has version needs, and is linked to it."""
+    declared = PACKED_RELOCATIONS in binary.version_needs.get("libc.so.6", ())
+    linked = any(entry.library.startswith("libc.so.") for entry in binary.imports)
+    return binary.packed_relocations and bool(binary.version_needs) and linked and not declared
 
 
 class LinuxProcess(Process):

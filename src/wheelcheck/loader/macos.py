@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.macho import MachO
+from wheelcheck.loader.doubts import CERTAIN, Doubt
+from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
 from wheelcheck.loader.faults import Fault, Kind, MinimumOs, Provider, Rejection
-from wheelcheck.loader.process import Process
+from wheelcheck.loader.process import RTLD_NOW, Process
 from wheelcheck.loader.trace import How, Link
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.systems import macos
 from wheelcheck.systems.base import Supplied
-from wheelcheck.systems.macos import SYSTEM_FOLDERS, WELL_KNOWN, MacSystem
+from wheelcheck.systems.macos import FIRST_ARM, IN_USR_LIB, SYSTEM_FOLDERS, WELL_KNOWN, MacSystem
 from wheelcheck.systems.names import leaf
-from wheelcheck.systems.tables import table
+from wheelcheck.systems.python_abi import belongs_to_python, was_ever_exported
 
-_OF_THE_PROCESS = re.compile(
-    r"_?_Py|_?dyld_|__(?!Z)|__Z(N?K?|T[VIS]N?)St|__Z[nd][wal]|_(mach|objc|OBJC|dispatch|os|pthread)_|_k?(CF|NS)"
-)
-_BASIC = re.compile(r"lib(System|c\+\+(abi)?)\.")
-_FIRST_ARM = (11, 0)
-_REFUSES_REPEATS = (15, 4)
+# dyld holds a file to the rules of the SDK that it was built with.
+_NEEDS_UUID, _NO_FALLBACK, _ONE_OF_EACH_LIBRARY, _ONE_OF_EACH_RPATH = (12, 0), (14, 0), (15, 0), (15, 4)
+_NEEDS_LIBRARY, _ALIGNS_STRINGS = (15, 4), (27, 0)
 
 
 class MacWalk(Walk[MachO]):
@@ -56,11 +55,19 @@ class MacWalk(Walk[MachO]):
                 return file, searched
             if path.startswith(SYSTEM_FOLDERS) and (".framework/" in path or WELL_KNOWN.fullmatch(leaf(path))):
                 return Supplied(path, "system"), searched
+        own = self.binary(importer)
+        if own and own.sdk < _NO_FALLBACK and IN_USR_LIB.fullmatch(leaf(name)):
+            return Supplied(f"/usr/lib/{leaf(name)}", "system"), searched
         return self.system.stock(name) or self.system.assumed(name), searched
+
+    def _already_loaded(self, name: str, importer: File | None) -> Provider | None:
+        if name.startswith("@rpath/") or (importer and name.startswith("/")):
+            return self.loaded(name)
+        return self.loaded(f"@rpath/{name}") if "/" not in name else None
 
     def _need(self, entry: Import, importer: File | None) -> Provider | None:
         name, searched = entry.library, list[str]()
-        if name.startswith(("@rpath/", "/")) and importer and (found := self.loaded(name)):
+        if found := self._already_loaded(name, importer):
             if len(self.files.named(leaf(name))) > 1:
                 self.note_collision(name, importer, found, self._search(name, importer)[0])
                 self.misfit = None
@@ -82,18 +89,31 @@ class MacWalk(Walk[MachO]):
         self.process.memo[file] = reexported
         if detail := self._rejection(binary):
             self.fault(Kind.REJECTED, file.basename, self.brought[file], file=file, detail=detail)
-        floor, needed = self.machine.target.floor, binary.minimum_os
-        if floor and needed and self.machine.is_own(file) and not self.system.host:
-            floor = max(floor, _FIRST_ARM) if binary.arch == "arm64" else floor
-            # From macOS 11, a tag names only the major version.
-            if needed[0] > floor[0] or (needed[0] == floor[0] == 10 and needed > floor):
-                self.fault(Kind.TOO_NEW, file.basename, self.brought[file], file=file, detail=MinimumOs(needed))
+        check_library_abis(self, file, binary)
+        if (floor := self.machine.target.floor) and self.machine.is_own(file) and not self.system.host:
+            self._check_release(file, binary, max(floor, FIRST_ARM) if binary.arch == "arm64" else floor)
+
+    def _check_release(self, file: File, binary: MachO, floor: tuple[int, int]) -> None:
+        if (needed := macos.oldest_macos(binary)) and needed > floor:
+            # From macOS 11, installers know only major versions.
+            kind = Kind.NEEDS_UPDATE if needed[0] == floor[0] > 10 and not floor[1] else Kind.TOO_NEW
+            symbols = tuple(symbol for symbol, release in macos.newer_symbols(binary).items() if release > floor)
+            self.fault(kind, file.basename, self.brought[file], file=file, symbols=symbols, detail=MinimumOs(needed))
 
     @staticmethod
     def _rejection(binary: MachO) -> Rejection | None:
-        if binary.arch == "arm64" and binary.signature != "valid":
+        arm, libraries = binary.arch == "arm64", [entry.library for entry in binary.imports]
+        if binary.sdk >= _NEEDS_UUID and not binary.has_uuid:
+            return Rejection.NO_UUID
+        if binary.sdk >= _NEEDS_LIBRARY and not libraries:
+            return Rejection.NO_LIBRARIES
+        if binary.sdk >= _ONE_OF_EACH_LIBRARY and len(set(libraries)) < len(libraries):
+            return Rejection.REPEATED_LIBRARY
+        if arm and not binary.strings_aligned and (binary.chained_fixups or binary.sdk >= _ALIGNS_STRINGS):
+            return Rejection.MISALIGNED_STRINGS
+        if arm and binary.signature != "valid":
             return Rejection.UNSIGNED if binary.signature == "absent" else Rejection.VOID_SIGNATURE
-        if binary.sdk >= _REFUSES_REPEATS and len(set(binary.rpaths)) < len(binary.rpaths):
+        if binary.sdk >= _ONE_OF_EACH_RPATH and len(set(binary.rpaths)) < len(binary.rpaths):
             return Rejection.REPEATED_RPATH
         return None
 
@@ -115,32 +135,53 @@ class MacWalk(Walk[MachO]):
             isinstance(link.provider, File) or (link.provider and link.provider.origin == "system")
             for link in self.links
         )
-        if known and not self.dormant:
-            for file in self.brought:
-                self._bind_flat(file)
+        for file in self.brought:
+            if (binary := self.binary(file)) and binary.flat_symbols:
+                # Only RTLD_NOW binds lazy symbols at once.
+                lazy = () if self.request.flags & RTLD_NOW else binary.lazy_symbols
+                opaque = self.dormant or not known
+                self._bind_flat(file, binary, set(binary.flat_symbols).difference(lazy), "import", opaque)
+                self._bind_flat(file, binary, set(lazy), "lazy", opaque)
 
-    def _bind_flat(self, file: File) -> None:
-        binary = self.binary(file)
-        wanted = tuple(filter(_is_foreign, set(binary.flat_symbols) - set(binary.lazy_symbols))) if binary else ()
-        # What the system's frameworks export is not known, but it is not C++.
-        links = (link for load in self.process.loads for link in load.links)
-        if wanted and any(
-            isinstance(k.provider, Supplied) and not _BASIC.match(leaf(k.name)) for k in (*self.links, *links)
-        ):
-            wanted = tuple(symbol for symbol in wanted if symbol.startswith("__Z"))
-        for image in (*self.brought, *self.process.mapped) if wanted else ():
-            exporter = self.binary(image)
-            left = tuple(symbol for symbol in wanted if not exporter or symbol not in exporter.exports)
-            if left != wanted and image is not file:
+    def _images(self) -> Iterator[tuple[File, MachO]]:
+        return ((file, binary) for file in (*self.brought, *self.process.mapped) if (binary := self.binary(file)))
+
+    def _bind_flat(self, file: File, binary: MachO, symbols: set[str], link: str, opaque: bool) -> None:
+        """With a library absent or known only by name, which is `opaque`, any symbol might be its."""
+
+        def defined_elsewhere(name: str) -> bool:
+            exported = (exporter.has_export(f"_{name}") for _, exporter in self._images())
+            return (opaque and not was_ever_exported(name)) or any(exported)
+
+        of_python = {symbol for symbol in symbols if belongs_to_python(self.machine.target, symbol[1:])}
+        check_python_symbols(self, file, (s[1:] for s in of_python), link=link, defined_elsewhere=defined_elsewhere)
+        if opaque or not (wanted := symbols - of_python):
+            return
+        links = (*self.links, *(earlier for load in self.process.loads for earlier in load.links))
+        libraries = {k.provider.name for k in links if isinstance(k.provider, Supplied)}
+        wanted = {symbol for symbol in wanted - binary.exports if not macos.system_defines(symbol, libraries)}
+        for image, exporter in self._images():
+            if wanted and not wanted.isdisjoint(exporter.exports):
                 self.links.append(Link(file, image.basename, image, "symbols"))
-            wanted = left
-        if wanted:
-            self.fault(Kind.SYMBOLS, "", file, symbols=wanted)
+                wanted -= exporter.exports
+        doubted: dict[Doubt | None, list[str]] = {}
+        for symbol in sorted(wanted):
+            doubted.setdefault(_doubt_about(symbol, libraries), []).append(symbol)
+        for doubt, names in doubted.items():
+            # In a flat namespace, what the linker did find in a library looks the same.
+            if not (doubt and binary.flat_namespace):
+                doubts = frozenset({doubt}) if doubt else CERTAIN
+                self.fault(Kind.SYMBOLS, "", file, symbols=tuple(names), link=link, doubts=doubts)
 
 
-def _is_foreign(symbol: str) -> bool:
-    """Whether it is neither Python's nor, as far as its name tells, the system's."""
-    return not (_OF_THE_PROCESS.match(symbol) or symbol[1:] in table("linux.txt")["libc"])
+def _doubt_about(symbol: str, libraries: set[str]) -> Doubt | None:
+    """Why a flat symbol might be found after all. The system's libraries do not export others' C++."""
+    unknown = sorted(library for library in libraries if not macos.has_table(library))
+    if unknown and not symbol.startswith("__Z"):
+        return Doubt(f"what {unknown[0]} exports is not known")
+    if macos.some_system_library_defines(symbol):
+        return Doubt("a system library that is not linked defines it, and some builds of Python load that")
+    return None
 
 
 class MacProcess(Process):

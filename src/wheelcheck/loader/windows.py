@@ -9,6 +9,7 @@ from typing import Any
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.pe import PortableExecutable
 from wheelcheck.loader.doubts import CERTAIN, Doubt, Guard, either
+from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
 from wheelcheck.loader.faults import Kind, Provider, Toolset, Unseen
 from wheelcheck.loader.process import Process
 from wheelcheck.loader.trace import How, Load, Request
@@ -17,6 +18,7 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.names import leaf, unhashed
+from wheelcheck.systems.python_abi import PREFIXES
 from wheelcheck.systems.windows import SYSTEM32, WINDOWS, WindowsSystem
 
 _NO_IMPORTS = 0x1 | 0x2 | 0x20 | 0x40
@@ -144,6 +146,7 @@ class WindowsWalk(Walk[PortableExecutable]):
             if entry.kind == "import":
                 self._import(file, entry, binary.dependent_load_flags or self.request.flags, binary)
                 self._check_promises(file, binary, entry.library)
+        check_library_abis(self, file, binary)
 
     def _import(self, file: File, entry: Import, flags: int, binary: PortableExecutable | None = None) -> None:
         name = _with_suffix(entry.library)
@@ -155,6 +158,9 @@ class WindowsWalk(Walk[PortableExecutable]):
         self.register(name, found)
         if isinstance(found, File):
             self._bind(file, entry, found, flags, _MAX_FORWARDS)
+        elif found and found.origin == "python" and name.lower() in (self.system.python_dll, self.system.stable_dll):
+            named = (symbol for symbol in entry.symbols if symbol.startswith(PREFIXES))
+            check_python_symbols(self, file, named, library=entry.library, link=entry.kind)
 
     def _why_unseen(self, name: str, flags: int, confined: bool) -> Unseen | None:
         if confined:

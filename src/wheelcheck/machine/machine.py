@@ -76,6 +76,11 @@ class Machine:
         suffix = file.basename[len(file.basename.partition(".")[0]) :].lower()
         return bool(_TAGGED_SUFFIX.fullmatch(suffix)) and suffix not in self.target.extension_suffixes
 
+    @staticmethod
+    def is_named_for_one_python(file: File) -> bool:
+        suffix = file.basename[len(file.basename.partition(".")[0]) :].lower()
+        return bool(_TAGGED_SUFFIX.fullmatch(suffix)) and not suffix.startswith(".abi3")
+
     def reaches_native_code(self, distribution: Distribution) -> bool:
         """Whether it, or anything installed that it may require, holds a library."""
         installed = {other.name: other for other in self.distributions}

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
-from wheelcheck.rules import packaging
+from wheelcheck.rules import hardware, neighbours, packaging
 from wheelcheck.rules.causes import causes_of
 from wheelcheck.rules.findings import to_finding
 from wheelcheck.systems.base import System
+
+_SLICE = "slice"
 
 
 class Examination(NamedTuple):
@@ -22,12 +25,32 @@ class Examination(NamedTuple):
 
 def judge(system: System, trace: Trace) -> tuple[Finding, ...]:
     loading = [to_finding(cause) for cause in causes_of(system, trace)]
-    return ordered([*loading, *packaging.check(system.machine, trace, loading)])
+    machine = system.machine
+    findings = [
+        *loading,
+        *packaging.check(machine, trace, loading),
+        *hardware.check(machine, trace),
+        *neighbours.check(machine, trace, loading),
+    ]
+    if machine.target.tag.endswith("universal2"):
+        findings = [
+            replace(f, details=(*f.details, (_SLICE, machine.target.arch))) if f.binary else f for f in findings
+        ]
+    return ordered(findings)
 
 
 def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Errors first, in a stable order, and each cause once."""
     unique: dict[tuple[str, ...], Finding] = {}
     for finding in sorted(findings, key=lambda f: (f.severity, f.code, (f.library or "").lower(), f.binary or "")):
-        unique.setdefault((finding.code, finding.library or "", finding.binary or finding.message), finding)
+        key = finding.code, finding.library or "", finding.binary or finding.message
+        unique[key] = _in_both_slices(unique[key], finding) if key in unique else finding
     return tuple(unique.values())
+
+
+def _in_both_slices(first: Finding, second: Finding) -> Finding:
+    one, other = (dict(finding.details).get(_SLICE) for finding in (first, second))
+    if not (one and other) or other in one:
+        return first
+    details = ((label, f"{one} and {other}" if label == _SLICE else text) for label, text in first.details)
+    return replace(first, details=tuple(details))

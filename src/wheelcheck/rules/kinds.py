@@ -15,6 +15,9 @@ ERRORS = {
     Kind.NOT_FOUND: "missing-library",
     Kind.TOO_NEW: "platform-too-new",
     Kind.WRONG_PYTHON: "wrong-python",
+    Kind.NOT_IN_PYTHON: "wrong-python",
+    Kind.NOT_IN_EVERY_PYTHON: "wrong-python",
+    Kind.OLD_ABI: "abi-mismatch",
     Kind.DEBUG: "debug-runtime",
 }
 WARNINGS = {
@@ -25,4 +28,7 @@ WARNINGS = {
     Kind.TWIN: "duplicate-library",
     Kind.SECOND_OPENMP: "duplicate-runtime",
     Kind.OLD_RUNTIME: "old-runtime",
+    Kind.UNSTABLE_ABI: "unstable-abi",
+    Kind.OLD_ABI_ON_USE: "abi-mismatch",
+    Kind.NEEDS_UPDATE: "platform-too-new",
 }

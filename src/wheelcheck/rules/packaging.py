@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from wheelcheck.binary.base import Binary
 from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding, counted
 from wheelcheck.wheelfile.archive import Member
 from wheelcheck.wheelfile.record import hash_chunks
+
+_OLDEST_IN_USE = 7
 
 
 def check(machine: Machine, trace: Trace, loading: Sequence[Finding]) -> Iterator[Finding]:
@@ -22,6 +26,7 @@ def check(machine: Machine, trace: Trace, loading: Sequence[Finding]) -> Iterato
     yield from (finding for finding in _against_record(machine) if (finding.library or "").lower() not in told)
     if not machine.target.portable:
         yield from _for_other_python(machine)
+        yield from _unseen_by_some_python(machine)
         yield from _for_other_system(machine)
     yield from _file_conflicts(machine)
     yield from _undeclared(machine, trace)
@@ -82,17 +87,42 @@ def _for_other_python(machine: Machine) -> Iterator[Finding]:
             and module(file) not in fitting
             and module(file)[1] not in stems
         ):
-            python = machine.target.expand("Python {x}.{y}{t}")
-            tied = (entry.library for entry in binary.imports if entry.library.lower().startswith("python"))
+            python = machine.target.python_title
             yield Finding(
                 code="wrong-python",
                 severity="error",
                 message=f"{file.name} is named for another Python or platform, so {python} does not see it",
                 hint="build it with the Python that the wheel's tag names, or correct the tag",
                 binary=file.name,
-                library=next(tied, None),
+                library=_python_library(binary),
                 details=(("users see", "ModuleNotFoundError"),),
             )
+
+
+def _unseen_by_some_python(machine: Machine) -> Iterator[Finding]:
+    """A module's only build, which the Python that runs sees, and another that the tags promise does not."""
+    target = machine.target
+    others = [target.on(build) for build in target.promised if build.minor >= _OLDEST_IN_USE]
+    stems = Counter(file.basename.partition(".")[0] for file in machine.own_binaries)
+    for file in machine.own_binaries if others else ():
+        stem, dot, suffix = file.basename.partition(".")
+        binary, seen = machine.binary(file), dot + suffix.lower() in target.extension_suffixes
+        has_fallback = machine.files.find(machine.files.folder_of(file), f"{stem}.py")
+        blind = next((other for other in others if dot + suffix.lower() not in other.extension_suffixes), None)
+        if seen and blind and stems[stem] == 1 and binary and binary.is_module(stem) and not has_fallback:
+            yield Finding(
+                code="wrong-python",
+                severity="error",
+                message=f"{file.name} has a suffix that {blind.python_title} does not see, and the tags promise it",
+                hint="give it the stable ABI's suffix, or tag the wheel for the Python that it was built with",
+                binary=file.name,
+                library=_python_library(binary),
+                details=(("users see", "ModuleNotFoundError"),),
+            )
+
+
+def _python_library(binary: Binary) -> str | None:
+    return next((entry.library for entry in binary.imports if entry.library.lower().startswith("python")), None)
 
 
 def _for_other_system(machine: Machine) -> Iterator[Finding]:

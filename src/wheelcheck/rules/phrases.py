@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from wheelcheck.loader.faults import Fault, Provider
@@ -32,6 +33,15 @@ def hint_for(remedy: Remedy, library: str = "") -> str:
     command = " ".join(("wheelcheck repair", *remedy.flags))
     by_repair = _MENDS[remedy.mend].format(command=command, library=leaf(library)) if remedy.mend else ""
     return ("; or " if "," in remedy.by_hand else ", or ").join(filter(None, (by_repair, remedy.by_hand)))
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def some_of(names: Sequence[str]) -> str:
+    """Such as "a, b, c and 4 more"."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
 
 
 def library_of(cause: Cause) -> str:

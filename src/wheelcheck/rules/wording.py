@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from wheelcheck.binary.symbols import demangle, nearest, without_result
-from wheelcheck.loader.faults import Damage, MinimumOs, Rejection, SymbolVersions, Toolset, Unseen
+from wheelcheck.loader.faults import Damage, Toolset, Unseen
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Mend, Remedy, counted
+from wheelcheck.rules import abi_wording
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import Words, how_to_reach, library_of, name_of, who_needs
+from wheelcheck.rules.phrases import Words, dotted, how_to_reach, library_of, name_of, who_needs
+from wheelcheck.systems.linux import home_of
 from wheelcheck.systems.names import leaf
-from wheelcheck.systems.windows import WindowsSystem
 
 _SYMBOLS_SHOWN = 5
 
@@ -25,20 +26,6 @@ _UNSEEN = {
     Unseen.RUNPATH_NOT_INHERITED: "a RUNPATH serves only the direct needs of the file that holds it",
     Unseen.FIND_LIBRARY: "ctypes.util.find_library() does not look in packages",
 }
-_REWRITE = Remedy(mend=Mend.REWRITE)
-_REJECTIONS = {
-    Rejection.EXECUTABLE_STACK: (
-        "asks for an executable stack, which glibc 2.41 and later refuse",
-        Remedy("link it with -z noexecstack"),
-    ),
-    Rejection.UNSIGNED: ("has no code signature, which arm64 code needs", _REWRITE),
-    Rejection.VOID_SIGNATURE: ("has a void code signature, which arm64 code needs", _REWRITE),
-    Rejection.REPEATED_RPATH: ("repeats an LC_RPATH, which dyld refuses in binaries built with recent SDKs", _REWRITE),
-}
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
 
 
 def _why_unseen(cause: Cause) -> str:
@@ -120,7 +107,9 @@ def _missing_symbol(cause: Cause) -> Words:
     rows = tuple(_symbol_rows(cause, symbols))
     found = fault.file if isinstance(fault.file, File) else None
     ours = next((f for f in machine.files.named(leaf(fault.library)) if machine.is_own(f) and f is not found), None)
-    if found is None:
+    if found is None and machine.target.family == "musllinux" and home_of(symbols[0], ()):
+        lacks, hint = "musl lacks", "these are glibc's: build it, and its static libraries, against musl"
+    elif found is None:
         hint = "link to the library that defines it, or load that library first with RTLD_GLOBAL"
     elif ours:
         rows, hint = (*rows, ("note", f"{name_of(cause, found)} is loaded in place of {ours.name}")), ""
@@ -167,44 +156,14 @@ def _corrupt(cause: Cause) -> Words:
     )
 
 
-def _too_new(cause: Cause) -> Words:
-    fault, details = cause.first.fault, [incident.fault.detail for incident in cause.incidents]
-    subject = name_of(cause, fault.file) if fault.file else fault.chain[-1].name
-    needed = {name for detail in details if isinstance(detail, SymbolVersions) for name in detail.names}
-    needed |= {f"macOS {_dotted(detail.version)}" for detail in details if isinstance(detail, MinimumOs)}
-    return Words(
-        f"{subject} needs {', '.join(sorted(needed))}, which {cause.system.target.tag} does not promise",
-        Remedy("build it for an older system, or raise the wheel's platform tag"),
-    )
-
-
-def _wrong_python(cause: Cause) -> Words:
-    system, target = cause.system, cause.system.target
-    promise = target.expand("Python {x}.{y}{t}") if target.pinned else "several versions of Python"
-    if not isinstance(system, WindowsSystem):
-        advice = "do not link an extension module to Python's library: the interpreter supplies its symbols"
-    elif target.pinned:
-        advice = f"build it against {system.python_dll}, or correct the wheel's tag"
-    else:
-        advice = f"define Py_LIMITED_API, so that it links to {system.stable_dll}, or tag the wheel for one Python"
-    return Words(f"{who_needs(cause)}, which users need not have: the wheel is tagged for {promise}", Remedy(advice))
-
-
 def _old_runtime(cause: Cause) -> Words:
     faults = ((i.fault.detail, i.fault) for i in cause.incidents if isinstance(i.fault.detail, Toolset))
     versions, fault = max(faults, key=lambda pair: pair[0].built_with)
-    (runtime, toolset), importer = map(_dotted, versions), fault.chain[-1].name
+    (runtime, toolset), importer = map(dotted, versions), fault.chain[-1].name
     return Words(
         f"{name_of(cause, fault.file)} is version {runtime}, and {importer} was built with toolset {toolset}",
         Remedy(f"ship a runtime of version {toolset} or later; an older one can crash in std::mutex"),
     )
-
-
-def _rejected(cause: Cause) -> Words:
-    fault = cause.first.fault
-    assert isinstance(fault.detail, Rejection)
-    reason, remedy = _REJECTIONS[fault.detail]
-    return Words(f"{name_of(cause, fault.file)} {reason}", remedy)
 
 
 def _clash(template: str, remedy: Remedy) -> Callable[[Cause], Words]:
@@ -222,14 +181,16 @@ WORDS_BY_CODE: dict[str, Callable[[Cause], Words]] = {
     "missing-symbol": _missing_symbol,
     "wrong-architecture": _wrong_architecture,
     "corrupt-file": _corrupt,
-    "platform-too-new": _too_new,
-    "wrong-python": _wrong_python,
+    "platform-too-new": abi_wording.too_new,
+    "wrong-python": abi_wording.wrong_python,
+    "unstable-abi": abi_wording.unstable_abi,
+    "abi-mismatch": abi_wording.abi_mismatch,
     "old-runtime": _old_runtime,
     "debug-runtime": lambda cause: Words(
         f"{who_needs(cause)}, which comes only with Visual Studio and may not be shipped",
         Remedy("build in release mode (/MD, not /MDd), and with /openmp rather than /openmp:llvm"),
     ),
-    "loader-rejects": _rejected,
+    "loader-rejects": abi_wording.rejected,
     "needs-driver": lambda cause: Words(
         f"{who_needs(cause)}, which comes with a GPU or device driver",
         Remedy("pass --assume gpu-driver if your users must have the driver"),

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+from wheelcheck.binary.elf import Elf
 from wheelcheck.systems.base import Supplied, System
 from wheelcheck.systems.tables import DATA, table
 from wheelcheck.target import Target
 
 _LOADER = re.compile(r"ld-linux[\w-]*\.so\.\d|ld64\.so\.\d|ld\.so\.1")
 MUSL = re.compile(r"libc\.so|(libc\.musl|ld-musl)-\w+\.so\.1")
-_CXX = (
-    r"_Z(T[VISTC]|G[VR]|Thn\d+_|Tv\w+?_|GTt)?Z?(N[KVRO]*)?P?K?(S[tsaiodb]|9__gnu_cxx|10__cxxabiv1|11__gnu_debug)"
-    r"|_Z(n[wa]|d[la])|_ZT[IS]P?K?(D?[a-z])$"
-)
-# References without a version do not say where they belong. These are the names that each system library may define.
+_GLIBC, _CXX, _GCC = "libc.so.6", "libstdc++.so.6", "libgcc_s.so.1"
+PACKED_RELOCATIONS = "GLIBC_ABI_DT_RELR"
+SPARE_STATIC_TLS = 1728
+"""The bytes that glibc keeps, in a whole process, for libraries that are loaded late and use initial-exec TLS."""
+# References without a version do not say where they belong. For system libraries without a table, these are the names
+# that each may define.
 _SYMBOLS = {
-    "libstdc++.so.6": re.compile(rf"{_CXX}|__(cxa_|gxx_|dynamic_cast|once_)|_Unwind_"),
-    "libgcc_s.so.1": re.compile(r"_Unwind_"),
+    "libatomic.so.1": re.compile(r"_?_?atomic_"),
     "libGL.so.1": re.compile(r"gl[A-Z]"),
     "libexpat.so.1": re.compile(r"XML_"),
     "libICE.so.6": re.compile(r"_?Ice"),
@@ -30,7 +31,34 @@ _SYMBOLS = {
     **dict.fromkeys(("libX11.so.6", "libXext.so.6", "libXrender.so.1"), re.compile(r"_?X|DPMS|xcb_")),
     **dict.fromkeys(("libglib-2.0.so.0", "libgobject-2.0.so.0", "libgthread-2.0.so.0"), re.compile(r"_?g(lib)?_")),
 }
-_CXX_RESERVED = ("__cxa_throw", "__cxa_begin_catch", "__cxa_allocate_exception", "__gxx_personality", "__dynamic_cast")
+
+
+class Home(NamedTuple):
+    """Where a symbol lives on the system, and since when."""
+
+    library: str
+    version: str = ""
+
+
+@cache
+def _first_versions(name: str) -> dict[str, str]:
+    groups = table(name).items()
+    return {symbol: version for version, symbols in groups if version.isupper() for symbol in symbols}
+
+
+def home_of(symbol: str, libraries: Collection[str], *, glibc: bool = True) -> Home | None:
+    """The C library and GCC's, which every Python has loaded, or else one of these system libraries."""
+    tables = table("linux.txt")
+    if not glibc and symbol in tables["musl"]:
+        return Home("libc.so")
+    if glibc and (version := _first_versions("linux.txt").get(symbol)):
+        return Home(_GLIBC, version)
+    if _CXX in libraries and (version := _first_versions("libstdcxx.txt").get(symbol)):
+        return Home(_CXX, version)
+    for name in (*libraries, *[_GCC] * glibc):
+        if symbol in tables.get(name, ()) or (name in _SYMBOLS and _SYMBOLS[name].match(symbol)):
+            return Home(name)
+    return None
 
 
 @cache
@@ -115,14 +143,39 @@ class LinuxSystem(System):
             return self.stock(name) or Supplied(name, "assumed")
         return self.stock(name) or self.assumed(name)
 
-    def may_define(self, symbol: str, libraries: Iterable[str]) -> bool:
-        """Whether the C library, which every process has, or one of these system libraries, defines it."""
-        if symbol in table("linux.txt")["libc"] or (symbol.startswith("__") and not symbol.startswith(_CXX_RESERVED)):
-            return True
-        return any(
-            symbol in table("linux.txt").get(name, ()) or (name in _SYMBOLS and _SYMBOLS[name].match(symbol))
-            for name in libraries
-        )
+    def home_of(self, symbol: str, libraries: Collection[str]) -> Home | None:
+        """Where a reference without a version binds, given the system libraries that are loaded."""
+        home = home_of(symbol, libraries, glibc=self.policy is not None)
+        # A plain `linux` tag does not say which C library is meant.
+        return home or (home_of(symbol, (), glibc=False) if self.target.family == "linux" else None)
+
+    def is_promised(self, home: Home) -> bool:
+        return not (home.version and self.policy and self.policy.exceeds(home.version))
+
+
+def oldest_glibc(machine: str, binaries: Sequence[Elf]) -> int | None:
+    """The minor version of the oldest manylinux policy that serves these files. None if they use private symbols."""
+    system = Manylinux(machine, None).libraries
+    libraries = {entry.library for binary in binaries for entry in binary.imports} & system
+    versions = {PACKED_RELOCATIONS for binary in binaries if binary.packed_relocations}
+    symbols = set()
+    for binary in binaries:
+        for library, names in binary.version_needs.items():
+            versions.update(names if library in system or _LOADER.fullmatch(library) else ())
+        for name, version, library, _ in binary.undefined:
+            home = None if version else home_of(name, libraries)
+            if library in system:
+                symbols.add(name)
+            elif home and not any(other.has_export(name) for other in binaries):
+                symbols.add(name)
+                versions.add(home.version)
+    known = policy_floors(machine)
+    for minor in (*known, *range(known[-1] + 1, 100)):
+        policy = Manylinux(machine, minor)
+        refused = policy.beyond(versions) or any(policy.forbidden(library, symbols) for library in libraries)
+        if libraries <= policy.libraries and not refused:
+            return minor
+    return None
 
 
 def policy_of(target: Target) -> Manylinux | None:

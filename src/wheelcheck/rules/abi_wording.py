@@ -1,0 +1,171 @@
+"""What it says to people when a binary asks more of Python, a package or the system than they give."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from wheelcheck.binary.elf import Elf
+from wheelcheck.binary.macho import MachO
+from wheelcheck.binary.symbols import demangle, without_result
+from wheelcheck.loader.faults import Kind, MinimumOs, Pythons, Rejection, SymbolVersions
+from wheelcheck.machine.distribution import File
+from wheelcheck.machine.machine import Machine
+from wheelcheck.model import Mend, Remedy
+from wheelcheck.platforms import MACOS
+from wheelcheck.rules.causes import Cause
+from wheelcheck.rules.phrases import Words, dotted, name_of, some_of, who_needs
+from wheelcheck.systems.library_abis import library_abis
+from wheelcheck.systems.linux import SPARE_STATIC_TLS, oldest_glibc
+from wheelcheck.systems.macos import oldest_macos
+from wheelcheck.systems.python_abi import stable_since
+from wheelcheck.systems.windows import WindowsSystem
+from wheelcheck.target import PythonBuild
+
+_REWRITE = Remedy(mend=Mend.REWRITE)
+_DYNAMIC_TLS = Remedy("compile it with -ftls-model=global-dynamic, and without tls_model attributes")
+_REJECTIONS = {
+    Rejection.EXECUTABLE_STACK: (
+        "asks for an executable stack, which glibc 2.41 and later refuse",
+        Remedy("link it with -z noexecstack"),
+    ),
+    Rejection.NO_DLOPEN: ("is marked as not for dlopen()", Remedy("link it without -z nodlopen")),
+    Rejection.PROGRAM: ("is a program, which glibc does not load as a library", Remedy("link it with -shared")),
+    Rejection.MISALIGNED_SEGMENT: (
+        "has a segment whose address and file offset lie differently in a page",
+        Remedy("strip it before patchelf edits it, not after"),
+    ),
+    Rejection.UNDECLARED_RELR: (
+        "has packed relocations without the version GLIBC_ABI_DT_RELR, which glibc refuses",
+        Remedy("link it with -z pack-relative-relocs in place of --pack-dyn-relocs=relr, or with neither"),
+    ),
+    Rejection.TOO_MUCH_STATIC_TLS: (
+        f"uses initial-exec TLS beyond the {SPARE_STATIC_TLS:,} bytes that glibc keeps spare for a whole process",
+        _DYNAMIC_TLS,
+    ),
+    Rejection.STATIC_TLS_ON_MUSL: ("uses initial-exec TLS, which musl refuses in dlopen()", _DYNAMIC_TLS),
+    Rejection.UNSIGNED: ("has no code signature, which arm64 code needs", _REWRITE),
+    Rejection.VOID_SIGNATURE: ("has a void code signature, which arm64 code needs", _REWRITE),
+    Rejection.REPEATED_RPATH: ("repeats an LC_RPATH, which dyld refuses in binaries built with recent SDKs", _REWRITE),
+    Rejection.REPEATED_LIBRARY: (
+        "links to one library twice, which dyld refuses in binaries built with recent SDKs",
+        Remedy("link to each library once, and do not rename two to one name"),
+    ),
+    Rejection.NO_UUID: (
+        "has no LC_UUID, which dyld refuses",
+        Remedy("link it without -no_uuid; Go writes one from 1.24"),
+    ),
+    Rejection.NO_LIBRARIES: ("links to no library at all, which dyld refuses", Remedy("link it with -lSystem")),
+    Rejection.MISALIGNED_STRINGS: (
+        "has a string table that is not 8-byte aligned, which macOS 27 refuses",
+        Remedy("leave it unstripped, or use a newer strip and linker"),
+    ),
+}
+
+
+def rejected(cause: Cause) -> Words:
+    fault = cause.first.fault
+    assert isinstance(fault.detail, Rejection)
+    reason, remedy = _REJECTIONS[fault.detail]
+    return Words(f"{name_of(cause, fault.file)} {reason}", remedy)
+
+
+def _true_tag(machine: Machine) -> str | None:
+    target, binaries = machine.target, list(map(machine.binary, machine.own_binaries))
+    if target.platform is not MACOS:
+        glibc = oldest_glibc(target.machine, [binary for binary in binaries if isinstance(binary, Elf)])
+        return f"manylinux_2_{glibc}_{target.machine}" if glibc else None
+    major, minor = max(oldest_macos(binary) or (0, 0) for binary in binaries if isinstance(binary, MachO))
+    if major > 10 and minor:
+        # The release after macOS 15 is 26.
+        major, minor = (26 if major == 15 else major + 1), 0
+    return f"macosx_{major}_{minor}_{target.tag.split('_', 3)[-1]}"
+
+
+def too_new(cause: Cause) -> Words:
+    fault, details = cause.first.fault, [incident.fault.detail for incident in cause.incidents]
+    subject = name_of(cause, fault.file) if fault.file else fault.chain[-1].name
+    needed = {name for detail in details if isinstance(detail, SymbolVersions) for name in detail.names}
+    needed |= {f"macOS {dotted(detail.version)}" for detail in details if isinstance(detail, MinimumOs)}
+    what = ", ".join(sorted(needed)) or f"{some_of(cause.symbols)} of {fault.library}"
+    tag = _true_tag(cause.system.machine)
+    rows = tuple(("wants", without_result(demangle(symbol))) for symbol in cause.symbols[:3] if needed)
+    if fault.kind is Kind.NEEDS_UPDATE:
+        rows += (("note", "installers know only major versions, so this fails on Macs that lack the update"),)
+    return Words(
+        f"{subject} needs {what}, which {cause.system.target.tag} does not promise",
+        Remedy("build it for an older system" + (f", or tag the wheel {tag}" if tag else "")),
+        rows,
+    )
+
+
+def _spans(builds: list[PythonBuild]) -> str:
+    """Such as "3.9 to 3.11, 3.14"."""
+    ordered = sorted(builds, key=lambda build: (build.free_threaded, build.minor))
+    runs = groupby(enumerate(ordered), key=lambda pair: (pair[1].free_threaded, pair[1].minor - pair[0]))
+    spans = ([build for _, build in run] for _, run in runs)
+    return ", ".join(f"{span[0]} to {span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def _importer(cause: Cause) -> str:
+    return name_of(cause, cause.first.fault.importer)
+
+
+def _lacked_by_python(cause: Cause) -> Words:
+    target, details = cause.system.target, (incident.fault.detail for incident in cause.incidents)
+    builds = sorted({build for detail in details if isinstance(detail, Pythons) for build in detail.builds})
+    versions = [stable_since(symbol) for symbol in cause.symbols]
+    advice = "build it with the headers of the Python that the tag names"
+    if target.promised and not cause.first.owner:
+        oldest, fits = target.promised[0], builds[-1].minor + 1
+        advice = f"define Py_LIMITED_API as 0x03{oldest.minor:02X}0000, and use only what that declares"
+        if all(versions):
+            advice += f"; or tag the wheel cp3{fits}-abi3" if target.stable_abi else f"; or require Python 3.{fits}"
+        else:
+            advice += "; or build a wheel for each Python"
+    return Words(
+        f"{_importer(cause)} imports {some_of(cause.symbols)}, which Python {_spans(builds)} does not export",
+        Remedy(advice),
+    )
+
+
+def wrong_python(cause: Cause) -> Words:
+    if isinstance(cause.first.fault.detail, Pythons):
+        return _lacked_by_python(cause)
+    system, target = cause.system, cause.system.target
+    promise = target.python_title if target.pinned else "several versions of Python"
+    if not isinstance(system, WindowsSystem):
+        advice = "do not link an extension module to Python's library: the interpreter supplies its symbols"
+    elif target.pinned:
+        advice = f"build it against {system.python_dll}, or correct the wheel's tag"
+    else:
+        advice = f"define Py_LIMITED_API, so that it links to {system.stable_dll}, or tag the wheel for one Python"
+    return Words(f"{who_needs(cause)}, which users need not have: the wheel is tagged for {promise}", Remedy(advice))
+
+
+def unstable_abi(cause: Cause) -> Words:
+    oldest, versions = cause.system.target.promised[0], [stable_since(symbol) for symbol in cause.symbols]
+    advice = f"define Py_LIMITED_API as 0x03{oldest.minor:02X}0000, and use only what that declares"
+    note = "every Python so far exports these, and a later one may not"
+    if all(versions):
+        joined = max(filter(None, versions))
+        advice += f"; or tag the wheel cp3{joined}-abi3"
+        note = f"they are stable from 3.{joined}; earlier Pythons export them, without that promise"
+    return Words(
+        f"{_importer(cause)} imports {some_of(cause.symbols)}, outside the stable ABI of Python {oldest}",
+        Remedy(advice),
+        (("note", note),),
+    )
+
+
+def abi_mismatch(cause: Cause) -> Words:
+    fault = cause.first.fault
+    abi, installed = library_abis()[fault.library], fault.file.owner if isinstance(fault.file, File) else fault.library
+    rebuild = f"build it against {abi.title} {abi.breaks_at} or later"
+    if owner := cause.first.owner:
+        rebuild = f"require a release of {owner.name} that is built for {abi.title} {abi.breaks_at}"
+    note = ("note", f"it may import, and then fail or compute wrongly where it first uses {abi.title}")
+    return Words(
+        f"{_importer(cause)} was built for {abi.title} {abi.breaks_at - 1}, and {installed} gets installed",
+        Remedy(f"{rebuild}, or require {fault.library}<{abi.breaks_at}"),
+        (note,) * (fault.kind is Kind.OLD_ABI_ON_USE),
+    )

@@ -1,0 +1,65 @@
+"""What each CPython exports, and the stable ABI."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from wheelcheck.systems.tables import by_python, table
+from wheelcheck.target import PythonBuild, Target
+
+FORWARDER = "python3.dll"
+"""A source of symbols beside the three systems: what the stable ABI's library forwards on Windows."""
+PREFIXES = ("Py", "_Py", "GraalPy")
+# The tables are of 64-bit builds.
+_ONLY_32_BITS = frozenset({"PyOS_CheckStack", "_Py_force_double"})
+
+
+def _family(name: str) -> str:
+    return name.lstrip("_").partition("_")[0]
+
+
+@cache
+def _every_symbol() -> frozenset[str]:
+    return frozenset().union(*table("python.txt").values())
+
+
+@cache
+def _families() -> frozenset[str]:
+    return frozenset(map(_family, _every_symbol())) - {"PyInit"}
+
+
+def has_table(target: Target) -> bool:
+    return target.implementation == "cpython" and target.build in by_python("python.txt").builds("linux")
+
+
+def belongs_to_python(target: Target, name: str) -> bool:
+    """By its name alone, so that it holds for the symbols of a later Python too. PyErr_Any does, and PyQt_any not."""
+    return name.startswith(PREFIXES) and (_family(name) in _families() or not has_table(target))
+
+
+def was_ever_exported(name: str) -> bool:
+    return name in _every_symbol()
+
+
+def lacking(source: str, build: PythonBuild, names: frozenset[str]) -> frozenset[str]:
+    """Those that this Python does not export. `source` is a platform's name, or `FORWARDER`."""
+    symbols = by_python("python.txt")
+    if source != FORWARDER and build not in symbols.builds(source):
+        # What left Linux in that version left everywhere. What came new is not known.
+        earlier = build._replace(minor=build.minor - 1)
+        if earlier not in symbols.builds(source):
+            return frozenset()
+        return symbols.lacking("linux", build, names) - symbols.lacking("linux", earlier, names)
+    return symbols.lacking(source, build, names) - _ONLY_32_BITS
+
+
+def outside_stable_abi(minor: int, names: frozenset[str]) -> frozenset[str]:
+    """Those that the stable ABI of this Python does not hold."""
+    versions = table("stable-abi.txt")
+    if minor > max(map(int, versions)):
+        names &= _every_symbol()
+    return names.difference(*(members for added, members in versions.items() if int(added) <= minor))
+
+
+def stable_since(name: str) -> int | None:
+    return next((int(added) for added, members in table("stable-abi.txt").items() if name in members), None)

@@ -1,0 +1,100 @@
+"""What glibc, musl, GCC's libraries and zlib export, and the manylinux policies."""
+
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tools.tables.common import DATA, binary, write_groups
+
+_OLDEST_GLIBC = 5
+_OF_THE_PROGRAM = {"main", "_start", "_init", "_fini", "_end", "_edata", "__bss_start", "__data_start", "data_start"}
+
+
+def symbols(zig_lib: Path, libraries: Path) -> None:
+    """Below `libraries` lie libz, libnsl, libgcc_s and libstdc++ for any processors, and the libc.so of musl 1.2.3."""
+    groups = defaultdict(set)
+    first: dict[str, int] = {}
+    for name, minor in _glibc(zig_lib / "libc" / "glibc" / "abilists"):
+        first[name] = min(minor, first.get(name, minor))
+    for name, minor in (first | dict.fromkeys(_OF_THE_PROGRAM, 0)).items():
+        groups[f"GLIBC_2.{max(minor, _OLDEST_GLIBC)}"].add(name)
+    stubs = (zig_lib / "libc" / "musl" / "libc.S").read_text(encoding="utf-8")
+    groups["musl"] = set(re.findall(r"^(\w+):", stubs, re.MULTILINE)) | _OF_THE_PROGRAM
+    # Later releases no longer export the large-file aliases, and their loader still binds them.
+    groups["musl"] |= {name for name in binary(next(libraries.rglob("libc.so"))).exports if "64" in name}
+    for name in ("libz.so.1", "libnsl.so.1", "libgcc_s.so.1"):
+        for library in map(binary, libraries.rglob(name)):
+            groups[name] |= library.exports - set(library.versions)
+    write_groups("linux.txt", groups)
+    write_groups("libstdcxx.txt", _by_first_version(libraries.rglob("libstdc++.so.6")))
+
+
+def _glibc(path: Path) -> Iterator[tuple[str, int]]:
+    """Each symbol with each minor version that it has on some processor, from zig's digest of glibc's ABI lists."""
+    data = io.BytesIO(path.read_bytes())
+
+    def byte() -> int:
+        return data.read(1)[0]
+
+    def text() -> str:
+        return bytes(iter(byte, 0)).decode()
+
+    def skip_number() -> None:
+        while byte() & 0x80:
+            pass
+
+    libraries = [text() for _ in range(byte())]
+    minors = [data.read(3)[1] for _ in range(byte())]
+    for _ in range(byte()):
+        text()
+    for has_size in (False, True, True):
+        name = ""
+        for _ in range(int.from_bytes(data.read(2), "little")):
+            name = name or text()
+            for _ in range(1 + has_size):
+                skip_number()
+            library, version = byte(), 0
+            assert libraries[library & 0x3F]
+            while not version & 0x80:
+                version = byte()
+                yield name, minors[version & 0x7F]
+            if library & 0x80:
+                name = ""
+
+
+def _by_first_version(paths: Iterable[Path]) -> dict[str, set[str]]:
+    versions = defaultdict(set)
+    for library in map(binary, paths):
+        for name, _, version in (entry.rpartition("@") for entry in library.versioned_names.split("\0")):
+            if name != version:
+                versions[name].add(version)
+    groups = defaultdict(set)
+    for name, found in versions.items():
+        groups[min(found, key=lambda version: list(map(int, re.findall(r"\b\d+|(?<=_)\d+", version))))].add(name)
+    return groups
+
+
+def manylinux(policies: Path) -> None:
+    lines, known = [], set()
+    for policy in json.loads((policies / "manylinux-policy.json").read_text(encoding="utf-8"))[1:]:
+        newest = {
+            arch: " ".join(sorted(_ceilings(families))) for arch, families in sorted(policy["symbol_versions"].items())
+        }
+        entry = {"adds": sorted(set(policy["lib_whitelist"]) - known), "newest": newest}
+        entry["forbids"] = {library: " ".join(sorted(names)) for library, names in sorted(policy["blacklist"].items())}
+        known |= set(policy["lib_whitelist"])
+        lines.append(f'"{policy["name"].rpartition("_")[2]}": {json.dumps(entry)}')
+    (DATA / "manylinux.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def _ceilings(families: dict[str, list[str]]) -> list[str]:
+    """The highest number of each series, such as GLIBC_2.28 or GLIBCXX_LDBL_3.4.21, and the names without one."""
+    newest: dict[str, tuple[list[int], str]] = {}
+    for name in (f"{family}_{version}" for family, versions in families.items() for version in versions):
+        series, _, number = name.rpartition("_")
+        key, rank = (series, list(map(int, number.split(".")))) if number[0].isdigit() else (name, [])
+        newest[key] = max(newest.get(key, (rank, name)), (rank, name))
+    return [name for _, name in newest.values()]
