@@ -20,10 +20,13 @@ for folder in (os.path.join(sys.exec_prefix, "Library", "bin"), os.path.join(os.
         os.add_dll_directory(folder)
 
 """
+SOLVER_FOR_UNIX = 'int atoi(const char *), solve(void) __asm__("solve");\nint solve(void) { return atoi("42"); }\n'
 PRELOADS = 'import ctypes\nimport os\n\nctypes.CDLL(os.path.join(os.path.dirname(__file__), "lib", "codec.dll"))\n'
 
 
-def link(source: str, name: str, export: str | None = None, needs: tuple[str, str] | None = None) -> bytes:
+def link(
+    source: str, name: str, export: str | None = None, needs: tuple[str, str] | None = None, arm: bool = False
+) -> bytes:
     imports = {needs[0]: [needs[1]]} if needs else {}
     imports |= {} if export else {"python3.dll": ["PyModule_Create2", "PyLong_FromLong"]}
     with tempfile.TemporaryDirectory() as folder:
@@ -37,7 +40,7 @@ def link(source: str, name: str, export: str | None = None, needs: tuple[str, st
         zig(
             "cc",
             "-target",
-            "x86_64-windows-gnu",
+            "aarch64-windows-gnu" if arm else "x86_64-windows-gnu",
             "-O2",
             "-g0",
             *macros,
@@ -48,7 +51,7 @@ def link(source: str, name: str, export: str | None = None, needs: tuple[str, st
         )
         for dll, symbols in imports.items():
             Path(folder, "imports.def").write_text("\n".join([f"LIBRARY {dll}", "EXPORTS", *symbols]))
-            zig("dlltool", "-m", "i386:x86-64", "-d", "imports.def", "-l", f"{dll}.lib")
+            zig("dlltool", "-m", "arm64" if arm else "i386:x86-64", "-d", "imports.def", "-l", f"{dll}.lib")
         exports = [f"-export:{export}"] if export else []
         zig(
             "lld-link",
@@ -63,8 +66,21 @@ def link(source: str, name: str, export: str | None = None, needs: tuple[str, st
         return Path(folder, name).read_bytes()
 
 
-def pack(where: str, name: str, files: dict[str, bytes | str], version: str = "1.0", requires: str = "") -> None:
-    tag = "cp39-abi3-win_amd64" if where == "dist" else "py3-none-win_amd64"
+def link_for_unix(triple: str) -> bytes:
+    """The extension, with the library inside it."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "solver.c").write_text(SOLVER_FOR_UNIX)
+        flags = ["-shared", "-s", "-O2", "-fno-builtin", '-DIMPORTED="solve"', "-D__declspec(x)="]
+        flags += ["-undefined", "dynamic_lookup", "-install_name", "_native.so"] if "macos" in triple else []
+        command = ["cc", "-target", triple, *flags, str(HERE / "src/extension.c"), "solver.c", "-o", "_native.so"]
+        subprocess.run([sys.executable, "-m", "ziglang", *command], cwd=folder, check=True)
+        return Path(folder, "_native.so").read_bytes()
+
+
+def pack(
+    where: str, name: str, files: dict[str, bytes | str], version: str = "1.0", requires: str = "", tag: str = ""
+) -> None:
+    tag = tag or ("cp39-abi3-win_amd64" if where == "dist" else "py3-none-win_amd64")
     info = f"{name}-{version}.dist-info"
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n" + (
         requires and f"Requires-Dist: {requires}\n"
@@ -89,8 +105,24 @@ def package(name: str, init: str, needs: tuple[str, str]) -> dict[str, bytes | s
     }
 
 
+def release(solver: bytes) -> None:
+    """One project for four platforms and three Pythons. The build for Windows on ARM left its DLL behind."""
+    needs = "solver.dll", "solve"
+    platforms = {
+        "manylinux_2_17_aarch64": {"_native.so": link_for_unix("aarch64-linux-gnu.2.17")},
+        "macosx_11_0_arm64": {"_native.so": link_for_unix("aarch64-macos.11.0")},
+        "win_amd64": {"_native.pyd": link("extension.c", "_native.pyd", needs=needs), "solver.dll": solver},
+        "win_arm64": {"_native.pyd": link("extension.c", "_native.pyd", needs=needs, arm=True)},
+    }
+    for platform, binaries in platforms.items():
+        files = {f"mesh/{name}": content for name, content in {"__init__.py": USES_NATIVE, **binaries}.items()}
+        for python in ("cp311", "cp312", "cp313"):
+            pack("release", "mesh", files, tag=f"{python}-{python}-{platform}")
+
+
 def main() -> None:
     solver = link("library.c", "solver.dll", "solve")
+    release(solver)
     pack("dist", "sound", package("sound", "", ("solver.dll", "solve")) | {"sound/solver.dll": solver})
 
     pack("dist", "forgotten", package("forgotten", "", ("solver.dll", "solve")))

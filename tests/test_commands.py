@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from tests.support import loaders
 from tests.support.native import elf, pe
 from tests.support.wheels import LINUX, app, codec, core, core_with_codec, install, make_wheel
 from wheelcheck.cli import wheelcheck as root_command
+from wheelcheck.cli.symptoms import SYMPTOMS
 from wheelcheck.codes import CODES
 
 SAMPLES = ROOT / "sample_wheels"
@@ -98,6 +100,115 @@ def test_bad_configuration(broken, cli, line, words):
     Path("pyproject.toml").write_text(f"[tool.wheelcheck]\n{line}")
     done = cli("audit", broken)
     assert done.status == 2 and "pyproject.toml" in done.err and words in done.err
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[wheelcheck]\nstrict = true", "did you mean [tool.wheelcheck]"),
+        ("[tools.wheelcheck]\nstrict = true", "did you mean [tool.wheelcheck]"),
+        ("[tool.Wheel-Check.repair]\nstrip = true", "did you mean [tool.wheelcheck]"),
+        ("[tool.wheelchek]\nstrict = true", "did you mean [tool.wheelcheck]"),
+        ("[tool.wheelcheck.window]\nstrict = true", "did you mean windows"),
+        ("[tool.wheelcheck.repair.linux]\nstrip = true", "[tool.wheelcheck.linux.repair]"),
+        ("[tool.wheelcheck.linux]\nexpect = []", "whole run"),
+        ("[tool.wheelcheck]\nlayout = 'flat'", "one of venv"),
+    ],
+)
+def test_a_table_that_would_not_be_read(broken, cli, text, words):
+    Path("pyproject.toml").write_text(text)
+    done = cli("audit", broken)
+    assert done.status == 2 and words in done.err
+
+
+def test_only_a_chosen_configuration_must_have_the_table(broken, cli):
+    Path("pyproject.toml").write_text("[tool.check-wheel-contents]\nignore = 'W002'\n# wheelcheck\n")
+    assert cli("audit", broken).status == 1
+    done = cli("audit", "--config", "pyproject.toml", broken)
+    assert done.status == 2 and "has no [tool.wheelcheck]" in done.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("-v -q", "--quiet wins over --verbose"),
+        ("--strict --no-strict", "--no-strict wins over --strict"),
+        ("--no-strict --strict", "--strict wins over --no-strict"),
+        ("--no-cache --cache-dir cache", "--no-cache wins over --cache-dir"),
+        ("--index-url deps", "the configured no-index wins over --index-url"),
+    ],
+)
+def test_flags_that_contradict_each_other(broken, cli, flags, said):
+    Path("pyproject.toml").write_text("[tool.wheelcheck]\nno-index = true")
+    assert cli("audit", *flags.split(), broken).err == f"wheelcheck: {said}\n"
+
+
+@pytest.mark.parametrize("output", ["", ".", "new/", "file/report.json", "other.whl"])
+def test_a_bad_output_is_refused_before_any_work(broken, cli, monkeypatch, output):
+    Path("file").touch()
+    monkeypatch.setattr("wheelcheck.cli.audit.audit", lambda *_, **__: pytest.fail("the work began"))
+    assert cli("audit", "-o", output, broken).status == 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and named pipes")
+def test_output_goes_through_links_and_pipes(broken, cli):
+    Path("link").symlink_to("report.txt")
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        assert [cli("audit", "-o", name, broken).status for name in ("link", "pipe")] == [1, 1]
+        assert pipe.read().decode() == Path("report.txt").read_text() == cli("audit", broken).out
+    assert Path("link").is_symlink() and Path("pipe").is_fifo()
+
+
+@pytest.mark.parametrize(("arguments", "status"), [("audit --assume=core.dll dist", 0), ("explain", 0), ("audit x", 2)])
+def test_a_closed_pipe_does_not_change_the_exit_code(broken, arguments, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "wheelcheck", *arguments.split()], stdout=writer, stderr=writer)
+    os.close(writer)
+    assert done.returncode == status
+
+
+def test_a_long_run_shows_progress_in_a_log(project, cli, monkeypatch):
+    monkeypatch.setattr("wheelcheck.cli.progress._PATIENCE", 0)
+    monkeypatch.setattr("wheelcheck.cli.progress._SECONDS_BETWEEN_LINES", 0)
+    for version in ("1", "2"):
+        project.wheel(app(), version=version)
+    assert (cli("audit", "dist").err, cli("audit", "-q", "dist").err) == ("wheelcheck: 1 of 2 wheels are done\n", "")
+
+
+@pytest.mark.parametrize(
+    ("seen", "code", "package"),
+    [
+        ("126", "missing-library", "PACKAGE"),
+        ("-1073741511", "missing-symbol", "PACKAGE"),
+        ("exit code 0xC000007B", "wrong-architecture", "PACKAGE"),
+        (r'[WinError 126] Error loading "C:\v\Lib\site-packages\torch\lib\shm.dll"', "missing-library", "torch"),
+        (
+            "DLL load failed while importing _C: Das angegebene Modul wurde nicht gefunden.",
+            "missing-library",
+            "PACKAGE",
+        ),
+        ("/v/site-packages/app/_x.so: undefined symbol: _ZN3c104cudaE", "missing-symbol", "app"),
+        ("libc.so.6: version `GLIBC_2.34' not found", "platform-too-new", "PACKAGE"),
+        ("libcuda.so.1: cannot open shared object file", "needs-driver", "PACKAGE"),
+        ("CUDA error: no kernel image is available for execution on the device", "missing-gpu-code", "PACKAGE"),
+        ("ModuleNotFoundError: No module named 'app._core'", "missing-module", "app"),
+    ],
+)
+def test_explain_takes_what_a_user_saw(cli, seen, code, package):
+    for words in ([seen], seen.split()):
+        said = cli("explain", *words).out
+        assert re.findall(r"^  (\S+)", said, re.MULTILINE)[0] == code and f"doctor --import {package}\n" in said
+
+
+def test_explain_names_only_real_codes_and_reads_stdin(cli):
+    assert {code for symptom in SYMPTOMS for code in symptom.codes} <= CODES.keys()
+    assert (
+        "page-size"
+        in tool("wheelcheck", "explain", "-", input="ELF load command address/offset not page-aligned").stdout
+    )
+    assert cli("explain", "it does not work").status == cli("explain", "1260").status == 2
 
 
 def test_a_baseline_outlives_versions_and_hashes(project, cli):

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from tests.conftest import ROOT
 from tests.support.native import pe
 from tests.support.wheels import app, core
+from wheelcheck.report import FORMATS
 
 HOSTILE = '\x1b[2J\n::error::x ##[y] <img src=x onerror=alert(1)> [a](b) ```"\u202e'
 
@@ -28,7 +29,7 @@ def test_json_follows_its_schema(project, cli):
     project.built({"core.dll": core()})
     wheel = project.wheel(app())
     for arguments in (
-        ["audit", "absent.whl"],
+        ["audit", "absent.whl", "--expect", "cp313-win32"],
         ["tree"],
         ["repair", "--add-path", "build"],
         ["diff", ROOT / "sample_wheels/dist/sound-1.0-cp39-abi3-win_amd64.whl"],
@@ -56,6 +57,23 @@ def test_names_stay_text_in_a_terminal(hostile, cli, arguments):
     output = cli(*arguments, hostile).out
     assert "onerror" in output
     assert not re.search(r"[\x1b\u202e]|^\s*::|##\[", output, re.MULTILINE)
+
+
+@pytest.mark.parametrize("format", ["json", "sarif"])
+def test_names_are_no_commands_in_json(hostile, cli, format):
+    done = cli("audit", "--format", format, hostile)
+    assert "##[" not in done.out and "##[y]" in str(done.json())
+
+
+def test_names_stay_text_in_a_release(project, hostile, cli):
+    extension = pe("_ext.pyd", (), {"x" * 30: ["f"]}).replace(
+        b"x" * 30, b"a|b <i> *c* ##[d] www.e.io @f".ljust(30, b".")
+    )
+    project.wheel({"app/_ext.pyd": extension}, tag="cp313-cp313-win_amd64")
+    outputs = {name: cli("audit", "--assume", "a|*", "--format", name, "dist").out for name in FORMATS}
+    assert not re.search(r"[\x1b\u202e]|##\[", "".join(outputs.values()))
+    for page in (outputs["html"], MarkdownIt().enable("table").render(outputs["markdown"])):
+        assert "a|b &lt;i&gt;" in page and not re.search("<(img|i|em|a)[ >]", page)
 
 
 def test_names_stay_inside_their_quotes_in_dot(hostile, cli):

@@ -30,3 +30,13 @@ jobs:
       - uses: ./
         with:
           wheels: sample_wheels/dist/sound-*.whl
+
+  action-in-a-container:
+    runs-on: ubuntu-latest
+    container: ubuntu:24.04
+    steps:
+      - run: apt-get update && apt-get install -y ca-certificates libsqlite3-0
+      - uses: actions/checkout@v4
+      - uses: ./
+        with:
+          wheels: sample_wheels/dist/sound-*.whl

@@ -20,7 +20,7 @@ def _windows(number: int, *statuses: int) -> str:
 
 
 _ABSENT = ("missing-library", "unreachable-library")
-_SYMPTOMS = (
+SYMPTOMS = (
     Symptom(r"(vcruntime|msvcp|ucrtbase|vcomp)\w*d\.dll", "A debug runtime is absent.", ("debug-runtime",)),
     Symptom(r"(vcruntime|msvc[pr]|vcomp|concrt)\d+\w*(?<!d)\.dll", "The Visual C++ runtime is absent or too old.",
             ("needs-redistributable", "old-runtime")),
@@ -77,7 +77,7 @@ _ANY_LANGUAGE = Symptom(
 
 def symptoms_in(text: str) -> list[Symptom]:
     text = " ".join(text.split())
-    for candidates in (_SYMPTOMS, (_ANY_LANGUAGE,)):
+    for candidates in (SYMPTOMS, (_ANY_LANGUAGE,)):
         if found := [symptom for symptom in candidates if re.search(symptom.pattern, text, re.IGNORECASE)]:
             return found
     return []
