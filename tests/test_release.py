@@ -51,13 +51,13 @@ def release(project):
     windows(project, 12, app())
     windows(project, 13, app("import base", core_dll=core()), requires=["base"])
     windows(project, 14, app(core_dll=core()))
-    project.wheel(linux_app({"libc.so.6": ["puts@GLIBC_2.25"]}), tag=LINUX)
+    project.wheel(linux_app({"libc.so.6": ["puts@GLIBC_2.26"]}), tag=LINUX)
     return "dist", "-f", "deps"
 
 
 GRID = [
     ["app 1.0", "3.9+", "3.11", "3.12", "3.13", "3.14", "requires"],
-    ["manylinux x86_64", "ok", "-", "-", "-", "-", "glibc 2.25"],
+    ["manylinux x86_64", "ok", "-", "-", "-", "-", "glibc 2.26"],
     ["win_amd64", "-", "FAIL", "FAIL", "FAIL", "ok", "Windows 10"],
 ]
 
@@ -125,6 +125,12 @@ def test_the_oldest_macos_is_read_from_the_binaries(project):
     assert oldest(new, MAC) == "macOS 14"
     assert oldest(fat(intel, new), "cp39-abi3-macosx_14_0_universal2") == "macOS 14"
     assert oldest(fat(intel, macho("_ext.abi3.so")), "cp39-abi3-macosx_14_0_universal2") == "macOS 11"
+
+
+def test_the_oldest_python_is_read_from_the_binaries(project):
+    needs = (None, {None: ["PyType_GetName"]})
+    assert [project.audit(project.wheel(linux_app(one), tag=LINUX)).requires.python for one in needs] == ["3.9", "3.11"]
+    assert project.audit(project.wheel({"app/core.dll": core()}, tag="py3-none-win_amd64")).requires.python is None
 
 
 def test_a_driver_counts_unless_the_code_can_do_without_it(project):

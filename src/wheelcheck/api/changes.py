@@ -40,7 +40,7 @@ class Side(NamedTuple):
 
 
 def changes_between(old: Side, new: Side) -> Iterator[Change]:
-    was, now = requires_of(old.machines), requires_of(new.machines)
+    was, now = requires_of(old.machines, old.traces), requires_of(new.machines, new.traces)
     yield from _compare("floor", _floors(old, was), _floors(new, now))
     yield from _tags(old, new)
     yield from _gpus(was.gpu, now.gpu)

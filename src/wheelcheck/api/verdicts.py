@@ -53,7 +53,7 @@ def systems_of(wheel: WheelDistribution) -> list[str]:
 
 
 def conclude(
-    gate: Gate, path: str, machines: Sequence[Machine], findings: Iterable[Finding], traces: Iterable[Trace] = ()
+    gate: Gate, path: str, machines: Sequence[Machine], findings: Iterable[Finding], traces: Sequence[Trace] = ()
 ) -> TargetReport:
     """The report on one target, after the policy has had its say."""
     installed = {d.filename: d for machine in machines for d in machine.setup.dependencies if d.version}
@@ -61,7 +61,7 @@ def conclude(
         path=path,
         ok=True,
         findings=tuple(_attributed(finding, machines[0].subject) for finding in findings),
-        requires=requires_of(machines, traces),
+        requires=requires_of(machines, traces) if traces else None,
         environment=tuple(
             Package(d.metadata.name or d.name, d.version, d.filename, d.origin) for d in installed.values()
         ),

@@ -68,7 +68,9 @@ def releases_of(report: Report) -> list[Release]:
 def likeness(finding: Finding) -> tuple[str, ...]:
     """What a cause keeps from wheel to wheel and from version to version."""
     owner = finding.involves[-1] if finding.owner and finding.involves else ""
-    return *identity(finding.code, finding.library, None), identity("", None, finding.binary)[1], owner
+    # One module is _ext.pyd here and _ext.abi3.so there. Of the binaries that lack a GPU, only the first is named.
+    binary = "" if finding.code == "missing-gpu-code" else identity("", None, finding.binary)[1].partition(".")[0]
+    return *identity(finding.code, finding.library, None), binary, owner
 
 
 def causes_of(wheels: Sequence[TargetReport]) -> list[Cause]:

@@ -15,31 +15,30 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding, Floor, Requires, counted
 from wheelcheck.platforms import MACOS, WINDOWS
+from wheelcheck.rules import hardware
+from wheelcheck.systems import python_abi
 from wheelcheck.systems.base import Supplied, System
 from wheelcheck.systems.names import leaf
 
 _FIRST_MACOS_ON_ARM = (11, 0)
-_GLIBC = re.compile(r"GLIBC_2\.(\d{1,4})(\.\d+)*")
 
 
-def requires_of(machines: Sequence[Machine], traces: Iterable[Trace] = ()) -> Requires:
-    """With each machine's trace, it also counts what Python code loads, and what is needed through dependencies."""
+def requires_of(machines: Sequence[Machine], traces: Sequence[Trace]) -> Requires:
     systems = [system_of(machine) for machine in machines]
-    reached = dict(zip(machines, traces, strict=False))
     drivers, assumed = set[str](), set[str]()
-    for system in systems:
-        for name in _outside(system, reached.get(system.machine)):
+    for system, trace in zip(systems, traces, strict=True):
+        for name in _outside(system.machine, trace):
             if system.is_a("driver", name):
                 drivers.add(name)
             elif system.assumed(name) and not system.stock(name):
                 assumed.add(name)
-    binaries = [binary for machine in machines for _, binary in _code(machine)]
-    level = max((binary.cpu_level for binary in binaries if isinstance(binary, Elf)), default=1)
+    level = max(map(_cpu_level, machines, traces), default=1)
+    minor = max(filter(None, map(_oldest_python, machines)), default=None)
     return Requires(
-        floors=_floors(systems),
-        python=_python(machines),
+        floors=_floors(machines),
+        python=f"3.{minor}" if minor else None,
         cpu=f"x86-64-v{level}" if level > 1 else None,
-        gpu=_in_order(name for binary in binaries for name in binary.gpu_code),
+        gpu=_in_order(name for machine in machines for _, binary in _code(machine) for name in binary.gpu_code),
         drivers=tuple(sorted(drivers)),
         assumed=tuple(sorted(assumed)),
     )
@@ -50,11 +49,10 @@ def _code(machine: Machine) -> Iterator[tuple[File, Binary]]:
     return ((file, binary) for file, binary in binaries if binary and binary.loadable)
 
 
-def _outside(system: System, trace: Trace | None) -> set[str]:
+def _outside(machine: Machine, trace: Trace) -> set[str]:
     """The libraries that it cannot load without, and that no distribution installs."""
-    machine = system.machine
     names = {entry.library for _, binary in _code(machine) for entry in binary.imports if entry.kind == "import"}
-    for load in trace.loads if trace else ():
+    for load in trace.loads:
         ours = machine.is_own(load.request.caller) or (isinstance(load.root, File) and machine.is_own(load.root))
         if ours and not load.request.guarded:
             names.update(link.name for link in load.links if link.kind == "import")
@@ -62,47 +60,57 @@ def _outside(system: System, trace: Trace | None) -> set[str]:
     return {machine.files.fold(name) for name in names if not machine.files.named(leaf(name))}
 
 
-def _floors(systems: Sequence[System]) -> tuple[Floor, ...]:
-    floors = [(system.target, _floor(system)) for system in systems if any(_code(system.machine))]
+def _floors(machines: Sequence[Machine]) -> tuple[Floor, ...]:
+    floors = [(machine.target, _floor(machine)) for machine in machines if any(_code(machine))]
     # No Mac with that processor is older, so it does not raise the floor of a universal2 wheel.
     implied = [f for t, f in floors if t.platform is MACOS and t.arch == "arm64" and f.version <= _FIRST_MACOS_ON_ARM]
     binding = [floor for _, floor in floors if floor not in implied]
     return tuple({floor.name: floor for floor in (*implied, *sorted(binding))}.values())
 
 
-def _floor(system: System) -> Floor:
-    target, binaries = system.target, [binary for _, binary in _code(system.machine)]
+def _floor(machine: Machine) -> Floor:
+    target, binaries = machine.target, [binary for _, binary in _code(machine)]
     if target.platform is WINDOWS:
         return Floor("Windows", (int(WINDOWS.release),))
     if target.platform is MACOS:
-        return Floor("macOS", max((b.minimum_os or () for b in binaries if isinstance(b, MachO)), default=()))
+        from wheelcheck.systems.macos import oldest_macos
+
+        return Floor("macOS", max((oldest_macos(b) or () for b in binaries if isinstance(b, MachO)), default=()))
     if target.family == "musllinux":
         # musl has no symbol versions, so its binaries do not say.
         return Floor("musl", target.floor or ())
-    needs = (need for binary in binaries if isinstance(binary, Elf) for need in binary.version_needs.items())
-    versions = {v for library, names in needs if not system.machine.files.named(library) for v in names}
-    return Floor("glibc", _glibc(target.machine, versions))
+    from wheelcheck.systems.linux import oldest_glibc
+
+    minor = oldest_glibc(target.machine, [binary for binary in binaries if isinstance(binary, Elf)])
+    return Floor("glibc", (2, minor) if minor else ())
 
 
-def _glibc(machine: str, versions: set[str]) -> tuple[int, ...]:
-    """That of the newest symbol, or of the oldest manylinux policy whose other libraries are new enough."""
-    from wheelcheck.systems.linux import Manylinux, policy_floors
-
-    minors = [int(match[1]) for version in versions if (match := _GLIBC.fullmatch(version))]
-    others, floors = [version for version in versions if not _GLIBC.fullmatch(version)], policy_floors(machine)
-    if others:
-        minors.append(next((floor for floor in floors if not Manylinux(machine, floor).beyond(others)), floors[-1]))
-    return (2, max(minors)) if minors else ()
+def _cpu_level(machine: Machine, trace: Trace) -> int:
+    """A binary that is loaded only where the processor suits it does not count."""
+    demanding = {finding.binary for finding in hardware.check(machine, trace) if finding.code == "needs-cpu-feature"}
+    return max((b.cpu_level for file, b in _code(machine) if file.name in demanding and isinstance(b, Elf)), default=1)
 
 
-def _python(machines: Sequence[Machine]) -> str | None:
-    tied = (machine.target for machine in machines if any(_is_extension(*pair) for pair in _code(machine)))
-    minors = [min((build.minor for build in target.promised), default=target.python[1]) for target in tied]
-    return f"3.{max(minors)}" if minors else None
+def _oldest_python(machine: Machine) -> int | None:
+    """The minor version. It is never below the tag's: headers change more than the symbols show."""
+    target = machine.target
+    extensions = [binary for file, binary in _code(machine) if binary.is_module(file.basename.partition(".")[0])]
+    if not extensions:
+        return None
+    builds = target.promised or (target.build,)
+    if not target.stable_abi:
+        return builds[0].minor
+    names = frozenset(n for binary in extensions for n in _wanted(binary) if python_abi.belongs_to_python(target, n))
+    source = python_abi.FORWARDER if target.platform is WINDOWS else target.platform.name
+    return next((build for build in builds if not python_abi.lacking(source, build, names)), builds[0]).minor
 
 
-def _is_extension(file: File, binary: Binary) -> bool:
-    return binary.is_module(file.basename.partition(".")[0])
+def _wanted(binary: Binary) -> Iterable[str]:
+    if isinstance(binary, Elf):
+        return (reference.name for reference in binary.undefined)
+    if isinstance(binary, MachO):
+        return (name.removeprefix("_") for name in binary.flat_symbols)
+    return (name for entry in binary.imports for name in entry.symbols)
 
 
 def _in_order(names: Iterable[str]) -> tuple[str, ...]:
