@@ -41,7 +41,8 @@ def verify(
     real = RealPython(Path(python) if python else None, wine, timeout)
     gate = Gate(policy or Policy())
     with Resources(environment, progress) as resources:
-        interpreter, batch = real.describe(), open_batch(resources, targets)
+        interpreter = real.describe()
+        batch = open_batch(resources, targets, python=interpreter.python)
 
         def work(path: str, wheel: WheelDistribution) -> TargetReport:
             candidates = [t._replace(layout="venv") for t in targets_of(resources, wheel, interpreter.python)]

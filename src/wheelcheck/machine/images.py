@@ -10,7 +10,8 @@ from pathlib import Path
 from wheelcheck.binary.base import BytesImage, Image
 from wheelcheck.errors import InputError
 from wheelcheck.machine.distribution import File
-from wheelcheck.wheelfile.archive import DEFLATED, STORED, Archive, ByteSource, LocalFile, Member
+from wheelcheck.wheelfile.archive import DEFLATED, STORED, Archive, Member
+from wheelcheck.wheelfile.source import ByteSource, LocalFile
 
 _HELD_WHOLE = 8 << 20
 _HELD_WHOLE_AT_MOST = 256 << 20
