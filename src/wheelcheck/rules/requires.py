@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from wheelcheck.binary.base import Binary
@@ -17,7 +16,7 @@ from wheelcheck.model import Finding, Floor, Requires, counted
 from wheelcheck.platforms import MACOS, WINDOWS
 from wheelcheck.rules import hardware
 from wheelcheck.systems import python_abi
-from wheelcheck.systems.base import Supplied, System
+from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.names import leaf
 
 _FIRST_MACOS_ON_ARM = (11, 0)
