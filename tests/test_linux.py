@@ -117,12 +117,12 @@ def test_a_run_path_into_a_dependency(project, linux, member):
     assert linux.run([result, base], ANSWER) == (True, "2")
 
 
-def test_a_run_path_that_fits_one_layout_is_noted(project):
+def test_a_run_path_that_fits_one_layout_gets_company(project):
     files = package({CORE: ["core"], "libcodec.so": ["codec"]}, runpath="$ORIGIN/../../site-packages/app/lib")
     project.built({"libcodec.so": elf("libcodec.so", ("codec",))})
     target = project.repair(project.wheel(files | {f"app/lib/{CORE}": elf(CORE, ("core",))}, tag=LINUX))
     assert target.ok
-    assert [note.partition(":")[0] for note in target.notes] == ["with --layout target"]
+    assert project.verdict(target.repair.output, layout="target") == []
 
 
 def test_a_library_that_ctypes_names_is_loaded_first(project, linux):

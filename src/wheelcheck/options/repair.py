@@ -1,10 +1,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
-from wheelcheck.options.table import PATH_SEPARATORS, Options, StrPath, many, pairs, switch, text
+from wheelcheck.options.table import PATH_SEPARATORS, Option, Options, Shape, StrPath, many, number, pairs, switch, text
 
 split_list = partial(many, separators=PATH_SEPARATORS)
 
@@ -14,7 +14,7 @@ class RepairOptions(Options):
     """How wheels are repaired."""
 
     wheel_dir: StrPath = text("wheelhouse", "DIR", "Where to write. Default: wheelhouse.", short="-w", path=True)
-    dry_run: bool = switch("Print the plan, and write nothing.")
+    dry_run: bool = switch("Print the plan, and write nothing.", overrides=("extract_dir", "sign_command"))
     add_path: Sequence[StrPath] = split_list("DIRS", "Look for libraries here, before PATH.", path=True)
     include: Sequence[str] = split_list("NAMES", "Vendor these too, under their own names.", aliases=("--add-dll",))
     exclude: Sequence[str] = split_list(
@@ -30,7 +30,7 @@ class RepairOptions(Options):
     analyze_existing: bool = switch("Also mend the DLLs that nothing is seen to load.")
     analyze_existing_exes: bool = switch("Also mend the programs outside the scripts folder.")
     no_mangle: Sequence[str] = split_list("GLOBS", "Vendor these under their own names.")
-    no_mangle_all: bool = switch("Vendor everything under its own name.")
+    no_mangle_all: bool = switch("Vendor everything under its own name.", overrides=("no_mangle", "with_mangle"))
     strip: bool = switch("Run strip on the Linux binaries that are written. Windows files never need it.")
     lib_sdir: str = text(
         ".libs", "SUFFIX", "Ends the name of the vendored libraries' folder. Default: .libs.", short="-L"
@@ -58,3 +58,35 @@ class RepairOptions(Options):
     require_archs: Sequence[str] = many(
         "ARCH,ARCH", "macOS: every binary must have these architectures.", separators=","
     )
+    zip_compression_level: int | None = number(
+        None,
+        "Compress every member anew, at this level from 0 to 9.",
+        short="-z",
+        minimum=0,
+        envvar="AUDITWHEEL_ZIP_COMPRESSION_LEVEL",
+    )
+    no_update_tags: bool = switch("Keep the wheel's platform tags.", overrides=("only_plat",))
+    ldpaths: str | None = text(None, "DIRS", "Linux: look here, in place of LD_LIBRARY_PATH and the system's folders.")
+    disable_isa_ext_check: bool = switch("Linux: allow binaries that need x86-64-v2 or more.")
+    allow_pure_python_wheel: bool = switch("Accepted for auditwheel's sake: a pure wheel is always copied.")
+    ignore_missing_dependencies: bool = switch("Assume that users have the libraries that are not found.")
+    require_target_macos_version: str | None = text(
+        None,
+        "VERSION",
+        "macOS: the oldest release to serve. Default: MACOSX_DEPLOYMENT_TARGET, or what the binaries need.",
+        envvar="MACOSX_DEPLOYMENT_TARGET",
+    )
+    sanitize_rpaths: bool | None = field(
+        default=None,
+        metadata={
+            "option": Option(
+                Shape.SWITCH,
+                "Drop the build machine's run paths from every macOS binary, or from none. Default: from edited files.",
+                negatable=True,
+            )
+        },
+    )
+    executable_path: StrPath | None = text(
+        None, "DIR", "macOS: what @executable_path means on this machine. Default: Python's folder.", path=True
+    )
+    check_archs: bool = switch("macOS: a library must have every architecture of what links to it.", short="-k")

@@ -10,7 +10,9 @@ from wheelcheck.options import RepairOptions
 from wheelcheck.repairs.plan import RefusalError
 from wheelcheck.startup.sources import MAX_SOURCE_SIZE, python_files
 
-CUSTOM_MARKER = re.compile(rb"(?m)(?:^|(?<=\A\xef\xbb\xbf))# (?:delvewheel|wheelcheck): patch[ \t]*(?:\r\n|\n|\Z)")
+CUSTOM_MARKER = re.compile(
+    rb"(?m)(?:^|(?<=\A\xef\xbb\xbf))#[ \t]*(?:delvewheel|wheelcheck)[ \t]*:[ \t]*patch[ \t]*(?:\r\n|\n|\Z)"
+)
 _NOT_CODE = re.compile(rb'#.*|(?s:""".*?""")|\b(try|except|ImportError|pass)\b|:|(import|from) pkg.*')
 _NAMESPACE_DECLARATION = re.compile(rb".*(extend_path|declare_namespace)\(.*")
 
@@ -52,6 +54,10 @@ class Anchors:
             return self._marked
         packages = (file for file in self._files.values() if file.basename == "__init__.py")
         return list(dict.fromkeys(filter(None, map(self._first_to_run, packages))))
+
+    def is_in_package(self, file: File) -> bool:
+        """Whether importing it runs some Python file first."""
+        return self._first_to_run(file) is not None
 
     def before(self, trigger: File | None, library: File | None) -> list[File]:
         """The files that run before `trigger` does; without one, before `library` can be used."""

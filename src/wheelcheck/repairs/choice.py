@@ -1,22 +1,37 @@
-"""Choosing the strategy for a target. Only that one is imported."""
+"""Choosing the strategies for a wheel's targets. Only those are imported."""
 
 from __future__ import annotations
 
-from wheelcheck.platforms import LINUX, WINDOWS
+from collections.abc import Sequence
+
+from wheelcheck.machine.distribution import WheelDistribution
+from wheelcheck.machine.facts import FactStore
+from wheelcheck.options import RepairOptions
+from wheelcheck.platforms import LINUX, MACOS, WINDOWS
 from wheelcheck.repairs.plan import Plan
 from wheelcheck.repairs.strategy import Strategy
 from wheelcheck.target import Target
 
 
-def strategy_for(target: Target, plan: Plan) -> Strategy:
-    if target.platform is WINDOWS:
+def strategies_for(
+    wheel: WheelDistribution, targets: Sequence[Target], options: RepairOptions, facts: FactStore
+) -> list[Strategy]:
+    """One for each kind of binary, with a plan of its own. On macOS one file may serve several processors."""
+    groups: dict[tuple[str, str], list[Target]] = {}
+    for target in targets:
+        groups.setdefault((target.platform.name, "" if target.platform is MACOS else target.arch), []).append(target)
+    return [_strategy(Plan(wheel, options, facts), group) for group in groups.values()]
+
+
+def _strategy(plan: Plan, targets: Sequence[Target]) -> Strategy:
+    if targets[0].platform is WINDOWS:
         from wheelcheck.repairs.windows import WindowsStrategy
 
-        return WindowsStrategy(plan, target)
-    if target.platform is LINUX:
+        return WindowsStrategy(plan, targets)
+    if targets[0].platform is LINUX:
         from wheelcheck.repairs.linux import LinuxStrategy
 
-        return LinuxStrategy(plan, target)
+        return LinuxStrategy(plan, targets)
     from wheelcheck.repairs.macos import MacStrategy
 
-    return MacStrategy(plan, target)
+    return MacStrategy(plan, targets)

@@ -1,24 +1,28 @@
-"""A plan laid over the wheel: first as facts alone, which is quick, and at the end as real bytes."""
+"""From plans to real bytes, laid over the wheel."""
 
 from __future__ import annotations
 
 import os
 import shlex
 import subprocess
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelcheck.binary import base, edit_binary
+from wheelcheck.binary import edit_binary
 from wheelcheck.binary.base import FormatError
-from wheelcheck.binary.edit import Edit
+from wheelcheck.binary.edit import Edit, NoRoomError
 from wheelcheck.errors import InputError, describe
 from wheelcheck.machine.distribution import File, WheelDistribution
-from wheelcheck.machine.facts import Facts
+from wheelcheck.machine.facts import FactStore
 from wheelcheck.model import Action
-from wheelcheck.repairs.hook import Spot, insert, patch_text
-from wheelcheck.repairs.plan import Hook, Item, RefusalError
+from wheelcheck.options import RepairOptions
+from wheelcheck.repairs.hook import insert, patch_text
+from wheelcheck.repairs.plan import Item, RefusalError
 from wheelcheck.repairs.strategy import Strategy
+from wheelcheck.wheelfile.writer import NewMember
 
 
 class Output(NamedTuple):
@@ -28,143 +32,158 @@ class Output(NamedTuple):
     replaces: File | None = None
     item: Item | None = None
     edit: Edit | None = None
+    executable: bool = False
 
 
 class Draft:
-    def __init__(self, strategy: Strategy) -> None:
-        self.strategy = strategy
-        self.plan = plan = strategy.plan
-        self.outputs: list[Output] = []
-        for item in plan.changed:
-            edit = strategy.edit(item)
-            if edit is not None or item.added or item.label:
-                self._add_binary(item, edit)
-        for anchor, hook in plan.hooks.items():
-            self.outputs += self._patch(anchor, hook)
+    def __init__(self, wheel: WheelDistribution, outputs: Sequence[Output] = (), actions: Sequence[Action] = ()):
+        self.outputs = outputs
+        self.actions = actions
+        self.items = {output.file: output.item for output in outputs if output.item}
+        replaced = (output.replaces.name for output in outputs if output.replaces)
+        self.wheel = wheel.overlaid((output.file for output in outputs), replaced) if outputs else wheel
+
+    def members(self) -> dict[str, NewMember]:
+        members = {}
+        for file, replaces, _, _, executable in self.outputs:
+            assert isinstance(file.content, Path | bytes)
+            old = replaces.name if replaces else file.name if file.name in self.wheel.wheel.members else None
+            members[file.name] = NewMember(file.content, old, executable)
+        return members
+
+
+class Workshop:
+    """Builds a wheel's drafts in a folder. A binary whose plan is as it was for the last one is not built again."""
+
+    def __init__(
+        self,
+        wheel: WheelDistribution,
+        strategies: Sequence[Strategy],
+        options: RepairOptions,
+        facts: FactStore,
+        folder: Path,
+    ) -> None:
+        self._wheel, self._strategies, self._options = wheel, strategies, options
+        self._facts, self._folder = facts, folder
+        self._built: dict[Item, Output] = {}
+
+    def build(self) -> Draft:
+        """Raises `RefusalError`."""
+        outputs = [output for strategy in self._strategies for output in self._binaries(strategy)]
+        outputs += self._patches()
         # Installers do not make empty folders.
-        self.outputs += (Output(self._file("site", f"{folder}/.keep", b"")) for folder in plan.folders)
+        folders = dict.fromkeys(folder for strategy in self._strategies for folder in strategy.plan.folders)
+        outputs += (Output(self._file("site", f"{folder}/.keep", b"")) for folder in folders)
+        reason = "the code adds this folder to the search, which fails if it is absent"
+        actions = [
+            *(action for output in outputs for action in self._actions(output)),
+            *(action for strategy in self._strategies for action in _patch_actions(strategy)),
+            *(Action("create", f"{folder}/", reason) for folder in folders),
+        ]
+        return Draft(self._wheel, outputs, actions)
 
     def _file(self, scheme: str, relative: str, content: Path | bytes, replaces: File | None = None) -> File:
         # A member that is replaced stays in its folder of the archive, which may be .data/platlib.
-        name = self.plan.wheel.wheel.member_name(scheme, relative)
-        name = replaces.name.removesuffix(replaces.relative) + relative if replaces else name
-        return File(name, scheme, relative, self.plan.wheel, content)
+        name = self._wheel.wheel.member_name(scheme, relative) if replaces is None else replaces.name
+        name = name.removesuffix(replaces.relative) + relative if replaces else name
+        return File(name, scheme, relative, self._wheel, content)
 
-    def _add_binary(self, item: Item, edit: Edit | None) -> None:
-        plan, replaces = self.plan, None if item.added else item.source
-        file = self._file(item.place.scheme, item.place.join(plan.final_name(item)), b"", replaces)
-        facts = plan.facts.get(item.source)
-        plan.facts.assume(
-            file,
-            Facts(
-                tuple(part.edited(base.Edit(*edit[:3])) if edit is not None else part for part in facts.slices),
-                facts.digest,
-            ),
-        )
-        self.outputs.append(Output(file, replaces, item, edit))
-
-    def _spot(self, library: Item | File) -> Spot:
-        if isinstance(library, File):
-            return library.scheme, library.relative
-        return library.place.scheme, library.place.join(self.plan.final_name(library))
-
-    def _patch(self, anchor: File | None, hook: Hook) -> Iterator[Output]:
-        module = f"_{self.plan.wheel.name.replace('-', '_')}_libraries"
-        relative = anchor.relative if anchor else f"{module}.py"
-        spots = ([*map(self._spot, libraries)] for libraries in (hook.folders, hook.preloads, hook.on_path))
-        text = patch_text(self.strategy.target, relative, *spots)
-        old = anchor or next((file for file in self.plan.wheel.files if file.name == relative), None)
+    def _binaries(self, strategy: Strategy) -> list[Output]:
+        strategy.name_items()
+        edits = {item: strategy.edit(item) for item in strategy.plan.items.values()}
+        wanted = {item: edit for item, edit in edits.items() if edit is not None or item.added or item.label}
+        jobs = {}
+        for item, edit in sorted(wanted.items(), key=lambda pair: -pair[0].source.size):
+            old = self._built.get(item)
+            if not (old and old.edit == edit and (old.file.scheme, old.file.relative) == item.spot):
+                self._discard(item)
+                jobs[item] = self._facts.pool.submit(self._make, item, edit, strategy)
+        # All threads must have left the folder before a failure has it removed.
         try:
-            content = insert(old.read() if old else b"", text, at_markers=self.plan.options.custom_patch)
-        except RefusalError as refusal:
-            raise RefusalError(f"{relative} cannot be patched: {refusal}") from None
-        yield Output(self._file("site", relative, content, old), old)
-        if old is None:
-            yield Output(self._file("site", f"{module}.pth", f"import {module}\n".encode()))
+            wait(jobs.values())
+        finally:
+            wait([job for job in jobs.values() if not job.cancel()])
+        for item, job in jobs.items():
+            try:
+                self._built[item] = output = job.result()
+            except FormatError as error:
+                if isinstance(error, NoRoomError) and strategy.shorten_names():
+                    return self._binaries(strategy)
+                raise RefusalError(f"{item.source.name} {error}") from None
+            if self._options.sign_command and not self._options.dry_run and self._needs_signing(output):
+                _sign(self._options.sign_command, output.file)
+        return [self._built[item] for item in wanted]
 
-    @property
-    def items(self) -> dict[File, Item]:
-        return {output.file: output.item for output in self.outputs if output.item}
+    def _discard(self, item: Item) -> None:
+        if old := self._built.pop(item, None):
+            self._facts.forget([old.file])
 
-    def distribution(self) -> WheelDistribution:
-        replaced = (output.replaces.name for output in self.outputs if output.replaces)
-        return self.plan.wheel.overlaid((output.file for output in self.outputs), replaced)
-
-    def realise(self, folder: Path) -> bool:
-        """Make the real bytes of each binary, in `folder`, and read them back. Returns whether they are as assumed."""
-        binaries = [output for output in self.outputs if output.item]
-        facts = self.plan.facts
-        assumed = {file: facts.get(file) for file in self.items}
-        for number, output in enumerate(binaries):
-            output.file.content = folder / str(number) / output.file.basename
-        # Inflating and editing PE files runs well in threads.
-        list(facts.pool.map(self._build, binaries))
-        if self.plan.options.sign_command and not self.plan.options.dry_run:
-            for output in filter(self._needs_signing, binaries):
-                _sign(self.plan.options.sign_command, output.file)
-        facts.forget(assumed)
-        facts.prefetch(assumed, fresh=True)
-        return all(_tables(facts.get(file)) == _tables(planned) for file, planned in assumed.items())
-
-    def _build(self, output: Output) -> None:
-        item, path = output.item, output.file.content
-        assert item is not None and isinstance(path, Path)
+    def _make(self, item: Item, edit: Edit | None, strategy: Strategy) -> Output:
         try:
-            path.parent.mkdir(parents=True)
+            path = Path(tempfile.mkdtemp(dir=self._folder), item.final_name)
             with path.open("wb") as sink:
                 sink.writelines(item.source.chunks())
-            if self.plan.options.strip and self.strategy.strips:
+            if self._options.strip and strategy.strips:
                 _run(["strip", "--strip-unneeded", str(path)], "--strip")
-            if output.edit is not None and (any(output.edit) or not self.strategy.strips):
-                edit_binary(path, self.plan.facts.get(item.source).slices[0], output.edit)
+            if edit is not None and (any(edit) or not strategy.strips):
+                edit_binary(path, item.slices[0], edit)
         except OSError as error:
-            raise InputError(path, f"cannot be written: {describe(error)}") from None
-        except FormatError as error:
-            raise RefusalError(f"{item.source.name} {error}") from None
+            raise InputError(error.filename or self._folder, f"cannot be written: {describe(error)}") from None
+        replaces = None if item.added else item.source
+        return Output(self._file(*item.spot, path, replaces), replaces, item, edit, strategy.executable_files)
 
-    def _was_signed(self, item: Item) -> bool:
-        return any(part.signed for part in self.plan.facts.get(item.source).slices)
+    def _patches(self) -> Iterator[Output]:
+        module = f"_{self._wheel.name.replace('-', '_')}_libraries"
+        for anchor in dict.fromkeys(anchor for strategy in self._strategies for anchor in strategy.plan.hooks):
+            relative = anchor.relative if anchor else f"{module}.py"
+            hooks = ((s.target, hook) for s in self._strategies if (hook := s.plan.hooks.get(anchor)))
+            text = "".join(patch_text(target, relative, *hook.spots()) for target, hook in hooks)
+            old = anchor or next((file for file in self._wheel.files if file.name == relative), None)
+            try:
+                content = insert(old.read() if old else b"", text, at_markers=self._options.custom_patch)
+            except RefusalError as refusal:
+                raise RefusalError(f"{relative} cannot be patched: {refusal}") from None
+            yield Output(self._file("site", relative, content, old), old)
+            if old is None:
+                yield Output(self._file("site", f"{module}.pth", f"import {module}\n".encode()))
 
-    def _needs_signing(self, output: Output) -> bool:
-        return output.item is not None and (output.edit is not None or not self._was_signed(output.item))
+    @staticmethod
+    def _needs_signing(output: Output) -> bool:
+        return output.item is not None and (output.edit is not None or not output.item.signed)
 
-    def actions(self) -> Iterator[Action]:
-        for file, _, item, edit in self.outputs:
-            if item and item.added:
-                origin = item.source.name
-                yield Action("vendor", file.name, f"{item.reason}; from {origin}")
-            elif item and item.label:
-                yield Action("rename", file.name, item.reason)
-            if item and edit is not None:
-                changes = [
-                    *(f"{old} is now {new}" for old, new in edit.renames.items()),
-                    *(f"searches {p}" for p in edit.search_paths),
-                ]
-                if changes or item.rewrite:
-                    yield Action("edit", file.name, "; ".join(filter(None, (*changes, item.rewrite))))
-                if self._was_signed(item):
-                    yield Action("unsign", file.name, "the edit voids its signature")
-            if item and self.plan.options.sign_command and self._needs_signing(Output(file, None, item, edit)):
-                yield Action("sign", file.name, "--sign-command")
-        for anchor, hook in self.plan.hooks.items():
-            where = anchor.name if anchor else "a new .pth file, which does not run in a --target folder"
-            deeds = {
-                "adds the folder of {}": hook.folders,
-                "puts {} on PATH": hook.on_path,
-                "loads {} first": hook.preloads,
-            }
-            for deed, libraries in deeds.items():
-                for library, reason in libraries.items():
-                    scheme, relative = self._spot(library)
-                    name = relative if scheme == "site" else f"{relative} among the {scheme} files"
-                    yield Action("patch", where, f"{deed.format(name)}, {reason}")
-        for folder in self.plan.folders:
-            yield Action("create", f"{folder}/", "the code adds this folder to the search, which fails if it is absent")
+    def _actions(self, output: Output) -> Iterator[Action]:
+        name, item, edit = output.file.name, output.item, output.edit
+        if item and item.added:
+            yield Action("vendor", name, f"{item.reason}; from {item.source.name}")
+        elif item and item.label:
+            yield Action("rename", name, item.reason)
+        if item and edit is not None:
+            changes = [
+                *(f"{old} is now {new}" for old, new in edit.renames.items()),
+                *(f"no longer needs {library}" for library in edit.dropped_imports),
+                *(f"searches {path}" for path in edit.search_paths),
+                *filter(None, [item.rewrite]),
+            ]
+            if changes:
+                yield Action("edit", name, "; ".join(changes))
+            if item.signed:
+                yield Action("unsign", name, "the edit voids its signature")
+        if self._options.sign_command and self._needs_signing(output):
+            yield Action("sign", name, "--sign-command")
 
 
-def _tables(facts: Facts) -> list[dict[str, object]]:
-    """Without the fields that have their default, which a reader may leave unset."""
-    return [{k: v for k, v in part.dump().items() if v != getattr(type(part), k, None)} for part in facts.slices]
+def _patch_actions(strategy: Strategy) -> Iterator[Action]:
+    for anchor, hook in strategy.plan.hooks.items():
+        where = anchor.name if anchor else "a new .pth file, which does not run in a --target folder"
+        deeds = {
+            "adds the folder of {}": hook.folders,
+            "loads {} first": hook.preloads,
+            "puts {} on PATH": hook.on_path,
+        }
+        for (deed, libraries), spots in zip(deeds.items(), hook.spots(), strict=True):
+            for reason, (scheme, relative) in zip(libraries.values(), spots, strict=True):
+                name = relative if scheme == "site" else f"{relative} among the {scheme} files"
+                yield Action("patch", where, f"{deed.format(name)}, {reason}")
 
 
 def _sign(command: str, file: File) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from wheelcheck.machine.files import Files
 from wheelcheck.platforms import LAYOUTS
 from wheelcheck.repairs.anchors import CUSTOM_MARKER
-from wheelcheck.repairs.plan import RefusalError
+from wheelcheck.repairs.plan import RefusalError, Spot
 from wheelcheck.target import Target
 
 # The patch runs on every Python from 2.7, and does nothing where its files are absent, as in a frozen program.
@@ -52,15 +52,16 @@ _PRELOADS = """\
         except (ImportError, OSError):
             pass
 """
+_ONLY_ON = """\
+    if sys.platform != {platform!r}:
+        return
+"""
 _END = """\
 _wheelcheck_patch()
 del _wheelcheck_patch
 # wheelcheck: end of the library search patch
 """
 _SKIPPED = (tokenize.COMMENT, tokenize.NL)
-
-Spot = tuple[str, str]
-"""A library's scheme, and its path there."""
 
 
 def _find(target: Target, scheme: str, relative: str) -> str:
@@ -77,6 +78,7 @@ def patch_text(
 ) -> str:
     """The patch for the file at this path below site-packages."""
     parts = [_START.format(up=ascii("/".join([".."] * (relative.count("/") + 1))))]
+    parts += [_ONLY_ON.format(platform=target.platform.sys_platform)] * target.portable
     for template, spots in ((_FOLDERS, folders), (_ON_PATH, on_path), (_PRELOADS, preloads)):
         if spots:
             parts.append(template.format(finds=",\n                 ".join(_find(target, *spot) for spot in spots)))

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from wheelcheck.binary.elf import Elf
@@ -9,83 +13,138 @@ from wheelcheck.errors import UsageError
 from wheelcheck.host import libraries as host
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
-from wheelcheck.machine.machine import Machine
+from wheelcheck.model import Finding
 from wheelcheck.repairs.plan import Item, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy
-from wheelcheck.systems.base import Supplied
-from wheelcheck.systems.linux import MUSL, Manylinux, policy_floors
+from wheelcheck.rules import Examination
+from wheelcheck.systems.linux import MUSL, oldest_glibc
 from wheelcheck.systems.names import leaf
 from wheelcheck.target import LEGACY_MANYLINUX, Target, parse_platform_tag
+
+_ORIGIN = re.compile(r"\$ORIGIN|\$\{ORIGIN\}")
+_MUSL_SUFFIX = re.compile(r"-linux-musl\w*\.so$")
+_LIBPYTHON = re.compile(r"libpython3(?:\.(\d+))?[dmt]*\.so[\d.]*")
 
 
 class LinuxStrategy(Strategy):
     strips = True
 
-    def retarget(self, target: Target) -> Target:
-        tag = self.options.plat
-        if tag in (None, "auto"):
-            return target
-        platform = parse_platform_tag(tag or "")
-        if not (tag and platform and platform.family.endswith("linux") and target.arch in platform.architectures):
-            raise UsageError(f"--plat {tag} is not a Linux platform tag for {target.machine}")
-        return target._replace(family=platform.family, floor=platform.floor, tag=tag)
+    @property
+    def _chosen_tag(self) -> str | None:
+        return None if self.options.plat == "auto" else self.options.plat
 
-    def platform_tags(self, machine: Machine, trace: Trace) -> list[str] | None:
-        target, chosen = machine.target, self.options.plat not in (None, "auto")
-        if chosen == (target.family == "linux"):
-            return None
-        links = (link for load in trace.loads for link in load.links if machine.is_own(link.importer))
-        needs = {
-            (k.importer, k.name) for k in links if isinstance(k.provider, Supplied) and k.provider.origin == "system"
-        }
-        if target.family == "musllinux" or any(MUSL.fullmatch(name) for _, name in needs):
-            return [target.tag if chosen else f"musllinux_1_2_{target.machine}"]
+    def _elves(self, target: Target) -> list[tuple[File, Elf]]:
+        return [(file, binary) for file, binary in self.binaries(target) if isinstance(binary, Elf)]
+
+    def _is_built_on_musl(self, target: Target) -> bool:
+        return any(
+            _MUSL_SUFFIX.search(file.name) or any(MUSL.fullmatch(entry.library) for entry in binary.imports)
+            for file, binary in self._elves(target)
+        )
+
+    def retarget(self, target: Target) -> Target:
+        musl = target.family == "musllinux" or (target.family == "linux" and self._is_built_on_musl(target))
+        if tag := self._chosen_tag:
+            platform = parse_platform_tag(tag)
+            if not (platform and platform.family.endswith("linux") and target.arch in platform.architectures):
+                raise UsageError(f"--plat {tag} is not a Linux platform tag for {target.machine}")
+            if musl and platform.family == "manylinux":
+                raise UsageError(f"--plat {tag} is for glibc, and {self.plan.wheel.filename} was built on musl")
+            return target._replace(family=platform.family, floor=platform.floor, tag=tag)
+        if musl and target.family == "linux":
+            return target._replace(family="musllinux", floor=(1, 2), tag=f"musllinux_1_2_{target.machine}")
+        if self.options.plat == "auto" and target.family == "manylinux":
+            return target._replace(family="linux", floor=None, tag=f"linux_{target.machine}")
+        return target
+
+    @property
+    def _gives_tag(self) -> bool:
+        """A wheel that has a policy's tag keeps it, unless --plat is given."""
+        unpublishable = any(tag.platform.startswith(("linux", "any")) for tag in self.plan.wheel.wheel.tags)
+        return bool(self.options.plat or unpublishable) and not self.targets[1:]
+
+    def platform_tags(self, *, changed: bool) -> list[str]:
+        target = self.target
+        if not self._gives_tag:
+            return []
+        # No installer takes a manylinux tag for ARMv6, and indexes take its plain one.
+        plain = target.family == "linux" and (self._chosen_tag or target.machine == "armv6l")
+        if plain or target.family == "musllinux":
+            return [target.tag]
         floors = {target.floor[1]} if target.floor else set()
-        if not (chosen and self.options.only_plat):
-            versions = {
-                v for f, name in needs if isinstance(b := machine.binary(f), Elf) for v in b.version_needs.get(name, ())
-            }
-            known = policy_floors(target.machine)
-            names = {name for _, name in needs} & Manylinux(target.machine, None).libraries
-            policies = ((minor, Manylinux(target.machine, minor)) for minor in (*known, *range(known[-1] + 1, 100)))
-            oldest = next(
-                (minor for minor, policy in policies if names <= policy.libraries and not policy.beyond(versions)), None
-            )
-            if oldest is None:
-                raise RefusalError(
-                    "its binaries use private symbols of the C library, which no manylinux policy allows"
-                )
-            floors.add(min((oldest, *floors)))
+        if not (self._chosen_tag and self.options.only_plat):
+            oldest = oldest_glibc(target.machine, [binary for _, binary in self._elves(target)])
+            if oldest is None and not floors:
+                raise RefusalError("its binaries use private symbols of the system, which no manylinux policy allows")
+            floors.add(min(filter(None, (oldest, *floors))))
         legacy = (f"{name}_{target.machine}" for name, (_, minor) in LEGACY_MANYLINUX.items() if minor in floors)
         return sorted((*legacy, *(f"manylinux_2_{minor}_{target.machine}" for minor in floors)))
 
-    def host_folders(self, name: str, importer: Item | None) -> list[Path]:
-        """Where ld.so would look, on a Linux host."""
-        system, binary = host.system_folders(self.target), importer and self.binary(importer)
-        if system is None:
-            return []
-        rpath: list[Path] = [Path(name).parent] if name.startswith("/") else []
-        runpath: list[Path] = []
-        if importer and isinstance(binary, Elf):
-            source = importer.source.content
-            origin = str(source.resolve().parent) if isinstance(source, Path) else "$ORIGIN"
-            paths = (
-                path.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for path in binary.runpath or binary.rpath
-            )
-            (runpath if binary.runpath else rpath).extend(Path(path) for path in paths if path.startswith("/"))
-        # A library that was found by an RPATH has its own needs looked for there too.
-        inherited = [item.source.content.parent for item in self.plan.changed if isinstance(item.source.content, Path)]
-        return [
-            *rpath,
-            *host.variable_folders("AUDITWHEEL_LD_LIBRARY_PATH", "LD_LIBRARY_PATH"),
-            *runpath,
-            *system,
-            *inherited,
-        ]
+    def begin(self) -> None:
+        if self.options.strip and (self.options.plat or self.target.floor is None):
+            for file, _ in self._elves(self.target):
+                self.plan.own(file).rewrite = "--strip"
 
-    def identity(self, item: Item) -> str | None:
-        binary, name = self.binary(item), self.plan.final_name(item)
-        return name if (item.added or item.label) and isinstance(binary, Elf) and binary.soname != name else None
+    def unmet_demands(self, examination: Examination) -> Iterator[Finding]:
+        """A tag that a repair gives, or a library that it adds, must not need a newer processor than tags promise."""
+        machine = examination.machine
+        if self.options.disable_isa_ext_check or machine.target.family == "linux":
+            return
+        vendored = {item.spot for item in self.plan.items.values() if item.origin}
+        for file in machine.own_binaries:
+            binary, answerable = machine.binary(file), self._gives_tag or (file.scheme, file.relative) in vendored
+            if answerable and isinstance(binary, Elf) and binary.level_needed > 1:
+                yield Finding(
+                    code="needs-cpu-feature",
+                    severity="error",
+                    message=f"{file.name} needs x86-64-v{binary.level_needed}, and the tag promises any x86-64",
+                    hint="build it for the baseline, or pass --disable-isa-ext-check",
+                    binary=file.name,
+                    library=file.basename,
+                )
+
+    def is_excluded(self, name: str) -> bool:
+        return super().is_excluded(name) or any(fnmatchcase(name, pattern) for pattern in self.options.exclude)
+
+    @cached_property
+    def _system_folders(self) -> list[Path] | None:
+        if self.options.ldpaths is not None:
+            return [Path(folder) for folder in self.options.ldpaths.split(":") if folder]
+        return host.system_folders(self.target)
+
+    @cached_property
+    def _inherited_folders(self) -> dict[Path, None]:
+        """The run paths of the wheel's binaries, and those of each vendored library so far with its own folder."""
+        paths = (path for _, binary in self._elves(self.target) for path in binary.rpath)
+        return dict.fromkeys(Path(path) for path in paths if path.startswith("/"))
+
+    def host_folders(self, name: str, importer: Item | None) -> Iterable[Path]:
+        """Where ld.so would look, on a Linux host."""
+        if self._system_folders is None:
+            return []
+        rpath: list[Path] = [Path(name).parent] if "/" in name and not _ORIGIN.match(name) else []
+        runpath: list[Path] = []
+        if importer and isinstance(binary := importer.slices[0], Elf):
+            origin = str(importer.origin.resolve().parent) if importer.origin else "$ORIGIN"
+            paths = (_ORIGIN.sub(lambda _: origin, path) for path in binary.runpath or binary.rpath)
+            (runpath if binary.runpath else rpath).extend(Path(path) for path in paths if path.startswith("/"))
+            self._inherited_folders.update(dict.fromkeys((*rpath, importer.origin.parent) if importer.origin else ()))
+        variables = ("AUDITWHEEL_LD_LIBRARY_PATH", *["LD_LIBRARY_PATH"] * (self.options.ldpaths is None))
+        return [*rpath, *host.variable_folders(*variables), *runpath, *self._system_folders, *self._inherited_folders]
+
+    def unlink(self, lack: Lack, trace: Trace) -> bool:
+        """Python itself supplies its symbols to what it loads. Only a program that embeds Python needs the library."""
+        importer, name = lack.importer, lack.fault.library
+        if not (importer and (python := _LIBPYTHON.fullmatch(name))):
+            return False
+        if self.target.pinned and python[1] and int(python[1]) != self.target.python[1]:
+            return False
+        roots = (load.root for load in trace.loads if any(k.importer is lack.fault.importer for k in load.links))
+        binaries = (lack.machine.binary(root) for root in roots if isinstance(root, File))
+        if any(binary and binary.program for binary in binaries):
+            return False
+        importer.dropped_imports[name] = None
+        return True
 
     def reach(self, lack: Lack, library: Item | File) -> None:
         importer, name = lack.importer, lack.fault.library
@@ -97,5 +156,12 @@ class LinuxStrategy(Strategy):
         path = f"$ORIGIN/{self.relative_folder(lack, library)}".removesuffix("/.")
         if ":" in path:
             raise RefusalError(f"the folder of {library.name} has a colon in its name, which a run path cannot hold")
-        if path not in importer.search_paths:
-            importer.search_paths.append(path)
+        importer.search_paths[path] = None
+
+    def identity(self, item: Item) -> str | None:
+        renamed = isinstance(binary := item.slices[0], Elf) and binary.soname != item.final_name
+        return item.final_name if (item.added or item.label) and renamed else None
+
+    def is_dead(self, item: Item, path: str) -> bool:
+        """A path from $ORIGIN stays in the wheel's own binaries, since it may lead into a dependency."""
+        return bool(item.origin) or not _ORIGIN.match(path)

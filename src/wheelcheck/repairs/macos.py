@@ -3,40 +3,81 @@
 from __future__ import annotations
 
 import posixpath
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from wheelcheck.binary.macho import MachO
 from wheelcheck.host import libraries as host
-from wheelcheck.loader.faults import Fault
+from wheelcheck.loader.faults import Fault, Rejection
 from wheelcheck.machine.distribution import File
-from wheelcheck.repairs.plan import Item, RefusalError
+from wheelcheck.machine.files import Files
+from wheelcheck.model import Finding
+from wheelcheck.repairs.deployment import deployment_tags, lacking_architectures
+from wheelcheck.repairs.plan import Item, Place, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy
+from wheelcheck.rules import Examination
+from wheelcheck.systems.macos import SYSTEM_FOLDERS
 from wheelcheck.systems.names import leaf
+
+_MENDED_BY_REWRITING = (
+    Rejection.UNSIGNED,
+    Rejection.VOID_SIGNATURE,
+    Rejection.REPEATED_RPATH,
+    Rejection.REPEATED_LIBRARY,
+)
 
 
 class MacStrategy(Strategy):
+    _short_names = False
+    """Whether some binary's header has no room for the usual ones."""
+
+    def platform_tags(self, *, changed: bool) -> list[str]:
+        return deployment_tags(self, changed=changed)
+
+    def begin(self) -> None:
+        for target in self.targets if self.options.sanitize_rpaths else ():
+            for item in (self.plan.own(file) for file, _ in self.binaries(target)):
+                if self.dead_paths(item) and self.may_edit(item):
+                    item.rewrite = "--sanitize-rpaths"
+
+    def unmet_demands(self, examination: Examination) -> Iterator[Finding]:
+        return lacking_architectures(examination, self.options)
+
     def is_excluded(self, name: str) -> bool:
         """delocate excludes by any part of the path."""
         return super().is_excluded(name) or any(text in name for text in self.options.exclude)
 
-    def host_folders(self, name: str, importer: Item | None) -> list[Path]:
-        """Where the install name leads on this machine; on a Mac, also where dyld would look."""
-        binary, source = importer and self.binary(importer), importer and importer.source.content
-        origin = str(source.resolve().parent) if isinstance(source, Path) else "@loader_path"
-        rpaths = binary.rpaths if isinstance(binary, MachO) and name.startswith("@rpath/") else ("",)
-        paths = (name.replace("@rpath", rpath).replace("@loader_path", origin) for rpath in rpaths)
-        named = [Path(path).parent for path in paths if path.startswith("/")]
-        return [*host.variable_folders("DYLD_LIBRARY_PATH"), *named, *(host.system_folders(self.target) or ())]
+    def _on_host(self, path: str, holder: Path | None) -> str:
+        executable = self.options.executable_path or Path(sys.executable).parent
+        path = path.replace("@executable_path", str(executable))
+        return path.replace("@loader_path", str(holder.resolve().parent)) if holder else path
 
-    def identity(self, item: Item) -> str | None:
-        return f"@rpath/{self.plan.final_name(item)}" if item.added or item.label else None
+    @cached_property
+    def _inherited_rpaths(self) -> dict[str, None]:
+        """Those of the wheel's binaries, and of each vendored library so far."""
+        binaries = (binary for target in self.targets for _, binary in self.binaries(target))
+        return dict.fromkeys(self._on_host(path, None) for binary in binaries for path in binary.run_paths)
 
-    def import_name(self, importer: Item, library: Item) -> str:
-        path = library.place.join(self.plan.final_name(library))
-        return "@loader_path/" + posixpath.relpath(f"/{path}", f"/{importer.place.folder}")
+    def host_folders(self, name: str, importer: Item | None) -> Iterable[Path]:
+        """Where the install name leads on this machine; on a Mac, also where dyld would look.
+
+        As for dyld, a relative name or rpath starts from the working folder.
+        """
+        holder, slices = (importer.origin, importer.slices) if importer else (None, ())
+        own = dict.fromkeys(self._on_host(path, holder) for part in slices for path in part.run_paths)
+        self._inherited_rpaths.update(own)
+        paths = [self._on_host(name, holder)]
+        if name.startswith("@rpath/"):
+            paths = [rpath + name.removeprefix("@rpath") for rpath in own | self._inherited_rpaths]
+        named = [Path(path).parent for path in paths if not path.startswith("@")]
+        beside = [holder.parent] if holder else []
+        return [*host.variable_folders("DYLD_LIBRARY_PATH"), *named, *(host.system_folders(self.target) or ()), *beside]
 
     def accept(self, item: Item, fault: Fault) -> None:
-        item.rewrite = "dyld refuses it as it is"
+        if fault.detail in _MENDED_BY_REWRITING:
+            item.rewrite = "dyld refuses it as it is"
 
     def reach(self, lack: Lack, library: Item | File) -> None:
         importer, name = lack.importer, lack.fault.library
@@ -46,9 +87,69 @@ class MacStrategy(Strategy):
             self.preload(lack, library)
         elif not self.may_edit(importer):
             raise RefusalError(f"{importer.name} would have to be edited, and --keep-signed was given")
-        elif name not in importer.links:
-            path = f"@loader_path/{self.relative_folder(lack, library)}".removesuffix("/.")
-            if name != f"@rpath/{leaf(name)}":
-                importer.renames[name] = f"@rpath/{leaf(name)}"
-            if path not in importer.search_paths:
-                importer.search_paths.append(path)
+        elif isinstance(library, Item):
+            importer.links[name] = library
+        elif lack.machine.is_own(library) and library.scheme == importer.place.scheme:
+            importer.links[name] = self.plan.own(library)
+        else:
+            # A dependency's copy may be loaded already, and then it is found by this name.
+            importer.renames[name] = f"@rpath/{leaf(name)}"
+            importer.search_paths[f"@loader_path/{self.relative_folder(lack, library)}".removesuffix("/.")] = None
+
+    @cached_property
+    def _files(self) -> Files:
+        return Files(self.target, [self.plan.wheel])
+
+    @cached_property
+    def _nearest_folder(self) -> Place:
+        """For short names: in the innermost folder that holds all the wheel's binaries."""
+        files = (file for target in self.targets for file, _ in self.binaries(target) if file.owner is self.plan.wheel)
+        folders = [Place.of(file).folder for file in files if file.scheme == "site"]
+        common = posixpath.commonpath(folders) if folders else ""
+        return Place("site", f"{common}/.dylibs") if common else self.libs
+
+    def shorten_names(self) -> bool:
+        untried, self._short_names = not self._short_names, True
+        return untried
+
+    def name_items(self) -> None:
+        if self._short_names:
+            self._move_closer()
+        super().name_items()
+
+    def _move_closer(self) -> None:
+        """A library that is named by its path needs no hash, unless another of its name shares the folder."""
+        taken = {(file.scheme, file.relative) for file in self.plan.wheel.files}
+        for item in (item for item in self.plan.items.values() if item.origin):
+            item.place = self._nearest_folder if item.place == self.libs else item.place
+            if (spot := (item.place.scheme, item.place.join(item.name))) not in taken:
+                item.label = None
+            taken.add(spot)
+        self.plan.notes[
+            f"a header has little room, so libraries have short names, in {self._nearest_folder.folder}"
+        ] = None
+
+    def _folder(self, place: Place) -> str:
+        return posixpath.join(self._files.folders[place.scheme], place.folder)
+
+    def import_name(self, importer: Item, library: Item) -> str:
+        path = posixpath.join(self._folder(library.place), library.final_name)
+        return f"@loader_path/{posixpath.relpath(path, self._folder(importer.place))}"
+
+    def identity(self, item: Item) -> str | None:
+        if not (item.added or item.label):
+            return None
+        # Under a plain name from @rpath, it would stand in for other wheels' libraries.
+        return f"/{self.plan.wheel.name}/{item.final_name}" if self._short_names else f"@rpath/{item.final_name}"
+
+    def is_dead(self, item: Item, path: str) -> bool:
+        """A path from @loader_path stays in the wheel's own binaries, since it may lead into a dependency."""
+        if f"{path}/".startswith(SYSTEM_FOLDERS):
+            return False
+        if item.origin or not path.startswith("@"):
+            return True
+        names = (entry.library for part in item.slices if isinstance(part, MachO) for entry in part.imports)
+        searches = any(name.startswith("@rpath/") and name not in item.links for name in names)
+        if searches or not self._short_names or not path.startswith("@loader_path"):
+            return False
+        return not self._files.is_folder(path.replace("@loader_path", self._folder(item.place)))

@@ -2,117 +2,97 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+from typing import NamedTuple
 
-from wheelcheck.binary.pe import PortableExecutable
-from wheelcheck.errors import InputError
-from wheelcheck.machine.distribution import File
-from wheelcheck.model import Action
+from wheelcheck.host import libraries as host
+from wheelcheck.host.packages import packages_of
+from wheelcheck.host.packages_base import HostPackage
+from wheelcheck.model import Action, counted
+from wheelcheck.options import RepairOptions
+from wheelcheck.platforms import WINDOWS
+from wheelcheck.repairs.bill import Vendored, bill_of_materials
 from wheelcheck.repairs.draft import Draft
-from wheelcheck.repairs.plan import Item
 from wheelcheck.repairs.strategy import matches
-from wheelcheck.repairs.supply import Supply
-from wheelcheck.version import __version__
 from wheelcheck.wheelfile.wheel import Wheel
 from wheelcheck.wheelfile.writer import NewMember
 
-Paper = tuple[str, NewMember, Action]
+_NAMES_SHOWN = 6
 
 
-def papers(draft: Draft, supply: Supply) -> Iterator[Paper]:
-    wheel, options = draft.plan.wheel.wheel, draft.plan.options
-    vendored = [(f, item, path) for f, item in draft.items.items() if isinstance(path := item.source.content, Path)]
-    components = []
-    for file, item, path in vendored:
-        component = _component(draft, file, item, path)
-        for suffix, wanted in ((".pdb", options.include_symbols), (".lib", options.include_imports)):
-            if wanted and (companion := supply.beside(path, path.stem + suffix)):
-                name = file.name.removesuffix(file.basename) + companion.name
-                yield _paper(wheel, name, companion, "vendor", f"it belongs to {item.name}")
-        for pattern, licence in options.license.items():
-            if matches(item.name, [pattern]):
-                if not Path(licence).is_file():
-                    raise InputError(licence, "no such file (--license)")
-                name = f"{wheel.dist_info}/licenses/{item.name}/{Path(licence).name}"
-                component["properties"].append({"name": "wheelcheck:license-file", "value": name})
-                yield _paper(wheel, name, Path(licence), "license", f"the licence of {item.name}")
-        components.append(component)
-    if components:
-        name = f"{wheel.dist_info}/sboms/wheelcheck.cdx.json"
-        yield _paper(wheel, name, _bill(wheel, name, components), "record", "lists what was vendored")
+class Papers(NamedTuple):
+    filename: str
+    members: dict[str, NewMember]
+    actions: list[Action]
+    notes: list[str]
 
 
-def _paper(wheel: Wheel, name: str, content: Path | bytes, kind: str, reason: str) -> Paper:
-    return name, NewMember(content, name if name in wheel.members else None), Action(kind, name, reason)
+def papers_for(draft: Draft, platforms: Sequence[str], options: RepairOptions) -> Papers:
+    """`platforms` are the wheel's new tags, if it gets any."""
+    wheel = draft.wheel.wheel
+    filename = f"{wheel.filename.rpartition('-')[0]}-{'.'.join(platforms)}.whl" if platforms else wheel.filename
+    papers = Papers(filename, {}, [], [])
+
+    def add(name: str, content: Path | bytes, kind: str, reason: str) -> None:
+        papers.members[name] = NewMember(content, name if name in wheel.members else None)
+        papers.actions.append(Action(kind, name, reason))
+
+    origins = {file: (item, item.origin) for file, item in draft.items.items() if item.origin}
+    packages, vendored = packages_of(path for _, path in origins.values()), []
+    for file, (item, path) in origins.items():
+        for companion in _companions(path, options):
+            add(
+                file.name.removesuffix(file.basename) + companion.name,
+                companion,
+                "vendor",
+                f"it belongs to {item.name}",
+            )
+        texts = dict(_licence_texts(wheel, item.name, packages.get(path), options))
+        for name, text in texts.items():
+            add(name, text, "license", f"the licence of {item.name}")
+        vendored.append(Vendored(file.name, item, path, packages.get(path), tuple(texts)))
+    if vendored:
+        name = "sboms/wheelcheck.cdx.json"
+        add(f"{wheel.dist_info}/{name}", bill_of_materials(wheel, name, vendored), "record", "lists what was vendored")
+    if bare := list(dict.fromkeys(library.item.name for library in vendored if not library.licence_files)):
+        more = f" and {counted(len(bare) - _NAMES_SHOWN, 'other')}" if bare[_NAMES_SHOWN:] else ""
+        papers.notes.append(f"no licence text was found for {', '.join(bare[:_NAMES_SHOWN])}{more}; see --license")
+    if platforms:
+        add(f"{wheel.dist_info}/WHEEL", _retagged(wheel, platforms), "retag", f"the wheel fits {', '.join(platforms)}")
+    return papers
 
 
-def _publisher(path: Path) -> str | None:
-    """The company that a version resource names."""
-    import pefile
-
-    with suppress(pefile.PEFormatError, OSError), pefile.PE(str(path), fast_load=True) as image:
-        image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_RESOURCE"]])
-        entries = (entry for group in getattr(image, "FileInfo", ()) for entry in group)
-        names = (table.entries.get(b"CompanyName") for entry in entries for table in getattr(entry, "StringTable", ()))
-        return next((name.decode("utf-8", "replace") for name in names if name), None)
-    return None
+def _companions(library: Path, options: RepairOptions) -> list[Path]:
+    suffixes = [".pdb"] * options.include_symbols + [".lib"] * options.include_imports
+    beside = host.listing([library.parent], WINDOWS) if suffixes else {}
+    return [path for suffix in suffixes if (path := beside.get(library.stem.lower() + suffix)) and path.is_file()]
 
 
-def _component(draft: Draft, file: File, item: Item, path: Path) -> dict[str, Any]:
-    """It names no folder of the build machine."""
-    with path.open("rb") as source:
-        digest = hashlib.file_digest(source, "sha256").hexdigest()
-    component: dict[str, Any] = {"type": "library", "bom-ref": file.name, "name": item.name}
-    binary = draft.strategy.binary(item)
-    if isinstance(binary, PortableExecutable) and binary.version:
-        component["version"] = ".".join(map(str, binary.version))
-        component |= {"publisher": publisher} if (publisher := _publisher(path)) else {}
-    elif number := re.search(r"\.so\.([\d.]+)$|\.([\d.]+)\.dylib$", path.resolve().name):
-        component["version"] = number[1] or number[2]
-    properties = [{"name": "wheelcheck:path", "value": file.name}]
-    return component | {"hashes": [{"alg": "SHA-256", "content": digest}], "properties": properties}
+def _licence_texts(
+    wheel: Wheel, library: str, package: HostPackage | None, options: RepairOptions
+) -> Iterator[tuple[str, Path]]:
+    """Each with its member's name. What --license gives takes the place of the package's own."""
+    given = [Path(path) for pattern, path in options.license.items() if matches(library, [pattern])]
+    folder, texts = (package.name, package.texts) if package and not given else (library, tuple(given))
+    names = [text.name for text in texts]
+    for text in texts:
+        name = text.name if names.count(text.name) == 1 else f"{text.parent.name}-{text.name}"
+        yield f"{wheel.dist_info}/licenses/{_plain(folder)}/{_plain(name)}", text
 
 
-def _bill(wheel: Wheel, name: str, components: list[dict[str, Any]]) -> bytes:
-    """CycloneDX, without a timestamp or a serial number, so that the same input gives the same bytes."""
-    with suppress(InputError, ValueError, LookupError, TypeError):
-        earlier = json.loads(wheel.read_dist_info(name.partition("/")[2]))["components"]
-        components = list({component["bom-ref"]: component for component in (*earlier, *components)}.values())
-    purl = f"pkg:pypi/{wheel.name}@{quote(str(wheel.version))}"
-    document = {
-        "bomFormat": "CycloneDX",
-        "specVersion": "1.5",
-        "version": 1,
-        "metadata": {
-            "component": {
-                "type": "library",
-                "bom-ref": purl,
-                "name": wheel.name,
-                "version": str(wheel.version),
-                "purl": purl,
-            },
-            "tools": {"components": [{"type": "application", "name": "wheelcheck", "version": __version__}]},
-        },
-        "components": components,
-        "dependencies": [{"ref": purl, "dependsOn": [component["bom-ref"] for component in components]}],
-    }
-    return json.dumps(document, indent=2).encode() + b"\n"
+def _plain(name: str) -> str:
+    """One part of a path, that every system takes."""
+    return re.sub(r'[\\/:*?"<>|]|\.$', "_", name)
 
 
-def retagged(wheel: Wheel, platforms: list[str]) -> tuple[str, Paper]:
-    """The new file name, and the new WHEEL."""
-    stem = wheel.filename.removesuffix(".whl").rpartition("-")[0]
-    tags = sorted({f"Tag: {tag.interpreter}-{tag.abi}-{platform}" for tag in wheel.tags for platform in platforms})
-    lines = [
-        line for line in wheel.read_dist_info("WHEEL").splitlines() if line and not line.lower().startswith(b"tag:")
-    ]
-    content = b"\n".join((*lines, *map(str.encode, tags), b""))
-    reason = f"the wheel fits {', '.join(platforms)}"
-    return f"{stem}-{'.'.join(platforms)}.whl", _paper(wheel, f"{wheel.dist_info}/WHEEL", content, "retag", reason)
+def _retagged(wheel: Wheel, platforms: Sequence[str]) -> bytes:
+    """The new WHEEL."""
+    fields = sorted({f"Tag: {tag.interpreter}-{tag.abi}-{platform}" for tag in wheel.tags for platform in platforms})
+    replaced = (b"tag:", b"root-is-purelib:") if wheel.pure else b"tag:"
+    fields = ["Root-Is-Purelib: false"] * wheel.pure + fields
+    lines = (line for line in wheel.read_dist_info("WHEEL").splitlines() if line)
+    return b"\n".join(
+        (*(line for line in lines if not line.lower().startswith(replaced)), *map(str.encode, fields), b"")
+    )

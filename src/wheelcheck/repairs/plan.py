@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import hashlib
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import NamedTuple
 
 from wheelcheck.machine.distribution import File, WheelDistribution
-from wheelcheck.machine.facts import FactStore
+from wheelcheck.machine.facts import Facts, FactStore
 from wheelcheck.options import RepairOptions
 from wheelcheck.systems.names import unhashed
 
 _HASH_LENGTH = 16
 
+Spot = tuple[str, str]
+"""A library's scheme, and its path there."""
+
 
 class RefusalError(Exception):
     """Why one fault cannot be mended."""
+
+
+class Refusal(NamedTuple):
+    reason: str
+    insisted: bool
+    """Whether a flag asked for this very mend, so that even a warning fails the repair."""
 
 
 class Place(NamedTuple):
@@ -24,8 +35,8 @@ class Place(NamedTuple):
     folder: str
 
     @classmethod
-    def of(cls, file: File) -> Place:
-        return cls(file.scheme, file.relative.rpartition("/")[0])
+    def of(cls, file: File | Item) -> Place:
+        return file.place if isinstance(file, Item) else cls(file.scheme, file.relative.rpartition("/")[0])
 
     def join(self, name: str) -> str:
         return f"{self.folder}/{name}".lstrip("/")
@@ -34,20 +45,41 @@ class Place(NamedTuple):
 class Item:
     """A binary of the repaired wheel: one that it has, or one that is added."""
 
-    def __init__(self, source: File, place: Place, name: str, *, added: bool, reason: str = "") -> None:
+    def __init__(self, source: File, facts: Facts, place: Place, name: str, *, added: bool, reason: str = "") -> None:
         self.source = source
+        self.slices, self.digest = facts.slices, facts.digest
         self.place = place
         self.name = name
+        self.final_name = name
+        """With its hash, as of the last `Plan.name_items`."""
         self.added = added
         self.reason = reason
-        self.label = "" if added else None
+        self.label = "" if added and unhashed(name) == name.lower() else None
         """What goes between the name and its hash. None keeps the name as it is."""
         self.links: dict[str, Item] = {}
         """Imports, as the source spells them, that must lead to these items."""
         self.renames: dict[str, str] = {}
-        self.search_paths: list[str] = []
+        self.dropped_imports: dict[str, None] = {}
+        self.search_paths: dict[str, None] = {}
         self.rewrite = ""
         """Why it is rewritten even if no name or path changes."""
+
+    @property
+    def spot(self) -> Spot:
+        return self.place.scheme, self.place.join(self.final_name)
+
+    @property
+    def origin(self) -> Path | None:
+        """Where it lies on the machine that repairs; None if it comes from the wheel."""
+        return self.source.content if isinstance(self.source.content, Path) else None
+
+    @property
+    def signed(self) -> bool:
+        return any(part.signed for part in self.slices)
+
+    def state(self) -> tuple[object, ...]:
+        size = len(self.links) + len(self.renames) + len(self.dropped_imports) + len(self.search_paths)
+        return self.added, self.label, self.rewrite, size
 
 
 class Hook:
@@ -59,6 +91,13 @@ class Hook:
         self.preloads: dict[Item | File, str] = {}
         self.on_path: dict[Item | File, str] = {}
 
+    def spots(self) -> list[list[Spot]]:
+        """Those of `folders`, of `preloads` and of `on_path`."""
+        return [
+            [entry.spot if isinstance(entry, Item) else (entry.scheme, entry.relative) for entry in entries]
+            for entries in (self.folders, self.preloads, self.on_path)
+        ]
+
 
 class Plan:
     def __init__(self, wheel: WheelDistribution, options: RepairOptions, facts: FactStore) -> None:
@@ -68,44 +107,55 @@ class Plan:
         self.items: dict[tuple[File, Place, bool], Item] = {}
         self.hooks: dict[File | None, Hook] = {}
         """By the file to patch. None stands for a new .pth file."""
-        self.assumed: dict[str, None] = {}
-        """Excluded libraries that nothing installed supplies."""
+        self.assumed: dict[str, str] = {}
+        """Libraries that are left to users' machines, and why."""
         self.folders: dict[str, None] = {}
         """Below site-packages: those that the code adds to the search, and that the wheel lacks."""
-        self.refusals: dict[str, str] = {}
+        self.refusals: dict[str, Refusal] = {}
+        self.notes: dict[str, None] = {}
 
     def own(self, file: File) -> Item:
-        key = file, Place.of(file), False
-        return self.items.setdefault(key, Item(file, Place.of(file), file.basename, added=False))
+        item = Item(file, self.facts.get(file), Place.of(file), file.basename, added=False)
+        return self.items.setdefault((file, item.place, False), item)
 
     def add(self, source: File, place: Place, name: str, reason: str) -> Item:
-        item = self.items.setdefault((source, place, True), Item(source, place, name, added=True, reason=reason))
-        if unhashed(name) != name.lower():
-            item.label = None
-        return item
+        item = Item(source, self.facts.get(source), place, name, added=True, reason=reason)
+        return self.items.setdefault((source, place, True), item)
 
-    @property
-    def changed(self) -> list[Item]:
-        """The items that may differ from what the wheel has."""
-        return [
-            i for i in self.items.values() if i.added or i.label or i.links or i.renames or i.search_paths or i.rewrite
-        ]
-
-    def final_name(self, item: Item) -> str:
-        """The hash covers all that the library will load from this wheel, so it changes when any of that does."""
-        if item.label is None:
-            return item.name
-        family = [item]
-        for member in family:
-            family += (other for other in member.links.values() if other not in family)
-        digests = [self.facts.get(member.source).digest for member in family]
-        digest = hashlib.sha256(" ".join((digests[0], *sorted(digests[1:]))).encode()).hexdigest()[:_HASH_LENGTH]
-        at = item.name.rfind(".") if item.name.lower().endswith(".dll") else item.name.find(".")
-        stem, suffix = (item.name[:at], item.name[at:]) if at > 0 else (item.name, "")
-        return "-".join(filter(None, (stem, item.label, digest))) + suffix
+    def name_items(self) -> None:
+        """An item's hash covers all that it will load from this wheel, so it changes when any of that does."""
+        for item, digest in _deep_digests(list(self.items.values())).items():
+            item.final_name = item.name
+            if item.label is not None:
+                # Every wheel installs into the scripts folder, and no two may own one file.
+                salt = self.wheel.name if item.place.scheme == "scripts" else ""
+                at = item.name.rfind(".") if item.name.lower().endswith(".dll") else item.name.find(".")
+                stem, suffix = (item.name[:at], item.name[at:]) if at > 0 else (item.name, "")
+                item.final_name = "-".join(filter(None, (stem, item.label, _hash(item.digest, digest, salt)))) + suffix
 
     def state(self) -> object:
         """Differs whenever the plan has grown."""
-        items = [(i.label, len(i.links), len(i.renames), len(i.search_paths), i.rewrite) for i in self.changed]
+        items = [state for item in self.items.values() if any(state := item.state())]
         hooks = [(len(hook.folders), len(hook.preloads), len(hook.on_path)) for hook in self.hooks.values()]
         return items, hooks, len(self.assumed), len(self.folders)
+
+
+def _hash(*parts: str) -> str:
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:_HASH_LENGTH]
+
+
+def _deep_digests(items: list[Item]) -> dict[Item, str]:
+    """Of each item's content and, in turn, that of its links. Items that link to each other count as one."""
+    group = {item: frozenset([item]) for item in items}
+    while True:
+        needs = {g: {group[other] for item in g for other in item.links.values()} - {g} for g in set(group.values())}
+        try:
+            order = list(TopologicalSorter(needs).static_order())
+            break
+        except CycleError as cycle:
+            merged = frozenset[Item]().union(*cycle.args[1])
+            group |= dict.fromkeys(merged, merged)
+    digests: dict[frozenset[Item], str] = {}
+    for members in order:
+        digests[members] = _hash(*sorted(item.digest for item in members), *sorted(digests[g] for g in needs[members]))
+    return {item: digests[group[item]] for item in items}

@@ -2,67 +2,115 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from wheelcheck.loader.blame import installed_copy, owner_of
 from wheelcheck.loader.faults import Fault, Kind, Provider
-from wheelcheck.loader.trace import How, Load, Trace
+from wheelcheck.loader.start import new_process, system_of
+from wheelcheck.loader.trace import How, Load, Request, Trace
 from wheelcheck.machine.distribution import File
-from wheelcheck.repairs.plan import Item, Place, RefusalError
+from wheelcheck.repairs.plan import Item, Place, Refusal, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy, matches
-from wheelcheck.repairs.supply import Supply
+from wheelcheck.repairs.supply import NotFoundError, Supply
+from wheelcheck.rules import Examination
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 
 
 class Planner:
-    def __init__(self, strategy: Strategy, architectures: Sequence[str], linked_by_others: frozenset[str]) -> None:
+    def __init__(self, strategy: Strategy, linked_by_others: frozenset[str]) -> None:
         """`linked_by_others`: the lower-case names that the other wheels of this call import."""
         self.strategy = strategy
         self.plan = strategy.plan
         self.options = strategy.options
-        self.supply = Supply(strategy, architectures)
+        self._host = Supply(strategy)
         self._linked_by_others = linked_by_others
-        self._chosen: dict[str, File] = {}
+        self._chosen: dict[tuple[str, ...], File] = {}
         self._drafted: Mapping[File, Item] = {}
+        self._begun = False
+        self._arrivals: deque[tuple[Lack, Item]] = deque()
+        """Libraries that have just been vendored, and whose own needs have not been looked at."""
 
     def _item(self, file: Provider | None) -> Item | None:
         if not isinstance(file, File):
             return None
         return self._drafted.get(file) or (self.plan.own(file) if file.owner is self.plan.wheel else None)
 
-    def include(self, system: System) -> None:
-        """Vendor what --include names. Raises `RefusalError`."""
+    def mend(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
+        """Returns whether the plan has grown. `drafted` leads from the examined files back to the plan.
+
+        Raises `RefusalError` if what --include names cannot be vendored.
+        """
+        system, trace, state = system_of(examination.machine), examination.trace, self.plan.state()
+        self._drafted = drafted
+        if not self._begun:
+            self._begun = True
+            self.strategy.begin()
+            self._include(system)
+        for load in trace.loads:
+            for fault in load.faults if self._is_analysed(system, trace, load) else ():
+                try:
+                    self._mend_fault(system, trace, load, fault)
+                except RefusalError as refusal:
+                    self._refuse(system, load, fault, refusal)
+        while self._arrivals:
+            for lack in self._certain_lacks(*self._arrivals.popleft()):
+                # The next audit meets the same fault, and records why it stays.
+                with suppress(RefusalError):
+                    self._vendor(lack)
+        for item in self.plan.items.values():
+            if item.added and item.label == "" and system.machine.files.fold(item.name) in trace.names_asked:
+                item.label = None
+        return state != self.plan.state()
+
+    def _include(self, system: System) -> None:
         for name in self.options.include:
-            if not (
-                self.strategy.is_excluded(name) or any(map(system.machine.is_own, system.machine.files.named(name)))
-            ):
-                source = self.supply.find(system, name, None, insisted=True)
+            if self.strategy.is_excluded(name):
+                self.plan.notes[f"--exclude wins over --include {name}"] = None
+            elif not any(map(system.machine.is_own, system.machine.files.named(name))):
+                source = self._host.find(system, name, None, insisted=True)
                 place = self.strategy.libs if self.strategy.anchors.everywhere() else Place("site", "")
                 item = self.plan.add(source, place, source.basename, "--include")
                 item.label = None
                 self.strategy.include(item)
 
-    def mend(self, system: System, trace: Trace, drafted: Mapping[File, Item]) -> None:
-        """`drafted` leads from the files of the machine that was replayed back to the plan."""
-        self._drafted = drafted
-        for load in trace.loads:
-            for fault in load.faults if self._is_analysed(system, trace, load) else ():
-                try:
-                    if fault.kind is Kind.ABSENT:
-                        self._supply(Lack(system, load, fault, self._item(fault.importer), self._item(load.root)))
-                    elif fault.kind in (Kind.COLLISION, Kind.SYMBOLS) and not (fault.doubts or load.guard):
-                        self._separate(system, trace, fault)
-                    elif fault.kind is Kind.NO_FOLDER and system.machine.is_own(load.request.caller):
-                        if (folder := system.machine.files.in_site(fault.library)) and not load.guard:
-                            self.plan.folders[folder] = None
-                    elif fault.kind is Kind.REJECTED and (item := self._item(fault.file)):
-                        self.strategy.accept(item, fault)
-                except RefusalError as refusal:
-                    self.plan.refusals[leaf(fault.library).lower()] = str(refusal)
-        for item in self.plan.items.values():
-            if item.added and item.label == "" and system.machine.files.fold(item.name) in trace.names_asked:
-                item.label = None
+    def _mend_fault(self, system: System, trace: Trace, load: Load, fault: Fault) -> None:
+        if fault.kind is Kind.ABSENT:
+            lack = Lack(system, load, fault, self._item(fault.importer), self._item(load.root))
+            if not self.strategy.unlink(lack, trace):
+                self._supply(lack)
+        elif fault.kind in (Kind.COLLISION, Kind.SYMBOLS) and not (fault.doubts or load.guard):
+            self._separate(system, trace, fault)
+        elif fault.kind is Kind.NO_FOLDER and system.machine.is_own(load.request.caller):
+            if (folder := system.machine.files.in_site(fault.library)) and not load.guard:
+                self.plan.folders[folder] = None
+        elif fault.kind is Kind.REJECTED and (item := self._item(fault.file)):
+            self.strategy.accept(item, fault)
+
+    def _refuse(self, system: System, load: Load, fault: Fault, refusal: RefusalError) -> None:
+        name = leaf(fault.library)
+        if isinstance(refusal, NotFoundError) and self.options.ignore_missing_dependencies:
+            self.plan.assumed[name] = "was not found"
+            return
+        binary = system.machine.binary(load.root) if isinstance(load.root, File) else None
+        asked = self.options.analyze_existing_exes if binary and binary.program else self.options.analyze_existing
+        earlier = self.plan.refusals.get(name.lower())
+        insisted = (asked and load.request.how is How.DORMANT and fault.fatal) or bool(earlier and earlier.insisted)
+        self.plan.refusals[name.lower()] = Refusal(str(refusal), insisted)
+
+    def _certain_lacks(self, lack: Lack, item: Item) -> Iterator[Lack]:
+        """A vendored library's needs that nothing installed has, nor the system. Audits would find one level each."""
+        machine, system = lack.machine, lack.system
+        binary = self.plan.facts.get(item.source).for_arch(system.target.arch)
+        for name in (entry.library for entry in binary.imports if entry.kind == "import") if binary else ():
+            known = machine.files.named(leaf(name)) or system.stock(leaf(name)) or self.strategy.is_excluded(name)
+            if not known and new_process(machine).load(Request(name, How.LIBRARY)).root is None:
+                # What is loaded first, by its path, finds its needs beside it.
+                root = item if lack.load.request.how in (How.IMPORT, How.LIBRARY) else lack.root
+                yield Lack(system, lack.load, Fault(Kind.ABSENT, name, (item.source,)), item, root)
 
     def _is_analysed(self, system: System, trace: Trace, load: Load) -> bool:
         if load.request.how is not How.DORMANT or load.root in trace.products:
@@ -79,14 +127,16 @@ class Planner:
                 f"find_library() sees only the system's libraries; ship {name}, and load it by its full path"
             )
         if strategy.is_excluded(fault.library) and not copy:
-            self.plan.assumed[name] = None
+            self.plan.assumed[name] = "is excluded"
         elif not fault.chain and name != fault.library and not inside_dependency:
             self._supply_at_path(lack, copy)
         elif copy and (machine.is_own(copy) or not lack.system.is_a("redistributable", name) or not self._has(lack)):
             # Where the search cannot be seen, the code may well choose among several copies.
             if not (fault.doubts or lack.load.guard) and (lack.root or not inside_dependency):
                 drafted = self._drafted.get(copy)
-                strategy.reach(lack, drafted if drafted and (drafted.added or drafted.label) else copy)
+                strategy.reach(
+                    lack, copy if not drafted else drafted if drafted.added or drafted.label else drafted.source
+                )
         elif not inside_dependency:
             self._vendor(lack)
 
@@ -94,9 +144,11 @@ class Planner:
         """One copy of each library serves the whole wheel."""
         name = lack.fault.library
         name += "" if "." in leaf(name) or lack.fault.chain else lack.machine.target.platform.library_suffix
-        key = lack.machine.files.fold(leaf(name))
+        architectures = (part.arch for part in lack.importer.slices) if lack.importer else (lack.machine.target.arch,)
+        # Two paths may lead to different libraries of one name.
+        key = name if name.startswith("/") else lack.machine.files.fold(leaf(name)), *architectures
         if key not in self._chosen:
-            self._chosen[key] = self.supply.find(lack.system, name, lack.importer)
+            self._chosen[key] = self._host.find(lack.system, name, lack.importer)
         return self._chosen[key]
 
     def _has(self, lack: Lack) -> bool:
@@ -107,8 +159,13 @@ class Planner:
 
     def _vendor(self, lack: Lack) -> None:
         source, importer, options = self._source(lack), lack.importer, self.options
-        shared = self.strategy.loaded_before(lack, source)
+        if any(self.strategy.is_excluded(str(path)) for path in (source.name, Path(source.name).resolve())):
+            self.plan.assumed[leaf(lack.fault.library)] = "is excluded"
+            return
+        shared, count = self.strategy.loaded_before(lack, source), len(self.plan.items)
         item = shared or self.plan.add(source, self.strategy.destination(lack), source.basename, lack.reason)
+        if len(self.plan.items) > count:
+            self._arrivals.append((lack, item))
         unchangeable = importer is None or not self.strategy.may_edit(importer) or self.strategy.must_keep_name(lack)
         unmangled = options.no_mangle_all or matches(item.name, options.no_mangle)
         if unchangeable or unmangled or item.name.lower() in self._linked_by_others:

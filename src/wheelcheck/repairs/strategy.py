@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -13,9 +14,11 @@ from wheelcheck.binary.edit import Edit
 from wheelcheck.loader.faults import Fault
 from wheelcheck.loader.trace import How, Load, Trace
 from wheelcheck.machine.distribution import File
-from wheelcheck.machine.machine import Machine
+from wheelcheck.machine.machine import Machine, binaries_of
+from wheelcheck.model import Finding
 from wheelcheck.repairs.anchors import Anchors
 from wheelcheck.repairs.plan import Hook, Item, Place, Plan, RefusalError
+from wheelcheck.rules import Examination
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 from wheelcheck.target import Target
@@ -51,45 +54,81 @@ class Strategy:
     strips: ClassVar[bool] = False
     serves_find_library: ClassVar[bool] = False
 
-    def __init__(self, plan: Plan, target: Target) -> None:
+    def __init__(self, plan: Plan, targets: Sequence[Target]) -> None:
         self.plan = plan
         self.options = plan.options
-        self.target = target
-        self.anchors = Anchors(plan.wheel, plan.options)
+        self.targets = list(dict.fromkeys(map(self.retarget, targets)))
+        self.target = self.targets[0]
         self.libs = Place("site", plan.wheel.name.replace("-", "_") + plan.options.lib_sdir)
 
+    @cached_property
+    def anchors(self) -> Anchors:
+        return Anchors(self.plan.wheel, self.options)
+
+    def binaries(self, target: Target) -> Iterator[tuple[File, Binary]]:
+        """The code for this target, of the wheel and of what is vendored, as it is before any edit."""
+        vendored = (item.source for item in self.plan.items.values() if item.origin)
+        for file in dict.fromkeys((*binaries_of(self.plan.wheel, target.platform), *vendored)):
+            binary = self.plan.facts.get(file).for_arch(target.arch)
+            if binary and binary.loadable and binary.format == target.platform.binary_format:
+                yield file, binary
+
+    # Tags and demands.
+
     def retarget(self, target: Target) -> Target:
-        """The machine to repair for, where the options choose another than the tags."""
+        """The machine to repair for, where the options or the binaries choose another than the tags."""
         return target
 
-    def platform_tags(self, machine: Machine, trace: Trace) -> list[str] | None:
-        """New platform tags for the repaired wheel, if it gets any."""
-        return None
+    def platform_tags(self, *, changed: bool) -> list[str]:
+        """Those of the repaired wheel; none to keep its own. `changed`: whether the repair does anything else."""
+        return [self.target.tag] if self.target.portable else []
+
+    def begin(self) -> None:
+        """Plan what the options ask for, whatever the audit finds."""
+
+    def unmet_demands(self, examination: Examination) -> Iterable[Finding]:
+        """What a repair demands of its result, beyond the audit."""
+        return ()
+
+    def notes(self) -> list[str]:
+        assumed = (f"{name} {why}, and assumed to be on users' machines" for name, why in self.plan.assumed.items())
+        return [*assumed, *self.plan.notes]
+
+    # Finding libraries on this machine.
 
     def is_excluded(self, name: str) -> bool:
+        """`name` is an import, or the path where it was found."""
         return matches(name, self.options.exclude)
 
-    def host_folders(self, name: str, importer: Item | None) -> list[Path]:
+    def host_folders(self, name: str, importer: Item | None) -> Iterable[Path]:
         """Where to look on this machine, after --add-path."""
         raise NotImplementedError
 
     def choose(self, system: System, name: str, candidates: Iterable[File], importer: Item | None) -> File | None:
         return next(iter(candidates), None)
 
+    # Mending.
+
     def destination(self, lack: Lack) -> Place:
-        """Outside site-packages, libraries go beside their importer: no relative path from there fits every Python."""
-        importer = lack.importer
-        return importer.place if importer and importer.place.scheme != "site" else self.libs
+        """No path from outside site-packages into it fits every Python, so programs have a folder of their own."""
+        place = lack.importer.place if lack.importer else self.libs
+        if place.scheme in ("scripts", "data"):
+            return Place("data", f"libexec/{self.libs.folder}")
+        return self.libs if place.scheme == "site" else place
 
     def must_keep_name(self, lack: Lack) -> bool:
         return False
 
     def may_edit(self, item: Item) -> bool:
-        return not (self.options.keep_signed and any(part.signed for part in self.plan.facts.get(item.source).slices))
+        return not (self.options.keep_signed and item.signed)
 
     def reach(self, lack: Lack, library: Item | File) -> None:
         """Make the load find this library. Raises `RefusalError`."""
         raise NotImplementedError
+
+    def unlink(self, lack: Lack, trace: Trace) -> bool:
+        """Drop the need for the library, if it is needless. Returns whether it is."""
+        return False
 
     def loaded_before(self, lack: Lack, source: File) -> Item | None:
         """A vendored copy that the process will hold by the time of this load, wherever it lies."""
@@ -104,35 +143,6 @@ class Strategy:
 
     def include(self, library: Item) -> None:
         """Make a library that only --include asks for findable, as far as that can be done."""
-
-    def import_name(self, importer: Item, library: Item) -> str:
-        return self.plan.final_name(library)
-
-    def identity(self, item: Item) -> str | None:
-        """The name that a library gives itself."""
-        return None
-
-    def edit(self, item: Item) -> Edit | None:
-        """None if its bytes stay as they are."""
-        names = {old: self.import_name(item, library) for old, library in item.links.items()} | item.renames
-        renames = {old: new for old, new in names.items() if self._differ(old, new)}
-        edit = Edit(renames, self.identity(item), tuple(item.search_paths))
-        paths = (path for part in self.plan.facts.get(item.source).slices for path in part.run_paths)
-        dead = tuple(path for path in paths if not path.startswith(("$ORIGIN", "${ORIGIN}", "@", "/usr/lib/swift")))
-        return edit._replace(dropped_paths=dead) if any(edit) or item.rewrite else None
-
-    def _differ(self, old: str, new: str) -> bool:
-        return old.lower() != new.lower() if self.target.platform.ignores_case else old != new
-
-    def binary(self, item: Item) -> Binary | None:
-        return self.plan.facts.get(item.source).for_arch(self.target.arch)
-
-    def relative_folder(self, lack: Lack, library: Item | File) -> str:
-        """From the importer's folder to the library's, in the layout at hand."""
-        assert lack.importer is not None
-        places = lack.importer.place, library.place if isinstance(library, Item) else Place.of(library)
-        start, end = (posixpath.join(lack.machine.files.folders[place.scheme], place.folder) for place in places)
-        return posixpath.relpath(end, start)
 
     def hooks(self, lack: Lack) -> list[Hook]:
         """Those that run before this load."""
@@ -149,3 +159,45 @@ class Strategy:
         for hook in self.hooks(lack):
             # What is found out later is needed by what was found out before.
             hook.preloads = {library: lack.reason} | hook.preloads
+
+    def relative_folder(self, lack: Lack, library: Item | File) -> str:
+        """From the importer's folder to the library's, in the layout at hand."""
+        assert lack.importer is not None
+        places = lack.importer.place, Place.of(library)
+        start, end = (posixpath.join(lack.machine.files.folders[place.scheme], place.folder) for place in places)
+        return posixpath.relpath(end, start)
+
+    # Edits.
+
+    def name_items(self) -> None:
+        """Settle each item's final place and name."""
+        self.plan.name_items()
+
+    def import_name(self, importer: Item, library: Item) -> str:
+        return library.final_name
+
+    def identity(self, item: Item) -> str | None:
+        """The name that a library gives itself."""
+        return None
+
+    def is_dead(self, item: Item, path: str) -> bool:
+        """Whether a run path leads only to the build machine's folders."""
+        return False
+
+    def shorten_names(self) -> bool:
+        """Called when an edit does not fit. Returns whether there were shorter names left to try."""
+        return False
+
+    def edit(self, item: Item) -> Edit | None:
+        """None if its bytes stay as they are."""
+        names = {old: self.import_name(item, library) for old, library in item.links.items()} | item.renames
+        renames = {old: new for old, new in names.items() if self._differ(old, new)}
+        edit = Edit(renames, self.identity(item), tuple(item.search_paths), dropped_imports=tuple(item.dropped_imports))
+        return edit._replace(dropped_paths=self.dead_paths(item)) if any(edit) or item.rewrite else None
+
+    def dead_paths(self, item: Item) -> tuple[str, ...]:
+        paths = (path for part in item.slices for path in part.run_paths if self.options.sanitize_rpaths is not False)
+        return tuple(path for path in dict.fromkeys(paths) if self.is_dead(item, path))
+
+    def _differ(self, old: str, new: str) -> bool:
+        return old.lower() != new.lower() if self.target.platform.ignores_case else old != new

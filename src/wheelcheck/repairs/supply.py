@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from wheelcheck.host import libraries as host
@@ -14,16 +14,16 @@ from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 
 
+class NotFoundError(RefusalError):
+    """This machine has no usable copy of a library."""
+
+
 class Supply:
-    def __init__(self, strategy: Strategy, architectures: Sequence[str]) -> None:
+    def __init__(self, strategy: Strategy) -> None:
         self._strategy = strategy
-        self._architectures = architectures
         self._listings: dict[Path, dict[str, Path]] = {}
         self._files: dict[Path, File] = {}
         self._owner = loose_distribution("the build machine", Path())
-
-    def beside(self, path: Path, name: str) -> Path | None:
-        return self._in(path.parent, name)
 
     def _in(self, folder: Path, name: str) -> Path | None:
         platform = self._strategy.target.platform
@@ -49,8 +49,12 @@ class Supply:
         def candidates() -> Iterator[File]:
             for folder in (*map(Path, strategy.options.add_path), *strategy.host_folders(name, importer)):
                 if path := self._in(folder, plain):
-                    file = self._files.setdefault(path, File(str(path), "site", path.name, self._owner, path))
-                    if objection := self._objection(system, file, path, insisted):
+                    # Links to one file are one library, unless Python code asks for it by name.
+                    file = self._files.get(path.resolve())
+                    if file is None or (importer is None and file.basename != path.name):
+                        file = File(str(path), "site", path.name, self._owner, path)
+                        self._files.setdefault(path.resolve(), file)
+                    if objection := self._objection(system, file, path, importer, insisted):
                         passed_over.append(f"{path} {objection}")
                     else:
                         yield file
@@ -58,14 +62,18 @@ class Supply:
         if found := strategy.choose(system, name, candidates(), importer):
             return found
         places = "; ".join(dict.fromkeys(passed_over)) or "pass --add-path with the folder that holds it"
-        raise RefusalError(f"no usable {plain} was found on this machine: {places}")
+        raise NotFoundError(f"no usable {plain} was found on this machine: {places}")
 
-    def _objection(self, system: System, file: File, path: Path, insisted: bool) -> str | None:
+    def _objection(self, system: System, file: File, path: Path, importer: Item | None, insisted: bool) -> str | None:
         facts = self._strategy.plan.facts.get(file)
         if facts.unreadable:
             return facts.unreadable
-        if not all(facts.for_arch(arch) for arch in self._architectures):
+        needed = {part.arch for part in importer.slices} if importer else {system.target.arch}
+        needed &= {target.arch for target in self._strategy.targets}
+        if not needed <= {part.arch for part in facts.slices}:
             return f"is built for {' and '.join(part.arch for part in facts.slices)}"
+        if facts.slices[0].format != system.target.platform.binary_format:
+            return f"is built for another system ({facts.slices[0].format})"
         exempt = insisted or system.is_a("redistributable", path.name)
         if not exempt and (owner := installed_owner(path)) and owner != self._strategy.plan.wheel.name:
             return f"belongs to the installed distribution {owner}; require that, or pass --include {path.name}"

@@ -16,6 +16,7 @@ from wheelcheck.repairs.strategy import Lack, Strategy, matches
 from wheelcheck.systems.base import System
 
 _REDIST_FOLDERS = {"x86": "x86", "x86_64": "x64", "arm64": "arm64"}
+_CONSTEXPR_MUTEX = 14, 40
 
 
 class WindowsStrategy(Strategy):
@@ -42,37 +43,36 @@ class WindowsStrategy(Strategy):
         return folders
 
     def choose(self, system: System, name: str, candidates: Iterable[File], importer: Item | None) -> File | None:
-        users = [*system.machine.own_binaries, *([importer.source] if importer else [])]
-        entries = [(file, e) for file in users for e in self._pe(file).imports if e.library.lower() == name.lower()]
         if system.is_a("redistributable", name) and "140" in name:
-            candidates = self._newest_runtime(name, list(candidates), [self._pe(file).linker for file, _ in entries])
+            candidates = sorted(candidates, key=self._version, reverse=True)
+        imports = self._pe(importer.source).imports if importer else ()
+        symbols = tuple(s for entry in imports if entry.library.lower() == name.lower() for s in entry.symbols)
         stale = None
         for candidate in candidates:
-            lacking = [
-                (f, s)
-                for f, e in entries
-                if importer and f is importer.source
-                for s in self._pe(candidate).lacks(e.symbols)
-            ]
-            if not lacking:
+            if not (lacking := self._pe(candidate).lacks(symbols)):
+                if system.is_a("redistributable", name) and "140" in name:
+                    self._check_runtime(name, candidate)
                 return candidate
-            stale = stale or f"{candidate.name} lacks {demangle(lacking[0][1])}, which {lacking[0][0].basename} imports"
-        if stale:
-            raise RefusalError(f"{stale}; it is not the build that was linked to, and is not vendored")
+            stale = stale or f"{candidate.name} lacks {demangle(lacking[0])}"
+        if stale and importer:
+            reason = "it is not the build that was linked to, and is not vendored"
+            raise RefusalError(f"{stale}, which {importer.name} imports; {reason}")
         return None
 
-    def _newest_runtime(self, name: str, candidates: list[File], toolsets: list[tuple[int, int]]) -> list[File]:
-        def version(file: File) -> tuple[int, ...]:
-            return self._pe(file).version or self._pe(file).linker
+    def _version(self, runtime: File) -> tuple[int, ...]:
+        return self._pe(runtime).version or self._pe(runtime).linker
 
-        needed = max((toolset for toolset in toolsets if toolset[0] == 14), default=(0, 0))
-        candidates.sort(key=version, reverse=True)
-        if candidates and version(candidates[0])[:2] < needed:
-            newest, toolset = (".".join(map(str, v[:2])) for v in (version(candidates[0]), needed))
-            raise RefusalError(
-                f"the newest {name} here is {newest}, older than toolset {toolset}; pass --add-path with a newer one"
-            )
-        return [file for file in candidates if version(file)[:2] >= needed]
+    def _check_runtime(self, name: str, runtime: File) -> None:
+        """Microsoft promises nothing of a runtime that is older than the toolset, though most such pairs work."""
+        users = (self._pe(file) for file, _ in self.binaries(self.target))
+        toolsets = (pe.linker for pe in users if any(entry.library.lower() == name.lower() for entry in pe.imports))
+        version, toolset = self._version(runtime)[:2], max((t for t in toolsets if t[0] == 14), default=(0, 0))
+        if version < toolset:
+            older, newer = (".".join(map(str, numbers)) for numbers in (version, toolset))
+            said = f"the newest {name} here is {older}, older than toolset {newer}"
+            if name.lower() == "msvcp140.dll" and version < _CONSTEXPR_MUTEX <= toolset:
+                raise RefusalError(f"{said}, whose std::mutex crashes on it; pass --add-path with a newer one")
+            self.plan.notes[f"{said}; no fault is known of that, but a newer one in --add-path is safer"] = None
 
     def analyses_dormant(self, program: bool) -> bool:
         return self.options.analyze_existing_exes if program else self.options.analyze_existing
@@ -87,7 +87,11 @@ class WindowsStrategy(Strategy):
         root, how = lack.root, lack.load.request.how
         if root is None or how is How.LIBRARY:
             return self.libs
-        return self.libs if how is How.IMPORT and self.anchors.before(root.source, None) else root.place
+        return (
+            self.libs
+            if how is How.IMPORT and not root.added and self.anchors.is_in_package(root.source)
+            else root.place
+        )
 
     def must_keep_name(self, lack: Lack) -> bool:
         importer, options = lack.importer, self.options
@@ -103,13 +107,9 @@ class WindowsStrategy(Strategy):
 
     def reach(self, lack: Lack, library: Item | File) -> None:
         importer, root, how = lack.importer, lack.root, lack.load.request.how
-        place = library.place if isinstance(library, Item) else Place.of(library)
-        if (
-            importer
-            and self._pe(importer.source).dependent_load_flags
-            and self.may_edit(importer)
-            and not importer.rewrite
-        ):
+        place = Place.of(library)
+        confined = importer and self._pe(importer.source).dependent_load_flags and self.may_edit(importer)
+        if importer and confined and not importer.rewrite:
             importer.rewrite = "its DependentLoadFlags hid the libraries that it needs"
         elif how in (How.PROGRAM, How.DORMANT):
             if root and place != root.place:
@@ -133,7 +133,7 @@ class WindowsStrategy(Strategy):
         self.plan.add(source, root.place, source.basename, lack.reason).label = None
 
     def _add_folder(self, hook: Hook, library: Item | File, reason: str) -> None:
-        places = [entry.place if isinstance(entry, Item) else Place.of(entry) for entry in (library, *hook.folders)]
+        places = [Place.of(entry) for entry in (library, *hook.folders)]
         if places[0] not in places[1:]:
             hook.folders[library] = reason
 

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
+from itertools import takewhile
 from pathlib import Path
+from threading import Event
 from typing import BinaryIO, NamedTuple
 
 from wheelcheck.errors import UsageError
 from wheelcheck.wheelfile import archive as zip_format
 from wheelcheck.wheelfile.archive import CHUNK, DEFLATED, OVERFLOW, UTF8_FLAG, Member
-from wheelcheck.wheelfile.deflate import deflate, zlib
+from wheelcheck.wheelfile.deflate import deflate, level_for, zlib
 from wheelcheck.wheelfile.record import Hasher, Row, format_record, hash_chunks
 from wheelcheck.wheelfile.wheel import Wheel
 
 ZIP64_FROM = 0x7FFFFFFF
 # Inflating a huge import library only to hash it would take longer than the rest of a repair.
 _REHASH_BELOW = 16 << 20
+_USUAL_RATIO = 3.3
+"""How much deflate shrinks a binary."""
 _UNIX = 3 << 8
 _DATA_DESCRIPTOR_FLAG = 8
 
@@ -31,39 +36,76 @@ class NewMember(NamedTuple):
     executable: bool = False
 
 
-def write_wheel(wheel: Wheel, changes: Mapping[str, NewMember], sink: BinaryIO, pool: Executor) -> None:
-    """Write `wheel` with `changes` laid over it, and a new RECORD."""
-    record = f"{wheel.dist_info}/RECORD"
-    dropped = {record, f"{record}.jws", f"{record}.p7s"}
+class _Fresh:
+    """A member that is compressed anew. It is measured as its blocks pass."""
+
+    def __init__(self, member: Member, blocks: Iterable[bytes]) -> None:
+        self.member, self._blocks = member, blocks
+        self.hasher, self.crc = Hasher(), 0
+
+    def __iter__(self) -> Iterator[bytes]:
+        for block in self._blocks:
+            self.hasher.update(block)
+            self.crc = zlib.crc32(block, self.crc)
+            yield block
+
+
+def write_wheel(
+    wheel: Wheel,
+    changes: Mapping[str, NewMember],
+    sink: BinaryIO,
+    pool: Executor,
+    *,
+    level: int | None = None,
+    stop: Event | None = None,
+) -> None:
+    """Write `wheel` with `changes` laid over it, and a new RECORD.
+
+    With a `level`, unchanged members are compressed anew too. Once `stop` is set, it raises `CancelledError`.
+    """
+    entries = list(_entries(wheel, changes, recompress=level is not None))
+    fresh = [entry for entry in entries if isinstance(entry, _Fresh)]
+    kept = [entry for entry in entries if isinstance(entry, Member)]
+    if level is None:
+        new_size = sum(entry.member.size for entry in fresh) / _USUAL_RATIO
+        level = level_for(new_size / (new_size + sum(member.packed_size for member in kept) + 1))
+    files = (member for member in kept if not member.name.endswith("/"))
+    hashing = pool.submit(dict, _true_rows(wheel, takewhile(lambda _: not (stop and stop.is_set()), files)))
+    archive, writer, stream = wheel.archive.in_order(), _ZipWriter(sink, stop), deflate(fresh, level, pool)
+    for entry in entries:
+        if isinstance(entry, Member):
+            writer.copy(entry, archive.packed(entry))
+        else:
+            writer.add(entry, stream)
+    rows = hashing.result() | {entry.member.name: (entry.hasher.entry(), entry.member.size) for entry in fresh}
+    name = f"{wheel.dist_info}/RECORD"
+    listed = [(member.name, rows[member.name]) for member in writer.members if member.name in rows]
+    record = _fresh(wheel.members[name], format_record([*listed, (name, ("", None))]))
+    writer.add(record, deflate([record], level, pool))
+    writer.finish()
+
+
+def _fresh(like: Member, content: Path | bytes) -> _Fresh:
+    size = len(content) if isinstance(content, bytes) else content.stat().st_size
+    return _Fresh(like._replace(size=size), _blocks(content))
+
+
+def _entries(wheel: Wheel, changes: Mapping[str, NewMember], recompress: bool) -> Iterator[Member | _Fresh]:
+    """The members of the new wheel in their order, without RECORD."""
+    dropped = {f"{wheel.dist_info}/RECORD{suffix}" for suffix in ("", ".jws", ".p7s")}
     successors = {new.replaces: name for name, new in changes.items() if new.replaces}
-    added = sorted(name for name, new in changes.items() if not new.replaces)
-    kept = [m for m in wheel.members.values() if m.name not in dropped and m.name not in successors]
-    hashing = pool.submit(dict, _true_rows(wheel, kept))
-    archive = wheel.archive.in_order()
-    template = wheel.members[f"{wheel.dist_info}/WHEEL"]
-    writer = _ZipWriter(sink, pool)
-    rows: dict[str, Row] = {}
-
-    def add(name: str, new: NewMember) -> None:
-        mode = 0o100755 if new.executable else 0o100644
-        like = wheel.members[new.replaces] if new.replaces else template._replace(made_by=_UNIX, attributes=mode << 16)
-        rows[name] = writer.add(like._replace(name=name), new.content)
-
+    template = wheel.members[f"{wheel.dist_info}/WHEEL"]._replace(made_by=_UNIX)
     # New files go before the final run of metadata members, which the format recommends to keep last.
     members = [member for member in wheel.archive.members if member.name not in dropped]
     last = max((n for n, m in enumerate(members) if not m.name.startswith(f"{wheel.dist_info}/")), default=0)
     for position, member in enumerate(members):
-        if member.name in successors:
-            add(successors[member.name], changes[successors[member.name]])
+        if name := successors.get(member.name):
+            yield _fresh(member._replace(name=name), changes[name].content)
         else:
-            writer.copy(member, archive.packed(member))
-        if position == last:
-            for name in added:
-                add(name, changes[name])
-    rows |= hashing.result()
-    listed = [(member.name, rows[member.name]) for member in writer.members if member.name in rows]
-    writer.add(wheel.members[record], format_record([*listed, (record, ("", None))]))
-    writer.finish()
+            yield _Fresh(member, wheel.archive.chunks(member)) if recompress and member.size else member
+        for name in sorted(name for name, new in changes.items() if not new.replaces) if position == last else ():
+            mode = 0o100755 if changes[name].executable else 0o100644
+            yield _fresh(template._replace(name=name, attributes=mode << 16), changes[name].content)
 
 
 def _true_rows(wheel: Wheel, members: Iterable[Member]) -> Iterator[tuple[str, Row]]:
@@ -79,7 +121,7 @@ def source_date() -> time.struct_time | None:
     text = os.environ.get("SOURCE_DATE_EPOCH", "").strip()
     if not text:
         return None
-    if not text.isdecimal():
+    if not re.fullmatch(r"[-+]?\d{1,30}", text):
         raise UsageError(f"SOURCE_DATE_EPOCH={text} is not a number of seconds")
     first, last = 315532800, 4354819198  # zip dates run from 1980 to 2107
     return time.gmtime(min(max(int(text), first), last))
@@ -94,9 +136,9 @@ def _blocks(content: Path | bytes) -> Iterator[bytes]:
 
 
 class _ZipWriter:
-    def __init__(self, sink: BinaryIO, pool: Executor) -> None:
+    def __init__(self, sink: BinaryIO, stop: Event | None) -> None:
         self._sink = sink
-        self._pool = pool
+        self._stop = stop
         self.members: list[Member] = []
         self._timestamp = None
         if t := source_date():
@@ -107,32 +149,30 @@ class _ZipWriter:
         flags = member.flags & ~_DATA_DESCRIPTOR_FLAG | (0 if member.name.isascii() else UTF8_FLAG)
         return member._replace(offset=self._sink.tell(), flags=flags, timestamp=self._timestamp or member.timestamp)
 
+    def _write(self, chunks: Iterable[bytes]) -> int:
+        size = 0
+        for chunk in chunks:
+            if self._stop and self._stop.is_set():
+                raise CancelledError
+            size += self._sink.write(chunk)
+        return size
+
     def copy(self, member: Member, packed: Iterable[bytes]) -> None:
         member = self._placed(member)
         self._sink.write(_local_header(member))
-        self._sink.writelines(packed)
+        self._write(packed)
         self.members.append(member)
 
-    def add(self, like: Member, content: Path | bytes) -> Row:
-        size = len(content) if isinstance(content, bytes) else content.stat().st_size
-        member = self._placed(like._replace(size=size, packed_size=0, method=DEFLATED, flags=0))
-        hasher, crc = Hasher(), 0
-
-        def measured() -> Iterator[bytes]:
-            nonlocal crc
-            for block in _blocks(content):
-                hasher.update(block)
-                crc = zlib.crc32(block, crc)
-                yield block
-
+    def add(self, fresh: _Fresh, stream: Iterator[bytes]) -> None:
+        """Its compressed bytes are the next in `stream`."""
+        member = self._placed(fresh.member._replace(packed_size=0, method=DEFLATED, flags=0))
         self._sink.write(_local_header(member))
-        packed_size = sum(map(self._sink.write, deflate(measured(), self._pool)))
-        member = member._replace(crc=crc, packed_size=packed_size)
+        packed_size = self._write(iter(stream.__next__, b""))
+        member = member._replace(crc=fresh.crc, packed_size=packed_size)
         self._sink.seek(member.offset)
         self._sink.write(_local_header(member))
         self._sink.seek(0, os.SEEK_END)
         self.members.append(member)
-        return hasher.entry(), size
 
     def finish(self) -> None:
         start = self._sink.tell()

@@ -1,0 +1,42 @@
+"""What the lookups of this machine's packages share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+LICENCE_NAME = re.compile(r"licen[cs]e|copying|copyright|notice|unlicense", re.IGNORECASE)
+
+
+class HostPackage(NamedTuple):
+    kind: str
+    """Its type in a package URL: "deb", "rpm", "apk", "conda", "vcpkg" or "brew"."""
+    name: str
+    version: str
+    vendor: str = ""
+    """The Linux distribution."""
+    qualifiers: Mapping[str, str] = {}
+    """What else tells this build from others. An empty value is unknown."""
+    licence: str = ""
+    """As the package states it."""
+    texts: tuple[Path, ...] = ()
+    """Its licence files."""
+
+
+def text_of(path: Path) -> str:
+    """Empty if it cannot be read: provenance is never a reason to fail."""
+    try:
+        return path.read_text("utf-8", "replace")
+    except OSError:
+        return ""
+
+
+def files_below(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def paragraphs(text: str) -> Iterator[dict[str, str]]:
+    """Those of a Debian control file, with the first line of each field."""
+    return (dict(re.findall(r"(?m)^([\w-]+): *(.*)", part)) for part in text.split("\n\n"))

@@ -1,0 +1,116 @@
+"""The repair of one wheel: plan, edit, audit the real new bytes, write."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from wheelcheck.machine.distribution import WheelDistribution
+from wheelcheck.machine.facts import FactStore
+from wheelcheck.machine.machine import Setup
+from wheelcheck.model import Finding, Repair, TargetReport
+from wheelcheck.options import RepairOptions
+from wheelcheck.platforms import LAYOUTS
+from wheelcheck.repairs.choice import strategies_for
+from wheelcheck.repairs.draft import Draft, Workshop
+from wheelcheck.repairs.leftovers import leftovers
+from wheelcheck.repairs.paperwork import papers_for
+from wheelcheck.repairs.plan import RefusalError
+from wheelcheck.repairs.planner import Planner
+from wheelcheck.repairs.tags import new_platform_tags, tagged
+from wheelcheck.repairs.wheelhouse import Wheelhouse, packing
+from wheelcheck.rules import Examination
+from wheelcheck.target import Target
+
+
+class Auditor(NamedTuple):
+    """How the wheel and its drafts are judged."""
+
+    setup: Callable[[Target], Setup]
+    """What is installed with the wheel."""
+    examine: Callable[[Setup], Examination]
+    conclude: Callable[[Sequence[Examination], Iterable[Finding]], TargetReport]
+    """The report on these findings, once the policy has had its say."""
+    elsewhere: Callable[[WheelDistribution], Iterable[Finding]]
+    """For a wheel that stays tagged `any`: what it meets on the systems that it has no binaries for."""
+
+
+class Outcome(NamedTuple):
+    report: TargetReport
+    wheel: WheelDistribution
+    """What users will install: the input itself, unless a repaired one was written."""
+
+
+def repair_wheel(
+    wheel: WheelDistribution,
+    targets: Sequence[Target],
+    options: RepairOptions,
+    *,
+    auditor: Auditor,
+    facts: FactStore,
+    linked_by_others: frozenset[str],
+    wheelhouse: Wheelhouse,
+    scratch: Path,
+) -> Outcome:
+    """Make `wheel` load on `targets`, and put it in `wheelhouse`; or else report why not, and write nothing.
+
+    `linked_by_others` are the lower-case names that wheels which require this one import. The outcome's new files lie
+    in `scratch`.
+    """
+    strategies = strategies_for(wheel, targets, options, facts)
+    planners = {strategy: Planner(strategy, linked_by_others) for strategy in strategies}
+    setups = [auditor.setup(target) for strategy in strategies for target in strategy.targets]
+    mend = [planners[strategy].mend for strategy in strategies for _ in strategy.targets]
+    workshop = Workshop(wheel, strategies, options, facts, scratch)
+
+    def extend_plans(examinations: Sequence[Examination], draft: Draft) -> bool:
+        """Whether these examinations, one for each setup, called for more than was planned."""
+        return any([extend(e, draft.items) for extend, e in zip(mend, examinations, strict=True)])  # noqa: C419
+
+    def audit(draft: Draft, platforms: Sequence[str], layout: str) -> list[Examination]:
+        assumed = tuple(glob.escape(name) for strategy in strategies for name in strategy.plan.assumed)
+        drafted = (s._replace(subject=draft.wheel, assumed=s.assumed + assumed) for s in setups)
+        return [
+            auditor.examine(s._replace(target=tagged(s.target, platforms)._replace(layout=layout))) for s in drafted
+        ]
+
+    before = [auditor.examine(setup) for setup in setups]
+    layout = targets[0].layout
+    try:
+        planned = extend_plans(before, Draft(wheel))
+        # Plans only grow, and there is only so much to vendor, so this ends.
+        while True:
+            draft = workshop.build()
+            platforms = new_platform_tags(draft, strategies)
+            papers = papers_for(draft, platforms, options)
+            with packing(draft, papers, options, facts.pool, scratch) as packed:
+                after = audit(draft, platforms, layout) if planned or platforms else before
+                if extend_plans(after, draft):
+                    planned = True
+                    continue
+                findings = [*leftovers(before, after, strategies)]
+                findings += auditor.elsewhere(draft.wheel) if targets[0].portable and not platforms else ()
+                notes = [note for strategy in strategies for note in strategy.notes()]
+                report = auditor.conclude(after, findings)
+                if not report.ok:
+                    return Outcome(replace(report, notes=tuple(notes), repair=Repair()), wheel)
+                others = [audit(draft, platforms, other) for other in LAYOUTS if other != layout and draft.outputs]
+                if any(extend_plans(examinations, draft) for examinations in others):
+                    continue
+                notes += (*_faults_in_layouts(others, auditor), *papers.notes)
+                done = wheelhouse.put(wheel, papers.filename, packed(), (*draft.actions, *papers.actions), options)
+                return Outcome(replace(report, notes=tuple(dict.fromkeys(notes)), repair=done), draft.wheel)
+    except RefusalError as refusal:
+        report = auditor.conclude(before, (finding for examination in before for finding in examination.findings))
+        return Outcome(replace(report, ok=False, notes=(f"cannot be repaired: {refusal}",), repair=Repair()), wheel)
+
+
+def _faults_in_layouts(layouts: Iterable[Sequence[Examination]], auditor: Auditor) -> Iterator[str]:
+    for examinations in layouts:
+        own = [finding for examination in examinations for finding in examination.findings if finding.owner is None]
+        for finding in auditor.conclude(examinations, own).findings if own else ():
+            if finding.severity == "error":
+                yield f"with --layout {examinations[0].machine.target.layout}: {finding.message}"
