@@ -174,7 +174,7 @@ def test_a_long_run_shows_progress_in_a_log(project, cli, monkeypatch):
     monkeypatch.setattr("wheelcheck.cli.progress._SECONDS_BETWEEN_LINES", 0)
     for version in ("1", "2"):
         project.wheel(app(), version=version)
-    assert (cli("audit", "dist").err, cli("audit", "-q", "dist").err) == ("wheelcheck: 1 of 2 wheels are done\n", "")
+    assert (cli("audit", "dist").err, cli("audit", "-q", "dist").err) == ("wheelcheck: 1 of 2 wheels done\n", "")
 
 
 @pytest.mark.parametrize(

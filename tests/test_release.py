@@ -269,6 +269,7 @@ def test_diff_against_a_published_release_sees_what_vanished(cli):
     ]
     done = cli("diff", *arguments, "dist")
     assert done.status == 0 and done.out.endswith("no error in 2 wheels; 3 gone\n")
+    assert "- platform manylinux x86_64; macOS x86_64; win_amd64 (3.10)\n" in done.out
     assert cli("diff", "--strict", *arguments, "dist").status == 1
     assert cli("diff", "--strict", *arguments, new).status == 0
 

@@ -49,7 +49,7 @@ class ConsoleProgress(Progress):
             if sys.stderr.isatty():
                 self._draw(_WHEELS, done, total, f"{done} of {total}")
             elif done < total:
-                self._now_and_then(f"{done} of {total} wheels are done")
+                self._now_and_then(f"{done} of {total} wheels done")
 
     def _now_and_then(self, message: str) -> None:
         if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:

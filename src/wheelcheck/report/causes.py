@@ -40,17 +40,34 @@ class Release(NamedTuple):
         return _shared((note, wheel) for wheel in self.wheels for note in wheel.notes)
 
     @property
-    def changes(self) -> dict[Change, Wheels]:
-        """Of `diff`. A new finding is among the causes already."""
-        changes = ((change, wheel) for wheel in self.wheels for change in wheel.changes or ())
-        return _shared(pair for pair in changes if (pair[0].kind, pair[0].change) != ("finding", "added"))
+    def changes(self) -> list[tuple[list[Change], Wheels]]:
+        """Of `diff`, with those that are alike together. A new finding is among the causes already."""
+        alike: dict[Hashable, list[Change]] = {}
+        having = []
+        for wheel in self.wheels:
+            for change in wheel.changes or ():
+                if (change.kind, change.change) != ("finding", "added"):
+                    alike.setdefault(key := _change_likeness(change), []).append(change)
+                    having.append((key, wheel))
+        return [(alike[key], wheels) for key, wheels in _shared(having).items()]
+
+
+def _change_likeness(change: Change) -> Hashable:
+    if change.kind == "export":
+        return change.kind, _stem(change.subject)
+    return (change.kind, change.change) if change.kind == "platform" else change
+
+
+def _stem(binary: str | None) -> str:
+    """One module is _ext.pyd here and _ext.abi3.so there."""
+    return identity("", None, binary)[1].partition(".")[0]
 
 
 def _shared(pairs: Iterable[tuple[T, TargetReport]]) -> dict[T, Wheels]:
-    found: dict[T, list[TargetReport]] = {}
+    found: dict[T, dict[int, TargetReport]] = {}
     for item, wheel in pairs:
-        found.setdefault(item, []).append(wheel)
-    return {item: tuple(wheels) for item, wheels in found.items()}
+        found.setdefault(item, {})[id(wheel)] = wheel
+    return {item: tuple(wheels.values()) for item, wheels in found.items()}
 
 
 def releases_of(report: Report) -> list[Release]:
@@ -68,8 +85,8 @@ def releases_of(report: Report) -> list[Release]:
 def likeness(finding: Finding) -> tuple[str, ...]:
     """What a cause keeps from wheel to wheel and from version to version."""
     owner = finding.involves[-1] if finding.owner and finding.involves else ""
-    # One module is _ext.pyd here and _ext.abi3.so there. Of the binaries that lack a GPU, only the first is named.
-    binary = "" if finding.code == "missing-gpu-code" else identity("", None, finding.binary)[1].partition(".")[0]
+    # Of the binaries that lack a GPU, only the first is named.
+    binary = "" if finding.code == "missing-gpu-code" else _stem(finding.binary)
     return *identity(finding.code, finding.library, None), binary, owner
 
 

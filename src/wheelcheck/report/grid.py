@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from wheelcheck.binary.cuda import GpuCode
-from wheelcheck.model import Finding, Floor, Interpreter, Port, Requires, TargetReport
+from wheelcheck.model import Finding, Floor, Interpreter, Port, Requires, TargetReport, counted
 from wheelcheck.report.causes import Release, is_gone
 from wheelcheck.report.common import name_of, title
 
@@ -92,13 +92,17 @@ def _column_order(python: Interpreter) -> tuple[int, Interpreter]:
 
 def which(wheels: Sequence[TargetReport], release: Release) -> str:
     """Some of a release's wheels in the grid's words, such as "win32; macOS arm64 (3.12, 3.13)"."""
-    if len(wheels) == len(release.wheels):
-        return f"all {len(wheels)} wheels"
-    pythons, chosen = _pythons(wheels), set(map(id, wheels))
+    chosen = set(map(id, wheels))
+    others = [wheel for wheel in release.wheels if id(wheel) not in chosen and not is_gone(wheel)]
+    if not others:
+        return f"all {counted(len(wheels), 'wheel')}"
+    return min(_told_apart(wheels, others), f"all but {_told_apart(others, wheels)}", key=len)
+
+
+def _told_apart(wheels: Sequence[TargetReport], others: Sequence[TargetReport]) -> str:
     ports = sorted({port for wheel in wheels if wheel.build for port in wheel.build.ports}, key=_row_order)
-    others = [wheel for wheel in release.wheels if id(wheel) not in chosen]
-    if len(ports) > 1 and set(pythons).isdisjoint(_pythons(others)):
-        return f"every wheel for {', '.join(map(str, pythons))}"
+    if len(ports) > 1 and set(_pythons(wheels)).isdisjoint(_pythons(others)):
+        return f"Python {', '.join(map(str, _pythons(wheels)))}"
 
     def named(port: Port) -> str:
         ours, rest = _on(port, wheels), _on(port, others)

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from wheelcheck.model import Finding, Report
-from wheelcheck.report.causes import Cause, Release, causes_of
+from wheelcheck.model import Change, Finding, Report, counted
+from wheelcheck.binary.symbols import demangle
+from wheelcheck.report.causes import Cause, Release, Wheels, causes_of, is_gone
 from wheelcheck.report.common import change_lines, rows
 from wheelcheck.report.grid import Grid, grid_of, which
 
 IN_DEPENDENCIES = "Inside dependencies, and no fault of these wheels' own files:"
 _MAX_PACKAGES = 3
+_KINDS_OF_CHANGE = ("platform", "floor", "gpu", "requirement", "library", "export", "finding")
 
 
 class Entry(NamedTuple):
@@ -42,13 +44,10 @@ def entry_of(cause: Cause, release: Release) -> Entry:
 
 def outline_of(release: Release, report: Report) -> Outline:
     entries = [entry_of(cause, release) for cause in causes_of(release.wheels)]
-    changes = []
-    for change, wheels in release.changes.items():
-        first, *symbols = change_lines(change)
-        changes += [first if change.kind == "platform" else f"{first}  [{which(wheels, release)}]", *symbols]
+    changes = [_change(alike, which(wheels, release)) for alike, wheels in sorted(release.changes, key=_kind_order)]
     compared = any(wheel.changes is not None for wheel in release.wheels)
     notes = (
-        note if len(wheels) == len(release.wheels) else f"{note}  [{which(wheels, release)}]"
+        note if len(wheels) == sum(not is_gone(wheel) for wheel in release.wheels) else f"{note}  [{which(wheels, release)}]"
         for note, wheels in release.notes.items()
     )
     return Outline(
@@ -59,6 +58,21 @@ def outline_of(release: Release, report: Report) -> Outline:
         (*notes, *_company(release)),
         grid_of(release, report.findings),
     )
+
+
+def _kind_order(group: tuple[list[Change], Wheels]) -> int:
+    return _KINDS_OF_CHANGE.index(group[0][0].kind)
+
+
+def _change(alike: Sequence[Change], wheels: str) -> str:
+    first = alike[0]
+    if first.kind == "platform":
+        return next(change_lines(Change(first.kind, first.change, wheels)))
+    if first.kind == "export":
+        most = max(len(change.symbols) for change in alike)
+        detail = "up to " * any(len(change.symbols) < most for change in alike) + counted(most, "symbol")
+        first = replace(first, detail=f"{detail}, such as {demangle(first.symbols[0])}")
+    return f"{next(change_lines(first))}  [{wheels}]"
 
 
 def _company(release: Release) -> Iterator[str]:
