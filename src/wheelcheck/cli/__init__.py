@@ -18,7 +18,7 @@ from wheelcheck.tuning import tune_interpreter
 from wheelcheck.version import __version__
 
 _COMMANDS = ("audit", "repair", "tree", "diff", "doctor", "verify", "explain", "cache", "completion")
-_ALIASES = ("show", "needed")
+_ALIASES = ("show", "needed", "replace-needed")
 _INTERRUPTED = 130
 
 
@@ -31,7 +31,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"wheelcheck.cli.{cmd_name}").command
+        command: click.Command = import_module(f"wheelcheck.cli.{cmd_name.replace('-', '_')}").command
         return command
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from packaging.utils import canonicalize_name
 
 from wheelcheck.binary.symbols import demangle
-from wheelcheck.model import Change, Finding, Run, TargetReport, counted, sized
+from wheelcheck.model import Change, Finding, Run, TargetReport, counted
 
 # Control characters, and those that reorder or hide text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
@@ -86,19 +86,12 @@ def _run_line(run: Run) -> str:
     return "  ".join(filter(None, (verdict, run.subject, run.output and f"({run.output})", disagreement)))
 
 
-def _growth(size: int) -> str:
-    return f"{sized(size)} added" if size >= 0 else f"{sized(-size)} smaller"
-
-
-def outcome_lines(target: TargetReport) -> Iterator[str]:
+def outcome_lines(target: TargetReport, *, verbose: bool = True) -> Iterator[str]:
     """What `repair`, `diff` and `verify` add to a report."""
-    if repair := target.repair:
-        yield from (f"{action.kind:<8} {action.subject}  ({action.reason})" for action in repair.actions)
-        if repair.output:
-            growth = _growth(repair.size_added) if repair.actions else "unchanged: it needs no repair"
-            yield f"{'wrote' if repair.written else 'would write'} {repair.output}  ({growth})"
-        else:
-            yield "not repaired: nothing was written"
+    if target.repair:
+        from wheelcheck.report.repair import repair_lines
+
+        yield from repair_lines(target.repair, verbose=verbose)
     if target.changes is not None:
         yield from (
             (line for change in target.changes for line in change_lines(change)) if target.changes else ["no change"]

@@ -40,7 +40,7 @@ def render(report: Report) -> str:
             outline = outline_of(release, report)
             remarks, grid = (*outline.changes, *outline.notes), [*text.grid_lines(outline.grid, text.Painter(False))]
         else:
-            remarks, grid = (*first.notes, *outcome_lines(first)), []
+            remarks, grid = (*first.notes, *outcome_lines(first, verbose=False)), []
         lines += (*(f"wheelcheck: {printable(f'{subject}: {line}')}" for line in remarks), *map(text.line_start, grid))
     lines += (_annotation(entry, "the release", repository) for entry in run_entries(report.findings))
     lines += (_command("notice", [note], title="wheelcheck") for note in report.notes)

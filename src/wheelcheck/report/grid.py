@@ -96,13 +96,14 @@ def which(wheels: Sequence[TargetReport], release: Release) -> str:
     others = [wheel for wheel in release.wheels if id(wheel) not in chosen and not is_gone(wheel)]
     if not others:
         return f"all {counted(len(wheels), 'wheel')}"
-    return min(_told_apart(wheels, others), f"all but {_told_apart(others, wheels)}", key=len)
+    names, rest = _told_apart(wheels, others), _told_apart(others, wheels)
+    return f"all but {rest[0]}" if len(rest) == 1 and len(names) > 2 and not is_gone(wheels[0]) else "; ".join(names)
 
 
-def _told_apart(wheels: Sequence[TargetReport], others: Sequence[TargetReport]) -> str:
+def _told_apart(wheels: Sequence[TargetReport], others: Sequence[TargetReport]) -> list[str]:
     ports = sorted({port for wheel in wheels if wheel.build for port in wheel.build.ports}, key=_row_order)
     if len(ports) > 1 and set(_pythons(wheels)).isdisjoint(_pythons(others)):
-        return f"Python {', '.join(map(str, _pythons(wheels)))}"
+        return [f"Python {', '.join(map(str, _pythons(wheels)))}"]
 
     def named(port: Port) -> str:
         ours, rest = _on(port, wheels), _on(port, others)
@@ -111,7 +112,7 @@ def _told_apart(wheels: Sequence[TargetReport], others: Sequence[TargetReport]) 
             return ", ".join(map(title, ours))
         return f"{port} ({', '.join(map(str, _pythons(ours)))})" if rest else str(port)
 
-    return "; ".join(dict.fromkeys(map(named, ports)))
+    return list(dict.fromkeys(map(named, ports)))
 
 
 def needs(all_requires: Sequence[Requires]) -> str:

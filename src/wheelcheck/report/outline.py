@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from wheelcheck.model import Change, Finding, Report, counted
 from wheelcheck.binary.symbols import demangle
+from wheelcheck.model import Change, Finding, Report, counted
 from wheelcheck.report.causes import Cause, Release, Wheels, causes_of, is_gone
 from wheelcheck.report.common import change_lines, rows
 from wheelcheck.report.grid import Grid, grid_of, which
@@ -47,7 +47,9 @@ def outline_of(release: Release, report: Report) -> Outline:
     changes = [_change(alike, which(wheels, release)) for alike, wheels in sorted(release.changes, key=_kind_order)]
     compared = any(wheel.changes is not None for wheel in release.wheels)
     notes = (
-        note if len(wheels) == sum(not is_gone(wheel) for wheel in release.wheels) else f"{note}  [{which(wheels, release)}]"
+        note
+        if len(wheels) == sum(not is_gone(wheel) for wheel in release.wheels)
+        else f"{note}  [{which(wheels, release)}]"
         for note, wheels in release.notes.items()
     )
     return Outline(

@@ -79,7 +79,7 @@ def _target(target: TargetReport, paint: Painter, verbosity: int) -> Iterator[st
     body = [
         *([paint("faint", f"  requires: {needed}")] if needed else ()),
         *(paint("faint", f"  note: {note}") for note in target.notes),
-        *(f"  {printable(line)}" for line in outcome_lines(target)),
+        *(f"  {printable(line)}" for line in outcome_lines(target, verbose=verbosity > 0)),
     ]
     if verbosity > 0:
         body = [paint("faint", f"  as: {target.machine or 'any machine'}"), *body]
