@@ -229,7 +229,7 @@ def test_first_choices_are_those_of_the_full_search(project, monkeypatch):
         for version in "123":
             requires = [
                 requirement(other) + rng.choice(["", "; extra == 'x'"])
-                for other in rng.sample(names, 2)
+                for other in rng.sample(names, rng.randrange(3))
                 if other != name
             ]
             project.dependency({}, name, version=version, requires=requires)
@@ -239,6 +239,14 @@ def test_first_choices_are_those_of_the_full_search(project, monkeypatch):
     monkeypatch.setattr(resolver, "first_choices", lambda *a: None)
     assert quick == [chosen(project, *requires) for requires in roots]
     assert sum(map(bool, shortcuts)) >= 5
+
+
+def test_common_conflicts_need_no_search(project, packages, monkeypatch):
+    monkeypatch.setattr("wheelcheck.resolve.backtrack.search", None)
+    project.dependency({}, "z", requires=["b<3", "gone", "lost"])
+    target = project.audit(project.wheel(SOUND, requires=["b", "z", "absent"]))
+    assert [(package.name, package.version) for package in target.environment] == [("b", "2.0"), ("z", "1.0")]
+    assert sorted(finding.library for finding in target.findings) == ["absent", "gone", "lost"]
 
 
 VERSIONS = ["0.9", "1", "1.0.post1", "1.0+cpu", "1.1.dev1", "1.1rc1", "1.1", "1.1.5", "1.2", "2.0a1", "2.0", "1!0.1"]

@@ -60,11 +60,12 @@ def taken(report):
         ("-i {index}\nbase<2; sys_platform == 'linux'", "2.0"),
         ("--no-index\n-i {index}\nbase<2", ""),
         ("--pre", "3.0b1"),
+        ("--from-the-future\n-f my old wheels\nbase<2", "1.0"),
     ],
 )
 def test_constraints(index, audit, monkeypatch, text, expected):
     make_wheel("new", {}, "base", "3.0b1", PURE)
-    Path("pins").mkdir()
+    make_wheel("pins/my old wheels", {}, "base", "1.0", PURE)
     Path("pins/inner.txt").write_text("base<2")
     Path("pins/outer.txt").write_text(text.format(files=f"{index.root}/files", index=index.url, root=index.root))
     index.faults = [
@@ -85,6 +86,43 @@ def test_what_is_not_honoured_gets_a_note(index, audit, monkeypatch):
     words = ["PIP_NO_DEPS", "UV_OVERRIDE", "--no-binary", "--editable", "base<2", "gone"]
     assert taken(report) == "2.0"
     assert [word for note in report.notes for word in words if word in note] == words
+
+
+def test_a_line_is_never_dropped_in_silence(audit):
+    Path("pins.txt").write_text("- base==1.0")
+    with pytest.raises(wheelcheck.InputError, match="line 1"):
+        audit(constraint=["pins.txt"])
+
+
+def test_only_binary_and_prefer_binary(index, audit, monkeypatch):
+    Path("new/base-3.0.tar.gz").touch()
+    assert "3.0" in audit(find_links=["new"]).targets[0].notes[0]
+    monkeypatch.setenv("PIP_PREFER_BINARY", "1")
+    assert audit(find_links=["new"]).targets[0].notes == ()
+    assert audit(find_links=["new"], with_=["base==3.0"]).exit_code == 0
+    monkeypatch.setenv("PIP_ONLY_BINARY", "other,Base")
+    assert audit(find_links=["new"], with_=["base==3.0"]).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("page", "status"),
+    [
+        ("<html></html>", 1),
+        ("<title>base: links</title><form action='+refresh'></form>", 1),
+        ("<div id='root'></div><script src='/portal.js'></script>", 2),
+        ("<title>Log in</title>to see /simple/base/", 2),
+    ],
+)
+def test_an_empty_page_is_told_from_one_that_asks_to_sign_in(index, audit, page, status):
+    index.faults = [("/simple/", lambda request: request.answer(200, page.encode()))]
+    assert audit(index_url=index.url).exit_code == status
+
+
+def test_a_wheels_url_is_a_target(project, index):
+    wheel = project.dependency(app(), "app")
+    report = wheelcheck.audit([f"{index.root}/files/{wheel.name}?token=s3cret", "http://me:s3cret@127.0.0.1:x"])
+    assert [(target.ok, bool(target.error)) for target in report.targets] == [(False, False), (False, True)]
+    assert "s3cret" not in wheelcheck.render(report, "json")
 
 
 def test_uvs_indexes_come_first_and_have_named_credentials(index, audit, monkeypatch):

@@ -76,6 +76,8 @@ def _expand(
         yield from (_open(resources, path) for path in paths)
     elif os.path.lexists(text):
         yield _open(resources, text)
+    elif text.lower().startswith(("http://", "https://")):
+        yield _download(resources, text)
     elif _RELEASE.fullmatch(text) and not text.endswith(".whl"):
         from wheelcheck.resolve.releases import release_wheels
 
@@ -86,6 +88,18 @@ def _expand(
         yield from _matches(resources, text)
     else:
         raise InputError(text, "no such file or folder")
+
+
+def _download(resources: Resources, url: str) -> Subject:
+    from wheelcheck.resolve.offer import download_at
+
+    # The file's name stands for the URL, which may hold secrets.
+    link = download_at(url)
+    name = link.filename.rpartition("@")[2]
+    try:
+        return Subject(name, resources.catalog.opener.open(link))
+    except WheelcheckError as error:
+        return Subject(name, verdict=failed(name, error))
 
 
 def _matches(resources: Resources, text: str) -> Iterator[Subject]:

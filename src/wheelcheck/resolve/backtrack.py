@@ -25,6 +25,7 @@ class Conflict(NamedTuple):
 class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):
     def __init__(self, chooser: Chooser) -> None:
         self._chooser = chooser
+        self._priorities: dict[str, tuple[list[_Information], Priority]] = {}
 
     def identify(self, requirement_or_candidate: Need | Candidate) -> str:
         return identify(requirement_or_candidate)
@@ -50,7 +51,11 @@ class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):
         information: Mapping[str, Iterator[_Information]],
         backtrack_causes: Sequence[_Information],
     ) -> Priority:
-        return priority(identifier, [entry.requirement for entry in information[identifier]])
+        """It is asked for every open name in every round."""
+        entries, known = list(information[identifier]), self._priorities.get(identifier)
+        if known is None or known[0] != entries:
+            known = self._priorities[identifier] = entries, priority(identifier, [e.requirement for e in entries])
+        return known[1]
 
     def find_matches(
         self,

@@ -48,7 +48,8 @@ class Catalog:
     def offers(self, name: str) -> list[Offer]:
         if name not in self._offers:
             offers = (offer for offer in map(parse_offer, self._links_for(name)) if offer and offer.name == name)
-            self._offers[name] = [offer for offer in offers if self._old_enough(offer)]
+            built = self.settings.only_binary.isdisjoint((name, ":all:"))
+            self._offers[name] = [offer for offer in offers if (offer.tags or built) and self._old_enough(offer)]
         return self._offers[name]
 
     def _links_for(self, name: str) -> list[Download]:

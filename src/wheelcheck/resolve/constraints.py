@@ -15,7 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelcheck.errors import InputError
 from wheelcheck.resolve.remarks import Unhonoured
-from wheelcheck.resolve.settings import Settings, check_url
+from wheelcheck.resolve.settings import Settings, check_url, only_binary
 from wheelcheck.resolve.urls import is_remote, local_path, redact
 from wheelcheck.resolve.web import Web
 from wheelcheck.storage import decode, read_text
@@ -43,8 +43,8 @@ _WITH_VALUE = (
     "only-final",
 )
 _SWITCHES = ("no-index", "pre", "prefer-binary", "require-hashes", "no-require-hashes")
-_WITHOUT_EFFECT = ("only-binary", "prefer-binary", "no-require-hashes", "config-settings", "use-feature")
-"""Wheels are preferred anyway, and nothing is built."""
+_WITHOUT_EFFECT = ("no-require-hashes", "config-settings", "use-feature")
+"""Nothing is built."""
 
 
 class Constraints:
@@ -70,7 +70,10 @@ class Constraints:
             except InvalidRequirement:
                 unset = "; the variable is not set" if "${" in line else ""
                 raise InputError(label, f"line {number} is not a requirement: {redact(line)}{unset}") from None
-            except (getopt.GetoptError, ValueError) as error:
+            except getopt.GetoptError:
+                self._note(f"the option in line {number}", label)
+                continue
+            except ValueError as error:
                 raise InputError(label, f"line {number} is not valid: {error}") from None
             for name, value in options:
                 if name in ("constraint", "requirement") and not requirement:
@@ -101,6 +104,10 @@ class Constraints:
                 self.settings = old._replace(find_links=(*old.find_links, near if os.path.exists(near) else value))
             case "trusted-host":
                 self.settings = old._replace(trusted_hosts=(*old.trusted_hosts, value))
+            case "only-binary":
+                self.settings = old._replace(only_binary=only_binary(value, old.only_binary))
+            case "prefer-binary":
+                self.settings = old._replace(prefer_binary=True)
             case "pre":
                 self.settings = old._replace(prereleases=True)
         return self.settings is not old
@@ -121,7 +128,12 @@ def _options(text: str) -> list[tuple[str, str]]:
     """By long name."""
     words = shlex.split(text.replace("\\", "/") if os.name == "nt" else text)
     short = "".join(f"{flag[1]}:" for flag in _SHORT)
-    found, _ = getopt.gnu_getopt(words, short, [*(f"{name}=" for name in _WITH_VALUE), *_SWITCHES])
+    found, loose = getopt.gnu_getopt(words, short, [*(f"{name}=" for name in _WITH_VALUE), *_SWITCHES])
+    if loose and len(found) == 1 and found[0][0] in ("-c", "-r", "-f", "--constraint", "--requirement", "--find-links"):
+        # A path with spaces, and without quotes.
+        found = [(found[0][0], " ".join((found[0][1], *loose)))]
+    elif loose:
+        raise ValueError("it starts with a dash, and holds more than options")
     return [(_SHORT.get(flag, flag[2:]), value) for flag, value in found]
 
 

@@ -1,4 +1,4 @@
-"""The usual case, in linear time: every first choice holds. `backtrack` gives the same result, and covers the rest."""
+"""The usual case, in linear time: no backtracking is needed. `backtrack` gives the same result, and covers the rest."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from wheelcheck.resolve.needs import Candidate, Need, identify
 
 
 def first_choices(chooser: Chooser, roots: Iterable[Need]) -> list[Candidate] | None:
-    """None as soon as a choice would have to be undone."""
+    """None as soon as a choice would have to be undone together with what followed from it."""
     needs: dict[str, list[Need]] = {}
     best: dict[str, Candidate] = {}
     chosen: dict[str, Candidate] = {}
@@ -20,7 +20,11 @@ def first_choices(chooser: Chooser, roots: Iterable[Need]) -> list[Candidate] | 
         identifier = identify(need)
         needs.setdefault(identifier, []).append(need)
         if identifier in chosen:
-            return chooser.satisfies(chosen[identifier], need)
+            if chooser.satisfies(chosen[identifier], need):
+                return True
+            # A choice that brought nothing with it is simply made again.
+            if chooser.dependencies(chosen.pop(identifier)):
+                return False
         plain = needs.get(need.name, []) if need.extras else []
         if (found := next(chooser.supply.candidates(needs[identifier] + plain), None)) is None:
             return False

@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 
 from wheelcheck.errors import NetworkError
 from wheelcheck.resolve.offer import Download, best_digest, download_at, parse_offer
-from wheelcheck.resolve.urls import is_remote, redact, without_user
+from wheelcheck.resolve.urls import file_name, is_remote, redact, without_user
 from wheelcheck.storage import decode
 
 _SIGN_IN = re.compile(
@@ -39,10 +39,16 @@ def parse_page(url: str, content: bytes, content_type: str) -> list[Download]:
         links = _from_json(url, json.loads(text)) if "json" in content_type else _from_html(url, text)
     except (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError):
         raise NetworkError(f"{redact(url)} is not a valid index page") from None
-    if is_remote(url) and not any(map(parse_offer, links)) and _SIGN_IN.search(text):
+    if is_remote(url) and not any(map(parse_offer, links)) and _asks_to_sign_in(url, text):
         raise NetworkError(f"{redact(url)} answered with a sign-in page; check the credentials for this index")
     # A page on the network must not point at this machine's files.
     return [link for link in links if link.remote or not is_remote(url)]
+
+
+def _asks_to_sign_in(url: str, text: str) -> bool:
+    """A project's page may be empty, and even hold a form, but then it names the project."""
+    interactive = re.search(r"(?i)<(form|script)\b", text) and file_name(redact(url).rstrip("/")) not in text
+    return bool(interactive or _SIGN_IN.search(text))
 
 
 def _from_json(url: str, page: Mapping[str, Any]) -> list[Download]:

@@ -125,13 +125,10 @@ class Resolver:
         roots = [Need(subject.name, SpecifierSet(), frozenset(map(canonicalize_name, extras)))]
         roots += (Need(wheel.name, SpecifierSet()) for wheel in self._additions.wheels)
         roots += needs_of(self._additions.requirements, target)
-        unresolved: list[Unresolved] = []
-        # What the subject itself cannot get needs no search.
-        root = next(chooser.supply.candidates(roots[:1]))
-        for name, needs in by_name(chooser.dependencies(root)).items():
-            if not any(chooser.supply.candidates(needs)):
-                unresolved.append(_explain(name, [(need, root) for need in needs], chooser.supply, target))
-                chooser.abandon(name)
+        hopeless = _hopeless(chooser, roots[0])
+        unresolved = [_explain(name, causes, chooser.supply, target) for name, causes in hopeless.items()]
+        for name in hopeless:
+            chooser.abandon(name)
         while not isinstance(chosen := _search(chooser, roots, subject), list):
             name = next((need.name for need, _ in chosen if need.name != subject.name), subject.name)
             unresolved.append(_explain(name, chosen, chooser.supply, target))
@@ -144,7 +141,8 @@ class Resolver:
         declared = {need.name for c in chosen if c.name == subject.name for need in chooser.stated_needs(c)}
         taken = sorted((c for c in chosen if c.name != subject.name and not c.extras), key=lambda c: c.name)
         wanted = by_name([*chooser.effective(roots, None), *(n for c in chosen for n in chooser.dependencies(c))])
-        newer = filter(None, (chooser.supply.newer_source(c, wanted[c.name]) for c in taken))
+        open_to_source = () if self._catalog.settings.prefer_binary else taken
+        newer = filter(None, (chooser.supply.newer_source(c, wanted[c.name]) for c in open_to_source))
         opened = (
             c.source if isinstance(c.source, Distribution) else self._catalog.opener.open(c.source) for c in taken
         )
@@ -161,6 +159,21 @@ class Resolver:
         needs = chooser.effective([need for need in stated if need.name == name] or [Need(name, SpecifierSet())], None)
         unique = {candidate.version: candidate for candidate in chooser.supply.candidates(needs)} if needs else {}
         return [unique[version] for version in sorted(unique, reverse=True)]
+
+
+def _hopeless(chooser: Chooser, root: Need) -> dict[str, list[_Cause]]:
+    """Needs that nothing satisfies, of candidates that have no alternative. Each would cost a search of its own."""
+    supply = chooser.supply
+    forced = [next(supply.candidates([root]))]
+    seen, found = set(forced), dict[str, list[_Cause]]()
+    for parent in forced:
+        for need in chooser.dependencies(parent):
+            if (first := next(supply.candidates([need]), None)) is None:
+                found.setdefault(need.name, []).append((need, parent))
+            elif first not in seen and supply.is_only_choice(first, [need]):
+                seen.add(first)
+                forced.append(first)
+    return found
 
 
 def _search(chooser: Chooser, roots: Sequence[Need], subject: Distribution) -> list[Candidate] | tuple[_Cause, ...]:

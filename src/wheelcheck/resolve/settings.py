@@ -56,6 +56,9 @@ class Settings(NamedTuple):
     find_links: tuple[str, ...]
     constraints: tuple[str, ...]
     prereleases: bool
+    only_binary: frozenset[str]
+    """The projects whose source does not count, or ":all:"."""
+    prefer_binary: bool
     exclude_newer: datetime | None
     offline: bool
     proxy: str | None
@@ -100,6 +103,8 @@ def load_settings(options: Environment) -> Settings:
         find_links=tuple(dict.fromkeys((*links, *pip.words("find-links"), *uv_links))),
         constraints=(*pip.words("constraint"), *_words("UV_CONSTRAINT"), *(os.fspath(c) for c in options.constraint)),
         prereleases=options.pre or pip.switch("pre"),
+        only_binary=only_binary(pip.text("only-binary")),
+        prefer_binary=pip.switch("prefer-binary"),
         exclude_newer=_exclude_newer(options, pip, remarks),
         offline=options.offline,
         proxy=pip.text("proxy") or None,
@@ -112,6 +117,12 @@ def load_settings(options: Environment) -> Settings:
         retries=int(_number(pip, "retries", 3)),
         remarks=tuple(remarks),
     )
+
+
+def only_binary(text: str, earlier: frozenset[str] = frozenset()) -> frozenset[str]:
+    for name in text.replace(",", " ").split():
+        earlier = frozenset() if name == ":none:" else earlier | {canonicalize_name(name)}
+    return earlier
 
 
 def check_sources(settings: Settings) -> None:

@@ -119,6 +119,14 @@ class Supply:
             self.passed_over[PassedOver(wanted.name, version, flaw)] = None
         return not flaw
 
+    def is_only_choice(self, candidate: Candidate, needs: Sequence[Need]) -> bool:
+        """As far as the listings show. Nothing more is fetched to find out."""
+        wanted = self._wanted(needs)
+        if wanted is None or isinstance(candidate.source, Distribution):
+            return candidate.name in self.sources.fixed
+        allowed = self._wheels_for(wanted).ladder.allowed(wanted.specifier, prereleases=True, lowest=False)
+        return all(version == candidate.version for version in allowed)
+
     def metadata(self, candidate: Candidate) -> Metadata:
         source = candidate.source
         return source.metadata if isinstance(source, Distribution) else self._opener.metadata(source)

@@ -9,6 +9,7 @@ import copy
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from wheelcheck.errors import InputError
@@ -142,6 +143,8 @@ class Archive:
         data = self.source.read(start, length)
         members: list[Member] = []
         unpack, at, packed_total = CENTRAL_HEADER.unpack_from, 0, 0
+        # Member(...) would be a call of Python code for each of many thousand members.
+        make = partial(tuple.__new__, Member)
         while at < length:
             magic, made_by, _, flags, method, stamp, crc, packed, size, n, m, k, _, _, attrs, offset = unpack(data, at)
             if magic != b"PK\1\2":
@@ -153,7 +156,7 @@ class Archive:
             at += 46 + n + m + k
             if "/." in name or "//" in name or "\\" in name or ":" in name or "\0" in name or name[:1] in "/.":
                 name = self._plain_name(name)
-            member = Member(name, size, packed, crc, method, offset + shift, flags, stamp, made_by, attrs)
+            member = make((name, size, packed, crc, method, offset + shift, flags, stamp, made_by, attrs))
             if size > packed * 8 or flags & 1 or method != DEFLATED or offset + packed > start:
                 self._check_plausible(member, start)
             packed_total += packed

@@ -15,20 +15,21 @@ Row = tuple[str, int | None]
 
 
 def parse_record(data: bytes, label: object) -> dict[str, Row]:
-    rows: dict[str, Row] = {}
-    text = data.decode("utf-8-sig", "replace")
+    text = data.decode("utf-8-sig", "replace").replace("\\", "/")
     try:
-        for row in csv.reader(io.StringIO(text, newline="")):
-            if len(row) > 3:
-                # Some tools do not quote a name that holds commas.
-                row = [",".join(row[:-2]), *row[-2:]]
-            name, digest, size = row if len(row) == 3 else (*row, "", "", "")[:3]
-            if name.strip():
-                name = name.replace("\\", "/").removeprefix("./")
-                rows[name] = (digest.strip(), int(size) if size.strip().isdecimal() and len(size) < 20 else None)
-    except csv.Error as error:
+        rows = (row if len(row) == 3 else _three_columns(row) for row in csv.reader(io.StringIO(text, newline="")))
+        return {
+            name.removeprefix("./"): (digest.strip(), int(size) if size.strip().isdecimal() else None)
+            for name, digest, size in rows
+            if name.strip()
+        }
+    except (csv.Error, ValueError) as error:
         raise InputError(label, f"RECORD cannot be read: {error}") from None
-    return rows
+
+
+def _three_columns(row: list[str]) -> list[str]:
+    # Some tools do not quote a name that holds commas.
+    return [",".join(row[:-2]), *row[-2:]] if len(row) > 3 else [*row, "", "", ""][:3]
 
 
 def format_record(rows: Iterable[tuple[str, Row]]) -> bytes:
