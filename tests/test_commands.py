@@ -291,7 +291,7 @@ def test_diff(project, cli):
         "+ requirement more",
         "+ library msvcp140.dll",
         "int gone(void)",
-        "- platform cp312-cp312-win32",
+        "- platform win32",
     ):
         assert line in done.out
     assert "error[needs-redistributable]" in done.out and "error[missing-library]" not in done.out

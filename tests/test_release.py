@@ -355,3 +355,11 @@ def test_an_ignore_for_another_system_is_not_unused(project, cli):
     )
     notes = cli("audit", "--format", "json", project.wheel(linux_app(), tag=LINUX)).json()["notes"]
     assert [note.split()[2] for note in notes] == ["missing-library:libx.so.1", "wrong-tag"]
+
+
+def test_a_repair_takes_its_systems_table(project, cli):
+    project.built({"core.dll": core()})
+    wheel = project.wheel(app())
+    Path("pyproject.toml").write_text('[tool.wheelcheck.windows.repair]\nadd-path = "build"\nwheel-dir = "out"')
+    assert cli("repair", "--dry-run", wheel).status == 0 and not Path("out").exists()
+    assert cli("repair", wheel).status == 0 and Path("out", wheel.name).exists()

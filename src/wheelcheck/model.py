@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
 
@@ -23,8 +23,7 @@ class Source:
         return f"{self.file}:{self.line}"
 
 
-@dataclass(frozen=True, order=True)
-class Interpreter:
+class Interpreter(NamedTuple):
     """A Python 3 that a wheel is for."""
 
     kind: str
@@ -40,8 +39,7 @@ class Interpreter:
         return f"{name}3{f'.{self.minor}' if self.minor else ''}{self.variant}{'+' * self.onwards}"
 
 
-@dataclass(frozen=True, order=True)
-class Port:
+class Port(NamedTuple):
     """A platform tag without its version."""
 
     family: str
@@ -62,8 +60,7 @@ class Build:
     ports: tuple[Port, ...]
 
 
-@dataclass(frozen=True, order=True)
-class Floor:
+class Floor(NamedTuple):
     """The oldest version that serves, of "glibc", "musl", "macOS" or "Windows"."""
 
     name: str
@@ -129,7 +126,7 @@ class Finding:
     severity: Severity
     message: str
     hint: str
-    remedy: Remedy = Remedy()
+    remedy: Remedy = field(default_factory=Remedy)
     """What `hint` was made from, where a repair or the code could mend it."""
     binary: str | None = None
     """The file whose import fails."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wheelcheck.codes import did_you_mean
-from wheelcheck.errors import InputError
+from wheelcheck.errors import InputError, UsageError
 from wheelcheck.options import Environment, Policy, RepairOptions
 from wheelcheck.options.table import SYSTEMS, Option, Shape, key_of, options_of
 from wheelcheck.storage import read_text
@@ -25,6 +25,8 @@ def _nearest() -> Path | None:
 
 def load(chosen: str | None) -> dict[str, Any]:
     """Values by field name, and under "per_system" those of each system's table. Paths start from the file's folder."""
+    if chosen == "":
+        raise UsageError("--config takes a file's name, and was given an empty one")
     path = _nearest() if chosen is None else Path(chosen)
     text = read_text(path) if path else ""
     # Importing the parser would slow every small run down.

@@ -28,7 +28,7 @@ def command(words: tuple[str, ...]) -> None:
 
     It also takes what a user saw: an error's number such as 126, its text, or - for a traceback on stdin.
     """
-    text = decode(sys.stdin.buffer.read()) if words == ("-",) else " ".join(words)
+    text = decode(sys.stdin.buffer.read()) if words == ("-",) and sys.stdin else " ".join(words)
     named = re.search(r"(?:error|warning)\[([a-z-]+)\]", text)
     if not words:
         click.echo("\n".join(f"{name:<26}{entry.severity:<9}{entry.summary}" for name, entry in CODES.items()))

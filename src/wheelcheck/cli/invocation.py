@@ -21,7 +21,7 @@ from wheelcheck.options.table import Shape, key_of, options_of
 from wheelcheck.report import render
 from wheelcheck.storage import check_output, write_output
 
-T = TypeVar("T", bound=Environment | Policy | RepairOptions)
+T = TypeVar("T", bound=Options)
 _OPTIONS = options_of(Environment, Policy, RepairOptions)
 
 
@@ -65,16 +65,16 @@ class Invocation:
             winner = f"--{key}" if name in given else f"the configured {key}"
             yield from ((winner, f"--{key_of(other)}") for other in option.overrides if value and other in given)
 
-    def options(self, cls: type[T]) -> T:
-        """A flag replaces a configured value, and a system's table the general one. Lists add up."""
-        general = self._configured
-        special = general.get("per_system", {})
-        per_system = {system: cls(**self._values(cls, general, own)) for system, own in special.items()}
-        plain = cls(**self._values(cls, general))
-        own: Any = {s: own for s, own in per_system.items() if own != plain}
-        return cls(**self._values(cls, general) | ({"per_system": own} if own else {}))
+    def options(self, cls: type[T], **fixed: Any) -> T:
+        """A flag replaces a configured value, and a system's table the general one. Lists add up.
 
-    def _values(self, cls: type[T], *tables: dict[str, Any]) -> dict[str, Any]:
+        `fixed` holds for every system, whatever is given.
+        """
+        tables, general = self._configured.get("per_system", {}), self._values(cls, self._configured) | fixed
+        special = {system: self._values(cls, self._configured, table) | fixed for system, table in tables.items()}
+        return cls(**general, per_system={system: cls(**own) for system, own in special.items() if own != general})
+
+    def _values(self, cls: type[Options], *tables: dict[str, Any]) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for name, option in options_of(cls).items():
             given, configured = self._given.get(name), [table[name] for table in tables if name in table]
@@ -104,7 +104,10 @@ class Invocation:
         if self._output:
             write_output(self._output, rendered.encode("utf-8", "backslashreplace"))
         else:
-            click.echo(rendered, nl=False, color=self.colour)
+            try:
+                click.echo(rendered, nl=False, color=self.colour)
+            except OSError as failure:
+                raise InputError("stdout", f"cannot be written: {describe(failure)}") from None
         if self._output or self.format != "text":
             for error in (target.error for target in report.targets if target.error):
                 self.progress.say(f"error: {error}", always=True)
