@@ -17,7 +17,7 @@ from wheelcheck.cli.progress import ConsoleProgress
 from wheelcheck.errors import InputError, UsageError, describe
 from wheelcheck.model import Report
 from wheelcheck.options import Environment, Policy, RepairOptions
-from wheelcheck.options.table import Shape, key_of, options_of
+from wheelcheck.options.table import Options, Shape, key_of, options_of
 from wheelcheck.report import render
 from wheelcheck.storage import check_output, write_output
 
