@@ -153,6 +153,12 @@ def test_at_signs_tokens_and_urls_of_wheels(project, index, audit):
     assert taken(audit(index_url=index.url.replace("//", "//t0ken@"), no_cache=True)) == "1.0"
 
 
+def test_the_client_names_itself_and_an_installer_as_devpi_needs(index, audit):
+    audit(index_url=index.url)
+    own, *others = index.requests[0][1]["User-Agent"].split()
+    assert own.startswith("wheelcheck/") and any(word.startswith("pip/") for word in others)
+
+
 def test_netrc(index, audit):
     index.authorization = basic("me:secret")
     Path("netrc").write_text("machine 127.0.0.1 login me password secret")

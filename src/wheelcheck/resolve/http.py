@@ -20,6 +20,8 @@ from wheelcheck.resolve.urls import is_remote, is_well_formed, redact, without_u
 from wheelcheck.version import __version__
 
 T = TypeVar("T")
+# At the short address of an index, devpi lists files only for a client that names an installer.
+_USER_AGENT = f"wheelcheck/{__version__} (compatible; pip/26)"
 _LONGEST_WAIT = 60
 _MAX_REDIRECTS = 20
 _PASSING = (408, 429, 500, 502, 503, 504, 520, 522, 524)
@@ -63,7 +65,7 @@ class Client:
                         proxy=proxy,
                         trust_env=settings.proxy_variables and not proxy,
                         timeout=settings.timeout,
-                        headers={"User-Agent": f"wheelcheck/{__version__}"},
+                        headers={"User-Agent": _USER_AGENT},
                     )
                 except ImportError:
                     raise UsageError("a SOCKS proxy is set, which needs `pip install socksio`") from None

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import TYPE_CHECKING
+
+from packaging.utils import canonicalize_name
 
 from wheelcheck.cache import Cache
 from wheelcheck.errors import NetworkError
@@ -23,47 +26,51 @@ class ForbiddenPageError(NetworkError):
 
 def fetch_page(url: str, cache: Cache, web: Web) -> list[Download] | None:
     """None if there is no such page."""
-    key = without_user(url)
+    key = f"links at {without_user(url)}"
     stored = cache.get("pages", key)
-    etag, rows = stored or (None, None)
+    etag, known_digest, rows = stored or (None, None, None)
     known = None if rows is None else list(map(Download._make, rows))
     if stored and web.offline:
         return known
 
     def consume(response: httpx2.Response) -> list[Download] | None:
+        from wheelcheck.resolve.http import read_body, refusal
+
         if response.status_code == 304 and etag:
             return known
-        links = _links(url, response)
-        public = [link._replace(location=redact(link.location)) for link in links or ()]
+        if response.status_code in (404, 410):
+            cache.put("pages", key, (None, None, None))
+            return None
+        if response.status_code != 200:
+            error = refusal(response, url)
+            raise ForbiddenPageError(str(error)) if response.status_code == 403 else error
+        body, reached = read_body(response, url, MAX_PAGE_SIZE), str(response.url)
+        content_type = response.headers.get("Content-Type", "text/html").lower()
+        validators = response.headers.get("ETag"), hashlib.sha256(f"{reached} {content_type}".encode() + body).digest()
+        if validators == (etag, known_digest):
+            return known
+        links = _links(url, reached, body, content_type)
+        public = [link._replace(location=redact(link.location)) for link in links]
         # A signed link is a secret, and expires. What is kept of such a page serves --offline alone.
-        tag = response.headers.get("ETag") if public == links else None
-        entry = tag, None if links is None else list(map(tuple, public))
-        if entry != stored:
-            cache.put("pages", key, entry)
+        cache.put("pages", key, (*(validators if public == links else (None, None)), list(map(tuple, public))))
         return links
 
     return web.client(url).get(url, {"Accept": _ACCEPT} | ({"If-None-Match": etag} if etag else {}), consume)
 
 
-def _links(url: str, response: httpx2.Response) -> list[Download] | None:
-    from wheelcheck.resolve.http import read_body, refusal
+def _links(url: str, reached: str, body: bytes, content_type: str) -> list[Download]:
     from wheelcheck.resolve.listing import parse_page
 
-    if response.status_code in (404, 410):
-        return None
-    if response.status_code != 200:
-        error = refusal(response, url)
-        raise ForbiddenPageError(str(error)) if response.status_code == 403 else error
-    content_type, reached = response.headers.get("Content-Type", "text/html").lower(), str(response.url)
-    links = parse_page(reached, read_body(response, url, MAX_PAGE_SIZE), content_type)
+    links = parse_page(reached, body, content_type)
     if not any(map(parse_offer, links)):
-        asked, answered = (
-            file_name(redact(address).removesuffix("index.html").rstrip("/")) for address in (url, reached)
-        )
-        if asked != answered:
+        if _last_name(url) != _last_name(reached):
             raise NetworkError(
                 f"{redact(url)} leads to {redact(reached)}, which lists no files; does it ask to sign in?"
             )
         if "html" not in content_type and "json" not in content_type:
             raise NetworkError(f"{redact(url)} is not a valid index page")
     return links
+
+
+def _last_name(url: str) -> str:
+    return canonicalize_name(file_name(redact(url).removesuffix("index.html").rstrip("/")))

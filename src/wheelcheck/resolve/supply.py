@@ -45,6 +45,7 @@ class Supply:
     def __init__(self, opener: Opener, target: Target, sources: Sources) -> None:
         self._opener, self._target, self.sources = opener, target, sources
         self._ranks = installable_tags(target)
+        self._installable = frozenset(self._ranks)
         self._wheels: dict[tuple[str, str | None, bool], _Wheels] = {}
         self._searches: dict[object, Iterator[Candidate]] = {}
         self._made: dict[object, Candidate] = {}
@@ -98,9 +99,8 @@ class Supply:
         if key not in self._wheels:
             ranked: dict[Version, list[tuple[int, Offer]]] = {}
             for offer in self.offers(wanted.name, wanted.url):
-                ranks = [self._ranks[tag] for tag in offer.tags if tag in self._ranks]
-                if ranks and offer.version and self._may_take(offer, wanted):
-                    ranked.setdefault(offer.version, []).append((min(ranks), offer))
+                if (fitting := offer.tags & self._installable) and offer.version and self._may_take(offer, wanted):
+                    ranked.setdefault(offer.version, []).append((min(self._ranks[tag] for tag in fitting), offer))
             best = {
                 version: max(pairs, key=lambda pair: (not pair[1].link.yanked, -pair[0], pair[1].build))[1]
                 for version, pairs in ranked.items()
