@@ -43,7 +43,7 @@ class Platform(NamedTuple):
 
 _WINDOWS_ONLY = frozenset({"winreg", "msvcrt", "winsound", "nt", "_winapi", "_overlapped"})
 _POSIX_ONLY = frozenset({"fcntl", "grp", "posix", "pty", "pwd", "readline", "resource", "syslog", "termios", "tty"})
-_POSIX_FOLDERS = ("lib/python{x}.{y}{t}/site-packages", "bin", "include/python{x}.{y}{t}")
+_POSIX_FOLDERS = ("lib/{python}{x}.{y}{t}/site-packages", "bin", "include/{python}{x}.{y}{t}")
 _TARGET_FOLDERS = ("", "bin", "include")
 
 WINDOWS = Platform(

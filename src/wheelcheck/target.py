@@ -161,6 +161,7 @@ class Target(NamedTuple):
             x=self.python[0],
             y=self.python[1],
             t="t" * self.free_threaded,
+            python="pypy" if self.implementation == "pypy" else "python",
             tag=self.tag,
             dashed_tag=self.tag.replace("_", "-"),
             machine=self.machine,

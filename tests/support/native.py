@@ -85,11 +85,12 @@ def pe(
 ):
     """`needs` maps each DLL to its symbols; "#7" is an ordinal. A .pyd is a module with `answer()`, an .exe a program.
 
-    More options: value, load_flags, link (linker flags).
+    More options: value, load_flags, link (linker flags), extra (C source).
     """
     needs, module, program = dict(needs or {}), name.partition(".")[0] * name.endswith(".pyd"), name.endswith(".exe")
     imports = [symbol.replace("#", "ordinal") for symbols in needs.values() for symbol in symbols]
     extra = _DELAY_HELPER * bool(delay) + (_LOAD_CONFIG % more["load_flags"] if "load_flags" in more else "")
+    extra += more.get("extra", "")
     system = ["LoadLibraryA", "GetProcAddress"] * bool(delay) + ["ExitProcess"] * program
     extra += "void ExitProcess(int); void start(void) { ExitProcess(total()); }" * program
     needs |= ({python: _PYTHON} if module else {}) | ({"kernel32.dll": system} if system else {})
@@ -136,11 +137,11 @@ def pe(
 def elf(folder, name, exports=(), needs=None, *, platform="x86_64", rpath=None, runpath=None, version=None, **more):
     """`needs` maps each library to its symbols, which may be "name@VERSION"; None is the library of unlinked symbols.
 
-    NAME.abi3.so is a module. More options: value, link (linker flags).
+    NAME.abi3.so is a module. More options: value, link (linker flags), extra (C source).
     """
     needs, module = needs or {}, name.partition(".")[0] * name.endswith(".abi3.so")
     imports = [symbol.partition("@")[0] for symbols in needs.values() for symbol in symbols]
-    _compile(folder, platform, exports, imports, value=more.get("value", 1), module=module)
+    _compile(folder, platform, exports, imports, value=more.get("value", 1), module=module, extra=more.get("extra", ""))
     flags = [*more.get("link", ()), *([] if module else ["-soname", name])]
     for number, (library, symbols) in enumerate((library, symbols) for library, symbols in needs.items() if library):
         needed_version = symbols[0].partition("@")[2] if symbols else None
@@ -159,20 +160,24 @@ def elf(folder, name, exports=(), needs=None, *, platform="x86_64", rpath=None, 
 
 
 @_kept
-def macho(folder, name, exports=(), needs=None, *, platform="mac_arm64", rpaths=(), weak=(), value=1):
-    """`name` is the install name, or NAME.abi3.so for a module. `needs` maps install names to symbols."""
+def macho(folder, name, exports=(), needs=None, *, platform="mac_arm64", rpaths=(), weak=(), value=1, extra=""):
+    """`name` is the install name, or NAME.abi3.so for a module. `needs` maps install names to symbols.
+
+    None is the library of flat symbols. `extra` is C source.
+    """
     needs, module = needs or {}, name.partition(".")[0] * name.endswith(".abi3.so")
     _compile(
         folder,
         platform,
         exports,
         [s for symbols in needs.values() for s in symbols],
+        extra=extra,
         value=value,
         module=module,
         prefix="_",
     )
     flags = ["-undefined", "dynamic_lookup", *(f"-Wl,-rpath,{path}" for path in rpaths), "-install_name", name, "-L."]
-    for number, (library, symbols) in enumerate(needs.items()):
+    for number, (library, symbols) in enumerate((library, symbols) for library, symbols in needs.items() if library):
         (folder / f"libneed{number}.dylib").write_bytes(macho(library, tuple(symbols), platform=platform))
         flags.append(f"-weak-lneed{number}" if library in weak else f"-lneed{number}")
     zig(folder, "cc", "-target", TRIPLES[platform], "-shared", "-s", "code.o", *flags, "-o", "out.dylib")

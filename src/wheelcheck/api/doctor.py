@@ -16,10 +16,12 @@ from packaging.utils import canonicalize_name
 from wheelcheck.api.graph import graph_of
 from wheelcheck.api.policy import Gate
 from wheelcheck.api.resources import Resources
+from wheelcheck.api.shared_causes import each_cause_once
 from wheelcheck.api.verdicts import conclude
 from wheelcheck.errors import InputError
 from wheelcheck.host import libraries as host
-from wheelcheck.host.installed import Installation, loose_distribution, walk
+from wheelcheck.host.installed import Installation
+from wheelcheck.host.loose import loose_files
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Host, Setup, binaries_of
 from wheelcheck.model import Report, TargetReport, counted
@@ -40,7 +42,7 @@ def doctor(
     progress: Progress | None = None,
     graph: bool = False,
 ) -> Report:
-    """Examine an installed environment (by default the running one), a folder, or one library.
+    """Examine an installed environment (by default the running one), a folder, or one library or program.
 
     With `imports`, only those modules are followed. Nothing is imported for real.
     """
@@ -60,23 +62,22 @@ def doctor(
             everything = [*installation.distributions.values(), installation.unowned()]
             subjects = [d for d in everything if not around or any(_lies_in(file, place) for file in d.files)]
         else:
-            everything = _loose(place)
+            everything = loose_files(place, resources.facts)
             subjects = everything[:1]
         target = _target(resources, installation, everything, place, running=path is None)
         real = _host(installation, target)
         chosen = list(_importers(subjects, imports, place)) or [
             (d, ()) for d in subjects if binaries_of(d, target.platform)
         ]
+        assumed = tuple(resources.on(target.platform.name).options.assume)
         reports: list[TargetReport] = []
         for subject, modules in chosen:
             others = [d for d in everything if d is not subject]
-            setup = Setup(
-                target, subject, others, subject.metadata.required_names, (), tuple(resources.options.assume), real
-            )
+            setup = Setup(target, subject, others, subject.metadata.required_names, (), assumed, real)
             examination = resources.examine(setup, only=modules)
             # A fault inside another distribution is in that one's report.
             findings = [f for f in examination.findings if modules or f.owner is None or f.severity == "error"]
-            report = conclude(gate, str(subject), [examination.machine], findings)
+            report = conclude(gate, str(subject), [examination.machine], findings, [examination.trace])
             involved = {name for finding in report.findings for name in finding.involves}
             shown = tuple(package for package in report.environment if canonicalize_name(package.name) in involved)
             reports.append(replace(report, environment=shown, graph=graph_of([examination]) if graph else None))
@@ -85,7 +86,7 @@ def doctor(
             f"wheelcheck {__version__} on {platform.platform()}, Python {platform.python_version()}",
             f"{place}: {counted(len(reports), 'distribution')} with native code, checked against {seen}",
         )
-        return Report(tuple(reports), (*notes, *gate.unused()))
+        return Report(tuple(each_cause_once(reports)), (*notes, *gate.unused()))
 
 
 def _lies_in(file: File, place: Path) -> bool:
@@ -97,51 +98,37 @@ def _running_sites() -> list[Path]:
     return [Path(folder) for folder in folders if folder.endswith("-packages") and Path(folder).is_dir()]
 
 
-def _loose(place: Path) -> list[Distribution]:
-    """The thing to examine, and what lies around it."""
-    place = place.absolute()
-    subject, neighbours = loose_distribution(place.name, place), loose_distribution("its folder", place.parent)
-    if place.is_dir():
-        prefix = f"{place.name}/" if (place / "__init__.py").is_file() else ""
-        subject.files += (File(prefix + name, "site", prefix + name, subject, file) for name, file in walk(place))
-        return [subject]
-    subject.files.append(File(place.name, "site", place.name, subject, place))
-    beside = (file for file in sorted(place.parent.iterdir()) if file != place and file.is_file())
-    neighbours.files += (
-        File(file.name, "site", file.name, neighbours, file) for file in beside if file.suffix != ".pth"
-    )
-    return [subject, neighbours]
-
-
 def _target(
     resources: Resources, installation: Installation, found: list[Distribution], place: Path, *, running: bool
 ) -> Target:
     """From the tags of what is installed, or else from the first binary."""
     tags = Counter(tag for d in installation.distributions.values() for tag in d.tags if tag.platform != "any")
     platforms = Counter(tag.platform for tag in tags.elements() if "universal" not in tag.platform)
-    named = next((tag.interpreter for tag, _ in tags.most_common() if tag.abi.startswith("cp")), None)
-    python = resources.python or installation.python or (named and (3, int(named[3:]))) or None
+    tied = (t for tag, _ in tags.most_common() if not tag.abi.startswith(("abi3", "none")) for t in targets_for([tag]))
+    like = next(tied, None)
+    python = resources.python or installation.python or (like.python if like else None)
     if running:
         name, python = host.host_tag(), sys.version_info[:2]
     elif platforms:
-        name = platforms.most_common(1)[0][0]
+        name = min(platforms, key=lambda name: (-platforms[name], name))
     else:
         files = (file for d in found for kind in PLATFORMS for file in binaries_of(d, kind))
         binary = next((part for file in files for part in resources.facts.get(file).slices), None)
         if binary is None and not (place.is_dir() and installation.is_environment):
-            raise InputError(place, "holds no native library" if place.is_dir() else "is not a native library")
+            raise InputError(place, f"{'holds no' if place.is_dir() else 'is not a'} native library or program")
         name = (tag_for(binary) or binary.arch) if binary else host.host_tag()
         linked = (
             entry.library.lower().removeprefix("python3").removesuffix(".dll")
             for entry in (binary.imports if binary else ())
         )
         python = python or next(((3, int(minor)) for minor in linked if minor.isdecimal()), None)
-    abi = "cp3t" if any(tag.abi.endswith("t") for tag in tags) else "none"
-    layout = installation.layout
-    targets = targets_for([Tag(f"cp3{(python or sys.version_info)[1]}", abi, name)], layout=layout)
+    targets = targets_for([Tag(f"cp3{(python or sys.version_info)[1]}", "none", name)], layout=installation.layout)
     if not targets:
         raise InputError(place, f"is for {name}, which is not modelled")
-    return targets[0]._replace(floor=None)
+    target = targets[0]._replace(floor=None)
+    if like is None:
+        return target
+    return target._replace(free_threaded=like.free_threaded, implementation=like.implementation, abi_tag=like.abi_tag)
 
 
 def _host(installation: Installation, target: Target) -> Host:

@@ -21,6 +21,7 @@ from wheelcheck.model import Report, Run, TargetReport
 from wheelcheck.options import Environment, Policy, StrPath
 from wheelcheck.progress import Progress
 from wheelcheck.rules import Examination
+from wheelcheck.target import PythonBuild
 from wheelcheck.wheelfile.archive import Member
 
 
@@ -48,14 +49,12 @@ def verify(
             candidates = [t._replace(layout="venv") for t in targets_of(resources, wheel, interpreter.python)]
             if not candidates:
                 return unmodelled(gate, path, wheel)
-            fitting = (
-                t for t in candidates if (t.platform.sys_platform, t.machine, t.python, t.free_threaded) == interpreter
-            )
-            if (target := next(fitting, None)) is None:
-                have = "Python {2[0]}.{2[1]} for {0} {1}".format(*interpreter)
+            if (target := next(filter(interpreter.runs, candidates), None)) is None:
+                have = f"{interpreter.implementation} {PythonBuild(interpreter.python[1], interpreter.free_threaded)}"
+                have += f" for {interpreter.sys_platform} {interpreter.machine}{' with musl' * interpreter.musl}"
                 raise InputError(path, f"cannot be installed on {have}; name a Python that fits with --python")
             examination = resources.examine(resources.setup(wheel, target, batch.wheels))
-            report = conclude(gate, path, [examination.machine], examination.findings)
+            report = conclude(gate, path, [examination.machine], examination.findings, [examination.trace])
             runs = _load_all(resources, real, examination)
             return replace(report, runs=runs, ok=report.ok and all(run.loaded is not False for run in runs))
 

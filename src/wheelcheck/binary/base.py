@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import starmap
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-READER_VERSION = 3
+READER_VERSION = 4
 """Part of every cache key. Raise it when a reader's output changes."""
 MAX_TABLE_SIZE = 256 << 20
 MAX_NAME_LENGTH = 1 << 20
@@ -105,17 +105,6 @@ class Import(NamedTuple):
     """"import", or "delay" or "weak" for those that do not stop the load."""
 
 
-class Edit(NamedTuple):
-    """Changes to a binary. Each format applies those that it knows."""
-
-    renames: Mapping[str, str] = {}
-    """Imported library, as the binary spells it, to its new name."""
-    identity: str | None = None
-    """A new SONAME or install name."""
-    search_paths: tuple[str, ...] = ()
-    """Run paths to add."""
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Binary:
     """The facts that a loader reads. Every field is plain data, so that it can be cached."""
@@ -170,8 +159,3 @@ class Binary:
     def load(cls, dumped: dict[str, Any]) -> Self:
         records: dict[str, Any] = {name: tuple(starmap(kind, dumped[name])) for name, kind in cls.records.items()}
         return cls(**dumped | records)
-
-    def edited(self, edit: Edit) -> Self:
-        """The facts that the file would have after `edit`."""
-        imports = tuple(i._replace(library=edit.renames.get(i.library, i.library)) for i in self.imports)
-        return replace(self, imports=imports)

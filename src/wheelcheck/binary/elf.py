@@ -7,10 +7,10 @@ from array import array
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 from wheelcheck.binary import cuda, elf_hardware
-from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
+from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
 from wheelcheck.binary.clues import clues
 from wheelcheck.binary.elf_hardware import Segment
 
@@ -91,12 +91,13 @@ class Elf(Binary):
     level_used: int = 1
     """The highest level whose instructions the assembler saw."""
     tests_cpu: bool = False
-    """Whether it holds a `cpuid`. Looked for only where it uses more than it says it needs."""
+    """Whether it holds a `cpuid`, or asks another library. Looked for only where it uses more than it says it needs."""
 
     @property
     def cpu_level(self) -> int:
         """The x86-64 level below which it does not run."""
-        return self.level_needed if self.tests_cpu else max(self.level_needed, self.level_used)
+        telling = self.level_used >= elf_hardware.FIRST_TELLING_USE and not self.tests_cpu
+        return max(self.level_needed, self.level_used) if telling else self.level_needed
 
     @cached_property
     def _versioned(self) -> frozenset[str]:
@@ -112,25 +113,6 @@ class Elf(Binary):
         if name not in self.exports:
             return False
         return not version or name not in self._versioned or f"{name}@{version}" in self._versioned
-
-    def edited(self, edit: Edit) -> Self:
-        rename = edit.renames.get
-        return replace(
-            super().edited(edit),
-            soname=edit.identity or self.soname,
-            version_needs={rename(file, file): names for file, names in self.version_needs.items()},
-            undefined=tuple(
-                r._replace(library=edit.renames[r.library]) if r.library in edit.renames else r for r in self.undefined
-            ),
-            rpath=merged_paths(self.rpath, edit) if self.runpath is None else self.rpath,
-            runpath=None if self.runpath is None else merged_paths(self.runpath, edit),
-        )
-
-
-def merged_paths(paths: tuple[str, ...], edit: Edit) -> tuple[str, ...]:
-    """Relative entries stay, since they may lead into a dependency. Folders of the build machine go."""
-    kept = (path for path in paths if path.startswith(("$ORIGIN", "${ORIGIN}")))
-    return tuple(dict.fromkeys((*kept, *edit.search_paths)))
 
 
 def read(image: Image) -> tuple[Elf]:
@@ -204,7 +186,6 @@ class _Parser:
             page_size=elf_hardware.largest_page(self.loads),
             level_needed=needed,
             level_used=used,
-            tests_cpu=used > needed and elf_hardware.tests_cpu(self.file, self.loads),
             gpu_code=cuda.gpu_code(self.file, *named[cuda.ELF_SECTION]) if cuda.ELF_SECTION in named else (),
         )
         if (dynamic := by_kind.get(_PT_DYNAMIC)) and dynamic.file_size:
@@ -213,7 +194,12 @@ class _Parser:
                 binary = self._with_symbols(binary, self._symbol_count(sections_at, sections), by_kind.get(_PT_TLS))
         constants = [named[name] for name in (b".rodata", b".data") if name in named]
         everything = ((load.offset, load.file_size) for load in self.loads)
-        return replace(binary, clues=clues(self.file, (r.name for r in binary.undefined), constants or everything))
+        symbols = [reference.name for reference in binary.undefined]
+        return replace(
+            binary,
+            clues=clues(self.file, symbols, constants or everything),
+            tests_cpu=binary.cpu_level > needed and elf_hardware.tests_cpu(self.file, self.loads, symbols),
+        )
 
     def _with_dynamic(self, binary: Elf, dynamic: Segment) -> Elf:
         libraries: dict[int, list[int]] = {_NEEDED: [], _FILTER: []}

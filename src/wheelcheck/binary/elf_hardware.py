@@ -11,6 +11,8 @@ from typing import NamedTuple
 from wheelcheck.binary.base import Reader
 
 SMALLEST_PAGE, LARGEST_PAGE = 4 << 10, 64 << 10
+FIRST_TELLING_USE = 3
+"""Files that are built for the baseline are commonly marked as using v2."""
 _PROPERTY_NOTE, _ISA_NEEDED, _ISA_USED = 5, 0xC0008002, 0xC0010002
 _CPUID = b"\x0f\xa2"
 # The two bytes also occur inside other instructions. A real one comes soon after its leaf is put in eax.
@@ -18,6 +20,7 @@ _SETS_LEAF = re.compile(
     rb"[\x31\x33]\xc0|\xb8[\x00-\x24]\x00\x00[\x00\x40\x80]|\x89[\xc8\xd0\xd8\xe0\xe8\xf0\xf8]|\x8b\x45"
 )
 _LEAF_DISTANCE = 24
+_ASKS_ANOTHER = re.compile(r"(?i)cpu_?(id|info|feature|support|has|capab|dispatch)|(has|have)_?(avx|bmi)")
 
 
 class Segment(NamedTuple):
@@ -79,8 +82,10 @@ def _aligned(offset: int) -> int:
     return offset + -offset % 8
 
 
-def tests_cpu(file: Reader, loads: Sequence[Segment]) -> bool:
-    """Whether the code holds a `cpuid` instruction."""
+def tests_cpu(file: Reader, loads: Sequence[Segment], symbols: Sequence[str]) -> bool:
+    """Whether the code holds a `cpuid` instruction, or one of the `symbols` that it imports is named for that job."""
+    if any(map(_ASKS_ANOTHER.search, symbols)):
+        return True
     for piece in (piece for load in loads if load.executable for piece in file.pieces(load.offset, load.file_size)):
         at = -1
         while (at := piece.find(_CPUID, at + 1)) >= 0:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from wheelcheck.binary import macho_signature
-from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
+from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
 from wheelcheck.binary.clues import clues
 
 _THIN_64, _THIN_32, FAT, _FAT_64 = b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf"
@@ -60,20 +60,6 @@ class MachO(Binary):
 
     def c_name(self, name: str) -> str:
         return f"_{name}"
-
-    def edited(self, edit: Edit) -> Self:
-        return replace(
-            super().edited(edit),
-            install_name=edit.identity or self.install_name,
-            reexports=tuple(edit.renames.get(name, name) for name in self.reexports),
-            rpaths=merged_paths(self.rpaths, edit),
-            signature="valid",
-        )
-
-
-def merged_paths(paths: tuple[str, ...], edit: Edit) -> tuple[str, ...]:
-    """Relative entries stay, once each. Folders of the build machine go."""
-    return tuple(dict.fromkeys((*(p for p in paths if p.startswith(("@", "/usr/lib/"))), *edit.search_paths)))
 
 
 class Slice(NamedTuple):

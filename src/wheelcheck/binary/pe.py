@@ -6,10 +6,10 @@ import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from wheelcheck.binary import cuda
-from wheelcheck.binary.base import Binary, Edit, FormatError, Image, Import, Reader
+from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
 from wheelcheck.binary.clues import clues
 
 MAGIC = b"MZ"
@@ -42,9 +42,6 @@ class PortableExecutable(Binary):
             return False
         index = int(symbol[1:]) - self.ordinal_base
         return 0 <= index < len(self.ordinal_slots) and bool(self.ordinal_slots[index])
-
-    def edited(self, edit: Edit) -> Self:
-        return replace(super().edited(edit), dependent_load_flags=0)
 
 
 class Section(NamedTuple):

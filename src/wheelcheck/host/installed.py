@@ -17,7 +17,7 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.wheelfile.metadata import Metadata, parse_headers
 from wheelcheck.wheelfile.record import Row, parse_record
 
-_SITES = ("Lib/site-packages", "lib/python3*/*-packages", "Python3*/site-packages", "lib/python/site-packages")
+_SITES = ("Lib/site-packages", "lib/py*3*/*-packages", "Python3*/site-packages", "lib/python/site-packages")
 _LIBRARY_FOLDERS = ("Library", "bin", "Scripts")
 _SCRIPT_FOLDERS = re.compile(r"(?i)(Python3[^/]*/)?Scripts/")
 
@@ -68,10 +68,12 @@ class InstalledDistribution(Distribution):
         if site == self._root:
             # pip moves a --target folder's data files after it has written RECORD.
             name = re.sub(r"^(\.\./)+", "", name)
-            return "data", name, site / name
+            scheme, relative = ("scripts", name.removeprefix("bin/")) if name.startswith("bin/") else ("data", name)
+            return scheme, relative, site / name
         path = Path(os.path.normpath(site / name))
         relative = os.path.relpath(path, self._root).replace(os.sep, "/")
-        scripts_folder = _SCRIPT_FOLDERS.match(relative)
+        posix = site.parent.name.startswith("py")
+        scripts_folder = re.match("bin/", relative) if posix else _SCRIPT_FOLDERS.match(relative)
         return ("scripts", relative[scripts_folder.end() :], path) if scripts_folder else ("data", relative, path)
 
 
@@ -102,7 +104,7 @@ class Installation:
     def python(self) -> tuple[int, int] | None:
         clues = [self.settings.get("version", ""), self.settings.get("version_info", ""), self.sites[0].parent.name]
         clues += (path.name for path in self.root.glob("python3?*.dll"))
-        found = next(filter(None, (re.match(r"(?i)(?:python)?3\.?(\d{1,2})", clue) for clue in clues)), None)
+        found = next(filter(None, (re.match(r"(?i)(?:python|pypy)?3\.?(\d{1,2})", clue) for clue in clues)), None)
         return (3, int(found[1])) if found else None
 
     @cached_property
@@ -121,6 +123,9 @@ class Installation:
         for folder in _LIBRARY_FOLDERS if self.layout != "target" else ():
             found = ((f"{folder}/{name}", path) for name, path in walk(self.root / folder) if path not in owned)
             loose.files += (File(name, "data", name, loose, path) for name, path in found)
+        libraries = (path for path in sorted(self.root.glob("lib/*.*")) if path.is_file() and path not in owned)
+        if self.layout != "target" and self.sites[0].parent.parent == self.root / "lib":
+            loose.files += (File(f"lib/{path.name}", "data", f"lib/{path.name}", loose, path) for path in libraries)
         return loose
 
 

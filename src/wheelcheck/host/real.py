@@ -18,15 +18,18 @@ from wheelcheck.host.libraries import is_host
 from wheelcheck.loader.trace import Entry, How
 from wheelcheck.platforms import WINDOWS
 from wheelcheck.systems.base import System
+from wheelcheck.target import Target
 
 # Both run in the Python under test, which may be far older than ours.
 _DESCRIBE = """import json, platform, sys, sysconfig
 free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")
-print(json.dumps([sysconfig.get_platform(), platform.machine(), sys.version_info[:2], free_threaded]))"""
+kind = sys.implementation.name, "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "")
+print(json.dumps([sysconfig.get_platform(), platform.machine(), sys.version_info[:2], free_threaded, kind]))"""
 _PROBE = """import ctypes, importlib, os, re, sys
 module, path = sys.argv[1:]
 LOADER = ("DLL load failed|WinError (126|127|182|193|1114)|Could not find module|cannot open shared|undefined symbol"
-          "|version `|dlopen|ELF|file too short|cannot load library|Error (loading|relocating)|executable stack")
+          "|version `|dlopen|ELF|file too short|cannot load library|Error (loading|relocating)|executable stack"
+          "|static TLS|cannot dynamically load|DT_RELR|ISA level|multiarray failed to import|dtype size changed")
 def attempt(action, argument):
     try:
         action(argument)
@@ -60,6 +63,14 @@ class Description(NamedTuple):
     machine: str
     python: tuple[int, int]
     free_threaded: bool
+    implementation: str
+    musl: bool
+
+    def runs(self, target: Target) -> bool:
+        described = target.platform.sys_platform, target.machine, target.python, target.free_threaded
+        # A plain `linux` tag is for either C library.
+        musl = self.musl if target.family == "linux" else target.family == "musllinux"
+        return self == (*described, target.implementation, musl)
 
 
 class RealPython:
@@ -107,11 +118,10 @@ class RealPython:
         _, output = self._run(self._executable, "-I", "-c", _DESCRIBE, timeout=120)
         if not (line := re.search(r'\["(win|linux|macosx).*\]', output)):
             raise InputError(self._executable, f"does not start as a Python: {_own_lines(output)}")
-        name, machine, python, free_threaded = json.loads(line[0])
+        name, machine, python, free_threaded, (implementation, musl) = json.loads(line[0])
         machine = {"win32": "x86", "win-amd64": "AMD64", "win-arm64": "ARM64"}.get(name, machine)
-        return Description(
-            {"win": "win32", "macosx": "darwin"}.get(line[1], line[1]), machine, tuple(python), bool(free_threaded)
-        )
+        sys_platform = {"win": "win32", "macosx": "darwin"}.get(line[1], line[1])
+        return Description(sys_platform, machine, tuple(python), bool(free_threaded), implementation, musl)
 
     def make_venv(self, root: Path) -> None:
         status, output = self._run(self._executable, "-I", "-m", "venv", "--without-pip", self._path(root), timeout=300)

@@ -96,9 +96,10 @@ class MacWalk(Walk[MachO]):
     def _check_release(self, file: File, binary: MachO, floor: tuple[int, int]) -> None:
         if (needed := macos.oldest_macos(binary)) and needed > floor:
             # From macOS 11, installers know only major versions.
-            kind = Kind.NEEDS_UPDATE if needed[0] == floor[0] > 10 and not floor[1] else Kind.TOO_NEW
+            update = needed[0] == floor[0] > 10 and not floor[1]
+            kind, name = (Kind.NEEDS_UPDATE, self.system.title) if update else (Kind.TOO_NEW, file.basename)
             symbols = tuple(symbol for symbol, release in macos.newer_symbols(binary).items() if release > floor)
-            self.fault(kind, file.basename, self.brought[file], file=file, symbols=symbols, detail=MinimumOs(needed))
+            self.fault(kind, name, self.brought[file], file=file, symbols=symbols, detail=MinimumOs(needed))
 
     @staticmethod
     def _rejection(binary: MachO) -> Rejection | None:

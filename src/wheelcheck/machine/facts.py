@@ -119,10 +119,6 @@ class FactStore:
             future.set_exception(error)
         return future
 
-    def assume(self, file: File, facts: Facts) -> None:
-        """For a file that is only planned."""
-        self._known[file] = facts
-
     def forget(self, files: Iterable[File]) -> None:
         for file in files:
             self._known.pop(file, None)

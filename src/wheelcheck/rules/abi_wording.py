@@ -13,9 +13,9 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Mend, Remedy
 from wheelcheck.platforms import MACOS
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import Words, dotted, name_of, some_of, who_needs
+from wheelcheck.rules.phrases import Words, and_others, dotted, name_of, some_of, who_needs
 from wheelcheck.systems.library_abis import library_abis
-from wheelcheck.systems.linux import SPARE_STATIC_TLS, oldest_glibc
+from wheelcheck.systems.linux import SPARE_STATIC_TLS, highest_of_each_series, oldest_glibc
 from wheelcheck.systems.macos import oldest_macos
 from wheelcheck.systems.python_abi import stable_since
 from wheelcheck.systems.windows import WindowsSystem
@@ -83,16 +83,18 @@ def _true_tag(machine: Machine) -> str | None:
 
 def too_new(cause: Cause) -> Words:
     fault, details = cause.first.fault, [incident.fault.detail for incident in cause.incidents]
-    subject = name_of(cause, fault.file) if fault.file else fault.chain[-1].name
-    needed = {name for detail in details if isinstance(detail, SymbolVersions) for name in detail.names}
-    needed |= {f"macOS {dotted(detail.version)}" for detail in details if isinstance(detail, MinimumOs)}
+    files = dict.fromkeys(incident.fault.file or incident.fault.importer for incident in cause.incidents)
+    subject = and_others([name_of(cause, file) for file in files], "needs", "need")
+    versions = {name for detail in details if isinstance(detail, SymbolVersions) for name in detail.names}
+    releases = sorted(detail.version for detail in details if isinstance(detail, MinimumOs))
+    needed = [*highest_of_each_series(versions), *(f"macOS {dotted(release)}" for release in releases[-1:])]
     what = ", ".join(sorted(needed)) or f"{some_of(cause.symbols)} of {fault.library}"
     tag = _true_tag(cause.system.machine)
     rows = tuple(("wants", without_result(demangle(symbol))) for symbol in cause.symbols[:3] if needed)
     if fault.kind is Kind.NEEDS_UPDATE:
         rows += (("note", "installers know only major versions, so this fails on Macs that lack the update"),)
     return Words(
-        f"{subject} needs {what}, which {cause.system.target.tag} does not promise",
+        f"{subject} {what}, which {cause.system.target.tag} does not promise",
         Remedy("build it for an older system" + (f", or tag the wheel {tag}" if tag else "")),
         rows,
     )
@@ -106,8 +108,9 @@ def _spans(builds: list[PythonBuild]) -> str:
     return ", ".join(f"{span[0]} to {span[-1]}" if span[1:] else str(span[0]) for span in spans)
 
 
-def _importer(cause: Cause) -> str:
-    return name_of(cause, cause.first.fault.importer)
+def _importers(cause: Cause, singular: str, plural: str) -> str:
+    files = dict.fromkeys(incident.fault.importer for incident in cause.incidents)
+    return and_others([name_of(cause, file) for file in files], singular, plural)
 
 
 def _lacked_by_python(cause: Cause) -> Words:
@@ -122,8 +125,9 @@ def _lacked_by_python(cause: Cause) -> Words:
             advice += f"; or tag the wheel cp3{fits}-abi3" if target.stable_abi else f"; or require Python 3.{fits}"
         else:
             advice += "; or build a wheel for each Python"
+    who = _importers(cause, "imports", "import")
     return Words(
-        f"{_importer(cause)} imports {some_of(cause.symbols)}, which Python {_spans(builds)} does not export",
+        f"{who} {some_of(cause.symbols)}, which Python {_spans(builds)} does not export",
         Remedy(advice),
     )
 
@@ -150,8 +154,9 @@ def unstable_abi(cause: Cause) -> Words:
         joined = max(filter(None, versions))
         advice += f"; or tag the wheel cp3{joined}-abi3"
         note = f"they are stable from 3.{joined}; earlier Pythons export them, without that promise"
+    who = _importers(cause, "imports", "import")
     return Words(
-        f"{_importer(cause)} imports {some_of(cause.symbols)}, outside the stable ABI of Python {oldest}",
+        f"{who} {some_of(cause.symbols)}, outside the stable ABI of Python {oldest}",
         Remedy(advice),
         (("note", note),),
     )
@@ -164,8 +169,9 @@ def abi_mismatch(cause: Cause) -> Words:
     if owner := cause.first.owner:
         rebuild = f"require a release of {owner.name} that is built for {abi.title} {abi.breaks_at}"
     note = ("note", f"it may import, and then fail or compute wrongly where it first uses {abi.title}")
+    who = _importers(cause, "was", "were")
     return Words(
-        f"{_importer(cause)} was built for {abi.title} {abi.breaks_at - 1}, and {installed} gets installed",
+        f"{who} built for {abi.title} {abi.breaks_at - 1}, and {installed} gets installed",
         Remedy(f"{rebuild}, or require {fault.library}<{abi.breaks_at}"),
         (note,) * (fault.kind is Kind.OLD_ABI_ON_USE),
     )

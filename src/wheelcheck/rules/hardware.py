@@ -10,13 +10,12 @@ from wheelcheck.binary.elf_hardware import LARGEST_PAGE
 from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, counted
+from wheelcheck.model import Finding
+from wheelcheck.rules.phrases import and_others
 
 _LARGEST_PAGES = {"arm64": LARGEST_PAGE, "ppc64": LARGEST_PAGE, "ppc64le": LARGEST_PAGE, "loongarch64": 16 << 10}
 _INSTRUCTIONS = {2: "SSE4.2", 3: "AVX2", 4: "AVX-512"}
-# Files that are built for the baseline are commonly marked as using v2.
-_FIRST_TELLING_USE = 3
-_ONE_OF_SEVERAL = re.compile(r"(?i)avx|sse\d|fma|x86[-_]64[-_]v\d|(has|broad)well|(sky|ice|alder|cascade)lake|zen\d")
+_ONE_OF_SEVERAL = re.compile(r"(?i)avx|sse\d|[-_]fma|bmi2|64[-_]v[234]|(has|broad)well|(sky|ice|alder)lake|zen\d")
 """A build that is named for its processor is there to be chosen by other code."""
 
 
@@ -28,23 +27,16 @@ def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
     yield from _cpu_level(machine, {file: binary for file, binary in binaries.items() if file in used})
 
 
-def _subject(files: list[File], singular: str, plural: str) -> str:
-    others = len(files) - 1
-    return (
-        f"{files[0].name} and {counted(others, 'other binary')} {plural}" if others else f"{files[0].name} {singular}"
-    )
-
-
 def _page_size(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]:
     largest = _LARGEST_PAGES.get(machine.target.arch, 0)
     # A file that fits no page at all is refused, and reported as that.
     unfit = sorted((f for f, b in binaries.items() if 0 < b.page_size < largest), key=lambda f: binaries[f].page_size)
     if unfit:
-        pages = f"{binaries[unfit[0]].page_size >> 10}K"
+        subject = and_others([file.name for file in unfit], "loads", "load")
         yield Finding(
             code="page-size",
             severity="warning",
-            message=f"{_subject(unfit, 'loads', 'load')} only on kernels with pages of up to {pages}",
+            message=f"{subject} only on kernels with pages of up to {binaries[unfit[0]].page_size >> 10}K",
             hint=f"link with -Wl,-z,max-page-size={largest}, and pass --page-size {largest} to an old patchelf",
             binary=unfit[0].name,
             affects=tuple(sorted(file.name for file in unfit)),
@@ -53,19 +45,16 @@ def _page_size(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]
 
 
 def _cpu_level(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]:
-    levels = {
-        file: binary.cpu_level
-        for file, binary in binaries.items()
-        if (binary.level_needed > 1 or binary.cpu_level >= _FIRST_TELLING_USE) and not _ONE_OF_SEVERAL.search(file.name)
-    }
+    demanding = ((file, binary.cpu_level) for file, binary in binaries.items() if binary.cpu_level > 1)
+    levels = {file: level for file, level in demanding if not _ONE_OF_SEVERAL.search(file.name)}
     if files := sorted(levels, key=lambda file: -levels[file]):
         level = levels[files[0]]
+        subject = and_others([file.name for file in files if levels[file] == level], "needs", "need")
         marked = binaries[files[0]].level_needed == level
         yield Finding(
             code="needs-cpu-feature",
             severity="warning",
-            message=f"{_subject(files, 'needs', 'need')} {'up to ' * (len(set(levels.values())) > 1)}x86-64-v{level}"
-            f" ({_INSTRUCTIONS[level]}), which {machine.target.tag} does not promise",
+            message=f"{subject} x86-64-v{level} ({_INSTRUCTIONS[level]}), which {machine.target.tag} does not promise",
             hint="build without -march=native, or test the processor before such code runs",
             binary=files[0].name,
             affects=tuple(sorted(file.name for file in files)),

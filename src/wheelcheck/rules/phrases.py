@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wheelcheck.loader.faults import Fault, Provider
 from wheelcheck.machine.distribution import File
-from wheelcheck.model import Mend, Remedy
+from wheelcheck.model import Mend, Remedy, counted
 from wheelcheck.platforms import LINUX, WINDOWS, Platform
 from wheelcheck.rules.causes import Cause
 from wheelcheck.systems.names import leaf
@@ -42,6 +42,12 @@ def dotted(version: tuple[int, ...]) -> str:
 def some_of(names: Sequence[str]) -> str:
     """Such as "a, b, c and 4 more"."""
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+
+
+def and_others(binaries: Sequence[str], singular: str, plural: str) -> str:
+    """The start of a sentence, such as "a.so and 2 other binaries need"."""
+    others = f" and {counted(len(binaries) - 1, 'other binary')} {plural}" if binaries[1:] else f" {singular}"
+    return binaries[0] + others
 
 
 def library_of(cause: Cause) -> str:

@@ -11,7 +11,7 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.model import Mend, Remedy, counted
 from wheelcheck.rules import abi_wording
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import Words, dotted, how_to_reach, library_of, name_of, who_needs
+from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, who_needs
 from wheelcheck.systems.linux import home_of
 from wheelcheck.systems.names import leaf
 
@@ -97,12 +97,8 @@ def _symbol_rows(cause: Cause, symbols: tuple[str, ...]) -> Iterator[tuple[str, 
 def _missing_symbol(cause: Cause) -> Words:
     machine, fault, symbols = cause.system.machine, cause.first.fault, cause.symbols
     assert fault.importer is not None
-    others = len({incident.fault.importer for incident in cause.incidents}) - 1
-    who = (
-        f"{fault.importer.name} and {counted(others, 'other binary')} import"
-        if others
-        else f"{fault.importer.name} imports"
-    )
+    importers = dict.fromkeys(file.name for incident in cause.incidents for file in incident.fault.chain[-1:])
+    who = and_others(list(importers), "imports", "import")
     lacks = f"{leaf(fault.library)} lacks" if fault.library else "no loaded library defines"
     rows = tuple(_symbol_rows(cause, symbols))
     found = fault.file if isinstance(fault.file, File) else None

@@ -84,6 +84,10 @@ def _split(version: str) -> tuple[str, tuple[int, ...]]:
     )
 
 
+def highest_of_each_series(versions: Iterable[str]) -> list[str]:
+    return list({_split(version)[0]: version for version in sorted(versions, key=_split)}.values())
+
+
 class Manylinux:
     """The libraries and symbol versions of one manylinux tag."""
 
@@ -112,7 +116,7 @@ class Manylinux:
 
     def beyond(self, versions: Iterable[str]) -> list[str]:
         """The highest version of each series that this policy does not promise."""
-        return list({_split(v)[0]: v for v in sorted(filter(self.exceeds, versions), key=_split)}.values())
+        return highest_of_each_series(filter(self.exceeds, versions))
 
 
 class LinuxSystem(System):

@@ -1,0 +1,178 @@
+"""What each Python, and NumPy, supply to an extension."""
+
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+
+import pytest
+from packaging.tags import Tag, parse_tag
+
+from tests.support.native import elf, macho, pe
+from tests.support.wheels import IMPORTS_EXT, LINUX
+from wheelcheck.binary.clues import CLUES
+from wheelcheck.host.libraries import host_tag
+from wheelcheck.systems.library_abis import library_abis
+from wheelcheck.systems.stdlib import standard_modules
+from wheelcheck.target import targets_for
+
+PLATFORMS = {"linux": "manylinux_2_28_x86_64", "macos": "macosx_11_0_arm64", "windows": "win_amd64"}
+
+
+def target(tag, python=None):
+    return targets_for(parse_tag(tag), python)[0]
+
+
+def extension(system, *symbols, dll="python3.dll", **options):
+    if system == "windows":
+        data = pe("_ext.pyd", (), {dll.upper(): list(symbols)}, python=dll, **options)
+        return {"app/__init__.py": IMPORTS_EXT, "app/_ext.pyd": data}
+    build = elf if system == "linux" else macho
+    return {
+        "app/__init__.py": IMPORTS_EXT,
+        "app/_ext.abi3.so": build("_ext.abi3.so", (), {None: list(symbols)}, **options),
+    }
+
+
+def found(project, files, tag, **options):
+    findings = project.audit(project.wheel(files, tag=tag), **options).findings
+    return [(f.severity, f.code, *f.symbols) for f in findings]
+
+
+@pytest.mark.parametrize(
+    ("tag", "suffix"),
+    [
+        ("cp37-cp37m-manylinux1_i686", ".cpython-37m-i386-linux-gnu.so"),
+        ("cp310-cp310-musllinux_1_2_armv7l", ".cpython-310-arm-linux-gnueabihf.so"),
+        ("cp311-cp311-musllinux_1_2_armv7l", ".cpython-311-arm-linux-musleabihf.so"),
+        ("cp311-cp311-linux_armv6l", ".cpython-311-arm-linux-gnueabihf.so"),
+        ("cp313-cp313t-win_arm64", ".cp313t-win_arm64.pyd"),
+        ("pp311-pypy311_pp73-manylinux2014_i686", ".pypy311-pp73-x86-linux-gnu.so"),
+        ("pp311-pypy311_pp73-macosx_11_0_arm64", ".pypy311-pp73-darwin.so"),
+        ("pp39-pypy39_pp73-win_amd64", ".pypy39-pp73-win_amd64.pyd"),
+        ("graalpy312-graalpy250_312_native-win_amd64", ".graalpy250-312-native-x86_64-win32.pyd"),
+        ("graalpy312-graalpy250_312_native-macosx_11_0_arm64", ".graalpy250-312-native-aarch64-darwin.so"),
+    ],
+)
+def test_suffixes_are_those_of_published_wheels(tag, suffix):
+    assert target(tag).extension_suffixes[0] == suffix
+    assert Tag(*tag.split("-")) in target(tag).installable_tags()
+
+
+def test_the_running_python_is_described_truly():
+    threaded = "t" * ("t" in getattr(sys, "abiflags", ""))
+    here = target(f"cp3{sys.version_info[1]}-cp3{sys.version_info[1]}{threaded}-{host_tag()}")
+    assert here.extension_suffixes == tuple(EXTENSION_SUFFIXES)
+    public = {name for name in standard_modules(here) if not name.startswith(("_", "xx", "test"))}
+    assert {"os", "ctypes", "sys"} <= public <= sys.stdlib_module_names
+
+
+def test_standard_modules_follow_the_version_and_the_system():
+    old, new, far = (standard_modules(target(f"cp3{minor}-none-win_amd64")) for minor in (7, 12, 29))
+    assert {"distutils", "imp"} <= old - new and {"tomllib", "zoneinfo"} <= new - old
+    assert "compression" in far and "winreg" in far and not {"fcntl", "pty", "curses"} & far
+
+
+def test_markers():
+    pypy, win32 = target("pp311-pypy311_pp73-win_amd64").markers(), target("cp312-cp312-win32").markers()
+    assert (pypy["implementation_name"], pypy["platform_python_implementation"]) == ("pypy", "PyPy")
+    assert win32["platform_machine"] == "AMD64"
+
+
+@pytest.mark.parametrize("system", PLATFORMS)
+def test_a_symbol_must_be_in_every_promised_python(project, system):
+    files, platform = extension(system, "PyErr_GetRaisedException"), PLATFORMS[system]
+    for python in ("3.9", "3.13"):
+        (finding,) = project.audit(project.wheel(files, tag=f"cp39-abi3-{platform}"), python_version=python).findings
+        assert (finding.code, finding.symbols) == ("wrong-python", ("PyErr_GetRaisedException",))
+        assert "3.9 to 3.11" in finding.message and "cp312-abi3" in finding.hint
+    assert found(project, files, f"cp312-abi3-{platform}") == []
+    later = project.wheel(files, tag=f"cp39-abi3-{platform}", headers="Requires-Python: >=3.12\n")
+    assert project.verdict(later) == []
+
+
+@pytest.mark.parametrize(
+    ("symbol", "pythons", "expected"),
+    [
+        ("PyParser_SimpleParseString", "cp39-cp39", None),
+        ("PyParser_SimpleParseString", "cp311-cp311", "error wrong-python"),
+        ("PyParser_SimpleParseString", "cp39-abi3", "error wrong-python"),
+        ("PyCode_NewEmpty", "cp39-abi3", "warning unstable-abi"),
+        ("PyCode_NewEmpty", "cp311-cp311", None),
+        ("PyUnicode_AsUTF8AndSize", "cp39-abi3", "warning unstable-abi"),
+        ("PyUnicode_AsUTF8AndSize", "cp310-abi3", None),
+        ("PyErr_OfTheFuture", "cp314-cp314", "error wrong-python"),
+        ("PyErr_OfTheFuture", "cp325-cp325", None),
+        ("PyErr_OfTheFuture", "cp325-abi3", None),
+        ("PySolver_Run", "cp311-cp311", "error missing-symbol"),
+    ],
+)
+def test_symbols_by_version(project, symbol, pythons, expected):
+    verdict = found(project, extension("linux", symbol), f"{pythons}-{PLATFORMS['linux']}")
+    assert verdict == ([(*expected.split(), symbol)] if expected else [])
+
+
+def test_a_shipped_library_may_define_what_python_lacks(project, linux):
+    symbol = "PyErr_OfTheFuture"
+    files = {
+        "app/__init__.py": IMPORTS_EXT,
+        "app/_ext.abi3.so": elf("_ext.abi3.so", (), {"libshim.so": [symbol]}, rpath="$ORIGIN"),
+        "app/libshim.so": elf("libshim.so", (symbol,)),
+    }
+    assert found(project, files, LINUX) == []
+    assert linux.run([project.wheel(files, tag=LINUX)], "import app; print(app.answer())") == (True, "2")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pythons", "sound"),
+    [
+        ("cpython-312-x86_64-linux-gnu", "cp312-cp312", True),
+        ("cpython-312-x86_64-linux-gnu", "cp312-abi3", False),
+        ("abi3t", "cp39-abi3", False),
+        ("abi3t", "cp315-abi3.abi3t", True),
+        ("abi3", "cp315-abi3.abi3t", False),
+        ("abi3", "pp311-pypy311_pp73", False),
+    ],
+)
+@pytest.mark.parametrize("python", ["3.12", "3.15"])
+def test_every_promised_python_must_see_the_suffix(project, suffix, pythons, sound, python):
+    files = {f"_ext.{suffix}.so": elf("_ext.abi3.so")}
+    verdict = found(project, files, f"{pythons}-{PLATFORMS['linux']}", python_version=python)
+    assert verdict == ([] if sound else [("error", "wrong-python")])
+
+
+def test_pypy_has_a_library_of_its_own_on_windows(project):
+    for dll, expected in (("libpypy3.11-c.dll", []), ("python311.dll", [("error", "wrong-python")])):
+        files = {"_ext.pypy311-pp73-win_amd64.pyd": pe("_ext.pyd", python=dll)}
+        assert found(project, files, "pp311-pypy311_pp73-win_amd64") == expected
+
+
+OLD_C = ("numpy.core._multiarray_umath", "_ARRAY_API not found")
+OLD_CYTHON = ("numpy.core.multiarray failed to import", "size changed, may indicate binary incompatibility")
+OLD_BINDING = ("numpy.core.multiarray", "_ARRAY_API")
+
+
+@pytest.mark.parametrize(
+    ("system", "strings", "numpy", "severity"),
+    [
+        *((system, OLD_C, "2.1", "error") for system in PLATFORMS),
+        ("linux", OLD_C, "1.26.4", None),
+        ("linux", (*OLD_C, "numpy._core._multiarray_umath"), "2.1", None),
+        ("linux", OLD_CYTHON, "2.1", "error"),
+        ("linux", OLD_BINDING, "2.1", "warning"),
+        ("linux", (*OLD_BINDING, "NumpyVersion"), "2.1", None),
+    ],
+)
+def test_numpys_abi_against_the_numpy_that_gets_installed(project, system, strings, numpy, severity):
+    source = "".join(
+        f'__attribute__((used, retain)) const char text{n}[] = "{text}";' for n, text in enumerate(strings)
+    )
+    project.dependency({"numpy/__init__.py": ""}, "numpy", "py3-none-any", version=numpy)
+    files = extension(system, "PyImport_ImportModule", extra=source)
+    report = project.audit(project.wheel(files, tag=f"cp39-abi3-{PLATFORMS[system]}", requires=["numpy"]))
+    assert [(f.severity, f.code) for f in report.findings] == ([(severity, "abi-mismatch")] if severity else [])
+    assert all("numpy<2" in f.hint and f.provider == "numpy 2.1" for f in report.findings)
+
+
+def test_the_readers_look_for_every_clue_that_an_abi_names():
+    sought = {text for start, texts in CLUES.items() for text in texts if text.encode().startswith(start)}
+    for abi in library_abis().values():
+        assert {*abi.built_for_it, *(c for sign in (*abi.checks_at_start, *abi.reaches_on_use) for c in sign)} <= sought
