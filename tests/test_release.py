@@ -210,7 +210,8 @@ def test_a_missing_wheel_is_in_every_format_and_obeys_the_policy(project, cli):
         done = cli(*audit, "--format", format)
         assert done.status == 1 and "cp313-win32" in done.out and "cp314-win32" in done.out
     assert re.search(r"win32 +- +MISSING +MISSING", cli(*audit).out)
-    assert cli(*audit, "--ignore", "missing-wheel:*-win32").status == 0
+    done = cli(*audit, "--ignore", "missing-wheel:*-win32")
+    assert done.status == 0 and "2 ignored" in done.out
     cli(*audit, "--format", "json", "-o", "old.json")
     assert [cli(*audit, "--baseline", "old.json", *more).status for more in ((), ("--expect=cp315-win32",))] == [0, 1]
     Path("pyproject.toml").write_text('[tool.wheelcheck]\nseverity = {missing-wheel = "warning"}')

@@ -273,6 +273,8 @@ class Report:
     """Those about the run as a whole."""
     strict: bool = False
     """Whether a warning among them fails the run."""
+    suppressed: int = 0
+    """How many of them `ignore` and the baseline removed."""
 
     @property
     def ok(self) -> bool:

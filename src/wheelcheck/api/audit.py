@@ -49,6 +49,7 @@ def audit(
     """
     policy = policy or Policy()
     gate, promises = Gate(policy), Promises(policy)
+    # A mistake in a system's table shows now, and not only once a wheel of that system comes.
     for special in policy.per_system.values():
         Promises(special)
     with Resources(environment, progress) as resources:
@@ -60,10 +61,10 @@ def audit(
             from wheelcheck.api.parallel import settled_in_parallel
 
             subjects, remarks = settled_in_parallel(resources, gate, named, batch, work, processes)
-        missing, _ = gate.filter("", promises.missing_from(batch.wheels))
+        missing, suppressed = gate.filter("", promises.missing_from(batch.wheels))
         report = each(resources, gate, subjects, partial(work, resources, gate, batch))
         notes = tuple(dict.fromkeys((*report.notes, *remarks, *_left_out(resources, batch))))
-        return replace(report, notes=notes, findings=missing, strict=policy.strict)
+        return replace(report, notes=notes, findings=missing, strict=policy.strict, suppressed=suppressed)
 
 
 def _left_out(resources: Resources, batch: Batch) -> Iterator[str]:

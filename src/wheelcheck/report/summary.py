@@ -11,7 +11,7 @@ def summary(report: Report) -> str:
     judged = [target for target in report.targets if not (target.skipped or target.error or is_gone(target))]
     runs = [run for target in report.targets for run in target.runs or ()]
     extras = {
-        "ignored or in the baseline": sum(target.suppressed for target in report.targets),
+        "ignored or in the baseline": report.suppressed + sum(target.suppressed for target in report.targets),
         "skipped": sum(target.skipped for target in report.targets),
         "gone": sum(map(is_gone, report.targets)),
         "could not be checked": sum(bool(target.error) for target in report.targets),
