@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -18,5 +17,5 @@ from wheelcheck.report import FORMATS
 def command(targets: tuple[str, ...], **given: Any) -> int:
     """Show what a repair would do: the same as repair --dry-run."""
     with Invocation(given) as run:
-        options = replace(run.options(RepairOptions), dry_run=True)
+        options = run.options(RepairOptions, dry_run=True)
         return run.deliver(repair(targets, options, run.environment, run.policy, progress=run.progress))

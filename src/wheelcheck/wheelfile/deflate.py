@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from wheelcheck.tuning import cores
+
 if TYPE_CHECKING:
     import zlib
     from concurrent.futures import Executor, Future
@@ -19,7 +21,6 @@ __all__ = ["RAW", "deflate", "level_for", "zlib"]
 
 RAW = -15
 _WINDOW = 1 << 15
-_BLOCKS_IN_FLIGHT = 16
 # Shorter runs of symbols than the default's follow a binary's changing content more closely.
 _MEMORY_LEVEL = 7
 _LAST_BLOCK = b"\x03\x00"
@@ -53,7 +54,7 @@ def deflate(files: Iterable[Iterable[bytes]], level: int, pool: Executor) -> Ite
         for block in blocks:
             pending.append(pool.submit(_deflate_block, block, history, level))
             history = block[-_WINDOW:]
-            while len(pending) >= _BLOCKS_IN_FLIGHT:
+            while len(pending) > 3 * cores():
                 yield from oldest()
         pending.append(None)
     while pending:
