@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import tool
-from tests.support.native import elf
+from tests.support.native import elf, zig
 from tests.support.wheels import IMPORTS_EXT, LINUX, members
 
 CORE = "libcore.so.1"
@@ -173,3 +173,72 @@ def test_a_policy_that_cannot_be_met(project, cli, monkeypatch):
     monkeypatch.setenv("AUDITWHEEL_PLAT", "manylinux_2_17_x86_64")
     done = cli("repair", project.wheel(package({"libc.so.6": ["f@GLIBC_2.25"]}), tag="cp39-abi3-linux_x86_64"))
     assert done.status == 1 and "platform-too-new" in done.out
+
+
+PLAIN = "cp39-abi3-linux_x86_64"
+
+
+@pytest.mark.parametrize(
+    ("name", "needs"),
+    [("_ext.abi3.so", {"libc.musl-x86_64.so.1": ["malloc"]}), ("_ext.cpython-312-x86_64-linux-musl.so", {None: []})],
+)
+def test_a_wheel_built_on_musl(project, name, needs):
+    project.built({"libstdc++.so.6": elf("libstdc++.so.6", ("f",))})
+    files = {f"app/{name}": elf("_ext.abi3.so", (), needs | {"libstdc++.so.6": ["f"]})}
+    wheel = project.wheel(files, tag="cp312-cp312-linux_x86_64")
+    result = project.repaired(wheel)
+    assert result.name.endswith("-musllinux_1_2_x86_64.whl") and named(members(result), "app.libs/libstdc++-*")
+    assert "built on musl" in project.repair(wheel, plat="manylinux_2_28_x86_64").error
+
+
+def test_a_needless_link_to_libpython_goes(project, linux):
+    result = project.repaired(project.wheel(package({"libpython3.9.so.1.0": []}), tag=LINUX))
+    assert not named(members(result), "*libpython*")
+    assert linux.run([result], ANSWER) == (True, "1")
+    other = project.wheel(package({"libpython3.9.so.1.0": []}), tag="cp312-cp312-manylinux_2_28_x86_64")
+    assert [finding.code for finding in project.repair(other).findings] == ["wrong-python"]
+
+
+def test_every_binary_bears_on_the_tag(project):
+    project.built({CORE: elf(CORE, ("core",), {"libc.so.6": ["f@GLIBC_2.28"]})})
+    assert "manylinux_2_28" in project.repaired(project.wheel(package(), tag=PLAIN)).name
+    files = package() | {"app/bin/tool": elf("tool", ("main",), {"libc.so.6": ["f@GLIBC_2.34"]})}
+    assert "manylinux_2_34" in project.repaired(project.wheel(files, tag=PLAIN)).name
+    assert project.repaired(project.wheel(files, tag=PLAIN), no_update_tags=True).name.endswith(f"{PLAIN}.whl")
+
+
+def test_a_forbidden_symbol_bears_on_the_tag(project):
+    result = project.repaired(project.wheel(package({"libz.so.1": ["uncompress2"]}), tag=PLAIN))
+    assert "manylinux_2_34" in result.name
+
+
+def test_the_x86_64_level_bears_on_the_tag(project, cli):
+    note = '4, 16, 5; .asciz \\"GNU\\"; .long 0xc0008002, 4, 4, 0'
+    code = (
+        f'__asm__(".section .note.level,\\"a\\",@note; .balign 8; .long {note}; .text"); int core(void) {{ return 1; }}'
+    )
+    (project.build / "code.c").write_text(code)
+    zig(project.build, "cc", "-target", "x86_64-linux-gnu", "-O1", "-fPIC", "-c", "code.c", "-o", "code.o")
+    zig(project.build, "ld.lld", "-shared", "code.o", "-o", CORE)
+    wheel = project.wheel(package(), tag=PLAIN)
+    done = cli("repair", "--add-path", "build", wheel)
+    assert done.status == 1 and "x86-64-v3" in done.out
+    assert cli("repair", "--add-path", "build", "--disable-isa-ext-check", wheel).status == 0
+
+
+def test_auditwheels_ways_to_find_and_exclude(project, linux, monkeypatch):
+    project.built({f"cuda/{CORE}": elf(CORE, ("core",))})
+    wheel = project.wheel(package(), tag=LINUX)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(project.build / "cuda"))
+    assert not project.repair(wheel, ldpaths="/nowhere").ok
+    assert named(members(project.repaired(wheel, ldpaths="/nowhere:build/cuda")), "*libcore*")
+    assert not named(members(project.repaired(wheel, exclude=["*/cuda/*"])), "*libcore*")
+
+
+def test_a_programs_libraries_stay_out_of_the_shared_folder(project):
+    project.built({CORE: elf(CORE, ("core",))})
+    program = elf("_ext.abi3.so", (), {CORE: ["core"]})
+    result = project.repaired(project.wheel({"app-1.0.data/scripts/tool": program}, tag=LINUX))
+    assert [name.rpartition("/")[0] for name in named(members(result), "*libcore*")] == [
+        "app-1.0.data/data/libexec/app.libs"
+    ]

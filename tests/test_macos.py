@@ -129,3 +129,60 @@ def test_delocates_flags(project, cli):
     wheel = project.wheel(package(BREW), tag=MAC)
     assert cli("repair", "-e", "homebrew", "--require-archs", "arm64", wheel).status == 0
     assert "lacks x86_64" in cli("repair", "-e", "homebrew", "--require-archs", "x86_64,arm64", wheel).out
+
+
+def test_the_tag_follows_the_deployment_target(project, cli, monkeypatch):
+    project.built({"libcore.dylib": macho(CORE, ("core",), platform="mac14_arm64")})
+    wheel = project.wheel(package(), tag=MAC)
+    done = cli("repair", "--add-path", "build", wheel)
+    assert "tagged macosx_14_0_arm64" in done.out and "libcore.dylib needs macOS 14.0" in done.out
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "12.0")
+    done = cli("repair", "--add-path", "build", wheel)
+    assert done.status == 1 and "deployment target is 12.0" in done.out
+    assert "macosx_15_0" in cli("repair", "--add-path", "build", "--require-target-macos-version", "15.2", wheel).out
+    assert cli("repair", "--require-target-macos-version", "new", wheel).status == 2
+
+
+def test_each_processor_gets_its_own_tag_if_they_differ(project):
+    extension = fat(*(macho("_ext.abi3.so", platform=platform) for platform in ("mac_x86_64", "mac14_arm64")))
+    result = project.repaired(project.wheel({"app/_ext.abi3.so": extension}, tag=UNIVERSAL))
+    assert result.name == "app-1.0-cp39-abi3-macosx_11_0_x86_64.macosx_14_0_arm64.whl"
+
+
+@pytest.mark.parametrize("rpath", ["build", "@executable_path/../build"])
+def test_rpaths_lead_to_the_build_machines_libraries(project, rpath):
+    inner = "@rpath/libinner.dylib"
+    project.built({"libcore.dylib": macho(CORE, ("core",), {inner: ["f"]}), "libinner.dylib": macho(inner, ("f",))})
+    wheel = project.wheel(package(rpaths=(rpath,)), tag=MAC)
+    files = members(project.repaired(wheel, add_path=[], executable_path=project.deps))
+    assert len(named(files, "app.libs/*.dylib")) == 2
+
+
+def test_sanitizing_rpaths(project):
+    project.built({"libcore.dylib": macho(CORE, ("core",))})
+    files = package(rpaths=("/opt/built",)) | {"app/libspare.dylib": macho("libspare.dylib", rpaths=("/opt/built",))}
+    wheel = project.wheel(files, tag=MAC)
+    for choice, count in ((False, 2), (None, 1), (True, 0)):
+        assert (
+            sum(b"/opt/built" in data for data in members(project.repaired(wheel, sanitize_rpaths=choice)).values())
+            == count
+        )
+
+
+def test_links_to_one_library_are_vendored_once(project, linux):
+    project.built({"libcore.1.dylib": macho(CORE, ("core", "more"))})
+    (project.build / "libcore.dylib").symlink_to("libcore.1.dylib")
+    extension = macho("_ext.abi3.so", (), {CORE: ["core"], "/opt/libcore.1.dylib": ["more"]})
+    files = members(project.repaired(project.wheel({"app/_ext.abi3.so": extension}, tag=MAC)))
+    (vendored,) = named(files, "*.dylib")
+    assert libraries_of_signed(files["app/_ext.abi3.so"]) == [[f"@loader_path/../{vendored}"]]
+
+
+def test_missing_libraries_and_architectures_on_request(project, cli):
+    extension = fat(*(macho("_ext.abi3.so", (), {CORE: ["core"]}, platform=platform) for platform in BOTH))
+    wheel = project.wheel({"app/_ext.abi3.so": extension}, tag=MAC)
+    done = cli("repair", "--ignore-missing-dependencies", wheel)
+    assert done.status == 0 and "libcore.dylib was not found" in done.out
+    project.built({"libcore.dylib": macho(CORE, ("core",))})
+    assert cli("repair", "--add-path", "build", wheel).status == 0
+    assert "lacks x86_64" in cli("repair", "--add-path", "build", "-k", wheel).out

@@ -305,7 +305,7 @@ def test_the_real_bytes_are_judged_and_not_the_plan(project, forgotten):
     assert not (project.root / "out").exists()
 
 
-def test_the_newest_runtime_is_taken_and_never_one_older_than_the_toolset(project, monkeypatch):
+def test_the_newest_runtime_is_taken_and_never_one_that_is_known_to_crash(project, monkeypatch):
     def runtime(minor):
         return with_toolset(pe("msvcp140.dll", ("f",)), minor)
 
@@ -389,3 +389,37 @@ def test_the_patch_is_plain_old_python_and_leaves_nothing_behind(project, forgot
     frozen = {}
     exec(patch, frozen)
     assert list(frozen) == ["__builtins__"]
+
+
+def test_an_older_runtime_is_taken_where_no_fault_is_known(project, monkeypatch):
+    for name in ("PATH", "ProgramFiles", "ProgramFiles(x86)", "VCToolsRedistDir"):
+        monkeypatch.setenv(name, str(project.root))
+    project.built({"msvcp140.dll": with_toolset(pe("msvcp140.dll", ("f",)), 40)})
+    target = project.repair(project.wheel(app() | {"app/_ext.pyd": with_toolset(ext({"msvcp140.dll": ["f"]}), 41)}))
+    assert target.ok and "14.40, older than toolset 14.41" in target.notes[0]
+
+
+def test_a_custom_patch_with_any_spacing_beside_a_top_level_extension(project, forgotten, windows):
+    wheel = project.wheel(app("#delvewheel :  patch \n" + IMPORTS_EXT) | {"_ext.pyd": ext()}, tag=ABI3)
+    result = project.repaired(wheel, custom_patch=True)
+    assert windows.run([result], f"import _ext; print(_ext.answer()); {ANSWER}") == (True, "3\n3")
+    alone = project.repaired(project.wheel({"_ext.pyd": ext(), "other/__init__.py": ""}), custom_patch=True)
+    assert (dlls(alone), members(alone)["other/__init__.py"]) == (["codec-*.dll", "core-*.dll"], b"")
+
+
+def test_an_extension_outside_sys_path_is_dormant(project, forgotten):
+    wheel = project.wheel({"app/_ext.pyd": ext({}), "app-1.0.data/data/_ext.pyd": ext()})
+    assert project.repaired(wheel, add_path=[]).read_bytes() == wheel.read_bytes()
+
+
+def test_what_a_flag_asks_for_and_cannot_be_shipped_fails(project):
+    wheel = project.wheel({"app/_ext.pyd": ext({}), "app/t.exe": pe("t.exe", (), {"codec.dll": ["codec"]})})
+    assert project.repair(wheel).ok
+    assert not project.repair(wheel, analyze_existing_exes=True).ok
+
+
+def test_two_projects_own_no_file_in_the_scripts_folder_together(project, forgotten):
+    program = pe("tool.exe", (), {"codec.dll": ["codec"]})
+    wheels = (project.wheel({f"{name}-1.0.data/scripts/{name}.exe": program}, name=name) for name in ("one", "two"))
+    names = [name.rpartition("/")[2] for wheel in wheels for name in named(members(project.repaired(wheel)), "*.dll")]
+    assert len(set(names)) == 2

@@ -1,4 +1,4 @@
-"""Undo delvewheel's or auditwheel's repair of published wheels, repair them again, and load every extension.
+"""Undo the repair of published wheels, repair them again, and load every extension. A macOS wheel is only audited.
 
     python -m tools.unrepair WHEEL... -- [FLAGS FOR wheelcheck verify]
 
@@ -22,9 +22,14 @@ _PATCH = re.compile(rb"# start delvewheel patch.*?# end delvewheel patch\r?\n", 
 
 
 def _undo_binary(path: Path, vendored: set[str]) -> None:
-    (binary,) = read_binary(BytesImage(path.read_bytes()))
+    binary = read_binary(BytesImage(path.read_bytes()))[0]
     renames = {entry.library: _HASH.sub("", entry.library) for entry in binary.imports if entry.library in vendored}
-    if binary.format == "PE":
+    if binary.format == "Mach-O":
+        names = {entry.library: entry.library.rpartition("/")[2] for entry in binary.imports}
+        renames = {old: f"@rpath/{name}" for old, name in names.items() if name in vendored}
+        if renames or path.name in vendored:
+            edit_binary(path, binary, Edit(renames, f"@rpath/{path.name}" if path.name in vendored else None))
+    elif binary.format == "PE":
         if renames:
             edit_binary(path, binary, Edit(renames))
     elif renames or path.name in vendored:
@@ -41,11 +46,11 @@ def unrepair(wheel: Path, folder: Path) -> Path:
     libraries.mkdir(parents=True)
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tree)
-    vendored = {path for path in tree.glob("*.libs/*") if path.is_file()}
+    vendored = {path for path in (*tree.glob("*.libs/*"), *tree.glob("**/*.dylibs/*")) if path.is_file()}
     for path in [path for path in tree.rglob("*") if path.is_file()]:
         if path.name == "__init__.py":
             path.write_bytes(_PATCH.sub(b"", path.read_bytes()))
-        elif re.search(r"\.(dll|pyd|so)(\.|$)", path.name) and format_of(path.read_bytes()[:8]):
+        elif re.search(r"\.(dll|pyd|so|dylib)(\.|$)", path.name) and format_of(path.read_bytes()[:8]):
             _undo_binary(path, {library.name for library in vendored})
     for path in vendored:
         path.rename(libraries / _HASH.sub("", path.name))
@@ -68,8 +73,11 @@ def round_trip(wheel: Path, verify_flags: list[str]) -> bool:
         built = unrepair(wheel, folder)
         return (
             run("audit", built) == 1
-            and run("repair", "--add-path", folder / "libraries", built) == 0
-            and run("verify", *verify_flags, Path("wheelhouse", built.name)) == 0
+            and run("repair", "--no-update-tags", "--add-path", folder / "libraries", built) == 0
+            and run(
+                *(["audit"] if "-macosx" in built.name else ["verify", *verify_flags]), Path("wheelhouse", built.name)
+            )
+            == 0
         )
 
 
