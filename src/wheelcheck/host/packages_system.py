@@ -10,10 +10,10 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from wheelcheck.host.packages_base import LICENCE_NAME, HostPackage, files_below, text_of
+from wheelcheck.host.packages_base import COMMON_LICENCES, LICENCE_NAME, HostPackage, files_below, text_of
 
 _PACKAGED = ("/usr/", "/lib", "/opt/")
-_COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.+-]*\w")
+_COMMON_LICENCE = re.compile(rf"{COMMON_LICENCES.as_posix()}/[\w.+-]*\w")
 _RPM_FIELDS = r"%{NAME}\t%{VERSION}-%{RELEASE}\t%{EPOCH}\t%{ARCH}\t%{LICENSE}\n[%{FILEFLAGS:fflags}\t%{FILENAMES}\n]"
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wheelcheck.errors import InputError, describe
 from wheelcheck.host import libraries as host
 from wheelcheck.host.packages import packages_of
-from wheelcheck.host.packages_base import HostPackage
+from wheelcheck.host.packages_base import COMMON_LICENCES, HostPackage
 from wheelcheck.model import Action, counted
 from wheelcheck.options import RepairOptions
 from wheelcheck.platforms import WINDOWS
@@ -41,6 +42,7 @@ def papers_for(draft: Draft, platforms: Sequence[str], options: RepairOptions) -
 
     origins = {file: (item, item.origin) for file, item in draft.items.items() if item.origin}
     packages, vendored = packages_of(path for _, path in origins.values()), []
+    shipped: dict[bytes, str] = {}
     for file, (item, path) in origins.items():
         for companion in _companions(path, options):
             add(
@@ -49,9 +51,13 @@ def papers_for(draft: Draft, platforms: Sequence[str], options: RepairOptions) -
                 "vendor",
                 f"it belongs to {item.name}",
             )
-        texts = dict(_licence_texts(wheel, item.name, packages.get(path), options))
-        for name, text in texts.items():
-            add(name, text, "license", f"the licence of {item.name}")
+        texts: dict[str, None] = {}
+        for name, text in _licence_texts(wheel, item.name, packages.get(path), options):
+            # The packages of one project, and many that are under one licence, have the same text.
+            if text not in shipped:
+                shipped[text] = name
+                add(name, text, "license", f"the licence of {item.name}")
+            texts[shipped[text]] = None
         vendored.append(Vendored(file.name, item, path, packages.get(path), tuple(texts)))
     if vendored:
         name = "sboms/wheelcheck.cdx.json"
@@ -72,14 +78,18 @@ def _companions(library: Path, options: RepairOptions) -> list[Path]:
 
 def _licence_texts(
     wheel: Wheel, library: str, package: HostPackage | None, options: RepairOptions
-) -> Iterator[tuple[str, Path]]:
+) -> Iterator[tuple[str, bytes]]:
     """Each with its member's name. What --license gives takes the place of the package's own."""
     given = [Path(path) for pattern, path in options.license.items() if matches(library, [pattern])]
     folder, texts = (package.name, package.texts) if package and not given else (library, tuple(given))
     names = [text.name for text in texts]
     for text in texts:
         name = text.name if names.count(text.name) == 1 else f"{text.parent.name}-{text.name}"
-        yield f"{wheel.dist_info}/licenses/{_plain(folder)}/{_plain(name)}", text
+        owner = COMMON_LICENCES.name if text.parent == COMMON_LICENCES else folder
+        try:
+            yield f"{wheel.dist_info}/licenses/{_plain(owner)}/{_plain(name)}", text.read_bytes()
+        except OSError as error:
+            raise InputError(text, describe(error)) from None
 
 
 def _plain(name: str) -> str:

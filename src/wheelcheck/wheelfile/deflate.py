@@ -31,7 +31,7 @@ def level_for(share: float) -> int:
 
     On binaries, zlib-ng's levels 6 and 7 give up to 2.5% and 1.7% more than that, and its level 9 a little less.
     """
-    return 6 if zlib.__name__ == "zlib" or share < 0.3 else 7 if share < 0.55 else 9
+    return 6 if not hasattr(zlib, "ZLIBNG_VERSION") or share < 0.3 else 7 if share < 0.55 else 9
 
 
 def _deflate_block(block: bytes, history: bytes, level: int) -> bytes:
