@@ -44,7 +44,7 @@ def one_wheel(files):
 def shared_name(folder: Path, count: int) -> list:
     """Each wheel has its own build of core.dll."""
     for n in range(count):
-        files = app(core_dll=pe("core.dll", ("core", f"own_{n}")))
+        files = app(core_dll=pe("core.dll", ("core", "ownXXXX")).replace(b"XXXX", b"%04d" % n))
         make_wheel(folder, {name.replace("app", f"app{n}"): data for name, data in files.items()}, f"app{n}")
     return [folder]
 
@@ -66,10 +66,13 @@ def backtracking(folder: Path, count: int) -> list:
 
 def chain(folder: Path, count: int) -> list:
     """Each DLL to vendor needs the next."""
-    wheel = make_wheel(folder, app() | {"app/_ext.pyd": pe("_ext.pyd", (), {"link0.dll": ["link"]})})
+    wheel = make_wheel(folder, app() | {"app/_ext.pyd": pe("_ext.pyd", (), {"link0000.dll": ["even"]})})
     for n in range(count):
-        needs = {f"link{n + 1}.dll": ["link"]} if n + 1 < count else None
-        (folder / f"link{n}.dll").write_bytes(pe(f"link{n}.dll", ("link",), needs))
+        # A DLL cannot import a name that it exports. Names are patched in, since linking each would take minutes.
+        own, other = ("odd", "even") if n % 2 else ("even", "odd")
+        library = pe("thisXXXX.dll", (own,), {"nextXXXX.dll": [other]} if n + 1 < count else None)
+        library = library.replace(b"thisXXXX", b"link%04d" % n).replace(b"nextXXXX", b"link%04d" % (n + 1))
+        (folder / f"link{n:04}.dll").write_bytes(library)
     return [wheel]
 
 

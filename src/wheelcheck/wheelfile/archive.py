@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 from wheelcheck.errors import InputError
 from wheelcheck.wheelfile.deflate import RAW, zlib
-from wheelcheck.wheelfile.source import ByteSource as ByteSource
-from wheelcheck.wheelfile.source import LocalFile as LocalFile
+from wheelcheck.wheelfile.source import ByteSource
 
 MAX_MEMBERS = 1_000_000
 MAX_MEMBER_SIZE = 16 << 30
