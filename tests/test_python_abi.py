@@ -145,6 +145,10 @@ def test_pypy_has_a_library_of_its_own_on_windows(project):
         assert found(project, files, "pp311-pypy311_pp73-win_amd64") == expected
 
 
+def holding(strings):
+    return "".join(f'__attribute__((used, retain)) const char text{n}[] = "{text}";' for n, text in enumerate(strings))
+
+
 OLD_C = ("numpy.core._multiarray_umath", "_ARRAY_API not found")
 OLD_CYTHON = ("numpy.core.multiarray failed to import", "size changed, may indicate binary incompatibility")
 OLD_BINDING = ("numpy.core.multiarray", "_ARRAY_API")
@@ -162,17 +166,25 @@ OLD_BINDING = ("numpy.core.multiarray", "_ARRAY_API")
     ],
 )
 def test_numpys_abi_against_the_numpy_that_gets_installed(project, system, strings, numpy, severity):
-    source = "".join(
-        f'__attribute__((used, retain)) const char text{n}[] = "{text}";' for n, text in enumerate(strings)
-    )
     project.dependency({"numpy/__init__.py": ""}, "numpy", "py3-none-any", version=numpy)
-    files = extension(system, "PyImport_ImportModule", extra=source)
+    files = extension(system, "PyImport_ImportModule", extra=holding(strings))
     report = project.audit(project.wheel(files, tag=f"cp39-abi3-{PLATFORMS[system]}", requires=["numpy"]))
     assert [(f.severity, f.code) for f in report.findings] == ([(severity, "abi-mismatch")] if severity else [])
     assert all("numpy<2" in f.hint and f.provider == "numpy 2.1" for f in report.findings)
 
 
+@pytest.mark.parametrize(("strings", "severity"), [(OLD_C, "warning"), ((*OLD_C, OLD_CYTHON[0]), "error")])
+def test_a_library_that_is_no_module_may_survive_numpys_check(project, strings, severity):
+    project.dependency({"numpy/__init__.py": ""}, "numpy", "py3-none-any", version="2.1")
+    files = {
+        "_ext.abi3.so": elf("_ext.abi3.so", (), {"libcore.so": ["core"]}, rpath="$ORIGIN"),
+        "libcore.so": elf("libcore.so", ("core",), {None: ["PyImport_ImportModule"]}, extra=holding(strings)),
+    }
+    assert project.verdict(project.wheel(files, tag=LINUX, requires=["numpy"])) == [f"{severity} abi-mismatch numpy"]
+
+
 def test_the_readers_look_for_every_clue_that_an_abi_names():
     sought = {text for start, texts in CLUES.items() for text in texts if text.encode().startswith(start)}
     for abi in library_abis().values():
-        assert {*abi.built_for_it, *(c for sign in (*abi.checks_at_start, *abi.reaches_on_use) for c in sign)} <= sought
+        signs = (abi.built_for_it, *abi.checks_at_start, *abi.fails_its_importer, *abi.reaches_on_use)
+        assert all(map(sought.issuperset, signs))

@@ -217,8 +217,10 @@ def _extension_suffixes(target: Target) -> tuple[str, ...]:
         for abi in stable:
             names += [f"{abi}-{place}", abi] if target.python >= (3, 15) else [abi]
     tagged = tuple(f".{name}{platform.extension_suffix}" for name in names)
-    # PyPy imports no file that is not named for it.
-    return tagged if target.implementation == "pypy" else (*tagged, platform.extension_suffix)
+    # PyPy imports no .so that is not named for it.
+    return (
+        tagged if target.implementation == "pypy" and platform is not WINDOWS else (*tagged, platform.extension_suffix)
+    )
 
 
 def _manylinux(target: Target) -> Iterator[str]:

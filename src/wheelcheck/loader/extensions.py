@@ -68,8 +68,8 @@ def check_library_abis(walk: Walk[Any], file: File, binary: Binary) -> None:
             continue
         at_start = abi.shown_by(abi.checks_at_start, binary.clues)
         if at_start or abi.shown_by(abi.reaches_on_use, binary.clues):
-            # When a library that is no module calls the check, and whether it survives a failure, cannot be seen.
-            fails = at_start and file is walk.root and walk.request.how is How.IMPORT
+            starts = at_start if file is walk.root else abi.shown_by(abi.fails_its_importer, binary.clues)
+            fails = starts and walk.request.how is How.IMPORT
             walk.fault(
                 Kind.OLD_ABI if fails else Kind.OLD_ABI_ON_USE, name, file, file=next(iter(installed.files), None)
             )

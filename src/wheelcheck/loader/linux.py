@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from wheelcheck.binary.elf import Elf, Reference
+from wheelcheck.binary.elf import Elf
 from wheelcheck.binary.symbols import nearest
 from wheelcheck.loader.doubts import CERTAIN, Guard, either
 from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
 from wheelcheck.loader.faults import Fault, Kind, Provider, Rejection, SymbolVersions, Unseen
+from wheelcheck.loader.linux_wants import Wants, wants_of
 from wheelcheck.loader.process import RTLD_LAZY, Process
 from wheelcheck.loader.trace import How, Link
 from wheelcheck.loader.walk import Walk
@@ -19,19 +20,10 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.linux import PACKED_RELOCATIONS, SPARE_STATIC_TLS, LinuxSystem, home_of
 from wheelcheck.systems.names import leaf
-from wheelcheck.systems.python_abi import belongs_to_python, was_ever_exported
+from wheelcheck.systems.python_abi import was_ever_exported
 
 _DEFAULT_FOLDERS = "the system's library folders"
 _SYSTEM_FOLDERS = ("/lib", "/usr/lib")
-
-
-class _Wants(NamedTuple):
-    """A file's undefined symbols, less those that the C library surely has."""
-
-    of_python: list[Reference]
-    of_others: list[Reference]
-    unversioned: frozenset[str]
-    """The names among `of_others` that have no version."""
 
 
 class LinuxWalk(Walk[Elf]):
@@ -173,34 +165,17 @@ class LinuxWalk(Walk[Elf]):
             if binary := self.binary(file):
                 self._bind_file(file, binary, exporters, system, opaque)
 
-    def _wants(self, file: File, binary: Elf) -> _Wants:
-        if file not in self.process.memo:
-            system, target = self.system, self.machine.target
-            promised = {name for name in binary.version_needs if system.stock(name)}
-            of_python, of_others = [], []
-            for reference in (r for r in binary.undefined if r.library not in promised):
-                if reference.version:
-                    of_others.append(reference)
-                elif belongs_to_python(target, reference.name):
-                    of_python.append(reference)
-                elif not ((home := system.home_of(reference.name, ())) and system.is_promised(home)):
-                    of_others.append(reference)
-            unversioned = frozenset(reference.name for reference in of_others if not reference.version)
-            self.process.memo[file] = _Wants(of_python, of_others, unversioned)
-        wants: _Wants = self.process.memo[file]
-        return wants
+    @property
+    def _binds_lazily(self) -> bool:
+        return bool(self.request.flags & RTLD_LAZY) and self.request.how is not How.PROGRAM
 
-    def _link_of(self, reference: Reference) -> str:
-        lazy_load = self.request.flags & RTLD_LAZY and self.request.how is not How.PROGRAM
-        return "lazy" if reference.lazy and lazy_load else "import"
-
-    def _bind_python(self, file: File, wanted: list[Reference], scope: list[tuple[File, Elf]], opaque: bool) -> None:
+    def _bind_python(self, file: File, wants: Wants, scope: list[tuple[File, Elf]], opaque: bool) -> None:
         def defined_elsewhere(name: str) -> bool:
             return (opaque and not was_ever_exported(name)) or any(binary.has_export(name) for _, binary in scope)
 
-        for link in ("import", "lazy"):
-            names = (reference.name for reference in wanted if self._link_of(reference) == link)
-            check_python_symbols(self, file, names, link=link, defined_elsewhere=defined_elsewhere)
+        deferred = wants.lazily_of_python if self._binds_lazily else frozenset()
+        check_python_symbols(self, file, wants.of_python - deferred, defined_elsewhere=defined_elsewhere)
+        check_python_symbols(self, file, deferred, link="lazy", defined_elsewhere=defined_elsewhere)
 
     def _bind_to_system(self, file: File, name: str, system: set[str]) -> bool:
         """Whether the system defines a symbol without a version, if only in a later release than is promised."""
@@ -220,20 +195,20 @@ class LinuxWalk(Walk[Elf]):
         # Whether a symbol is defined does not depend on the order, so the file's own needs are tried first.
         direct = set(self.scope(file))
         scope = sorted(scope, key=lambda pair: pair[0] not in direct)
-        of_python, of_others, unbound = self._wants(file, binary)
-        self._bind_python(file, of_python, scope, opaque)
+        wants = wants_of(binary, self.system)
+        unbound = wants.unversioned
+        self._bind_python(file, wants, scope, opaque)
         for member, exporter in scope:
             if unbound and not exporter.exports.isdisjoint(unbound):
                 unbound, suppliers[member] = unbound - exporter.exports, None
-        for reference in [r for r in of_others if r.version or r.name in unbound]:
-            name, version, library, _ = reference
+        for name, version, library, lazy in [r for r in wants.of_others if r.version or r.name in unbound]:
             home = self.binary(self.loaded(library)) if library else None
             supplier = next((member for member, exporter in scope if exporter.defines(name, version)), None)
             version_absent = bool(home and home.versions and version not in home.versions)
             if supplier and not version_absent:
                 suppliers[supplier] = None
             elif home or not (library or self._bind_to_system(file, name, system) or opaque):
-                link = "import" if version_absent else self._link_of(reference)
+                link = "lazy" if lazy and self._binds_lazily and not version_absent else "import"
                 lacking.setdefault((library, link), []).append(f"{name}@{version}" if version else name)
         self.links += (Link(file, found.basename, found, "symbols") for found in suppliers if found not in direct)
         for (library, link), symbols in lacking.items():

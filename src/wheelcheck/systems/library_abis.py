@@ -18,6 +18,8 @@ class LibraryAbi(NamedTuple):
     """Any of these clues shows a build for that version or a later one."""
     checks_at_start: list[list[str]]
     """All clues of one list show an older build that fails as it is imported."""
+    fails_its_importer: list[list[str]]
+    """The same for a library that is no module: its check raises, and is not merely tested."""
     reaches_on_use: list[list[str]]
     users_see: str
 

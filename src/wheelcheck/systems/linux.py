@@ -97,7 +97,7 @@ class Manylinux:
         chosen = next((floor for floor in floors if minor is not None and floor >= minor), floors[-1])
         self.libraries = {name for floor, policy in _policies().items() if floor <= chosen for name in policy["adds"]}
         self.newest = dict(map(_split, _policies()[chosen]["newest"][_policy_machine(machine)].split()))
-        self._forbidden: dict[str, str] = _policies()[chosen]["forbids"]
+        self._forbidden = {library: set(names.split()) for library, names in _policies()[chosen]["forbids"].items()}
         self._open_ended = minor is None or minor > floors[-1]
         if minor != chosen:
             self.newest["GLIBC"] = (2, minor or 999)
@@ -112,7 +112,7 @@ class Manylinux:
 
     def forbidden(self, library: str, symbols: Iterable[str]) -> list[str]:
         """Those of `symbols` that some systems of this policy leave out of the library, whatever their version."""
-        return sorted(set(self._forbidden.get(library, "").split()).intersection(symbols))
+        return sorted(self._forbidden[library].intersection(symbols)) if library in self._forbidden else []
 
     def beyond(self, versions: Iterable[str]) -> list[str]:
         """The highest version of each series that this policy does not promise."""

@@ -29,7 +29,7 @@ def _families() -> frozenset[str]:
 
 
 def has_table(target: Target) -> bool:
-    return target.implementation == "cpython" and target.build in by_python("python.txt").builds("linux")
+    return target.implementation == "cpython" and bool(by_python("python.txt").of("linux", target.build))
 
 
 def belongs_to_python(target: Target, name: str) -> bool:
@@ -44,21 +44,25 @@ def was_ever_exported(name: str) -> bool:
 def lacking(source: str, build: PythonBuild, names: frozenset[str]) -> frozenset[str]:
     """Those that this Python does not export. `source` is a platform's name, or `FORWARDER`."""
     symbols = by_python("python.txt")
-    if source != FORWARDER and build not in symbols.builds(source):
-        # What left Linux in that version left everywhere. What came new is not known.
-        earlier = build._replace(minor=build.minor - 1)
-        if earlier not in symbols.builds(source):
-            return frozenset()
-        return symbols.lacking("linux", build, names) - symbols.lacking("linux", earlier, names)
-    return symbols.lacking(source, build, names) - _ONLY_32_BITS
+    if exported := symbols.of(source, build):
+        return names - exported - _ONLY_32_BITS
+    earlier, on_linux = build._replace(minor=build.minor - 1), symbols.of("linux", build)
+    if source == FORWARDER or not on_linux:
+        return frozenset()
+    # What left Linux in that version left everywhere. What came new is not known.
+    return (names & symbols.of("linux", earlier)) - on_linux
+
+
+@cache
+def _stable_abi(minor: int) -> frozenset[str]:
+    return frozenset().union(*(members for added, members in table("stable-abi.txt").items() if int(added) <= minor))
 
 
 def outside_stable_abi(minor: int, names: frozenset[str]) -> frozenset[str]:
     """Those that the stable ABI of this Python does not hold."""
-    versions = table("stable-abi.txt")
-    if minor > max(map(int, versions)):
+    if minor > max(map(int, table("stable-abi.txt"))):
         names &= _every_symbol()
-    return names.difference(*(members for added, members in versions.items() if int(added) <= minor))
+    return names - _stable_abi(minor)
 
 
 def stable_since(name: str) -> int | None:

@@ -22,23 +22,22 @@ class ByPython:
 
     def __init__(self, groups: dict[str, frozenset[str]]) -> None:
         self._groups: dict[tuple[str, PythonBuild], list[frozenset[str]]] = {}
+        self._merged: dict[tuple[str, PythonBuild], frozenset[str]] = {}
         for heading, names in groups.items():
             for source, _, builds in (part.partition(":") for part in heading.split()):
                 for build in builds.split(","):
                     key = source, PythonBuild(int(build.rstrip("t")), build.endswith("t"))
                     self._groups.setdefault(key, []).append(names)
 
-    def builds(self, source: str) -> list[PythonBuild]:
-        return sorted(build for other, build in self._groups if other == source)
-
-    def lacking(self, source: str, build: PythonBuild, names: frozenset[str]) -> frozenset[str]:
-        """Nothing, for a Python that the table does not hold."""
-        groups = self._groups.get((source, build))
-        return names.difference(*groups) if groups else frozenset()
+    def of(self, source: str, build: PythonBuild) -> frozenset[str]:
+        """Empty for a Python that the table does not hold."""
+        if (source, build) not in self._merged:
+            self._merged[source, build] = frozenset().union(*self._groups.get((source, build), ()))
+        return self._merged[source, build]
 
     def nearest(self, source: str, build: PythonBuild) -> frozenset[str]:
-        chosen = min(self.builds(source), key=lambda other: abs(other.minor - build.minor))
-        return frozenset().union(*self._groups[source, chosen])
+        builds = sorted(other for name, other in self._groups if name == source)
+        return self.of(source, min(builds, key=lambda other: abs(other.minor - build.minor)))
 
 
 @cache
