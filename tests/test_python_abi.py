@@ -126,6 +126,7 @@ def test_a_shipped_library_may_define_what_python_lacks(project, linux):
     [
         ("cpython-312-x86_64-linux-gnu", "cp312-cp312", True),
         ("cpython-312-x86_64-linux-gnu", "cp312-abi3", False),
+        ("cpython-312-x86_64-linux-gnu", "py3-none", False),
         ("abi3t", "cp39-abi3", False),
         ("abi3t", "cp315-abi3.abi3t", True),
         ("abi3", "cp315-abi3.abi3t", False),
@@ -137,6 +138,11 @@ def test_every_promised_python_must_see_the_suffix(project, suffix, pythons, sou
     files = {f"_ext.{suffix}.so": elf("_ext.abi3.so")}
     verdict = found(project, files, f"{pythons}-{PLATFORMS['linux']}", python_version=python)
     assert verdict == ([] if sound else [("error", "wrong-python")])
+
+
+def test_a_wheel_for_each_python_may_be_tagged_py3n(project):
+    files = {"_ext.cpython-312-x86_64-linux-gnu.so": elf("_ext.abi3.so")}
+    assert found(project, files, f"py312-none-{PLATFORMS['linux']}", python_version="3.12") == []
 
 
 def test_pypy_has_a_library_of_its_own_on_windows(project):

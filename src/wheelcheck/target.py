@@ -29,6 +29,8 @@ _IMPLEMENTATIONS = {"py": "cpython", "cp": "cpython", "pp": "pypy", "graalpy": "
 """By the start of an interpreter tag."""
 _TITLES = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
 _TRIPLET_CPUS = {"x86": "i386", "arm64": "aarch64", "armv7l": "arm", "ppc64": "powerpc64", "ppc64le": "powerpc64le"}
+_ONE_OF_A_SERIES = re.compile(r"py3\d+")
+"""Later Pythons install such a wheel too, but projects that tag so publish one for each, which installers prefer."""
 _NEWEST_MINOR = 30
 # Tags name no patch release. A late one satisfies requirements such as ">=3.9.2".
 _MICRO = 10
@@ -81,7 +83,7 @@ class Target(NamedTuple):
     abi_tag: str = ""
     """The wheel's own, such as "abi3" or "pypy311_pp73"."""
     promised: tuple[PythonBuild, ...] = ()
-    """Every Python that installs the wheel, oldest first. Empty where there is only this one."""
+    """Every Python that installs the wheel, oldest first. Empty where it is judged by this one alone."""
 
     @property
     def platform(self) -> Platform:
@@ -294,7 +296,7 @@ def targets_for(
                 layout=layout,
                 implementation=implementation,
                 abi_tag=tag.abi,
-                promised=tuple(builds) if builds[1:] else (),
+                promised=tuple(builds) if builds[1:] and not _ONE_OF_A_SERIES.fullmatch(tag.interpreter) else (),
             )
             found.setdefault((target.platform.name, platform.family == "musllinux", arch), target)
     return tuple(found.values())
