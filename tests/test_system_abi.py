@@ -1,11 +1,13 @@
 """What the C libraries, dyld and the hardware ask of a binary, and what runtimes do to their neighbours."""
 
 import struct
+import sys
 
 import pytest
 
 from tests.support.native import elf, fat, macho, pe, with_toolset
 from tests.support.wheels import IMPORTS_EXT, LINUX, MAC
+from wheelcheck.binary.symbols import demangle
 
 MUSL = "cp39-abi3-musllinux_1_2_x86_64"
 NEW_CXX, OLD_CXX = "_ZSt28__throw_bad_array_new_lengthv", "_ZSt17__throw_bad_allocv"
@@ -97,6 +99,28 @@ def test_a_symbol_without_a_version_counts_from_its_first_release(project, libra
     ] * bool(true_tag)
 
 
+def test_a_dependency_may_define_what_the_oldest_libstdcxx_lacks(project):
+    project.dependency({"app/libshim.so": elf("libshim.so", (NEW_CXX,))}, tag=LINUX)
+    needs = {"libshim.so": [NEW_CXX], "libstdc++.so.6": [OLD_CXX]}
+    wheel = project.wheel(package(elf("_ext.abi3.so", (), needs, rpath="$ORIGIN")), tag=LINUX, requires=["base"])
+    assert project.verdict(wheel) == [] and project.audit(wheel).requires.floors[0].version < (2, 28)
+    assert project.verdict(wheel, no_deps=True) == ["error missing-library libshim.so"]
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("__ZN2at3addEi", "at::add(...)"),
+        ("_ZN2at4sizeE", "at::size"),
+        ("?add@at@@YAHH@Z", "at::add(...)"),
+        ("_ZN2atC1Ev", None),
+    ],
+)
+def test_names_without_a_demangler(monkeypatch, symbol, name):
+    monkeypatch.setitem(sys.modules, "pydemumble", None)
+    assert demangle(symbol) == (name or symbol)
+
+
 def test_musl_has_its_own_symbols_and_rules(project):
     def needing(symbol):
         return package(elf("_ext.abi3.so", (), {"libc.musl-x86_64.so.1": [symbol]}))
@@ -105,7 +129,9 @@ def test_musl_has_its_own_symbols_and_rules(project):
     assert "musl lacks" in judged(project, needing("__memcpy_chk"), MUSL)[0].message
     assert codes(project, needing_core(extra=tls(1000)), MUSL) == ["error loader-rejects"]
     both = "cp39-abi3-manylinux_2_17_x86_64.musllinux_1_2_x86_64"
-    assert codes(project, needing("open64"), both) == ["error missing-library"]
+    assert [(f.code, "for glibc" in f.hint) for f in judged(project, needing("open64"), both)] == [
+        ("missing-library", True)
+    ]
     assert codes(project, package(elf("_ext.abi3.so", (), {None: ["backtrace"]})), both) == ["error missing-symbol"]
 
 

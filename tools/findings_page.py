@@ -21,6 +21,7 @@ An error makes the exit code 1. A warning does so only with `--strict`. Severity
 - A guarded load of a library that is not shipped is a feature test, and no finding.
 - A dependency's own fault counts only where this wheel's start-up runs into it. If the dependency catches it, it is
   a warning.
+- A wheel is judged by every Python and every C library that its tags promise, and by each slice of a universal2 tag.
 - What cannot be proven is never an error.
 - One cause is reported once. `affects` lists what it breaks.
 """

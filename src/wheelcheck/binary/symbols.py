@@ -10,17 +10,33 @@ _NOISE = re.compile(r"\b(?:public|protected|private): |\b(?:class|struct|enum|vi
 
 
 def demangle(symbol: str) -> str:
-    """The C++ declaration, or the name itself if it is not mangled or no demangler is installed."""
+    """The C++ declaration, or the name itself if it is not mangled. Without a demangler, only the qualified name."""
     # The demangler recurses in native code, so a name of hostile depth must not reach it.
     if not symbol.startswith(("?", "_Z", "__Z", "_R")) or len(symbol) > _MAX_DEMANGLED or not symbol.isascii():
         return symbol
     try:
         from pydemumble import demangle as demumble
     except ImportError:
-        return symbol
+        return _qualified_name(symbol)
     name, at, version = (symbol, "", "") if symbol.startswith("?") else symbol.partition("@")
     text = demumble(name[1:] if name.startswith("__Z") else name)
     return _NOISE.sub("", text) + at + version if text else symbol
+
+
+def _qualified_name(symbol: str) -> str:
+    """For plain names only: operators, templates and constructors stay as they are."""
+    if microsoft := re.match(r"\?(\w+(?:@[A-Za-z_]\w*)*)@@(.)", symbol):
+        return "::".join(reversed(microsoft[1].split("@"))) + ("" if microsoft[2].isdigit() else "(...)")
+    start, name = re.match(r"_?_Z(N[KVr]*)?", symbol), _stem(symbol)
+    rest = symbol[start.end() + len(name) :] if start else ""
+    if not (start and name) or (start[1] and not rest.startswith("E")):
+        return symbol
+    parts = []
+    while length := re.match(r"\d+", name):
+        end = length.end() + int(length[0])
+        parts.append(name[length.end() : end])
+        name = name[end:]
+    return "::".join(parts) + ("(...)" if rest.removeprefix("E") else "")
 
 
 def without_result(declaration: str) -> str:

@@ -158,12 +158,10 @@ class LinuxWalk(Walk[Elf]):
         ]
         system = {member.name for member in scope if isinstance(member, Supplied)}
         # With a library absent or known only by name, any symbol without a version might be its.
-        opaque = self.dormant or any(
-            member.origin != "system" if isinstance(member, Supplied) else not self.binary(member) for member in local
-        )
+        complete = all(m.origin == "system" if isinstance(m, Supplied) else self.binary(m) for m in local)
         for file in self.needs:
             if binary := self.binary(file):
-                self._bind_file(file, binary, exporters, system, opaque)
+                self._bind_file(file, binary, exporters, system, complete)
 
     @property
     def _binds_lazily(self) -> bool:
@@ -177,10 +175,10 @@ class LinuxWalk(Walk[Elf]):
         check_python_symbols(self, file, wants.of_python - deferred, defined_elsewhere=defined_elsewhere)
         check_python_symbols(self, file, deferred, link="lazy", defined_elsewhere=defined_elsewhere)
 
-    def _bind_to_system(self, file: File, name: str, system: set[str]) -> bool:
+    def _bind_to_system(self, file: File, name: str, system: set[str], complete: bool) -> bool:
         """Whether the system defines a symbol without a version, if only in a later release than is promised."""
         home, policy = self.system.home_of(name, system), self.system.policy
-        if home and policy and self._is_held_to_tag(file):
+        if home and policy and complete and self._is_held_to_tag(file):
             too_new = not self.system.is_promised(home)
             if too_new or policy.forbidden(home.library, (name,)):
                 detail = SymbolVersions((home.version,) * too_new)
@@ -188,8 +186,10 @@ class LinuxWalk(Walk[Elf]):
         return home is not None
 
     def _bind_file(
-        self, file: File, binary: Elf, scope: list[tuple[File, Elf]], system: set[str], opaque: bool
+        self, file: File, binary: Elf, scope: list[tuple[File, Elf]], system: set[str], complete: bool
     ) -> None:
+        # Whatever loads a dormant file may have put more in the global scope.
+        opaque = self.dormant or not complete
         lacking: dict[tuple[str, str], list[str]] = {}
         suppliers: dict[File, None] = {}
         # Whether a symbol is defined does not depend on the order, so the file's own needs are tried first.
@@ -207,7 +207,7 @@ class LinuxWalk(Walk[Elf]):
             version_absent = bool(home and home.versions and version not in home.versions)
             if supplier and not version_absent:
                 suppliers[supplier] = None
-            elif home or not (library or self._bind_to_system(file, name, system) or opaque):
+            elif home or not (library or self._bind_to_system(file, name, system, complete) or opaque):
                 link = "lazy" if lazy and self._binds_lazily and not version_absent else "import"
                 lacking.setdefault((library, link), []).append(f"{name}@{version}" if version else name)
         self.links += (Link(file, found.basename, found, "symbols") for found in suppliers if found not in direct)

@@ -69,10 +69,10 @@ def rejected(cause: Cause) -> Words:
     return Words(f"{name_of(cause, fault.file)} {reason}", remedy)
 
 
-def _true_tag(machine: Machine) -> str | None:
+def _true_tag(machine: Machine, versions: set[str]) -> str | None:
     target, binaries = machine.target, list(map(machine.binary, machine.own_binaries))
     if target.platform is not MACOS:
-        glibc = oldest_glibc(target.machine, [binary for binary in binaries if isinstance(binary, Elf)])
+        glibc = oldest_glibc(target.machine, [binary for binary in binaries if isinstance(binary, Elf)], versions)
         return f"manylinux_2_{glibc}_{target.machine}" if glibc else None
     major, minor = max(oldest_macos(binary) or (0, 0) for binary in binaries if isinstance(binary, MachO))
     if major > 10 and minor:
@@ -89,7 +89,7 @@ def too_new(cause: Cause) -> Words:
     releases = sorted(detail.version for detail in details if isinstance(detail, MinimumOs))
     needed = [*highest_of_each_series(versions), *(f"macOS {dotted(release)}" for release in releases[-1:])]
     what = ", ".join(sorted(needed)) or f"{some_of(cause.symbols)} of {fault.library}"
-    tag = _true_tag(cause.system.machine)
+    tag = _true_tag(cause.system.machine, versions)
     rows = tuple(("wants", without_result(demangle(symbol))) for symbol in cause.symbols[:3] if needed)
     if fault.kind is Kind.NEEDS_UPDATE:
         rows += (("note", "installers know only major versions, so this fails on Macs that lack the update"),)

@@ -9,6 +9,7 @@ from wheelcheck.loader.faults import Damage, Toolset, Unseen
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Mend, Remedy, counted
+from wheelcheck.platforms import LINUX
 from wheelcheck.rules import abi_wording
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, who_needs
@@ -44,7 +45,10 @@ def _searched(cause: Cause) -> tuple[tuple[str, str], ...]:
 def _missing(cause: Cause) -> Words:
     name = leaf(library_of(cause))
     remedy = Remedy("require a package that ships it", Mend.VENDOR)
-    if name.lower().startswith(("api-ms-", "ext-ms-")):
+    if cause.system.target.platform is LINUX and (name == "libc.so.6" or name.startswith(("libc.musl-", "ld-musl-"))):
+        wanted, tag = "musl" if name == "libc.so.6" else "glibc", cause.system.target.tag
+        remedy = Remedy(f"that is the other C library: build it for {wanted}, or drop the tag {tag}")
+    elif name.lower().startswith(("api-ms-", "ext-ms-")):
         remedy = Remedy("this is not an API set of Windows 10; link with the import libraries of an older Windows SDK")
     return Words(f"{who_needs(cause)}, which nothing installed supplies", remedy, _searched(cause))
 

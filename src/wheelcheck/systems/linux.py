@@ -157,17 +157,23 @@ class LinuxSystem(System):
         return not (home.version and self.policy and self.policy.exceeds(home.version))
 
 
-def oldest_glibc(machine: str, binaries: Sequence[Elf]) -> int | None:
-    """The minor version of the oldest manylinux policy that serves these files. None if they use private symbols."""
+def oldest_glibc(machine: str, binaries: Sequence[Elf], known_needs: Iterable[str] = ()) -> int | None:
+    """The minor version of the oldest manylinux policy that serves these files. None if they use private symbols.
+
+    If they need other packages' libraries, those may define the symbols without a version, and only a load can tell.
+    `known_needs` are the versions that it has shown.
+    """
     system = Manylinux(machine, None).libraries
-    libraries = {entry.library for binary in binaries for entry in binary.imports} & system
-    versions = {PACKED_RELOCATIONS for binary in binaries if binary.packed_relocations}
+    needed = {entry.library for binary in binaries for entry in binary.imports}
+    libraries = needed & system
+    complete = all(map(_LOADER.fullmatch, needed - system - {binary.soname for binary in binaries}))
+    versions = {*known_needs, *(PACKED_RELOCATIONS for binary in binaries if binary.packed_relocations)}
     symbols = set()
     for binary in binaries:
         for library, names in binary.version_needs.items():
             versions.update(names if library in system or _LOADER.fullmatch(library) else ())
         for name, version, library, _ in binary.undefined:
-            home = None if version else home_of(name, libraries)
+            home = None if version or not complete else home_of(name, libraries)
             if library in system:
                 symbols.add(name)
             elif home and not any(other.has_export(name) for other in binaries):
