@@ -14,7 +14,9 @@ _PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE, _PT_PHDR, _PT_GNU_PROPERTY = 1, 2, 
 _WRITABLE, _READABLE = 2, 4
 _NEEDED, _STRTAB, _STRSZ, _SONAME, _RPATH, _RUNPATH, _VERNEED = 1, 5, 10, 14, 15, 29, 0x6FFFFFFE
 _SHT_STRTAB, _SHT_DYNAMIC, _SHF_ALLOC = 3, 6, 2
+_AUXILIARY, _FILTER = 0x7FFFFFFD, 0x7FFFFFFF
 _ET_EXEC = 2
+_MAX_PADDING = 1 << 30
 _ONLY_SMALL_PAGES = (3, 22, 62)  # x86, s390x and x86-64. Kernels for the others may have pages of 64 KiB.
 
 _Entry = tuple[int, int]
@@ -109,7 +111,7 @@ class _Editor:
     def _edited_entries(self, edit: Edit) -> Iterator[_Entry]:
         names = self._names
         for tag, value in self._entries:
-            if tag == _NEEDED and (name := names.at(value)) in edit.renames:
+            if tag in (_NEEDED, _FILTER, _AUXILIARY) and (name := names.at(value)) in edit.renames:
                 yield tag, names.offset_of(edit.renames[name])
             elif tag == _SONAME and edit.identity:
                 yield tag, names.offset_of(edit.identity)
@@ -172,6 +174,8 @@ class _Editor:
             base = loads[0].address - loads[0].offset
             offset = max(offset, align(address - base, page))
             address, page = base + offset, min(page, base & -base or page)
+            if offset - self._canvas.size > _MAX_PADDING:
+                raise FormatError("has too much zeroed data to be padded by it; link it with -Wl,--build-id")
         return _Segment(_PT_LOAD, _READABLE, offset, address, 0, 0, 0, page)
 
     def _append_segment(self, entries: list[_Entry], old_names_size: int) -> None:

@@ -81,7 +81,7 @@ class LinuxStrategy(Strategy):
         return sorted((*legacy, *(f"manylinux_2_{minor}_{target.machine}" for minor in floors)))
 
     def begin(self) -> None:
-        if self.options.strip and (self.options.plat or self.target.floor is None):
+        if self.options.strip and self._gives_tag:
             for file, _ in self._elves(self.target):
                 self.plan.own(file).rewrite = "--strip"
 
