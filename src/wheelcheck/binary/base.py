@@ -73,7 +73,7 @@ class Reader:
         end = min(offset + size, self.size)
         for start in range(offset, end, _PIECE):
             piece = self.read(start, min(_PIECE + _OVERLAP, end - start))
-            self.spend(len(piece) // 64)
+            self.spend(len(piece) // 8)
             yield piece
 
     def string(self, offset: int) -> str:
