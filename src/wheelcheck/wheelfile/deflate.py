@@ -29,9 +29,9 @@ _LAST_BLOCK = b"\x03\x00"
 def level_for(share: float) -> int:
     """The quickest level that keeps a wheel within 1% of what zlib's default gives, if this share is compressed anew.
 
-    On binaries, zlib-ng's levels 6 and 7 give up to 2.5% and 1.7% more than that, and its level 9 a little less.
+    On binaries, zlib-ng's levels 6 and 7 give up to 3% and 2.2% more than that, and its level 9 a little less.
     """
-    return 6 if not hasattr(zlib, "ZLIBNG_VERSION") or share < 0.3 else 7 if share < 0.55 else 9
+    return 6 if not hasattr(zlib, "ZLIBNG_VERSION") or share < 0.27 else 7 if share < 0.44 else 9
 
 
 def _deflate_block(block: bytes, history: bytes, level: int) -> bytes:
