@@ -23,7 +23,17 @@ def isolated(tmp_path, monkeypatch):
     """No test sees the machine's indexes, cache or configuration."""
     for name in list(os.environ):
         if name.startswith(
-            ("PIP_", "UV_", "WHEELCHECK_CACHE", "AUDITWHEEL_", "GITHUB_", "SOURCE_DATE", "FORCE_COLOR", "NO_COLOR")
+            (
+                "PIP_",
+                "UV_",
+                "WHEELCHECK_CACHE",
+                "AUDITWHEEL_",
+                "MACOSX_",
+                "GITHUB_",
+                "SOURCE_DATE",
+                "FORCE_COLOR",
+                "NO_COLOR",
+            )
         ):
             monkeypatch.delenv(name)
     for name, value in {

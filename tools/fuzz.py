@@ -21,7 +21,7 @@ with atheris.instrument_imports(include=["wheelcheck"]):
     from wheelcheck.errors import WheelcheckError
     from wheelcheck.machine.distribution import File, WheelDistribution
     from wheelcheck.options import Environment
-    from wheelcheck.startup.models import filesystem, foreign, formats, helpers, importlib, pathlib  # noqa: F401
+    from wheelcheck.startup.stdlib import contexts, filesystem, foreign, formats, functional, importing  # noqa: F401
     from wheelcheck.wheelfile.wheel import Wheel
 
 from tests import test_startup

@@ -146,7 +146,6 @@ class Resources:
     def examine(self, setup: Setup, *, only: Sequence[str] = (), first: Sequence[str] = ()) -> Examination:
         machine = Machine(setup, self.facts)
         self.facts.prefetch(machine.own_binaries, fresh=True)
-        self.replayer.prepare(machine)
         trace = self.replayer.replay(machine, only=only, first=first)
         return Examination(machine, trace, judge(system_of(machine), trace))
 

@@ -2,18 +2,45 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Source
 
 
-class Doubt(NamedTuple):
-    reason: str
-    source: Source | None = None
-    branch: int = 0
-    """For the arms of a condition: one arm has a number, and the other its negative."""
-    needs: frozenset[File] = frozenset()
+class Doubt:
+    __slots__ = ("branch", "needs", "reason", "source", "unlikely")
+
+    def __init__(
+        self,
+        reason: str,
+        source: Source | None = None,
+        branch: int = 0,
+        needs: frozenset[File] = frozenset(),
+        *,
+        unlikely: bool = False,
+    ) -> None:
+        self.reason, self.source = reason, source
+        self.branch = branch
+        """For the arms of a condition: one arm has a number, and the other its negative."""
+        self.needs = needs
+        """Modules that were not parsed, and might settle it."""
+        self.unlikely = unlikely
+        """What runs only under it may mend a fault, and is not blamed for one."""
+
+    def __hash__(self) -> int:
+        return self.branch or hash(self.reason)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            type(other) is Doubt and self.branch == other.branch and (bool(self.branch) or self.reason == other.reason)
+        )
+
+    @property
+    def opposite(self) -> Doubt:
+        return Doubt(self.reason, self.source, -self.branch, self.needs)
+
+    def derived(self, branch: int, needs: frozenset[File]) -> Doubt:
+        """Another condition, which is unknown for the same reason."""
+        return Doubt(self.reason, self.source, branch, self.needs | needs)
 
 
 Guard = frozenset[Doubt]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
-from wheelcheck.loader.doubts import Doubt, Guard, either
+from wheelcheck.loader.doubts import Guard, either
 from wheelcheck.loader.faults import Fault, Kind, Provider
+from wheelcheck.loader.gaps import Effect, Gap, copies_in_question
 from wheelcheck.loader.state import LoaderState
 from wheelcheck.loader.trace import How, Load, Request
 from wheelcheck.loader.walk import Walk
@@ -28,14 +29,12 @@ class Process(LoaderState):
     def __init__(self, machine: Machine, system: System) -> None:
         super().__init__(machine, system)
         self.loads: list[Load] = []
-        self.blind_spots: list[Doubt] = []
-        """Unknown folders and loads, any of which may bring an installed library within reach."""
-        self.unknown_path: list[Doubt] = []
-        """Unknown changes to PATH, which only a legacy search can see."""
+        self.gaps: list[Gap] = []
+        self.changes = 0
+        """How often code has changed where libraries are found, or which are loaded."""
         self.import_flags = RTLD_NOW
         self.doubtful = False
         self._kin: dict[str, Provider] = {}
-        self._failed: dict[int, Walk[Any]] = {}
 
     # What Python's own functions ask of the loader.
 
@@ -72,6 +71,17 @@ class Process(LoaderState):
         """Whether a path outside the installed files exists; None if machines differ."""
         return False
 
+    def has_loaded(self, name: str) -> bool:
+        return self.files.fold(leaf(name)) in self.modules or self.files.get(self.absolute(name)) in self.mapped
+
+    def global_libraries(self) -> Iterable[Provider]:
+        """Those in which a lookup without a library searches."""
+        return (load.root for load in self.loads if load.root and load.request.flags & self.rtld_global)
+
+    @property
+    def gaps_may_load(self) -> bool:
+        return any(gap.effect in (Effect.LIBRARY, Effect.ANYTHING) for gap in self.gaps)
+
     def imported_standard(self, module: str) -> None:
         """A module of the standard library may bring libraries in."""
 
@@ -97,29 +107,28 @@ class Process(LoaderState):
                 cured = [f._replace(doubts=doubts) for f in faults if (f.kind, f.library) not in lasting]
                 walk, faults = hopeful, [*cured, *hopeful.faults]
         load = Load(request, walk.root, tuple(walk.links), tuple(map(self._softened, faults)), self.context)
-        if load.failure and request.guarded:
-            self._failed[len(self.loads)] = walk
-        else:
+        self.changes += 1
+        if not (load.failure and request.guarded):
             load = load._replace(faults=(*load.faults, *self._commit(walk)))
         self.loads.append(load)
         return load
 
-    def give_up(self, load: Load) -> None:
-        """A failed load turns out to end the process. Go on as if it were mended, so that one run shows all faults."""
-        index = next((n for n in self._failed if self.loads[n] is load), None)
-        if index is not None:
-            walk = self._failed.pop(index)
-            faults = (*load.faults, *self._commit(walk))
-            self.loads[index] = load._replace(request=load.request._replace(guarded=False), faults=faults)
+    def add_gap(self, gap: Gap) -> None:
+        self.gaps.append(gap)
+        self.changes += gap.effect is not Effect.NONE
 
     def _softened(self, fault: Fault) -> Fault:
-        """A doubt softens only the faults that it could change."""
-        doubts = frozenset((*self.blind_spots, *(self.unknown_path if fault.legacy else ())))
-        if not doubts or fault.doubts:
+        """A gap softens only the faults that it could change."""
+        gaps = [gap for gap in self.gaps if gap.effect is not Effect.NONE]
+        if not gaps or fault.doubts:
             return fault
-        name = leaf(fault.library)
-        within_reach = fault.kind is Kind.ABSENT and (fault.chain or name == fault.library) and self.files.named(name)
-        return fault._replace(doubts=doubts) if within_reach or self.could_be_supplied(fault) else fault
+        if copies := copies_in_question(self.machine, fault):
+            gaps = [gap for gap in gaps if gap.could_reach(self.machine, fault, copies)]
+        else:
+            gaps = (
+                [gap for gap in gaps if gap.could_define_symbols(self.machine)] if self.could_be_supplied(fault) else []
+            )
+        return fault._replace(doubts=frozenset(gap.doubt for gap in gaps))
 
     def could_be_supplied(self, fault: Fault) -> bool:
         """Whether an unseen load might define the symbols that are missing."""
@@ -134,7 +143,7 @@ class Process(LoaderState):
             known, old = self.modules.get(name, (None, None))
             self.modules[name] = provider, either(old if known == provider else None, guard)
         self.committed(walk, guard)
-        return [] if walk.dormant or guard else list(self._doubles(walk))
+        return [] if walk.dormant or guard - self.confirmed else list(self._doubles(walk))
 
     def committed(self, walk: Walk[Any], guard: Guard) -> None:
         """Keep what else this platform remembers of a load."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, Self
 
-from wheelcheck.loader.doubts import CERTAIN, Guard
+from wheelcheck.loader.doubts import CERTAIN, Doubt, Guard
 from wheelcheck.loader.faults import Provider
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -19,6 +19,10 @@ class LoaderState:
         self.system = system
         self.context: Guard = CERTAIN
         """The conditions under which the code now running runs."""
+        self.granted: Guard = CERTAIN
+        """Those, and what follows from them."""
+        self.confirmed: Guard = CERTAIN
+        """The doubts that hold in every process which is still alive."""
         self.modules: dict[str, tuple[Provider, Guard]] = {}
         self.mapped: dict[File, Guard] = {}
         self.environ = {name: machine.target.expand(text) for name, text in machine.target.platform.environment.items()}
@@ -37,6 +41,12 @@ class LoaderState:
     def restore(self, saved: Self) -> None:
         vars(self).update(vars(saved.fork()))
 
+    def confirm(self, doubt: Doubt) -> None:
+        self.confirmed |= {doubt}
+
+    def still_open(self, guard: Guard) -> Guard:
+        return guard - self.granted - self.confirmed
+
     def excludes(self, guard: Guard) -> bool:
         """Whether the running code is in the other arm of one of these conditions."""
-        return any(a.branch and a.branch == -b.branch for a in guard for b in self.context)
+        return any(a.branch and a.branch == -b.branch for a in guard for b in self.granted)

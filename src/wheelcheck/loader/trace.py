@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from wheelcheck.loader.doubts import CERTAIN, Doubt, Guard
+from wheelcheck.loader.doubts import CERTAIN, Guard
 from wheelcheck.loader.faults import Fault, Provider
+from wheelcheck.loader.gaps import Gap
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Source
 
@@ -79,4 +80,4 @@ class Trace(NamedTuple):
     products: frozenset[File]
     """Dormant binaries that are what the wheel is for."""
     entries: tuple[Entry, ...]
-    gaps: tuple[Doubt, ...] = ()
+    gaps: tuple[Gap, ...]

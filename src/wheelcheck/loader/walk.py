@@ -67,7 +67,7 @@ class Walk(Generic[B]):
         """Whether something that rests on these doubts can be used now."""
         if not guard:
             return True
-        open_doubts = guard - self.process.context
+        open_doubts = self.process.still_open(guard)
         if open_doubts and (not self._hopeful or self.process.excludes(open_doubts)):
             return False
         self.relied_on |= open_doubts
@@ -127,7 +127,7 @@ class Walk(Generic[B]):
 
     def _map(self, name: str, file: File, importer: File | None, link: str) -> None:
         guard = self.process.mapped.get(file)
-        if file in self.brought or (guard is not None and guard <= self.process.context):
+        if file in self.brought or (guard is not None and not self.process.still_open(guard)):
             return
         self.brought[file] = importer
         facts, binary = self.machine.facts.get(file), self.binary(file)

@@ -71,9 +71,34 @@ def _why_absent(system: System, fault: Fault, copy: File | None, lost_by: Distri
     return "unreachable-library" if copy else "missing-library"
 
 
+def _is_for_other_platforms(machine: Machine, load: Load, fault: Fault) -> bool:
+    """Whether a wheel that is tagged `any` has the module which is imported, but not for this machine."""
+    if not machine.target.portable:
+        return False
+    if fault.kind is Kind.WRONG_ARCH:
+        return (
+            load.request.how is How.IMPORT
+            and not fault.chain
+            and isinstance(fault.file, File)
+            and machine.is_own(fault.file)
+        )
+    start = fault.library.replace(".", "/") + "."
+    return fault.kind is Kind.NO_MODULE and any(f.relative.startswith(start) for f in machine.subject.native_candidates)
+
+
+def _edited_after_record(machine: Machine, fault: Fault) -> bool:
+    """A dependency whose file has grown since, as by an edit of its run path, installs and loads all the same."""
+    file = fault.file
+    if fault.kind is not Kind.TAMPERED or not isinstance(file, File) or machine.is_own(file) or machine.setup.host:
+        return False
+    return file.size > (file.expected[1] or file.size)
+
+
 def _severity(machine: Machine, trace: Trace, load: Load, fault: Fault) -> Severity:
     """Severity follows what a user would meet."""
     if fault.kind in WARNINGS or fault.deferred:
+        return "warning"
+    if _edited_after_record(machine, fault):
         return "warning"
     if load.request.how is How.DORMANT:
         return "error" if (load.root or fault.file) in trace.products else "warning"
@@ -87,17 +112,29 @@ def _severity(machine: Machine, trace: Trace, load: Load, fault: Fault) -> Sever
 
 def incidents_of(system: System, trace: Trace) -> Iterator[Incident]:
     machine = system.machine
+    wrong = (fault.file for load in trace.loads for fault in load.faults if fault.kind is Kind.WRONG_ARCH)
+    misfits = {machine.files.fold(file.basename): file for file in wrong if isinstance(file, File)}
     for load in trace.loads:
         for fault in load.faults:
             copy = lost_by = None
+            misfit = misfits.get(machine.files.fold(leaf(fault.library))) if fault.kind is Kind.ABSENT else None
+            if misfit and not installed_copy(machine, fault):
+                # The only file of that name is for another machine, and that is the cause.
+                fault = fault._replace(kind=Kind.WRONG_ARCH, file=misfit)
             if fault.kind is Kind.ABSENT:
                 copy = installed_copy(machine, fault)
                 lost_by = None if copy else _lost_by(machine, fault.library)
                 code = _why_absent(system, fault, copy, lost_by)
+            elif _is_for_other_platforms(machine, load, fault):
+                code = "wrong-tag"
+                fault = fault._replace(
+                    kind=Kind.NO_MODULE,
+                    library=fault.library if fault.kind is Kind.NO_MODULE else leaf(fault.library).partition(".")[0],
+                )
             else:
                 code = ERRORS.get(fault.kind) or WARNINGS[fault.kind]
             severity, doubts = _severity(machine, trace, load, fault), fault.doubts | load.guard
-            if code == "missing-library":
+            if code == "missing-library" and fault.link != "nothing":
                 unread = machine.setup.unresolved
                 doubts |= {Doubt(f"{need.name} could not be read, and may supply it") for need in unread}
             if severity == "error" or not fault.doubts:
@@ -108,10 +145,14 @@ def incidents_of(system: System, trace: Trace) -> Iterator[Incident]:
 
 def _key(machine: Machine, incident: Incident) -> tuple[object, ...]:
     fault = incident.fault
+    if isinstance(fault.file, File) and _edited_after_record(machine, fault):
+        return incident.code, fault.file.owner
     if fault.kind in (Kind.UNREADABLE, Kind.TAMPERED, Kind.WRONG_ARCH, Kind.REJECTED):
         return incident.code, fault.file
     if fault.kind is Kind.TOO_NEW:
         return (incident.code, fault.file or fault.library)
+    if fault.kind is Kind.NOT_FOUND:
+        return incident.code, fault.library, incident.load.request.source
     found = fault.file if fault.kind is Kind.SYMBOLS else None
     return incident.code, machine.files.fold(leaf(fault.library)), found
 

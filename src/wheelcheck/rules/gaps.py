@@ -10,6 +10,8 @@ from wheelcheck.model import counted
 
 def gaps_of(traces: Iterable[Trace]) -> tuple[tuple[str, ...], list[str]]:
     """A line for each gap, and the note that counts them."""
-    lines = tuple(sorted({f"{gap.source}  {gap.reason}" for trace in traces for gap in trace.gaps}))
+    lines = tuple(
+        sorted({f"{gap.doubt.source or 'start-up'}  {gap.doubt.reason}" for trace in traces for gap in trace.gaps})
+    )
     note = f"start-up code was not followed in {counted(len(lines), 'place')}; -v lists them"
     return lines, [note] if lines else []

@@ -5,11 +5,56 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from wheelcheck.loader.faults import Kind
-from wheelcheck.model import Remedy
+from wheelcheck.model import Remedy, counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, name_of
 
+_LEFT_OUT = Remedy("ship the library in the wheel, or require the package that holds it")
+
+
+def _no_module(cause: Cause) -> Words:
+    name, source = cause.first.fault.library, cause.first.load.request.source
+    who, seen = (
+        source.file if source else "--import",
+        (("users see", f"ModuleNotFoundError: No module named {name!r}"),),
+    )
+    if cause.first.code == "wrong-tag":
+        target = cause.system.target
+        message = f"{who} imports {name}, which the wheel has for only some platforms, and it is tagged for any"
+        return Words(message, Remedy("build one wheel for each platform"), (*seen, ("lacks it", target.platform.name)))
+    if "." not in name:
+        return Words(f"{who} imports {name}, which is not installed", Remedy("require the package that holds it"), seen)
+    remedy = Remedy("build it into the wheel; if it is optional, catch ImportError")
+    return Words(f"{who} imports {name}, which its package lacks", remedy, seen)
+
+
+def _no_function(cause: Cause) -> Words:
+    fault, source = cause.first.fault, cause.first.load.request.source
+    lacks = f"{name_of(cause, fault.file)} lacks {counted(len(cause.symbols), 'symbol')}"
+    message = f"{lacks} that {source.file if source else 'Python code'} looks up"
+    rows = (("users see", f"AttributeError: {fault.symbols[0]}"), *(("wants", name) for name in cause.symbols[:5]))
+    remedy = Remedy("ship the version that the code was written for, or test for it with hasattr()")
+    return Words(f"{message}: {cause.symbols[0]}", remedy, rows)
+
+
+def _not_found(cause: Cause) -> Words:
+    fault, source = cause.first.fault, cause.first.load.request.source
+    who, where = source.file if source else "the code", fault.library
+    message = {
+        "probe": f"{who} looks for {where}, finds nothing, and gives up",
+        "listing": f"{who} looks for a library in {where}, finds none, and gives up",
+        "unknown": f"{who} loads a library whose path is not known" + f" ({where})" * (where != "*"),
+        "unfollowed": f"{who} may load a library in code that was not followed",
+        "raises": f"import {where} ends in an exception",
+        "nothing": "the wheel is tagged for a platform, and neither holds nor loads any native code",
+    }[fault.link]
+    return Words(message, _LEFT_OUT)
+
+
 WORDS_BY_KIND: dict[Kind, Callable[[Cause], Words]] = {
+    Kind.NO_MODULE: _no_module,
+    Kind.NO_FUNCTION: _no_function,
+    Kind.NOT_FOUND: _not_found,
     Kind.NO_FOLDER: lambda cause: Words(
         f"os.add_dll_directory() is given {cause.first.fault.library}, which does not exist",
         Remedy("ship the folder, or test that it exists first"),

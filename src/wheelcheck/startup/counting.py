@@ -5,26 +5,35 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.trace import Load
 from wheelcheck.machine.distribution import File
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 
+_OF_PYTHON_CODE = (Kind.NO_MODULE, Kind.NO_FUNCTION, Kind.NO_FOLDER, Kind.NOT_FOUND)
+
 
 class Occasion(NamedTuple):
-    optional: bool
+    optional: bool = False
     """The module that was imported may be meant for another platform."""
-    speculative: str
+    speculative: str = ""
     """The function that was called although nothing shows that users call it, if any."""
-    small: bool
-    """The wheel has so little code that each function is likely part of its purpose."""
+    demanded: bool = False
+    has_extensions: bool = False
+    """Without any, what the wheel's Python code loads is what the wheel is for."""
 
 
 def those_that_count(system: System, loads: Sequence[Load], occasion: Occasion) -> list[Load]:
     def survived(load: Load) -> bool:
         return bool(load.failure and load.request.guarded)
 
+    def is_shipped(load: Load) -> bool:
+        return isinstance(load.root, File) and system.machine.is_own(load.root)
+
+    if occasion.speculative[:1].isalpha() and any(is_shipped(load) and load.links for load in loads):
+        # Users must call the function that loads the wheel's own library.
+        occasion = occasion._replace(speculative="")
     succeeded = [load for load in loads if not survived(load)]
     cured = {*(load.root for load in succeeded if load.root), *map(_stem, succeeded)}
     return [
@@ -32,12 +41,35 @@ def those_that_count(system: System, loads: Sequence[Load], occasion: Occasion) 
         for load in loads
         if not (survived(load) and (load.root or _stem(load)) in cured)
         and not any(system.is_spare_build(fault.library) for fault in load.faults)
-        and (_found_counts if load.root else _absent_counts)(system, load, occasion)
+        and (is_shipped(load) or not any(doubt.unlikely for doubt in load.guard))
+        and _counts(system, load, occasion)
     ]
 
 
 def _stem(load: Load) -> str:
     return leaf(load.root.name if load.root else load.request.name).lower().partition(".")[0].removeprefix("lib")
+
+
+def _counts(system: System, load: Load, occasion: Occasion) -> bool:
+    if load.faults and load.faults[0].kind in _OF_PYTHON_CODE:
+        return not load.request.guarded and _python_fault_counts(system, load, load.faults[0], occasion)
+    return (_found_counts if load.root else _absent_counts)(system, load, occasion)
+
+
+def _python_fault_counts(system: System, load: Load, fault: Fault, occasion: Occasion) -> bool:
+    machine, caller = system.machine, load.request.caller
+    sure = not (occasion.optional or occasion.speculative)
+    if caller and caller.name.endswith((".pth", ".start")):
+        return False
+    if fault.kind is Kind.NO_MODULE:
+        # Where it is there under another Python's suffix, that is the cause.
+        start = fault.library.replace(".", "/") + "."
+        misnamed = any(f.relative.startswith(start) and machine.is_for_other_python(f) for f in machine.own_binaries)
+        return sure and (caller is not None or occasion.demanded) and (machine.target.portable or not misnamed)
+    if fault.kind is not Kind.NOT_FOUND or fault.link == "unknown":
+        return not occasion.speculative
+    within = machine.files.in_site(fault.library) is not None
+    return sure or (within and not machine.own_binaries and not occasion.speculative.startswith("_"))
 
 
 def _found_counts(system: System, load: Load, occasion: Occasion) -> bool:
@@ -54,12 +86,15 @@ def _absent_counts(system: System, load: Load, occasion: Occasion) -> bool:
     copies = files.named(name) or files.named(name + suffix)
     shipped = any(request.caller and copy.owner.name == request.caller.owner.name for copy in copies)
     for_this_platform = suffix in name.lower() and not any(fault.link == "lookup" for fault in load.faults)
+    in_package = bool(files.in_site(request.name)) and machine.is_own(request.caller)
+    emptied = not (machine.own_binaries or machine.target.portable)
     if request.guarded:
-        # A guarded load of a library that is not shipped is a feature test.
-        return shipped and not occasion.speculative and not system.is_a("runtime", name)
+        # A guarded load of a library that is not shipped is a feature test, unless the wheel is left with nothing else.
+        wanted = shipped and not occasion.speculative and not system.is_a("runtime", name)
+        return wanted or (emptied and in_package and for_this_platform)
     if not occasion.speculative:
-        return not occasion.optional or shipped or for_this_platform
+        return not occasion.optional or shipped or (for_this_platform and (in_package or not machine.target.portable))
     if shipped:
         return not occasion.speculative.startswith("_")
-    in_package = bool(files.in_site(request.name)) and files.is_folder(files.paths.dirname(request.name))
-    return for_this_platform and (not machine.own_binaries or (in_package and occasion.small))
+    beside_others = in_package and files.is_folder(files.paths.dirname(request.name)) and not occasion.has_extensions
+    return for_this_platform and (emptied or beside_others)

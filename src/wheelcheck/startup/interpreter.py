@@ -1,234 +1,213 @@
-"""The interpreter itself: modules, functions, classes and simple statements."""
+"""The interpreter: its state, and the parts that act on it, put together as a `Runtime`."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
 
+from wheelcheck.loader.doubts import Doubt
+from wheelcheck.loader.gaps import Effect, Gap
 from wheelcheck.loader.process import Process
 from wheelcheck.machine.distribution import File
-from wheelcheck.startup.control import Exit
-from wheelcheck.startup.expressions import join
-from wheelcheck.startup.handlers import Handlers
-from wheelcheck.startup.importer import Importer
-from wheelcheck.startup.loads import Loads
-from wheelcheck.startup.models.builtins import Builtins
-from wheelcheck.startup.parsing import Parsed
-from wheelcheck.startup.sources import Sources
+from wheelcheck.model import Source
+from wheelcheck.startup import attributes, calls, functions, loads
+from wheelcheck.startup.classes import WRAPPER
+from wheelcheck.startup.execute import block
+from wheelcheck.startup.finder import Found
+from wheelcheck.startup.flow import Flow
+from wheelcheck.startup.fuel import Fuel
+from wheelcheck.startup.imports import Importer
+from wheelcheck.startup.relevance import Relevance
+from wheelcheck.startup.runtime import Frame, Globals, Search
+from wheelcheck.startup.stdlib import builtins
+from wheelcheck.startup.store import Store
+from wheelcheck.startup.survey.definitions import references
 from wheelcheck.startup.values import (
-    MISSING,
+    ABSENT,
+    NOTHING_NEEDED,
+    Bound,
+    Builtin,
+    Choice,
     Class,
-    Descriptor,
-    Frame,
+    Dict,
     Function,
+    Instance,
+    Keywords,
+    List,
     Module,
-    OutOfFuelError,
-    Scope,
-    Stream,
+    Slot,
     Unknown,
-    unknown,
+    Value,
+    now,
 )
 
-MAX_CALL_DEPTH = 48
-_MAX_RECURSION = 10
+_SHOWN_LENGTH = 120
+_MAX_INDIRECTION = 2
 
 
-class Interpreter(Handlers):
-    def __init__(
-        self, process: Process, sources: Sources, trees: dict[File, Parsed | None], promoted: frozenset[File]
-    ) -> None:
-        super().__init__(process)
-        self.loads = Loads(self)
-        self.importer = Importer(self, sources, trees, promoted)
-        self.builtins = Builtins(self)
-        self._depth = 0
-        self._generators: dict[ast.AST, bool] = {}
-        self.executors |= {
-            ast.Expr: self._expression,
-            ast.Assign: self._assign,
-            ast.AnnAssign: self._annotated,
-            ast.AugAssign: self._augmented,
-            ast.Delete: self._delete,
-            ast.Return: self._return,
-            ast.FunctionDef: self._define,
-            ast.AsyncFunctionDef: self._define,
-            ast.ClassDef: self._define,
-            ast.Global: self._redirect,
-            ast.Nonlocal: self._redirect,
-            ast.Import: self.importer.import_statement,
-            ast.ImportFrom: self.importer.from_statement,
-        }
+class Interpreter:
+    def __init__(self, process: Process, relevance: Relevance, mended: set[object]) -> None:
+        self.process, self.machine, self.files = process, process.machine, process.files
+        self.target = process.machine.target
+        self.store = Store(process)
+        self.flow = Flow(self.store)
+        self.fuel = Fuel()
+        path = List([self.files.working_folder, self.files.base_prefix, self.files.site])
+        self.python = Globals(Dict(), path, List(), Dict(dict(process.environ.items())), Dict())
+        self.frames: list[Frame] = []
+        self.searches: list[Search] = []
+        self.mended = mended
+        self.last_error = 0
+        self.raised: Value = None
+        self.wanted: set[File] = set()
+        self.relevance = relevance
+        self.importer = Importer(self, self.fuel, relevance)
 
-    def module_attribute(self, module: Module, name: str) -> Any:
-        return self.importer.attribute(module, name)
+    @contextmanager
+    def scenario(self) -> Iterator[None]:
+        """All that happens inside is undone at the end, so that one scenario cannot hide another's fault."""
+        process, mark, searches = self.process.fork(), self.store.checkpoint(), len(self.searches)
+        scope = self.flow.enter()
+        try:
+            yield
+        finally:
+            self.frames.clear()
+            self.flow.abandon(scope, [])
+            self.store.rollback(mark)
+            self.process.restore(process)
+            del self.searches[searches:]
 
-    def blame(self, frame: Frame) -> bool:
-        return self.loads.blame(frame)
+    def spend(self, steps: int) -> None:
+        self.fuel.spend(steps)
 
-    def construct(self, kind: type, args: list[Any], keywords: Scope) -> Any:
-        assert isinstance(self.builtins, Builtins)
-        return self.builtins._construct(kind, args, keywords)
+    # The parts.
 
-    def run_module(self, body: list[ast.stmt], frame: Frame) -> None:
-        """Each statement has fuel of its own, so that a runaway one costs only itself."""
-        outer = self.fuel, self._depth, self.process.context
-        marks = [len(self.loads.events)] * 2
+    def call(self, callee: Value, args: Sequence[Value] = (), keywords: Keywords | None = None) -> Value:
+        return calls.call(self, callee, args, keywords)
+
+    def run_function(self, function: Function, args: Sequence[Value], keywords: Keywords) -> Value:
+        return functions.run_function(self, function, args, keywords)
+
+    def run_block(self, body: list[ast.stmt], frame: Frame) -> None:
+        frame.depth = self.frames[-1].depth + 1 if self.frames else 0
         self.frames.append(frame)
         try:
-            for node in body:
-                self.refuel()
-                granted, self._depth, self.process.context = self.fuel, 0, outer[2]
-                # A load is often tried in one statement, and its failure raised by one of the next.
-                marks = [*marks[-2:], len(self.loads.events)]
-                frame.mark = marks[0]
-                try:
-                    self.run([node], frame)
-                except (OutOfFuelError, RecursionError):
-                    self.importer.give_up(frame)
-                finally:
-                    self.reserve -= granted - max(self.fuel, 0)
+            for _ in block(self, body, frame):
+                pass
         finally:
             self.frames.pop()
-            self.fuel, self._depth, self.process.context = outer
 
-    # Functions and classes.
+    def attribute(self, value: Value, name: str) -> Value:
+        return attributes.attribute(self, value, name)
 
-    def run_function(
-        self, function: Function, args: list[Any], keywords: Scope, on_yield: Callable[[Any], None] | None = None
-    ) -> Any:
-        node = function.node
-        if self._depth >= MAX_CALL_DEPTH:
-            raise OutOfFuelError
-        # Recursion on unknown values has no end.
-        if self._depth >= _MAX_RECURSION and sum(f.function is function for f in self.frames) >= _MAX_RECURSION:
-            return Unknown("a recursive call")
-        frame = function.frame.child()
-        frame.function, frame.mark = function, len(self.loads.events)
-        frame.locals.update(_parameters(function, args, keywords))
-        yielded: list[Any] = []
+    def find_attribute(self, value: Value, name: str) -> Slot:
+        return attributes.find_attribute(self, value, name)
 
-        def collect(item: Any) -> None:
-            self.note_doubted([item])
-            yielded.append(item)
+    def set_attribute(self, value: Value, name: str, item: Slot) -> None:
+        attributes.set_attribute(self, value, name, item)
 
-        frame.on_yield = on_yield or collect
-        outer = self.process.context
-        self.frames.append(frame)
-        self._depth += 1
-        try:
-            if isinstance(node, ast.Lambda):
-                return self.evaluate(node.body, frame)
-            outcome = self.run(node.body, frame)
-        finally:
-            self._depth -= 1
-            self.frames.pop()
-            self.process.context = outer
-        if yielded or (not frame.returns and self._is_generator(node)):
-            return Stream(iter(yielded))
-        values = [*frame.returns, *([None] if outcome is None else [])] or [Unknown("a call that raises")]
-        result = values[0]
-        for value in values[1:]:
-            result = join(result, value, frame.undecided or unknown())
-        return result
+    def import_module(self, name: str) -> Value:
+        return self.importer.import_module(name)
 
-    def _is_generator(self, node: ast.FunctionDef) -> bool:
-        if node not in self._generators:
-            statements = [*node.body]
-            for statement in statements:
-                if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
-                    statements += (s for part in ("body", "orelse", "handlers") for s in getattr(statement, part, ()))
-            values = (getattr(statement, "value", None) for statement in statements)
-            self._generators[node] = any(isinstance(value, ast.Yield | ast.YieldFrom) for value in values)
-        return self._generators[node]
+    def import_from(self, module: Value, name: str) -> Value:
+        return self.importer.import_from(module, name)
 
-    def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, frame: Frame) -> None:
-        value: Any
-        if isinstance(node, ast.ClassDef):
-            value = self._make_class(node, frame)
-        else:
-            value = self.make_function(node, frame) if isinstance(node, ast.FunctionDef) else unknown()
-        for decorator in reversed(node.decorator_list):
-            decorated = self.call(self.evaluate(decorator, frame), [value])
-            # A decorator that cannot be followed most likely caches, registers or documents.
-            value = value if type(decorated) is Unknown else decorated
-        self.scope_of(node.name, frame)[node.name] = value
+    def import_star(self, module: Value, namespace: Dict) -> None:
+        self.importer.import_star(module, namespace)
 
-    def _make_class(self, node: ast.ClassDef, frame: Frame) -> Class:
-        bases = [self.evaluate(base, frame) for base in node.bases]
-        body = frame.child()
-        body.in_class = True
-        self.frames.append(body)
-        try:
-            self.run(node.body, body)
-        finally:
-            self.frames.pop()
-        cls = Class(node.name, bases, body.locals)
-        for value in body.locals.values():
-            function = value.function if isinstance(value, Descriptor) else value
-            if isinstance(function, Function):
-                function.owner = function.owner or cls
-        if isinstance(cls.foreign, Unknown) and cls.foreign.label == "NamedTuple":
-            cls.fields = list(body.locals.get("__annotations__", ()))
-        if (hook := cls.lookup("__init_subclass__", cls)) is not MISSING:
-            options = {keyword.arg: self.evaluate(keyword.value, frame) for keyword in node.keywords if keyword.arg}
-            options.pop("metaclass", None)
-            self.call(hook.function if isinstance(hook, Descriptor) else hook, [cls], options)
-        return cls
+    def import_unknown(self, name: Unknown) -> Value:
+        return self.importer.import_unknown(name)
 
-    def _redirect(self, node: ast.Global | ast.Nonlocal, frame: Frame) -> None:
-        for name in node.names:
-            outer = () if isinstance(node, ast.Global) else frame.closure
-            frame.redirected[name] = next((scope for scope in outer if name in scope), frame.globals)
+    def find_module(self, name: str, folders: Value) -> Found | Unknown | None:
+        return self.importer.find(name, folders)
 
-    def _return(self, node: ast.Return, frame: Frame) -> Exit:
-        frame.returns.append(self.evaluate(node.value, frame))
-        return Exit.RETURN
+    def run_module(self, module: Module) -> None:
+        self.importer.run(module, by_path=True)
 
-    # Simple statements.
+    def builtin(self, name: str) -> Slot:
+        module = self.importer.builtins
+        if name in module.attrs.entries or name in builtins.NAMES:
+            return attributes.find_attribute(self, module, name)
+        return ABSENT
 
-    def _expression(self, node: ast.Expr, frame: Frame) -> None:
-        self.evaluate(node.value, frame)
+    def give_up(self, error: Instance) -> NoReturn:
+        loads.give_up(self, error)
 
-    def _assign(self, node: ast.Assign, frame: Frame) -> None:
-        value = self.evaluate(node.value, frame)
-        for target in node.targets:
-            self.assign(target, value, frame)
+    # Places, doubts and gaps.
 
-    def _annotated(self, node: ast.AnnAssign, frame: Frame) -> None:
-        if frame.in_class and isinstance(node.target, ast.Name):
-            self.set_item(frame.locals.setdefault("__annotations__", {}), node.target.id, None)
-        if node.value:
-            self.assign(node.target, self.evaluate(node.value, frame), frame)
+    def caller(self) -> Frame | None:
+        innermost = None
+        for frame in reversed(self.frames):
+            if self.machine.is_own(frame.code.file):
+                return frame
+            innermost = innermost or (frame if frame.code.file else None)
+            if frame.module:
+                break
+        return innermost
 
-    def _augmented(self, node: ast.AugAssign, frame: Frame) -> None:
-        old, value = self.evaluate(node.target, frame), self.evaluate(node.value, frame)
-        if isinstance(old, list) and isinstance(node.op, ast.Add):
-            self.call(self.attribute(old, "extend"), [value])
-        else:
-            self.assign(node.target, self.operate(type(node.op), old, value), frame)
+    def source(self, frame: Frame | None = None) -> Source | None:
+        frame = frame or next((frame for frame in reversed(self.frames) if frame.code.file), None)
+        if frame is None or frame.code.file is None:
+            return None
+        text = frame.code.lines[frame.line - 1 : frame.line]
+        return Source(frame.code.file.name, frame.line, text[0].strip()[:_SHOWN_LENGTH] if text else "")
 
-    def _delete(self, node: ast.Delete, frame: Frame) -> None:
-        for target in node.targets:
-            if isinstance(target, ast.Name):
-                self.scope_of(target.id, frame).pop(target.id, None)
-            elif isinstance(target, ast.Attribute):
-                if (attrs := self.attributes_of(self.evaluate(target.value, frame))) is not None:
-                    self.touch(attrs)
-                    attrs.pop(target.attr, None)
-            elif isinstance(target, ast.Subscript):
-                container = self.evaluate(target.value, frame)
-                self.call(self.attribute(container, "pop"), [self.evaluate(target.slice, frame)])
+    def doubt(self, reason: str, about: Unknown | None = None, *, unlikely: bool = False) -> Doubt:
+        reason = f"{reason} depends on {about.reason}" if about and not about.reason.startswith(reason) else reason
+        return Doubt(reason, self.source(), now(), about.needs if about else NOTHING_NEEDED, unlikely=unlikely)
+
+    def gap(self, effect: Effect, reason: str, about: Unknown | None = None) -> None:
+        frame, about = self.caller(), about or Unknown(reason)
+        doubt = Doubt(reason, self.source(frame), now(), about.needs)
+        self.process.add_gap(Gap(effect, doubt, frame.code.file if frame else None, about.prefix, about.suffix))
+        if effect is not Effect.NONE:
+            self.wanted |= about.needs
+
+    def want(self, files: frozenset[File]) -> None:
+        self.wanted |= files
+
+    # What can reach the loader.
+
+    def is_relevant(self, name: str) -> bool:
+        return f".{name}" in self.relevance.loading
+
+    def may_load(self, node: ast.AST) -> bool:
+        known = vars(node)
+        if "references" not in known:
+            known["references"] = references([node])
+        return not self.relevance.loading.isdisjoint(known["references"])
+
+    def can_load(self, value: Slot, depth: int = 0) -> bool:
+        if type(value) is Builtin or (type(value) is Class and value.builtin):
+            return value.loads
+        if type(value) is Function and self.may_load(value.node):
+            return True
+        return depth < _MAX_INDIRECTION and any(self.can_load(part, depth + 1) for part in _callables_in(value))
+
+    def is_loading(self) -> bool:
+        for frame in reversed(self.frames):
+            node = frame.function.node if frame.function else frame.statement
+            if node and self.may_load(node):
+                return True
+            if frame.module:
+                return self.relevance.is_relevant(frame.code.file)
+        return False
 
 
-def _parameters(function: Function, args: list[Any], keywords: Scope) -> Scope:
-    spec = function.node.args
-    positional = [argument.arg for argument in (*spec.posonlyargs, *spec.args)]
-    named = [*positional, *(argument.arg for argument in spec.kwonlyargs)]
-    given = function.defaults | dict(zip(positional, args, strict=False)) | keywords
-    scope = {name: given[name] if name in given else unknown(*args) for name in named}
-    if spec.vararg:
-        scope[spec.vararg.arg] = tuple(args[len(positional) :])
-    if spec.kwarg:
-        scope[spec.kwarg.arg] = {name: value for name, value in keywords.items() if name not in named}
-    return scope
+def _callables_in(value: Slot) -> Iterable[Slot]:
+    """What a call of the value may call in turn, other than by a name that its code spells."""
+    parts: Iterable[Slot] = ()
+    if type(value) is Choice:
+        return value.leaves()
+    if type(value) is Function:
+        parts = (*value.defaults.values(), *(slot for table in value.code.closure for slot in table.entries.values()))
+    elif type(value) is Bound:
+        parts = (value.function, *value.args)
+    elif type(value) is Instance and WRAPPER in value.cls.mro:
+        return value.attrs.entries.values()
+    elif isinstance(value, Class | Instance):
+        bases = value.mro if isinstance(value, Class) else value.cls.mro
+        parts = (slot for base in bases if not base.builtin for slot in base.attrs.entries.values())
+    return (part for part in parts if isinstance(part, Function | Builtin | Bound) and part is not value)

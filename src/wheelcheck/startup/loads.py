@@ -1,103 +1,196 @@
-"""Where interpreted code meets the loader."""
+"""Where interpreted code meets the loader, and what is blamed when it gives up."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NoReturn
 
-from wheelcheck.loader.doubts import Guard
+from wheelcheck.loader.doubts import CERTAIN, Guard
 from wheelcheck.loader.faults import Fault, Kind, Unseen
+from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.symptoms import error_number, symptom
 from wheelcheck.loader.trace import How, Load, Request
 from wheelcheck.machine.distribution import File
-from wheelcheck.startup.values import Frame, Instance, RaisedError
+from wheelcheck.startup.errors import exception, may_catch, throw
+from wheelcheck.startup.runtime import Runtime, Search, Way
+from wheelcheck.startup.values import Instance, Unknown
 
-if TYPE_CHECKING:
-    from wheelcheck.startup.interpreter import Interpreter
-
-_LIBRARY_SUFFIXES = (".dll", ".so", ".dylib")
-
-
-class _Event(NamedTuple):
-    """A load, or a test whether a library's file exists."""
-
-    path: str
-    succeeded: bool
-    guard: Guard
-    load: Load | None = None
-    lookup: bool = False
+_LIBRARY_MARKS = (".dll", ".so", ".dylib")
+_NOT_FOUND = 126
 
 
-class Loads:
-    def __init__(self, rt: Interpreter) -> None:
-        self._rt = rt
-        self.events: list[_Event] = []
-        self.last_error = 0
+class MendedError(Exception):
+    """A failure that was caught has turned out to end the process. The scenario starts again, and passes over it."""
 
-    def attempt(self, request: Request, *, guarded: bool) -> Load:
-        rt = self._rt
-        frame = rt.caller()
-        caller = frame.file if frame else None
-        load = rt.process.load(request._replace(source=rt.source(frame), caller=caller, guarded=guarded))
-        failure = load.failure
-        self.last_error = error_number(rt.target.platform, failure.kind) if failure else 0
-        self.events.append(_Event(request.name, not (failure and guarded), rt.process.context, load))
-        return load
 
-    def require(self, request: Request, error: type[BaseException]) -> None:
-        """A load that raises `error` when it fails."""
-        rt = self._rt
-        # ctypes raises this subclass for the commonest failure.
-        likely = FileNotFoundError if error is OSError else error
-        load = self.attempt(request, guarded=rt.would_catch(rt.exception(likely)))
-        if load.failure and load.request.guarded:
-            raised = self._exception(load, error)
-            if rt.would_catch(raised):
-                raise RaisedError(raised)
-            rt.process.give_up(load)
+def _placed(rt: Runtime, request: Request, *, guarded: bool) -> Request:
+    frame = rt.caller()
+    return request._replace(source=rt.source(frame), caller=frame.code.file if frame else None, guarded=guarded)
 
-    def _exception(self, load: Load, error: type[BaseException]) -> Instance:
+
+def _identity(load: Load) -> object:
+    return load.request.source, load.failure and (load.failure.kind, load.failure.library)
+
+
+def _attempt(rt: Runtime, make: Callable[[bool], Load], survives: Callable[[Load], bool], *, guarded: bool) -> Load:
+    """A failure that the code cannot survive is recorded, and the run goes on as if it were mended."""
+    load = make(guarded)
+    if guarded and load.failure and (_identity(load) in rt.mended or not survives(load)):
+        rt.process.loads.pop()
+        load = make(False)
+    rt.searches.append(Search(load.request.name, not failed(load), rt.process.context, load))
+    return load
+
+
+def failed(load: Load) -> bool:
+    """Whether the program sees it fail."""
+    return load.request.guarded and load.failure is not None
+
+
+def try_load(rt: Runtime, request: Request) -> Load:
+    """A load that tells of failure by its result."""
+    load = _attempt(rt, lambda guarded: rt.process.load(_placed(rt, request, guarded=guarded)), bool, guarded=True)
+    rt.last_error = error_number(rt.target.platform, load.failure.kind) if load.failure and failed(load) else 0
+    return load
+
+
+def load_or_raise(rt: Runtime, request: Request, kind: type[BaseException]) -> Load:
+    def error_of(load: Load) -> Instance:
         assert load.failure is not None
-        request = load.request
-        text = symptom(self._rt.target.platform, load.failure, request.how, request.name) or ""
-        text = text.removeprefix(f"{error.__name__}: ")
-        not_found = request.how is How.LIBRARY and self.last_error == 126
-        winerror = None if not_found else self.last_error
-        return self._rt.exception(FileNotFoundError if not_found else error, text, winerror=winerror, msg=text)
+        text = symptom(rt.target.platform, load.failure, request.how, request.name) or ""
+        text, number = text.removeprefix(f"{kind.__name__}: "), error_number(rt.target.platform, load.failure.kind)
+        if request.how is How.IMPORT:
+            error = exception(kind, text, msg=text, name=Unknown("the name in an error"), path=request.name)
+        elif number == _NOT_FOUND:
+            error = exception(FileNotFoundError, text, winerror=None, errno=None, strerror=None)
+        else:
+            error = exception(kind, text, **{"winerror": number} if number else {"errno": None})
+        error.payload = load
+        return error
 
-    def report(self, fault: Fault) -> None:
-        """Record a failure that comes from no load."""
-        rt = self._rt
-        frame = rt.caller()
-        request = Request(fault.library, How.LIBRARY, source=rt.source(frame), caller=frame.file if frame else None)
-        root = fault.file if isinstance(fault.file, File) else None
-        rt.process.loads.append(Load(request, root, (), (fault,), rt.process.context))
+    # ctypes raises this subclass for the commonest failure.
+    guarded = may_catch(rt, exception(FileNotFoundError if kind is OSError else kind))
+    load = _attempt(
+        rt,
+        lambda guard: rt.process.load(_placed(rt, request, guarded=guard)),
+        lambda failure: may_catch(rt, error_of(failure)),
+        guarded=guarded,
+    )
+    if failed(load):
+        throw(rt, error_of(load))
+    return load
 
-    def probed(self, path: str, exists: bool, *, lookup: bool = False) -> None:
-        """`lookup`: by `find_library`."""
-        if path.lower().endswith(_LIBRARY_SUFFIXES):
-            self.events.append(_Event(path, exists, self._rt.process.context, lookup=lookup))
 
-    def blame(self, frame: Frame) -> bool:
-        """Code raises an error that nothing catches. If it is for want of a library, that load was no feature test."""
-        rt = self._rt
-        failures: list[_Event] = []
-        for event in reversed(self.events[frame.mark :]):
-            if event.succeeded and (event.load is None or event.load.request.how is How.LIBRARY or failures):
-                break
-            if not event.succeeded and rt.process.context <= event.guard:
-                failures.insert(0, event)
-        suffix = rt.target.platform.library_suffix
-        failures.sort(key=lambda e: (not (e.load and e.load.root), not e.load, suffix not in e.path.lower()))
-        if failures and failures[0].load:
-            rt.process.give_up(failures[0].load)
-            self.events.append(failures[0]._replace(succeeded=True, load=None))
-            return True
-        places = [e for e in failures if (e.lookup or rt.files.in_site(e.path)) and suffix in e.path.lower()]
-        if places and rt.machine.is_own(frame.file):
-            self.events.append(places[0]._replace(succeeded=True))
-            if places[0].lookup:
-                detail = Unseen.FIND_LIBRARY
-                self.report(Fault(Kind.ABSENT, places[0].path, (), link="lookup", detail=detail))
-            else:
-                self.attempt(rt.process.ctypes_request(places[0].path, None, None), guarded=False)
+def record(rt: Runtime, fault: Fault, *, guarded: bool = False) -> Load:
+    """A failure that comes from no load."""
+    root = fault.file if isinstance(fault.file, File) else None
+    request = _placed(rt, Request(fault.library, How.LIBRARY), guarded=guarded)
+    rt.process.loads.append(load := Load(request, root, (), (fault,), rt.process.context))
+    return load
+
+
+def fault_or_raise(rt: Runtime, fault: Fault, error: Instance) -> None:
+    """Returns if the error would end the process: the fault is recorded, and the run goes on as if it were mended."""
+    load = _attempt(rt, lambda guarded: record(rt, fault, guarded=guarded), bool, guarded=may_catch(rt, error))
+    if failed(load):
+        error.payload = load
+        throw(rt, error)
+
+
+def load_unknown(rt: Runtime, path: Unknown, by: str, *, guarded: bool) -> None:
+    """A library is loaded, and it is not known which."""
+    rt.gap(Effect.LIBRARY, f"the library given to {by} depends on {path.reason}", path)
+    frame = rt.caller()
+    if frame and rt.machine.is_own(frame.code.file) and not derailed(rt):
+        gap = rt.process.gaps[-1]
+        # A guarded load that can be none of the installed files only tests what the machine has.
+        if not guarded or gap.candidates(rt.machine):
+            record(
+                rt,
+                Fault(
+                    Kind.NOT_FOUND, f"{path.prefix}*{path.suffix}", (), link="unknown", doubts=frozenset({gap.doubt})
+                ),
+            )
+
+
+def searched(rt: Runtime, path: str, way: Way, *, found: bool) -> None:
+    if way is not Way.PROBE or any(mark in path.lower().rpartition(rt.files.paths.sep)[2] for mark in _LIBRARY_MARKS):
+        rt.searches.append(Search(path, found, rt.process.context, way=way))
+
+
+def derailed(rt: Runtime) -> bool:
+    """Whether the real process would have ended by now, with a variable or a library left unset."""
+    return any(search.way is Way.END for search in rt.searches)
+
+
+# Blame.
+
+
+def give_up(rt: Runtime, error: Instance) -> NoReturn:
+    """Code raises an error that nothing catches. If it is for want of a library, that search was no feature test."""
+    search = None if derailed(rt) else _suspect(rt, error)
+    doubts = rt.process.context - search.guard if search else CERTAIN
+    blamed = search is not None and not any(doubt.unlikely for doubt in doubts) and _blame(rt, search, doubts)
+    if not rt.process.context:
+        deliberate = rt.doubt(f"the code raises {error.cls.name}") if error is rt.raised else None
+        rt.searches.append(Search(error.cls.name, blamed, CERTAIN, way=Way.END, doubt=deliberate))
+    rt.flow.exit(rt.flow.process)
+
+
+def _suspect(rt: Runtime, error: Instance) -> Search | None:
+    if isinstance(error.payload, Load):
+        return next((search for search in reversed(rt.searches) if search.load is error.payload), None)
+    if not rt.frames:
+        return None
+    module = next((frame for frame in reversed(rt.frames) if frame.module), rt.frames[0])
+    failures: list[Search] = []
+    for position in range(len(rt.searches) - 1, module.marks[0] - 1, -1):
+        search = rt.searches[position]
+        is_library = search.load is not None and search.load.request.how is How.LIBRARY
+        if search.found and search.load and is_library and isinstance(search.load.root, File):
+            break
+        if search.found and search.way is Way.PROBE and (failures or rt.files.in_site(search.path)):
+            break
+        if search.found:
+            continue
+        # A raise that may not happen is laid only at the door of a search just before it.
+        certain = rt.process.context <= search.guard
+        recent = position >= (module if certain else rt.frames[-1]).marks[1]
+        about_library = search.way is not Way.LISTING and (search.load is None or _is_of_loader(search.load))
+        if (recent and about_library) or (certain and (recent or about_library or not search.load)):
+            failures.insert(0, search)
+    return min(failures, key=lambda search: _rank(rt, search), default=None)
+
+
+def _is_of_loader(load: Load) -> bool:
+    return load.faults[0].kind not in (Kind.NO_MODULE, Kind.NO_FUNCTION) and load.request.how is How.LIBRARY
+
+
+def _rank(rt: Runtime, search: Search) -> tuple[bool, ...]:
+    """A file that is there and does not load comes first, then the place where the wheel should have had one."""
+    load, suffix = search.load, rt.target.platform.library_suffix
+    return (
+        not (load and load.root and load.faults[0].kind is not Kind.NO_FUNCTION),
+        search.way is Way.LISTING,
+        suffix not in search.path.lower(),
+        rt.files.in_site(search.path) is None,
+        load is None,
+    )
+
+
+def _blame(rt: Runtime, search: Search, doubts: Guard) -> bool:
+    load, files = search.load, rt.files
+    if load and not doubts and _identity(load) not in rt.mended:
+        rt.mended.add(_identity(load))
+        raise MendedError
+    if load:
+        rt.process.loads.append(load._replace(request=load.request._replace(guarded=False), guard=rt.process.context))
+    elif search.way is Way.LOOKUP:
+        record(rt, Fault(Kind.ABSENT, search.path, (), link="lookup", detail=Unseen.FIND_LIBRARY))
+    elif search.way is Way.PROBE and files.in_site(search.path) and not set(search.path) & set("*?["):
+        rt.process.load(_placed(rt, rt.process.ctypes_request(search.path, None, None), guarded=False))
+    elif search.way is Way.PROBE or rt.is_loading():
+        record(rt, Fault(Kind.NOT_FOUND, search.path, (), link=search.way.name.lower()))
+    else:
         return False
+    return True

@@ -33,10 +33,11 @@ def parse_file(file: File) -> Parsed | None:
         return None
 
 
-def parse_text(text: str) -> Parsed | None:
+def parse_text(text: str, repairs: int = _MAX_REPAIRS) -> Parsed | None:
+    """Up to `repairs` statements that cannot be parsed are left out."""
     lines = text.split("\n")
     kept, skipped = list(lines), list[str]()
-    for _ in range(_MAX_REPAIRS):
+    for _ in range(repairs + 1):
         try:
             with warnings.catch_warnings(action="ignore"):
                 return Parsed(ast.parse(text).body, lines, "\n".join(skipped))

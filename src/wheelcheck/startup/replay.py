@@ -5,73 +5,57 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, takewhile
-from typing import Any
+from functools import partial
 
-from wheelcheck.loader.faults import Kind
-from wheelcheck.loader.process import Process
+from wheelcheck.loader.doubts import Doubt
+from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.gaps import Effect, Gap, copies_in_question
 from wheelcheck.loader.start import new_process
 from wheelcheck.loader.trace import Entry, How, Load, Request, Trace, outcome
-from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.startup import dormant
 from wheelcheck.startup.counting import Occasion, those_that_count
-from wheelcheck.startup.importer import INTERPRETED_WHOLE, absolute_name
+from wheelcheck.startup.flow import OutOfFuelError, PathEndedError
 from wheelcheck.startup.interpreter import Interpreter
-from wheelcheck.startup.parsing import Parsed, parse_file
-from wheelcheck.startup.scenarios import Node, is_extension, plan_scenarios, run_site_files
-from wheelcheck.startup.sources import Sources, python_files
-from wheelcheck.startup.values import Function, Module, OutOfFuelError, RaisedError
+from wheelcheck.startup.loads import MendedError
+from wheelcheck.startup.relevance import Relevance
+from wheelcheck.startup.runtime import Way
+from wheelcheck.startup.scenarios import Node, outermost_modules, plan_scenarios, run_site_files
+from wheelcheck.startup.sources import Sources
+from wheelcheck.startup.values import ABSENT, Module, Slot, present
 from wheelcheck.systems.names import leaf
 
-_MAX_ROUNDS = 6
-_SECOND_LOOK = 1 << 20
-_RECURSION_LIMIT = 4_000
+_MAX_ROUNDS = 24
+_RECURSION_LIMIT = 6_000
 
 
 class Replayer:
-    """Holds what replays can share: source summaries and syntax trees."""
+    """Holds what replays can share: sources, and which modules each wheel has needed."""
+
+    exhaustive = False
+    """Parse every module that is imported. It is slow, and the tests hold the usual way equal to it."""
 
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        self._trees: dict[File, Parsed | None] = {}
-        self._promoted: dict[str, frozenset[File]] = {}
-
-    def prepare(self, machine: Machine) -> None:
-        """Do what needs no binary, while other threads still read those."""
-        self.sources.survey(machine.subject)
-        machine.files.entries(machine.files.site)
-        machine.files.named("")
-        for file in takewhile(lambda _: machine.facts.busy, self._likely_imported(machine.subject)):
-            if file not in self._trees and self._may_load(file):
-                self._trees[file] = parse_file(file)
-
-    def _may_load(self, file: File) -> bool:
-        summary = self.sources.summary(file)
-        return summary.acts or bool(summary.entries)
-
-    def _likely_imported(self, subject: Distribution) -> Iterator[File]:
-        """Where scenarios start, and what that imports, nearest first. A wrong guess costs only idle time."""
-        unseen = {f.relative.removesuffix(".py").removesuffix("/__init__"): f for f in python_files(subject)}
-        queue = [unseen.pop(path) for path, file in list(unseen.items()) if "/" not in path or self._may_load(file)]
-        for file in queue:
-            yield file
-            package = file.relative.rpartition("/")[0].replace("/", ".")
-            for level, name, names, _ in self.sources.outline(file).imports:
-                module = absolute_name(name, level, package).replace(".", "/")
-                queue += (unseen.pop(p) for p in (module, *(f"{module}/{n}" for n in names)) if p in unseen)
+        self._promoted: dict[str, set[File]] = {}
 
     def replay(self, machine: Machine, *, only: Sequence[str] = (), first: Sequence[str] = ()) -> Trace:
         """`only` replaces the scenarios with these imports. `first` is imported before each scenario."""
-        promoted = self._promoted.get(machine.subject.filename, frozenset())
+        self.sources.survey(machine.subject)
+        relevance, mended = Relevance(machine, self.sources, exhaustive=self.exhaustive), set[object]()
+        relevance.promoted = self._promoted.setdefault(machine.subject.filename, set())
         with _deep_recursion():
-            # Where an outcome hangs on a module that was only skimmed, interpret that one too, and start again.
+            # This needs no binary, and other threads still read those.
+            relevance.begin(outermost_modules(machine))
+            # Where an outcome hangs on a module that was only outlined, parse that one too, and start again.
             for _ in range(_MAX_ROUNDS):
-                run = _Run(Interpreter(new_process(machine), self.sources, self._trees, promoted))
+                run = _Run(Interpreter(new_process(machine), relevance, mended))
                 trace = run.everything(only, first)
-                if not (wanted := run.wanted(trace, promoted) - promoted):
+                if (wanted := run.wanted()) <= relevance.promoted:
                     break
-                promoted |= wanted
-        self._promoted[machine.subject.filename] = promoted
+                relevance.promoted |= wanted
+        self.sources.save()
         return trace
 
 
@@ -91,152 +75,162 @@ class _Run:
         self.rt = rt
         self.machine = rt.machine
         self.fresh = rt.process.fork()
-        self.loads: dict[int, Load] = {}
+        self.loads: dict[int, tuple[Load, Load]] = {}
+        """By the identity of each as it was made: that, and the same without the doubts that were settled since."""
+        self.gaps: dict[int, Gap] = {}
         self.names_asked: set[str] = set()
         self.reached: set[File] = set()
         self.entries: list[Entry] = []
+        self.has_modules = False
 
     def everything(self, only: Sequence[str], first: Sequence[str]) -> Trace:
         rt = self.rt
-        run_site_files(rt)
+        self._attempt(partial(run_site_files, rt), lenient=True)
         for name in first:
-            self._attempt(rt.importer.import_module, name)
-        root, has_modules = plan_scenarios(rt, only)
-        self._collect(rt.process, 0)
+            self._attempt(partial(rt.import_module, name), lenient=True)
+        root, self.has_modules = plan_scenarios(rt, only)
+        self._collect(0, Occasion())
         self._visit(root, len(rt.process.loads))
+        loads, products = [load for _, load in self.loads.values()], frozenset[File]()
         if not only:
-            self._programs()
-        products = frozenset() if only else self._dormant(has_modules)
-        return Trace(tuple(self.loads.values()), frozenset(self.names_asked), products, tuple(self.entries))
+            alone = list(dormant.programs(self.fresh))
+            self.reached.update(file for program in alone for file in program.mapped)
+            libraries, products = dormant.libraries(self.fresh, self.reached, has_modules=self.has_modules)
+            loads += (load for result in (*alone, *libraries) for load in result.loads)
+            self.entries += (result.entry for result in (*alone, *libraries))
+            loads += self._if_nothing_native(loads)
+        shown = (gap for gap in self.gaps.values() if gap.effect is not Effect.NONE or self.machine.is_own(gap.file))
+        return Trace(tuple(loads), frozenset(self.names_asked), products, tuple(self.entries), tuple(shown))
 
-    def _attempt(self, action: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-        self.rt.refuel()
-        try:
-            return action(*args, **keywords)
-        except (OutOfFuelError, RecursionError, RaisedError):
-            self.rt.blind_spot("the code runs for too long to follow")
-            return None
+    def _attempt(self, action: Callable[[], Slot], *, lenient: bool, demanded: bool = False) -> Slot:
+        """`ABSENT` if the process does not live through it."""
+        rt, result = self.rt, None
+        while result is None:
+            start, searches = rt.process.fork(), len(rt.searches)
+            mark, scope = rt.store.checkpoint(), rt.flow.enter()
+            rt.importer.lenient, rt.importer.demanded = lenient, demanded
+            try:
+                with rt.fuel.statement():
+                    result = [action()]
+            except MendedError:
+                pass
+            except PathEndedError:
+                result = [ABSENT]
+            except (OutOfFuelError, RecursionError):
+                result = [ABSENT]
+                rt.gap(Effect.ANYTHING, "code that runs for too long to follow")
+            rt.frames.clear()
+            rt.flow.abandon(scope, [])
+            if result is None:
+                rt.store.rollback(mark)
+                rt.process.restore(start)
+                del rt.searches[searches:]
+            else:
+                rt.store.keep(mark)
+        return result[0]
 
     def _visit(self, parent: Node, inherited: int) -> None:
         """Scenarios that share parent packages share their run, and each goes on from a copy of that state."""
         rt = self.rt
         for node in parent.children.values():
             with rt.scenario():
-                module = self._attempt(rt.importer.import_module, node.name, optional=True)
+                searches = len(rt.searches)
+                module = self._attempt(
+                    partial(rt.import_module, node.name), lenient=node.required, demanded=node.demanded
+                )
                 if node.extension and node.extension not in rt.process.mapped:
                     # A package may have put something else under the name, or changed its __path__.
                     rt.process.load(rt.process.extension_request(rt.files.path_of(node.extension)))
+                if node.demanded:
+                    self._demand(node, searches)
                 if node.entry:
                     self._end(node, inherited)
-                for function in self._attempt(self._lazy_loaders, node, module) or ():
-                    with rt.scenario():
-                        start = len(rt.process.loads)
-                        self._attempt(rt.call, function, [])
-                        self._collect(rt.process, start, speculative=function.attrs["__name__"])
-                self._visit(node, len(rt.process.loads) if node.entry else inherited)
+                if type(module) is Module:
+                    self._call_loaders(node, module)
+                if module is not ABSENT or node.required:
+                    self._visit(node, len(rt.process.loads) if node.entry else inherited)
+
+    def _demand(self, node: Node, searches: int) -> None:
+        """An import that must succeed is not proven to if its code raises, for whatever reason."""
+        end = next((search for search in self.rt.searches[searches:] if search.way is Way.END), None)
+        if end and not end.found and end.doubt:
+            fault = Fault(Kind.NOT_FOUND, node.name, (), link="raises", doubts=frozenset({end.doubt}))
+            self.rt.process.loads.append(
+                Load(Request(node.name, How.LIBRARY, source=end.doubt.source), None, (), (fault,))
+            )
 
     def _end(self, node: Node, inherited: int) -> None:
-        process = self.rt.process
-        counted = self._collect(process, inherited, optional=not node.required)
-        if node.extension or any(
-            r.how is How.LIBRARY and self.machine.is_own(r.caller) for r in (k.request for k in counted)
-        ):
-            self.entries.append(Entry(How.IMPORT, node.extension, node.name, outcome(process.loads)))
+        counted = self._collect(inherited, Occasion(optional=not node.required, demanded=node.demanded))
+        asks = (load.request.how is How.LIBRARY and self.machine.is_own(load.request.caller) for load in counted)
+        if node.extension or node.demanded or any(asks):
+            lived = [self._settled(load) for load in self.rt.process.loads]
+            self.entries.append(Entry(How.IMPORT, node.extension, node.name, outcome(lived)))
 
-    def _lazy_loaders(self, node: Node, module: Any) -> list[Function]:
-        """Functions that load on first use, which can be called without knowing anything."""
-        if not (node.lazy and isinstance(module, Module) and module.file):
-            return []
-        values = (
-            self.rt.importer.attribute(module, name) for name in self.rt.importer.sources.summary(module.file).entries
-        )
-        functions = [value for value in values if isinstance(value, Function)]
-        return [f for f in functions if all(a.arg in f.defaults for a in (*f.node.args.args, *f.node.args.kwonlyargs))]
+    def _call_loaders(self, node: Node, module: Module) -> None:
+        rt = self.rt
+        for name in node.functions:
+            if (function := present(rt.store.get(module.attrs, name))) is not ABSENT:
+                with rt.scenario():
+                    start = len(rt.process.loads)
+                    self._attempt(partial(rt.call, function), lenient=False)
+                    self._collect(start, Occasion(speculative=name, has_extensions=self.has_modules))
 
-    def _collect(self, process: Process, start: int, *, optional: bool = False, speculative: str = "") -> list[Load]:
+    def _settled(self, load: Load) -> Load:
+        return load._replace(guard=load.guard - self.rt.process.confirmed) if load.guard else load
+
+    def _collect(self, start: int, occasion: Occasion) -> list[Load]:
         """Keep the loads that count, as the process would end here."""
-        ended = process.fork()
+        ended = self.rt.process.fork()
         ended.finish()
-        loads, fold = ended.loads[start:], self.machine.files.fold
+        self.gaps.update((gap.doubt.branch, gap) for gap in ended.gaps)
+        made, fold = ended.loads[start:], self.machine.files.fold
+        originals = {id(settled): (load, settled) for load in made for settled in [self._settled(load)]}
+        loads = [settled for _, settled in originals.values()]
         for load in loads:
             if load.request.how is How.LIBRARY and self.machine.is_own(load.request.caller):
                 self.names_asked.add(fold(leaf(load.root.name if load.root else load.request.name)))
-        small = self.rt.importer.sources.size_of(self.machine.subject) <= INTERPRETED_WHOLE
-        counted = those_that_count(process.system, loads, Occasion(optional, speculative, small))
+        counted = those_that_count(ended.system, loads, occasion)
         for load in counted:
-            self.loads[id(load)] = load
+            self.loads[id(originals[id(load)][0])] = originals[id(load)]
             if not load.guard:
                 self.reached.update(p for p in (load.root, *(k.provider for k in load.links)) if isinstance(p, File))
         return counted
 
-    def _programs(self) -> None:
-        for file in self.machine.own_binaries:
-            binary = self.machine.binary(file)
-            if file.scheme == "scripts" and (binary.program if binary else file.name.lower().endswith(".exe")):
-                self._load_alone(self.fresh.for_program(file), file, How.PROGRAM)
-
-    def _load_alone(self, process: Process, file: File, how: How) -> None:
-        process.load(Request(self.machine.files.path_of(file), how))
-        process.finish()
-        for load in process.loads:
-            # What a real scenario has loaded was judged there.
-            if any(process.system.is_spare_build(fault.library) for fault in load.faults):
-                continue
-            faults = tuple(f for f in load.faults if how is not How.DORMANT or f.importer not in self.reached)
-            kept = load._replace(faults=faults)
-            self.loads[id(kept)] = kept
-        if how is not How.DORMANT:
-            self.reached.update(process.mapped)
-        self.entries.append(Entry(how, file, "", outcome(process.loads)))
-
-    def _dormant(self, has_modules: bool) -> frozenset[File]:
-        """Judge the binaries that nothing was seen to load. Returns those that are the wheel's product."""
+    def _if_nothing_native(self, loads: list[Load]) -> list[Load]:
+        """A wheel is tagged for a platform because of native code, so one without any has most likely lost it."""
         machine = self.machine
-        entered = has_modules or any(map(machine.is_own, self.reached))
-        dormant = [file for file in machine.own_binaries if file not in self.reached and _is_judged(machine, file)]
-        binaries = {file: machine.binary(file) for file in dormant}
-        needed = {machine.files.fold(leaf(i.library)) for b in binaries.values() if b for i in b.imports}
-        seen: set[File] = set()
-        for file in sorted(dormant, key=lambda file: machine.files.fold(file.basename) in needed):
-            if file not in seen:
-                process = self.fresh.fork()
-                self._load_alone(process, file, How.DORMANT)
-                seen.update(process.mapped)
-        fitting = any(binaries.values())
-        return frozenset(
-            file
-            for file, binary in binaries.items()
-            if is_extension(machine, file)
-            or (not entered and (binary or not fitting or machine.facts.get(file).unreadable))
-        )
+        explained = any(isinstance(load.root, File) or load.faults for load in loads)
+        if explained or machine.target.portable or machine.setup.host or machine.subject.native_candidates:
+            return []
+        doubt = Doubt("whether the build left a library out")
+        fault = Fault(Kind.NOT_FOUND, "", (), link="nothing", doubts=frozenset({doubt}))
+        return [Load(Request("", How.LIBRARY), None, (), (fault,))]
 
-    def wanted(self, trace: Trace, promoted: frozenset[File]) -> frozenset[File]:
-        """The skimmed modules that could change the verdict."""
-        wanted = set(self.rt.wanted)
-        faults = [(load, fault) for load in trace.loads for fault in load.faults if fault.fatal]
-        certain = {(fault.kind, fault.library) for load, fault in faults if not (load.guard or fault.doubts)}
+    def wanted(self) -> set[File]:
+        """The outlined modules that could change the verdict."""
+        rt, machine = self.rt, self.machine
+        wanted = rt.wanted | {file for file in rt.importer.outlined if rt.relevance.must_parse(file)}
+        loads = [load for _, load in self.loads.values()]
+        certain = {(f.kind, f.library) for load in loads for f in load.faults if not (load.guard or f.doubts)}
         suspects: set[str] = set()
-        for load, fault in faults:
-            if (fault.kind, fault.library) not in certain:
-                wanted.update(file for doubt in load.guard | fault.doubts for file in doubt.needs)
-            if fault.kind is Kind.ABSENT and load.request.how in (How.IMPORT, How.LIBRARY):
-                copies = (
-                    []
-                    if self.rt.process.system.is_a("runtime", fault.library)
-                    else self.machine.files.named(leaf(fault.library))
-                )
-                suspects.update(name for copy in copies for name in (copy.owner.name, self.machine.subject.name))
-        # Skimming is a guess, so before a library is called unreachable, the code around it is read in full.
-        skimmed = [file for file in self.rt.importer.skimmed if file.owner.name in suspects]
-        skimmed.sort(key=lambda file: (not self.rt.importer.sources.summary(file).hot, file.relative.count("/")))
-        sizes = accumulate(file.size for file in skimmed)
-        room = _SECOND_LOOK - sum(file.size for file in promoted)
-        return frozenset(wanted).union(file for file, size in zip(skimmed, sizes, strict=True) if size <= room)
+        for load in loads:
+            own_root = isinstance(load.root, File) and machine.is_own(load.root)
+            if load.request.how is How.LIBRARY and own_root and load.root not in self.reached:
+                wanted.update(file for doubt in load.guard for file in doubt.needs)
+            for fault in load.faults:
+                if (fault.kind, fault.library) not in certain:
+                    wanted.update(file for doubt in load.guard | fault.doubts for file in doubt.needs)
+                if fault.fatal and not rt.process.system.is_a("runtime", fault.library):
+                    suspects.update(self._could_have_prevented(load, fault))
+        if not wanted <= rt.relevance.promoted:
+            return wanted
+        # Before Python code is blamed, all that ran around it is followed in full.
+        return wanted.union(file for file in rt.importer.outlined if file.owner.name in suspects)
 
-
-def _is_judged(machine: Machine, file: File) -> bool:
-    """Not data that only looks like a binary, a launcher for another machine, or a build for another Python."""
-    facts, binary = machine.facts.get(file), machine.binary(file)
-    if binary:
-        return binary.loadable and not machine.is_for_other_python(file)
-    return any(part.loadable and not part.program for part in facts.slices) or bool(facts.unreadable)
+    def _could_have_prevented(self, load: Load, fault: Fault) -> Iterator[str]:
+        """The distributions whose code might."""
+        copies = copies_in_question(self.machine, fault)
+        yield from (copy.owner.name for copy in copies)
+        if copies or not fault.chain or self.rt.process.could_be_supplied(fault):
+            yield self.machine.subject.name
+            yield from [load.request.caller.owner.name] if load.request.caller else ()

@@ -1,159 +1,158 @@
-"""The interpreter's state: the call stack, fuel, doubts, exception handlers, and a journal to undo a scenario."""
+"""What the parts of the interpreter, and the models of the standard library, can ask of it."""
 
 from __future__ import annotations
 
-import builtins
-import itertools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+import ast
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple, NoReturn, Protocol
 
-from wheelcheck.loader.doubts import Doubt, Guard
+from wheelcheck.loader.doubts import Doubt
+from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.process import Process
+from wheelcheck.loader.trace import Load
 from wheelcheck.machine.distribution import File
+from wheelcheck.machine.files import Files
+from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Source
-from wheelcheck.startup.values import MISSING, Class, Frame, Instance, OutOfFuelError, RaisedError, Unknown
-
-STATEMENT_FUEL = 60_000
-"""Steps for one statement at the top of a module, not counting the modules that it imports."""
-TOTAL_FUEL = 1_500_000
-SCENARIO_FUEL = 5_000
-"""Added to the total for each scenario, so that the limit grows with the wheel."""
+from wheelcheck.startup.finder import Found
+from wheelcheck.startup.flow import Flow, Scope
+from wheelcheck.startup.store import Store
+from wheelcheck.startup.values import Code, Dict, Function, Instance, Keywords, List, Module, Slot, Unknown, Value
+from wheelcheck.target import Target
 
 
-class Runtime:
-    def __init__(self, process: Process) -> None:
-        self.process = process
-        self.machine = process.machine
-        self.files = process.files
-        self.target = process.machine.target
-        self.frames: list[Frame] = []
-        self.handlers: list[Callable[[Instance], bool]] = []
-        self.fuel = STATEMENT_FUEL
-        self.reserve = TOTAL_FUEL
-        self.wanted: set[File] = set()
-        """Skimmed modules whose values reached the loader."""
-        self.doubted_items: dict[int, tuple[Any, Guard]] = {}
-        """What was put into a container under a doubt, by identity."""
-        self.lines: dict[File, list[str]] = {}
-        self._journals: list[dict[int, tuple[Any, Any]]] = []
-        self._branches = itertools.count(1)
-        self._exception_classes: dict[type, Class] = {}
+class Frame:
+    def __init__(self, code: Code, locals_: Dict, function: Function | None = None) -> None:
+        self.code, self.locals, self.function = code, locals_, function
+        self.module: Module | None = None
+        """Set where this frame is the body of a module that is being imported."""
+        self.scope: Scope | None = None
+        """Where `return` leads."""
+        self.loops: list[tuple[Scope, Scope]] = []
+        """Where `break` and `continue` lead."""
+        self.redirected: dict[str, Dict] = {}
+        """Where the names declared `global` or `nonlocal` live."""
+        self.outer: Frame | None = None
+        """For a comprehension: where `:=` binds."""
+        self.in_class = self.suspends = self.outlined = False
+        self.depth = 0
+        """How many calls lie between it and the body of a module."""
+        self.line = 0
+        self.statement: ast.stmt | None = None
+        """For a module: the one at its top level that is running."""
+        self.handling: Slot = None
+        self.marks = (0, 0)
+        """How many searches had happened when it began, and when its last few statements did."""
 
-    def spend(self, steps: int) -> None:
-        self.fuel -= steps
-        if self.fuel < 0:
-            raise OutOfFuelError
+    def inner(self) -> Code:
+        """For a function, class body or comprehension that is written in this frame."""
+        code = self.code
+        if self.in_class or self.locals is code.globals:
+            return code
+        return Code(code.file, code.lines, code.globals, (self.locals, *code.closure))
 
-    def refuel(self) -> None:
-        """Before code that no module's statement runs."""
-        self.fuel = max(0, min(STATEMENT_FUEL, self.reserve))
 
-    def touch(self, container: Any) -> None:
-        """Call before changing a list, dict or set that may outlive the scenario."""
-        if self._journals and id(container) not in self._journals[-1]:
-            self._journals[-1][id(container)] = container, container.copy()
+class Way(Enum):
+    LOAD = auto()
+    PROBE = auto()
+    """Of one path or pattern."""
+    LOOKUP = auto()
+    """By `find_library`."""
+    LISTING = auto()
+    END = auto()
+    """The process has died. The path is the name of the error, and it is found if a search was blamed."""
 
-    @contextmanager
-    def scenario(self) -> Iterator[None]:
-        """All that happens inside is undone at the end, so that one scenario cannot hide another's fault."""
-        saved = self.process.fork()
-        self.reserve += SCENARIO_FUEL
-        self._journals.append({})
-        try:
-            yield
-        finally:
-            for container, content in self._journals.pop().values():
-                container.clear()
-                (container.extend if isinstance(container, list) else container.update)(content)
-            self.process.restore(saved)
+
+class Search(NamedTuple):
+    """A load, or a look at the files, that may explain why code gives up later."""
+
+    path: str
+    found: bool
+    guard: frozenset[Doubt]
+    load: Load | None = None
+    way: Way = Way.LOAD
+    doubt: Doubt | None = None
+    """For the end of the process, if the code asked for it: where, and with what."""
+
+
+class Globals(NamedTuple):
+    """The state of the Python itself."""
+
+    modules: Dict
+    path: List
+    meta_path: List
+    environ: Dict
+    subclasses: Dict
+
+
+class Runtime(Protocol):
+    machine: Machine
+    files: Files
+    target: Target
+    process: Process
+    store: Store
+    flow: Flow
+    python: Globals
+    frames: list[Frame]
+    searches: list[Search]
+    mended: set[object]
+    """The failures that end the process, and are passed over so that one run shows every fault."""
+    last_error: int
+    raised: Value
+    """What the last `raise` statement raised. Other errors may be those of a model."""
+
+    def spend(self, steps: int) -> None: ...
+
+    def call(self, callee: Value, args: Sequence[Value] = (), keywords: Keywords | None = None) -> Value: ...
+
+    def run_function(self, function: Function, args: Sequence[Value], keywords: Keywords) -> Value: ...
+
+    def run_block(self, body: list[ast.stmt], frame: Frame) -> None: ...
+
+    def attribute(self, value: Value, name: str) -> Value:
+        """Raises AttributeError in the program."""
+
+    def find_attribute(self, value: Value, name: str) -> Slot: ...
+
+    def set_attribute(self, value: Value, name: str, item: Slot) -> None: ...
+
+    def import_module(self, name: str) -> Value: ...
+
+    def import_from(self, module: Value, name: str) -> Value: ...
+
+    def import_star(self, module: Value, namespace: Dict) -> None: ...
+
+    def import_unknown(self, name: Unknown) -> Value: ...
+
+    def run_module(self, module: Module) -> None: ...
+
+    def builtin(self, name: str) -> Slot: ...
+
+    def give_up(self, error: Instance) -> NoReturn:
+        """Nothing catches this."""
 
     def caller(self) -> Frame | None:
         """The innermost frame of the subject's code, or else of any, within the module that is being imported."""
-        frames = []
-        for frame in (frame for frame in reversed(self.frames) if frame.file):
-            frames.append(frame)
-            if frame.locals is frame.globals:
-                break
-        return next((frame for frame in frames if self.machine.is_own(frame.file)), frames[0] if frames else None)
 
-    def source(self, frame: Frame | None) -> Source | None:
-        if frame is None or frame.file is None:
-            return None
-        text = self.lines.get(frame.file, [])[frame.line - 1 : frame.line]
-        return Source(frame.file.name, frame.line, text[0].strip()[:120] if text else "")
+    def source(self, frame: Frame | None = None) -> Source | None: ...
 
-    def doubt(self, what: str, value: Unknown | None = None) -> Doubt:
-        frame = self.frames[-1] if self.frames else None
-        if value is None:
-            return Doubt(what, self.source(frame))
-        return Doubt(f"{what} depends on {value.reason}", self.source(frame), needs=value.needs)
+    def doubt(self, reason: str, about: Unknown | None = None, *, unlikely: bool = False) -> Doubt: ...
 
-    def arms(self, condition: Unknown) -> tuple[Doubt, Doubt]:
-        """The doubts that it is true, and that it is false."""
-        doubt = self.doubt("a condition", condition)
-        return doubt._replace(branch=self.branch_of(condition)), doubt._replace(branch=-condition.branch)
+    def gap(self, effect: Effect, reason: str, about: Unknown | None = None) -> None: ...
 
-    def branch_of(self, condition: Unknown) -> int:
-        condition.branch = condition.branch or next(self._branches)
-        return condition.branch
+    def want(self, files: frozenset[File]) -> None:
+        """These outlined modules bear on the loader, and are to be parsed."""
 
-    @contextmanager
-    def under(self, *doubts: Doubt) -> Iterator[None]:
-        outer = self.process.context
-        self.process.context = outer.union(doubts)
-        try:
-            yield
-        finally:
-            self.process.context = outer
+    def can_load(self, value: Slot) -> bool:
+        """Whether a call of it may reach the loader."""
 
-    def blind_spot(self, what: str, value: Unknown | None = None) -> None:
-        """Something happened to the loader, and what is not known."""
-        self.process.blind_spots.append(self.doubt(what, value))
-        self.wanted |= value.needs if value else frozenset()
+    def is_relevant(self, name: str) -> bool: ...
 
-    def exception_class(self, kind: type) -> Class:
-        if kind not in self._exception_classes:
-            bases = [self.exception_class(base) for base in kind.__bases__ if base is not object]
-            self._exception_classes[kind] = Class(kind.__name__, bases, {})
-        return self._exception_classes[kind]
+    def may_load(self, node: ast.AST) -> bool:
+        """Whether this code names something that may reach the loader."""
 
-    def exception(self, kind: type[BaseException], message: str = "", **attrs: Any) -> Instance:
-        error = Instance(self.exception_class(kind))
-        error.attrs |= {"args": (message,), **attrs}
-        return error
+    def is_loading(self) -> bool:
+        """Whether the code that is running, or that called it in this module, may reach the loader."""
 
-    def is_exception(self, cls: Class) -> bool:
-        return self.exception_class(builtins.BaseException) in cls.lineage
-
-    def would_catch(self, error: Instance) -> bool:
-        return any(handler(error) for handler in reversed(self.handlers))
-
-    def throw(self, error: Instance) -> Unknown:
-        """Raise it if something catches it. Otherwise go on, since a Python-level error is no loader fault."""
-        if self.would_catch(error):
-            raise RaisedError(error)
-        return Unknown(f"what follows an uncaught {error.cls.name}")
-
-    def unless(self, kind: type[BaseException], action: Callable[[], Any]) -> Any:
-        """The result of `action`, or `MISSING` if it raises this kind of error in the program."""
-        cls = self.exception_class(kind)
-        self.handlers.append(lambda error: cls in error.cls.lineage)
-        try:
-            return action()
-        except RaisedError as raised:
-            if cls not in raised.value.cls.lineage:
-                raise
-            return MISSING
-        finally:
-            self.handlers.pop()
-
-    def fail(self, kind: type[BaseException], message: str = "", *, empty_handed: bool = False) -> Unknown:
-        """`empty_handed`: it is the kind of error that follows when a search for a library has found nothing."""
-        result = self.throw(self.exception(kind, message))
-        if empty_handed and self.frames:
-            self.blame(self.frames[-1])
-        return result
-
-    def blame(self, frame: Frame) -> bool:
-        raise NotImplementedError
+    def find_module(self, name: str, folders: Value) -> Found | Unknown | None: ...

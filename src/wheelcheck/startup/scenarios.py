@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.startup.importer import INTERPRETED_WHOLE
+from wheelcheck.startup.flow import PathEndedError
 from wheelcheck.startup.interpreter import Interpreter
+from wheelcheck.startup.parsing import parse_text
 from wheelcheck.startup.sources import MAX_SOURCE_SIZE, python_files
+from wheelcheck.startup.values import Module, present
 
-_NOT_FOR_USERS = re.compile(
-    r"(?i)(^|\.)(_[^.]*|tests?|test_[^.]*|testing|conftest|demos?|examples?|scripts|setup)(\.|$)"
-)
-_NEVER_IMPORTED = re.compile(r"(?i)(^|\.)(__main__|tests?|test_[^.]*|testing|conftest|demos?|_?examples?|setup)(\.|$)")
+_NOT_FOR_USERS = re.compile(r"(?i)_.*|tests?|test_.*|testing|conftest|demos?|examples?|scripts|setup|docs?|benchmarks?")
 _MAX_DEPTH = 64
+_MAX_LINES = 1000
 
 
 class Node:
@@ -28,14 +29,18 @@ class Node:
         """Whether importing it is a scenario, rather than only a step of one."""
         self.required = False
         """Whether users are sure to import it. If not, it may be meant for another platform."""
-        self.lazy = False
+        self.demanded = False
+        """Whether the caller has said that it must import."""
+        self.functions: Sequence[str] = ()
+        """Those that load on first use, and can be called without knowing anything."""
         self.extension: File | None = None
 
-    def add(self, name: str, *, required: bool) -> Node:
+    def add(self, name: str, *, required: bool, demanded: bool = False) -> Node:
         node = self
         for part in name.split("."):
             node = node.children.setdefault(part, Node(f"{node.name}.{part}".lstrip(".")))
             node.required |= required
+            node.demanded |= demanded
         node.entry = True
         return node
 
@@ -45,24 +50,37 @@ def run_site_files(rt: Interpreter) -> None:
     files = rt.files
     if rt.target.layout == "target":
         return
-    found = (file for distribution in rt.machine.distributions for file in distribution.files)
-    hooks = {f.relative: f for f in found if f.name.endswith((".pth", ".start")) and f.scheme == "site"}
+    found = (file for file in files.entries(files.site).values() if file)
+    hooks = {file.relative: file for file in found if file.name.endswith((".pth", ".start"))}
     modern = rt.target.python >= (3, 15)
     for name, file in sorted(hooks.items()):
-        if "/" in name or name.startswith(".") or file.size > MAX_SOURCE_SIZE:
+        if name.startswith(".") or file.size > MAX_SOURCE_SIZE:
             continue
         replaced = modern and name.removesuffix(".pth") + ".start" in hooks
-        for number, line in enumerate(file.read().decode("utf-8-sig", "replace").splitlines()[:1000], 1):
+        for number, line in enumerate(file.read().decode("utf-8-sig", "replace").splitlines()[:_MAX_LINES]):
             if name.endswith(".start"):
                 if modern and (entry := re.fullmatch(r"([\w.]+):([\w.]+)", line.strip())):
-                    rt.importer.run_line(f"import {entry[1]}; {entry[1]}.{entry[2]}()", file, number, files.site)
+                    _run_line(rt, f"import {entry[1]}; {entry[1]}.{entry[2]}()", file, number)
             elif line.startswith(("import ", "import\t")):
                 if not replaced:
-                    rt.importer.run_line(line, file, number, files.site)
+                    _run_line(rt, line, file, number)
             elif line.strip() and not line.startswith("#"):
                 folder = files.absolute(files.paths.join(files.site, line.rstrip()))
                 if files.is_folder(folder):
-                    rt.importer.path.append(folder)
+                    rt.python.path.items.append(folder)
+
+
+def _run_line(rt: Interpreter, line: str, file: File, preceding: int) -> None:
+    """`site` only prints an error in it, and goes on."""
+    if not (parsed := parse_text("\n" * preceding + line)):
+        return
+    module, searches = Module("site", file), len(rt.searches)
+    module.attrs.entries |= {"sitedir": rt.files.site, "os": rt.import_module("os"), "sys": rt.import_module("sys")}
+    scope = rt.flow.enter()
+    with suppress(PathEndedError):
+        rt.importer.run_parsed(module, parsed, module.attrs)
+    rt.flow.abandon(scope, [])
+    del rt.searches[searches:]
 
 
 def is_extension(machine: Machine, file: File) -> bool:
@@ -73,7 +91,10 @@ def is_extension(machine: Machine, file: File) -> bool:
     name = file.relative.split("/")[-2] if stem == "__init__" and "/" in file.relative else stem
     slices = machine.facts.get(file).slices
     if slices:
-        return any(part.is_module(name) for part in slices)
+        # A wheel for any platform may hold a build for each, and choose among them.
+        return any(part.is_module(name) for part in slices) and not (
+            machine.target.portable and not machine.binary(file)
+        )
     return dot + suffix != machine.target.platform.library_suffix and not (suffix == "so" and stem.startswith("lib"))
 
 
@@ -81,9 +102,8 @@ def _module_name(rt: Interpreter, file: File) -> str | None:
     """By the deepest entry of `sys.path` that holds it."""
     files = rt.files
     folder = files.key(files.folder_of(file)) + "/"
-    roots = [
-        key for entry in rt.importer.path if isinstance(entry, str) and folder.startswith(key := files.key(entry) + "/")
-    ]
+    entries = (entry for entry in map(present, rt.python.path.items) if isinstance(entry, str))
+    roots = [key for entry in entries if folder.startswith(key := files.key(entry) + "/")]
     if not roots:
         return None
     depth = folder[len(max(roots, key=len)) :].count("/")
@@ -98,29 +118,40 @@ def _named(rt: Interpreter, files: Iterable[File]) -> Iterator[tuple[str, File]]
     return ((name, file) for file in files if (name := _module_name(rt, file)))
 
 
+def outermost_modules(machine: Machine) -> list[File]:
+    """The top-level modules, and the packages that lie in no other, though perhaps in a namespace."""
+    files = python_files(machine.subject)
+    packages = {file.relative.rpartition("/")[0]: file for file in files if file.basename[:-3] == "__init__"}
+
+    def is_outermost(folder: str) -> bool:
+        parts = folder.split("/")
+        return not any("/".join(parts[:depth]) in packages for depth in range(1, len(parts)))
+
+    top_level = (file for file in files if "/" not in file.relative)
+    return [*top_level, *(file for folder, file in packages.items() if folder and is_outermost(folder))]
+
+
 def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
     """The tree of imports to replay, and whether any is of an extension module."""
-    machine, sources, root = rt.machine, rt.importer.sources, Node("")
-    for name in only:
-        root.add(name, required=True)
+    machine, relevance, root = rt.machine, rt.relevance, Node("")
+    for name in only or machine.setup.imports:
+        root.add(name, required=True, demanded=True)
     if only:
         return root, False
-    small, files = sources.size_of(machine.subject) <= INTERPRETED_WHOLE, python_files(machine.subject)
-    top_level = (file for file in files if file.relative.count("/") == file.relative.endswith("/__init__.py"))
-    for name, _ in _named(rt, (file for file in top_level if small or file.basename == "__init__.py")):
-        root.add(name, required=not _NOT_FOR_USERS.search(name))
+    for name, _ in _named(rt, outermost_modules(machine)):
+        # A folder of data may hold packages too, so a namespace is trusted only where it bears the project's name.
+        of_project = "." not in name or name.rpartition(".")[2].lower().replace("_", "-") in machine.subject.name
+        root.add(name, required=of_project and not any(map(_NOT_FOR_USERS.fullmatch, name.split("."))))
     modules = list(_named(rt, (file for file in machine.own_binaries if is_extension(machine, file))))
     for name, file in modules:
         node = root.add(name, required=True)
         # Of two builds of one module, `import` takes the one with the most specific suffix.
         node.extension = max(filter(None, (node.extension, file)), key=lambda build: len(build.name))
-    lazy = small or _has_unlinked_library(machine)
-    # In a small distribution, any module may call a helper that loads.
-    helpers = small and any(sources.summary(file).hot for file in files)
-    loading = (f for f in files if helpers or sources.summary(f).acts or (lazy and sources.summary(f).entries))
-    for name, _ in _named(rt, loading):
-        if not _NEVER_IMPORTED.search(name):
-            root.add(name, required=False).lazy = lazy
+    for name, _ in _named(rt, relevance.acting(machine.subject)):
+        root.add(name, required=False)
+    entries = relevance.entries() if not relevance.is_narrow(machine.subject) or _has_unlinked_library(machine) else {}
+    for name, file in _named(rt, entries):
+        root.add(name, required=False).functions = entries[file]
     return root, bool(modules)
 
 

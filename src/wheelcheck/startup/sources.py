@@ -1,221 +1,155 @@
-"""A quick look at each Python file, without parsing it: what it imports, and whether it can touch the loader.
-
-Parsing all that `import torch` runs takes many seconds, and only a few of those files matter.
-"""
+"""The Python files: their text, their syntax trees, and notes on each that are kept by content."""
 
 from __future__ import annotations
 
 import hashlib
 import re
-import sys
-from typing import NamedTuple
+from typing import Any
 
 from wheelcheck.cache import Cache
 from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.startup.parsing import Parsed, parse_file, parse_text
+from wheelcheck.startup.survey.definitions import Definition, definitions
+from wheelcheck.startup.survey.mentions import LOADS, Span, spans
+from wheelcheck.startup.survey.outline import Outline, normalised, outline
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
-_SUMMARY_VERSION = 5
-_CACHED_FROM = 40
+_NOTES_VERSION = 1
+"""Part of the cache's keys. Raise it when anything in `survey` changes its output."""
+_CACHED_FROM = 20
 _MAX_HELD = 48 << 20
-_NEEDLES = (b"DLL", b"dll", b"PATH", b"dlopen", b"ibrary", b"sys.path", b"ExtensionFileLoader")
-"""Each marker holds one of these."""
-_AROUND_NEEDLE = 40
-_MARKER = re.compile(
-    rb"add_dll_directory|\b(?:C|Win|Py|Ole)DLL\b|\b(?:c|win|py|ole)dll\b|LoadLibrary|dlopen|load_library\b"
-    rb"""|ExtensionFileLoader|sys\.path(?:\.(?:insert|append|extend)| *\+?= |\[)|['"]PATH['"](?:\] *\+?=[^=]|, )"""
-)
-_IMPORT = rb"(?:from +(\.*) *([\w.]*) +import *(\([^)]*\)|(?:[^\n\\#;]|\\\r?\n)*)|import +([^\n#;]*))"
-_STATEMENT = re.compile(rb"\n(?=\w)(?:%b|(?!def |class |async )(.*(?:\n(?:[ \t)#\r].*)?(?=\n))*))" % _IMPORT)
-_TRIPLE_QUOTE = re.compile(b"\"\"\"|'''")
-_CALL = re.compile(rb"\b(\w+)\(")
-_CALLS_READ = 4096
-_NESTED_IMPORT = re.compile(rb"\n[ \t]+" + _IMPORT)
-_NEVER_TRUE = re.compile(rb"if +(?:\w+\.)?(?:TYPE_CHECKING|False|__name__ *==)")
-_CHUNK_START = re.compile(rb"\n(?=[^\s)\]#])")
-_DEFINITION = re.compile(rb"(?:async +)?(def|class) +(\w+)")
-_METHOD = re.compile(rb"\n[ \t]+def +(\w+)")
-_ALIAS_OR_COMMENT = re.compile(rb"#.*|\bas +\w+")
-_PUNCTUATION_TO_SPACE = bytes.maketrans(b"(),*\\", b"     ")
-_LOADS_LIBRARIES = frozenset({"sqlite3", "ssl", "hashlib"})
+_OUTLINE = ""
+
+Notes = dict[str | Span, Any]
+"""Plain data, by question: the outline, the spans that hold a word, and the definitions in a span."""
 
 
-class Outline(NamedTuple):
-    """What a module does at its top level, as far as other modules are concerned."""
-
-    imports: tuple[tuple[int, str, tuple[str, ...], bool], ...] = ()
-    """At module level, in order: the dots, the module, the names taken from it, and whether it is conditional."""
-    calls: tuple[str, ...] = ()
-    """The names that are called at module level."""
-
-
-class Summary(NamedTuple):
-    """What a module may do to the loader."""
-
-    hot: bool = False
-    """Whether it names anything that loads a library or changes a search path."""
-    acts: bool = False
-    """Whether it may do so when it is imported."""
-    loaders: tuple[str, ...] = ()
-    """The functions, classes and methods that may do so when they are called."""
-    entries: tuple[str, ...] = ()
-    """Those of the functions that nothing else in the file calls."""
-
-
-def is_hot(source: bytes) -> bool:
-    """The pattern is tried only around what a plain search finds, which is far quicker."""
-    for needle in _NEEDLES:
-        at = -1
-        while (at := source.find(needle, at + 1)) >= 0:
-            match = _MARKER.search(source, max(0, at - _AROUND_NEEDLE), at + _AROUND_NEEDLE)
-            # The end of the span may have cut a longer word short.
-            if match and _MARKER.match(source, match.start()):
-                return True
-    return False
-
-
-def _framed(source: bytes) -> bytes:
-    return b"\n%b\n" % source.removeprefix(b"\xef\xbb\xbf")
-
-
-def summarise(source: bytes) -> Summary:
-    return Summary(True, *_reach(_framed(source))) if is_hot(source) else Summary()
-
-
-def outline(source: bytes) -> Outline:
-    text = _framed(source)
-    imports = []
-    calls: set[bytes] = set()
-    position, inside, mixed = 0, None, b"'''" in text
-    for match in _STATEMENT.finditer(text) if b"import" in text else ():
-        for quote in _TRIPLE_QUOTE.findall(text, position, match.start()) if mixed else ():
-            inside = None if quote == inside else inside or quote
-        if not mixed and text.count(b'"""', position, match.start()) % 2:
-            inside = None if inside else b'"""'
-        position = match.start()
-        if inside:
-            continue
-        if match[5] is None:
-            imports += _imports(match, conditional=False)
-        elif not _NEVER_TRUE.match(block := match[5]):
-            calls.update(_CALL.findall(block, 0, _CALLS_READ) if b"(" in block else ())
-            for nested in _NESTED_IMPORT.finditer(block) if b"import" in block else ():
-                imports += _imports(nested, conditional=True)
-    return Outline(tuple(imports), tuple(sorted(map(bytes.decode, calls))))
-
-
-def _imports(match: re.Match[bytes], *, conditional: bool) -> list[tuple[int, str, tuple[str, ...], bool]]:
-    dots, module, names, plain = match.group(1, 2, 3, 4)
-    if module and not dots and not _matters(module.decode()):
-        return []
-    words = names or plain or b""
-    words = _ALIAS_OR_COMMENT.sub(b"", words) if b"#" in words or b" as " in words else words
-    listed = words.translate(_PUNCTUATION_TO_SPACE).decode("utf-8", "replace").split()
-    if plain is None:
-        return [(len(dots), module.decode(), tuple(listed), conditional)]
-    return [(0, name, (), conditional) for name in listed if _matters(name)]
-
-
-def _matters(module: str) -> bool:
-    top = module.partition(".")[0]
-    return top not in sys.stdlib_module_names or top in _LOADS_LIBRARIES
-
-
-def _mentions(source: bytes, names: tuple[str, ...]) -> bool:
-    """Whether any of these is called. The plain search comes first, since it is far quicker."""
-    return any(re.search(rb"\b%b\(" % word, source) for word in map(str.encode, names) if word + b"(" in source)
-
-
-def _reach(text: bytes) -> tuple[bool, tuple[str, ...], tuple[str, ...]]:
-    chunks = [(_DEFINITION.match(chunk), chunk) for chunk in _CHUNK_START.split(text)]
-    pieces: list[tuple[str, bytes]] = []
-    for definition, chunk in chunks:
-        if definition and definition[1] == b"class":
-            body, *methods = _METHOD.split(chunk)
-            pieces.append(("", body.partition(b"\n")[2]))
-            for name, code in zip(methods[::2], methods[1::2], strict=True):
-                pieces.append(((definition[2] if name.startswith(b"__") else name).decode(), code))
-        elif not chunk.startswith((b"import ", b"from ", b'"""')) or b" as " in chunk:
-            pieces.append((definition[2].decode(), chunk[definition.end() :]) if definition else ("", chunk))
-    loaders: dict[str, None] = {}
-    fresh = {name for name, code in pieces if is_hot(code)}
-    for _ in range(8):
-        loaders |= dict.fromkeys(sorted(fresh))
-        wanted = tuple(fresh - {""})
-        fresh = {name for name, code in pieces if name not in loaders and _mentions(code, wanted)} if wanted else set()
-    functions = (d[2].decode() for d, _ in chunks if d and d[1] == b"def" and d[2].decode() in loaders)
-    entries = tuple(name for name in functions if text.count(b"%b(" % name.encode()) == 1)
-    return "" in loaders, tuple(name for name in loaders if name), entries
-
-
-class Sources:
-    """The summaries and outlines of all Python files, made a distribution at a time."""
-
-    def __init__(self, cache: Cache) -> None:
-        self._cache = cache
-        self._summaries: dict[File, Summary] = {}
-        self._outlines: dict[File, Outline] = {}
-        self._held: dict[File, bytes] = {}
-        """Sources that have been read, and may yet need an outline."""
-        self._surveyed: set[File] = set()
-        self._sizes: dict[Distribution, int] = {}
-
-    def size_of(self, distribution: Distribution) -> int:
-        if distribution not in self._sizes:
-            self._sizes[distribution] = sum(file.size for file in python_files(distribution))
-        return self._sizes[distribution]
-
-    def summary(self, file: File) -> Summary:
-        if file not in self._summaries:
-            if isinstance(file.content, Member):
-                self._index(file.owner)
-            if file not in self._summaries:
-                self._read(file)
-        return self._summaries[file]
-
-    def outline(self, file: File) -> Outline:
-        if file not in self._outlines:
-            self.summary(file)
-        if file not in self._outlines:
-            self._outlines[file] = outline(self._held.pop(file, b"") or _source_of(file))
-        return self._outlines[file]
-
-    def survey(self, subject: Distribution) -> None:
-        """Read past the disk cache, since the bytes at hand are in question. Outlines wait: half are never needed."""
-        files, room = [file for file in python_files(subject) if file not in self._surveyed], _MAX_HELD
-        self._surveyed.update(files)
-        if sum(file.size for file in (*files, *self._held)) > room:
-            self._held.clear()
-        subject.prefetch(files)
-        for file in files:
-            source = self._read(file)
-            if (room := room - len(source)) > 0:
-                self._held[file] = source
-
-    def _read(self, file: File) -> bytes:
-        source = _source_of(file)
-        self._summaries[file] = summarise(source) if file.size <= MAX_SOURCE_SIZE else Summary(hot=True, acts=True)
-        return source
-
-    def _index(self, dependency: Distribution) -> None:
-        files = [file for file in python_files(dependency) if file not in self._summaries]
-        listing = [(f.name, f.content.crc, f.content.size) for f in files if isinstance(f.content, Member)]
-        cacheable = len(listing) == len(files) >= _CACHED_FROM
-        key = f"{_SUMMARY_VERSION} {hashlib.sha256(repr(listing).encode()).hexdigest()}" if cacheable else ""
-        if stored := cacheable and self._cache.get("sources", key):
-            self._summaries.update(zip(files, map(Summary._make, stored[0]), strict=True))
-            self._outlines.update(zip(files, map(Outline._make, stored[1]), strict=True))
-            return
-        dependency.prefetch(files)
-        self._outlines.update((file, outline(self._read(file))) for file in files)
-        if cacheable:
-            tables = [[tuple(table[file]) for file in files] for table in (self._summaries, self._outlines)]
-            self._cache.put("sources", key, tables)
+def is_source(file: File) -> bool:
+    return file.name[-4:].lower().endswith((".py", ".pyw"))
 
 
 def python_files(distribution: Distribution) -> list[File]:
-    return [file for file in distribution.files if file.name.endswith(".py") and file.scheme == "site"]
+    return [file for file in distribution.files if file.scheme == "site" and file.name[-3:].lower() == ".py"]
 
 
-def _source_of(file: File) -> bytes:
-    return file.read() if file.size <= MAX_SOURCE_SIZE else b""
+def _content_key(file: File) -> object:
+    content = file.content
+    return (file.name, content.crc, content.size) if isinstance(content, Member) else file
+
+
+class Sources:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._notes: dict[File, Notes] = {}
+        self._by_content: dict[object, Notes] = {}
+        """The wheels of one release share nearly all their source."""
+        self._trees: dict[object, Parsed | None] = {}
+        self._held: dict[File, bytes] = {}
+        self._held_size = 0
+        self._checked: set[File] = set()
+        self._keys: dict[Distribution, str] = {}
+        self._unsaved: set[Distribution] = set()
+        self._fetched: set[Distribution] = set()
+
+    def survey(self, subject: Distribution) -> None:
+        """Read every file, past the disk cache, since the bytes at hand are in question."""
+        files = [file for file in python_files(subject) if file not in self._checked]
+        self._checked.update(files)
+        self._keys.update((file.owner, "") for file in files)
+        for file in files:
+            self.text(file)
+
+    def text(self, file: File) -> bytes:
+        """Normalised, and empty beyond the limit of size."""
+        if file not in self._held:
+            if file.owner not in self._fetched:
+                self._fetched.add(file.owner)
+                file.owner.prefetch(python_files(file.owner))
+            if self._held_size > _MAX_HELD:
+                self._held, self._held_size = {}, 0
+            self._held[file] = normalised(file.read()) if file.size <= MAX_SOURCE_SIZE else b""
+            self._held_size += len(self._held[file])
+        return self._held[file]
+
+    def parsed(self, file: File) -> Parsed | None:
+        key = _content_key(file)
+        if key not in self._trees:
+            self._trees[key] = parse_file(file)
+        return self._trees[key]
+
+    def reduced(self, file: File) -> Parsed | None:
+        """None if the outline has cut a statement in the wrong place."""
+        text = self.outline(file).reduced
+        if text not in self._trees:
+            self._trees[text] = parse_text(text, repairs=0)
+        return self._trees[text]
+
+    # Notes.
+
+    def outline(self, file: File) -> Outline:
+        notes = self._notes.get(file) or self._notes_on(file)
+        if _OUTLINE not in notes:
+            notes[_OUTLINE] = tuple(outline(self._for_note(file)))
+        return Outline._make(notes[_OUTLINE])
+
+    def spans(self, file: File, query: str) -> tuple[Span, ...]:
+        notes = self._notes.get(file) or self._notes_on(file)
+        if query not in notes:
+            notes[query] = spans(self._for_note(file), query)
+        found: tuple[Span, ...] = notes[query]
+        return found
+
+    def definitions(self, file: File, span: Span) -> list[Definition]:
+        notes = self._notes_on(file)
+        if span not in notes:
+            text = self._for_note(file)[slice(*span)].decode("utf-8", "replace")
+            # A line of a string can look like the start of a statement.
+            parsed = parse_text(text, repairs=0) or self.parsed(file)
+            found = list(definitions(parsed.body)) if parsed else []
+            if parsed is None or parsed.skipped:
+                found.append(Definition("run", "", frozenset({LOADS})))
+            notes[span] = [tuple(definition) for definition in found if definition.refers_to]
+        return list(map(Definition._make, notes[span]))
+
+    def binds(self, file: File, name: str) -> bool:
+        """Whether its text looks as if it gave this name a value, other than by importing it from its own package."""
+        notes, query = self._notes_on(file), f"binds {name}"
+        if query not in notes:
+            text, word = self._for_note(file), re.escape(name.encode())
+            bound = rb"\b(?:def|class|as|for|global) +%b\b|\b%b *(?:,[\w, ]*)?(?::[^\n=]*)?=[^=]" % (word, word)
+            package = file.relative.rpartition("/")[0].replace("/", ".")
+            imports = (entry for entry in self.outline(file).imports if entry[:2] not in ((1, ""), (0, package)))
+            imported = any(
+                name in entry[2] or (entry[1].partition(".")[0] == name and not entry[0]) for entry in imports
+            )
+            notes[query] = (
+                imported or b"def __getattr__" in text or bool(name.encode() in text and re.search(bound, text))
+            )
+        return bool(notes[query])
+
+    def _for_note(self, file: File) -> bytes:
+        self._unsaved.add(file.owner)
+        return self.text(file)
+
+    def _notes_on(self, file: File) -> Notes:
+        if file.owner not in self._keys:
+            self._recall(file.owner)
+        if file not in self._notes:
+            self._notes[file] = self._by_content.setdefault(_content_key(file), {})
+        return self._notes[file]
+
+    def _recall(self, dependency: Distribution) -> None:
+        files = python_files(dependency)
+        listing = list(map(_content_key, files))
+        cacheable = len(files) >= _CACHED_FROM and all(isinstance(file.content, Member) for file in files)
+        key = f"{_NOTES_VERSION} {hashlib.sha256(repr(listing).encode()).hexdigest()}" if cacheable else ""
+        self._keys[dependency] = key
+        for content, notes in zip(listing, (key and self._cache.get("sources", key)) or (), strict=False):
+            self._by_content.setdefault(content, notes)
+
+    def save(self) -> None:
+        for distribution in self._unsaved:
+            if key := self._keys.get(distribution):
+                self._cache.put("sources", key, [self._notes_on(file) for file in python_files(distribution)])
+        self._unsaved.clear()

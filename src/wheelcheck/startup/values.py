@@ -1,189 +1,292 @@
-"""The interpreter's values, beside Python's own plain data."""
+"""The interpreter's values: a closed union. No object of the host is among them, beside immutable scalars."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, auto
+from pathlib import PurePath
+from types import EllipsisType
+from typing import Final, TypeAlias
 
-from wheelcheck.loader.doubts import CERTAIN, Guard
+from wheelcheck.loader.doubts import Doubt
 from wheelcheck.machine.distribution import File
 
-if TYPE_CHECKING:
-    from wheelcheck.startup.interpreter import Interpreter
+now = itertools.count(1).__next__
+"""A clock. What was made after a doubt arose, or after a checkpoint, needs no record of how it was without them."""
+NOTHING_NEEDED: frozenset[File] = frozenset()
 
-Scope = dict[str, Any]
-F = TypeVar("F", bound=Callable[..., Any])
-MISSING: Any = object()
+
+class Absent(Enum):
+    ABSENT = auto()
+
+
+ABSENT: Final = Absent.ABSENT
+
+
+class Origin(Enum):
+    """Where an unknown comes from, which tells what a call of it may do."""
+
+    COMPUTED = auto()
+    HARMLESS = auto()
+    """It neither raises nor calls back during start-up, as logging does not."""
+    STANDARD = auto()
+    """A part of the standard library that is not modelled. It may depend on the machine, and fail."""
+    NATIVE = auto()
 
 
 class Unknown:
-    __slots__ = ("branch", "label", "native", "needs", "reason")
+    __slots__ = ("label", "needs", "origin", "prefix", "reason", "suffix", "tests")
 
-    def __init__(self, reason: str, needs: frozenset[File] = frozenset(), *, native: bool = False) -> None:
+    def __init__(self, reason: str, needs: frozenset[File] = NOTHING_NEEDED, origin: Origin = Origin.COMPUTED) -> None:
         self.reason = reason
         self.needs = needs
-        """Skimmed modules that it came from."""
-        self.native = native
+        """Modules that were only outlined, and might settle it if they were parsed."""
+        self.origin = origin
         self.label = ""
-        """The attribute name that it was last reached by."""
-        self.branch = 0
-        """Given when it is first tested, so that later tests of the same value agree."""
+        """The name that it was last reached by."""
+        self.prefix = self.suffix = ""
+        """What is known of a string or a path."""
+        self.tests: dict[object, Doubt] = {}
+        """So that later tests of the same value agree."""
 
 
-def unknown(*values: object, reason: str = "a value that is computed at run time") -> Unknown:
-    """A new unknown that derives from any among `values`."""
-    sources = [value for value in values if type(value) is Unknown]
-    if not sources:
-        return Unknown(reason)
-    needs = sources[0].needs.union(*(source.needs for source in sources[1:])) if sources[1:] else sources[0].needs
-    return Unknown(sources[0].reason, needs, native=sources[0].native)
+class Choice:
+    """One value if a doubt holds, and another if it does not. Either may be absent."""
+
+    __slots__ = ("doubt", "no", "size", "truth", "yes")
+
+    def __init__(self, doubt: Doubt, yes: Slot, no: Slot) -> None:
+        self.doubt, self.yes, self.no = doubt, yes, no
+        self.size: int = (yes.size if type(yes) is Choice else 1) + (no.size if type(no) is Choice else 1)
+        self.truth: Doubt | None = None
+
+    def leaves(self) -> Iterator[Slot]:
+        for arm in (self.yes, self.no):
+            yield from arm.leaves() if type(arm) is Choice else (arm,)
+
+
+class Dict:
+    """A dictionary, a namespace, or the attributes of an object. Only the store changes it."""
+
+    __slots__ = ("born", "entries")
+
+    def __init__(self, entries: dict[Value, Slot] | None = None) -> None:
+        self.born = now()
+        self.entries: dict[Value, Slot] = {} if entries is None else entries
+
+
+class List:
+    __slots__ = ("born", "items")
+
+    def __init__(self, items: Iterable[Slot] = ()) -> None:
+        self.born = now()
+        self.items = list(items)
+
+
+class Set:
+    __slots__ = ("frozen", "members")
+
+    def __init__(self, *, frozen: bool = False) -> None:
+        self.members, self.frozen = Dict(), frozen
+
+
+class Iter:
+    """A lazy iterator. What it has produced is kept, so that its position can be undone like any other write."""
+
+    __slots__ = ("busy", "cursor", "finished", "produced", "sent", "source")
+
+    def __init__(self, source: Iterator[Slot]) -> None:
+        self.source = source
+        self.produced: list[Slot] = []
+        self.cursor = Dict({0: 0})
+        self.busy = self.finished = False
+        self.sent: Value | Thrown = None
+        """What the `yield` that a generator waits at will give."""
+
+
+class Thrown:
+    def __init__(self, error: Instance) -> None:
+        self.error = error
 
 
 class Module:
-    def __init__(self, name: str, file: File | None, state: str) -> None:
-        self.name = name
-        self.file = file
-        self.state = state
-        """"run", "skimmed" (only its imports were followed), "partial" (some statements were given up) or "native"."""
-        self.namespace: Scope = {"__name__": name}
-        self.guard: Guard = CERTAIN
-        self.stars: tuple[Any, ...] = ()
-        """Modules that it imports `*` from, and whose names are not known."""
+    __slots__ = ("attrs", "file", "lazy", "name")
+
+    def __init__(self, name: str, file: File | None = None, lazy: Callable[[str], Slot] | None = None) -> None:
+        self.name, self.file = name, file
+        self.attrs = Dict({"__name__": name})
+        self.lazy = lazy
+        """For the standard library: makes an attribute on first use."""
 
 
-class Deferred(NamedTuple):
-    """A name imported from a skimmed module. The module is parsed only if the name is used."""
+class Code:
+    """Where code was written, and the names that it can see."""
 
-    module: Module
-    name: str
+    __slots__ = ("closure", "file", "globals", "lines")
+
+    def __init__(self, file: File | None, lines: list[str], globals_: Dict, closure: tuple[Dict, ...] = ()) -> None:
+        self.file, self.lines, self.globals, self.closure = file, lines, globals_, closure
+
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Function:
-    def __init__(self, node: ast.FunctionDef | ast.Lambda, frame: Frame, defaults: Scope) -> None:
-        self.node = node
-        self.frame = frame
-        self.defaults = defaults
-        self.attrs: Scope = {"__name__": getattr(node, "name", "<lambda>")}
+    __slots__ = ("attrs", "code", "defaults", "node", "owner")
+
+    def __init__(self, node: Definition, code: Code, defaults: dict[str, Value]) -> None:
+        self.node, self.code, self.defaults = node, code, defaults
+        self.attrs = Dict({"__name__": "<lambda>" if isinstance(node, ast.Lambda) else node.name})
         self.owner: Class | None = None
 
 
-class Class:
-    def __init__(self, name: str, bases: list[Any], attrs: Scope) -> None:
-        self.name = name
-        self.attrs = attrs
-        inherited = [c for base in bases if isinstance(base, Class) for c in base.lineage]
-        self.lineage: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))][:64]
-        foreign = [base.foreign if isinstance(base, Class) else base for base in bases if base is not object]
-        self.foreign: Any = next((base for base in foreign if base is not None), None)
-        """A base class that is not interpreted."""
-        self.members: list[Any] | None = None
-        """For an enumeration."""
-        self.fields: list[str] | None = None
-        """The constructor's parameters, for a dataclass or a named tuple."""
+class Takes(Enum):
+    """Which arguments a model is called with."""
 
-    def lookup(self, name: str, after: Class | None = None) -> Any:
-        start = self.lineage.index(after) + 1 if after in self.lineage else 0
-        return next((c.attrs[name] for c in self.lineage[start:] if name in c.attrs), MISSING)
+    KNOWN = auto()
+    """An unknown argument gives an unknown result. A choice gives a call for each of its values."""
+    UNKNOWN = auto()
+    """It sees unknowns, and no choices."""
+    ANYTHING = auto()
 
 
-class Instance:
-    def __init__(self, cls: Class) -> None:
-        self.cls = cls
-        self.attrs: Scope = {}
+class Builtin:
+    """A modelled function. It gets the runtime, and then the program's arguments."""
+
+    __slots__ = ("binds", "is_property", "loads", "name", "run", "takes")
+
+    def __init__(self, name: str, run: Callable[..., Value], takes: Takes = Takes.KNOWN, *, loads: bool = False):
+        self.name, self.run, self.takes = name, run, takes
+        self.loads = loads
+        """Whether it acts on the loader."""
+        self.binds = self.is_property = False
 
 
 class Bound:
     """A callable with its first arguments given: a method, or `functools.partial`."""
 
-    def __init__(self, function: Any, *args: Any, **keywords: Any) -> None:
-        self.function, self.args, self.keywords = function, args, keywords
+    __slots__ = ("args", "function", "keywords")
+
+    def __init__(self, function: Value, *args: Value, keywords: Keywords | None = None) -> None:
+        self.function, self.args, self.keywords = function, args, keywords or {}
 
 
-class Descriptor:
-    """`property`, `staticmethod`, `classmethod` or `cached_property` around a function."""
+class Class:
+    __slots__ = ("attrs", "bases", "builtin", "foreign", "loads", "meta", "mro", "name", "sees_errors")
 
-    def __init__(self, kind: str, function: Any) -> None:
-        self.kind, self.function = kind, function
-
-
-class Stream:
-    """A lazy iterator."""
-
-    def __init__(self, items: Iterator[Any]) -> None:
-        self.items = items
-
-
-class Model:
-    """A stand-in for a module or an object of the standard library. Its public attributes are what code can reach."""
-
-    absent: frozenset[str] = frozenset()
-    """Attributes that the real thing certainly lacks. Any other that is not modelled is unknown."""
-    plain: ClassVar[bool] = False
-    """Whether it can be compared, hashed and printed like plain data."""
-
-    def __init__(self, rt: Interpreter) -> None:
-        self._rt = rt
-        self._attrs: Scope = {}
-
-    def _get(self, name: str) -> Any:
-        if name in self._attrs:
-            return self._attrs[name]
-        if name in self.absent:
-            return MISSING
-        # Special methods are spelled `_enter_`, so that the host never takes them for its own.
-        spelled = name[1:-1] if name.startswith("__") and name.endswith("__") else name
-        reachable = name not in ("absent", "plain") if spelled[:1] != "_" else spelled != name and spelled[1] != "_"
-        value = getattr(self, spelled, MISSING) if reachable else MISSING
-        return self._unmodelled(name) if value is MISSING else value
-
-    def _unmodelled(self, name: str) -> Any:
-        return Unknown(f"`{name}`, which is not modelled")
+    def __init__(self, name: str, bases: Iterable[Class] = (), attrs: Dict | None = None, *, builtin: bool = False):
+        self.name, self.bases = name, tuple(bases)
+        self.attrs = attrs or Dict()
+        self.builtin = builtin
+        """Modelled classes are shared by all replays, and cannot be changed."""
+        self.loads = False
+        """For a modelled class: whether making an instance acts on the loader."""
+        self.sees_errors = False
+        """For a modelled context manager: whether its `__exit__` does more with an error than tidy up."""
+        inherited = [cls for base in self.bases for cls in base.mro]
+        self.mro: tuple[Class, ...] = (self, *reversed(dict.fromkeys(reversed(inherited))))
+        self.foreign: Unknown | None = next((base.foreign for base in self.bases if base.foreign), None)
+        """A base class that is not known."""
+        self.meta: Class | None = next((base.meta for base in self.bases if base.meta), None)
 
 
-def tolerant(function: F) -> F:
-    """Marks a model's function that takes unknown arguments. Any other gives an unknown for them, uncalled."""
-    vars(function)["tolerant"] = True
-    return function
+class Instance:
+    __slots__ = ("attrs", "cls", "payload", "wrapped")
+
+    def __init__(self, cls: Class, payload: object = None, wrapped: Slot = ABSENT, /, **attrs: Value) -> None:
+        self.cls = cls
+        self.payload = payload
+        """What a model keeps of it. No program can reach this."""
+        self.wrapped = wrapped
+        """The string, list or the like, if its class derives from one."""
+        self.attrs = Dict(dict(attrs.items()))
+
+    @property
+    def _key(self) -> object:
+        if isinstance(self.payload, PurePath):
+            return self.payload
+        return self.wrapped if isinstance(self.wrapped, str | int) else id(self)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        """Paths and members of enumerations serve as keys."""
+        return self._key == (other._key if isinstance(other, Instance) else other)
 
 
-class Frame:
-    def __init__(self, module: Module, file: File | None, globals_: Scope, locals_: Scope) -> None:
-        self.module = module
-        self.file = file
-        self.globals = globals_
-        self.locals = locals_
-        self.closure: tuple[Scope, ...] = ()
-        self.redirected: dict[str, Scope] = {}
-        """Where the names declared `global` or `nonlocal` live."""
-        self.function: Function | None = None
-        self.in_class = False
-        self.line = 0
-        self.returns: list[Any] = []
-        self.undecided: Unknown | None = None
-        """The unknown condition that chooses among `returns`."""
-        self.lasting: Guard = CERTAIN
-        """That no earlier `break` or `return` was taken."""
-        self.on_yield: Callable[[Any], None] | None = None
-        self.handling: Instance | None = None
-        self.mark = 0
-        """How many events had happened when the code that could raise because of them began."""
+class Super:
+    __slots__ = ("after", "subject")
 
-    def child(self) -> Frame:
-        """The frame of a function, class body or comprehension that is written in this one."""
-        frame = Frame(self.module, self.file, self.globals, {})
-        visible = self.locals is not self.globals and not self.in_class
-        frame.closure = (self.locals, *self.closure) if visible else self.closure
-        frame.line = self.line
-        return frame
+    def __init__(self, after: Class, subject: Value) -> None:
+        self.after, self.subject = after, subject
 
 
-class RaisedError(Exception):
-    """An exception of the interpreted program, on its way to a handler that is known to exist."""
+Scalar: TypeAlias = bool | int | float | str | bytes | range | slice | EllipsisType | None
+Data: TypeAlias = Scalar | tuple["Slot", ...] | List | Dict | Set | Iter
+Object: TypeAlias = Module | Function | Builtin | Bound | Class | Instance | Super
+Value: TypeAlias = Data | Object | Unknown | Choice
+Slot: TypeAlias = Value | Absent
+Keywords: TypeAlias = dict[str, Value]
+SCALARS = frozenset({bool, int, float, str, bytes, range, slice, EllipsisType, type(None)})
 
-    def __init__(self, value: Instance) -> None:
-        self.value = value
+NOT_IMPLEMENTED: Final = Unknown("NotImplemented")
+OTHERS: Final = Unknown("other keys")
+"""The key under which a `Dict` says that it may hold more. Its value is the unknown that says why."""
 
 
-class OutOfFuelError(Exception):
-    pass
+def unknown(*sources: Slot, reason: str = "a value that is computed at run time") -> Unknown:
+    """A new unknown that derives from any among `sources`."""
+    result: Unknown | None = None
+    for source in sources:
+        if type(source) is Choice:
+            source = unknown(Unknown(source.doubt.reason, source.doubt.needs), source.yes, source.no)
+        if type(source) is not Unknown:
+            continue
+        if result is None:
+            result = Unknown(source.reason, source.needs)
+        elif not source.needs <= result.needs:
+            result.needs |= source.needs
+    return result or Unknown(reason)
+
+
+def member_of(whole: Unknown, name: str) -> Unknown:
+    member = Unknown(whole.reason, whole.needs, whole.origin)
+    member.label = name
+    return member
+
+
+def concatenated(parts: Iterable[str | Unknown]) -> str | Unknown:
+    """An unknown string keeps its known start and end."""
+    parts = list(parts)
+    vague = [(at, part) for at, part in enumerate(parts) if isinstance(part, Unknown)]
+    texts = [part if isinstance(part, str) else "" for part in parts]
+    if not vague:
+        return "".join(texts)
+    result = unknown(*parts)
+    (first, start), (last, end) = vague[0], vague[-1]
+    result.prefix = ("".join(texts[:first]) + start.prefix)[:1024]
+    result.suffix = (end.suffix + "".join(texts[last:]))[-1024:]
+    return result
+
+
+def present(slot: Slot) -> Slot:
+    """The value, given that there is one."""
+    if type(slot) is not Choice:
+        return slot
+    yes, no = present(slot.yes), present(slot.no)
+    if yes is ABSENT or no is ABSENT:
+        return no if yes is ABSENT else yes
+    return slot if yes is slot.yes and no is slot.no else Choice(slot.doubt, yes, no)
+
+
+def value_of(slot: Slot) -> Value:
+    """The same, with an unknown where there is none."""
+    value = present(slot)
+    return unknown() if value is ABSENT else value
+
+
+def unwrapped(value: Value) -> Value:
+    return value.wrapped if type(value) is Instance and value.wrapped is not ABSENT else value

@@ -1,0 +1,127 @@
+"""A module that is not among the files: whether something could have made it, and what follows if not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+
+from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.gaps import Effect
+from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.startup import loads
+from wheelcheck.startup.errors import exception, may_catch, may_raise, throw, unless
+from wheelcheck.startup.protocols import items
+from wheelcheck.startup.runtime import Runtime
+from wheelcheck.startup.sources import Sources
+from wheelcheck.startup.values import ABSENT, Class, Instance, Module, Origin, Unknown, Value, unknown, value_of
+from wheelcheck.systems.tables import table
+
+_REGISTERS = (b"sys.modules", b"meta_path", b"__path__", b"setattr", b"globals()")
+
+
+class Absence:
+    def __init__(self, rt: Runtime, sources: Sources, outlined: Iterable[File]) -> None:
+        self._rt, self._sources, self._outlined = rt, sources, outlined
+        self._register_natively: set[str] = set()
+        self._unmentioned: set[tuple[File, str]] = set()
+
+    def module(self, name: str, parent: Module | None, why_vague: Unknown | None, *, demanded: bool) -> Value:
+        """`import name`. `demanded`: by --import, where a package that is not installed is a fault too."""
+        rt, error = self._rt, exception(ModuleNotFoundError, f"No module named {name!r}", name=name)
+        owner = parent.file.owner if parent and parent.file else None
+        vague = why_vague or rt.store.others(rt.python.modules) or self._by_finder(name, parent)
+        if vague := vague or (self._unless_missing(name, owner) if owner else self._not_installed(name)):
+            may_raise(rt, Unknown(vague.reason, vague.needs, Origin.COMPUTED if owner else Origin.STANDARD))
+            return unknown(vague)
+        if owner or (demanded and not rt.process.context):
+            return self._missing(name, error)
+        if may_catch(rt, error):
+            throw(rt, error)
+        rt.gap(Effect.NONE, f"{name} is not installed")
+        return Unknown(f"{name}, which is not installed")
+
+    def member(self, package: Module, name: str) -> Value:
+        """`from package import name`, where the package has no such attribute."""
+        rt, full = self._rt, f"{package.name}.{name}"
+        error = exception(ImportError, f"cannot import name {name!r} from {package.name!r}", name=package.name)
+        if package.file and "__path__" in package.attrs.entries and not self._sources.binds(package.file, name):
+            vague = rt.store.others(rt.python.modules) or self._unless_missing(full, package.file.owner)
+            return unknown(vague) if vague else self._missing(full, error)
+        if may_catch(rt, error):
+            throw(rt, error)
+        return Unknown(f"{full}, which is not defined")
+
+    def _missing(self, name: str, error: Instance) -> Unknown:
+        rt = self._rt
+        frame = rt.frames[-1] if rt.frames else None
+        if frame and frame.outlined and frame.code.file:
+            rt.want(frozenset({frame.code.file}))
+        loads.fault_or_raise(rt, Fault(Kind.NO_MODULE, name, ()), error)
+        return Unknown(f"{name}, which is missing", origin=Origin.NATIVE)
+
+    def _by_finder(self, name: str, parent: Module | None) -> Unknown | None:
+        rt = self._rt
+        folders = value_of(rt.store.get(parent.attrs, "__path__")) if parent else None
+        for finder in map(value_of, items(rt, rt.python.meta_path)):
+            if isinstance(finder, Instance | Class):
+                ask = partial(lambda by: rt.call(rt.attribute(by, "find_spec"), [name, folders, None]), finder)
+                finder = answer if (answer := unless(rt, Exception, ask)) is not ABSENT else None
+            if finder is not None:
+                rt.gap(Effect.NONE, f"an import hook supplies {name}")
+                return unknown(finder, reason="an import hook")
+        return None
+
+    def _unread_requirements(self) -> list[str]:
+        machine = self._rt.machine
+        if machine.setup.dependencies:
+            return [need.name for need in machine.setup.unresolved]
+        return [requirement.name.lower() for requirement in machine.subject.metadata.requirements_for(frozenset())]
+
+    def _not_installed(self, name: str) -> Unknown | None:
+        of_some_python = any(name.partition(".")[0] in names for names in table("stdlib.txt").values())
+        unread = self._unread_requirements()
+        return Unknown(f"{name}, which a requirement may supply") if unread and not of_some_python else None
+
+    def _unless_missing(self, name: str, owner: Distribution) -> Unknown | None:
+        """What could have registered this submodule."""
+        rt, top = self._rt, name.partition(".")[0].lower().strip("_")
+        kin = (top.replace("_", "-"), owner.name.partition("-")[0])
+        # A project that is split into several wheels names them alike, and may install them into one package.
+        if any(word in other for other in self._unread_requirements() for word in kin):
+            return Unknown(f"{name}, which a requirement may supply")
+        if self._named_natively(name, owner):
+            return Unknown(f"{name}, which native code may register", origin=Origin.NATIVE)
+        leaf, outlined = name.rpartition(".")[2], [file for file in self._outlined if file.owner.name == owner.name]
+        suspects = [
+            file
+            for file in outlined
+            if any(word in self._sources.text(file) for word in _REGISTERS[:3])
+            or (leaf.encode() in self._sources.text(file) and any(w in self._sources.text(file) for w in _REGISTERS))
+        ]
+        if suspects and not may_catch(rt, exception(ModuleNotFoundError)):
+            rt.want(frozenset(suspects))
+        return None
+
+    def _named_natively(self, name: str, owner: Distribution) -> bool:
+        """Native code that registers a module holds its name."""
+        if owner.name in self._register_natively:
+            return True
+        leaf = name.rpartition(".")[2]
+        loaded = (file for file in self._rt.process.mapped if file.owner.name == owner.name)
+        for file in sorted(loaded, key=lambda file: file.size):
+            binary = self._rt.machine.binary(file)
+            if binary and (file, leaf) not in self._unmentioned and binary.is_module(file.basename.partition(".")[0]):
+                if _holds(file, leaf.encode()):
+                    self._register_natively.add(owner.name)
+                    return True
+                self._unmentioned.add((file, leaf))
+        return False
+
+
+def _holds(file: File, word: bytes) -> bool:
+    tail = b""
+    for chunk in file.chunks():
+        if word in tail + chunk:
+            return True
+        tail = chunk[-len(word) :]
+    return False

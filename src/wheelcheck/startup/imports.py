@@ -1,0 +1,304 @@
+"""The import system."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from wheelcheck.loader.doubts import Guard
+from wheelcheck.loader.gaps import Effect
+from wheelcheck.machine.distribution import File
+from wheelcheck.startup import modules
+from wheelcheck.startup.absence import Absence
+from wheelcheck.startup.attributes import optional_attribute
+from wheelcheck.startup.containers import or_else
+from wheelcheck.startup.errors import fail, may_raise
+from wheelcheck.startup.extensions import create_module, load_extension
+from wheelcheck.startup.finder import Found, absolute_name, find_module, module_suffixes
+from wheelcheck.startup.flow import PathEndedError
+from wheelcheck.startup.fuel import Fuel
+from wheelcheck.startup.parsing import Parsed
+from wheelcheck.startup.protocols import items, pairs, path
+from wheelcheck.startup.relevance import Relevance
+from wheelcheck.startup.runtime import Frame, Runtime
+from wheelcheck.startup.sources import is_source
+from wheelcheck.startup.stdlib import registry
+from wheelcheck.startup.survey.outline import Outline
+from wheelcheck.startup.values import (
+    ABSENT,
+    OTHERS,
+    Code,
+    Dict,
+    List,
+    Module,
+    Origin,
+    Unknown,
+    Value,
+    member_of,
+    now,
+    present,
+    unknown,
+    value_of,
+)
+from wheelcheck.systems.stdlib import standard_modules
+
+
+class Importer:
+    def __init__(self, rt: Runtime, fuel: Fuel, relevance: Relevance) -> None:
+        self._rt, self._fuel, self._relevance, self._sources = rt, fuel, relevance, relevance.sources
+        self._suffixes, self._standard = module_suffixes(rt.target), standard_modules(rt.target)
+        self.outlined: dict[File, None] = {}
+        """Every module that was imported and not parsed."""
+        self._absence = Absence(rt, self._sources, self.outlined)
+        self._models = {"builtins": registry.module(rt, "builtins")}
+        self.builtins = self._models["builtins"]
+        self._found: dict[tuple[str, ...], Found | None] = {}
+        self._doubted: dict[Module, Guard] = {}
+        """The modules that acted on the process under a doubt."""
+        self._effects = 0
+        self.lenient = self.demanded = False
+
+    # Finding.
+
+    def find(self, name: str, folders: Value) -> Found | Unknown | None:
+        """An unknown if it is not found, and a folder is unknown."""
+        rt = self._rt
+        slots = folders.items if type(folders) is List else list(items(rt, folders))
+        places = [
+            s if type(s) is str else path(rt, value_of(s)) for s in map(rt.store.settle, slots) if s is not ABSENT
+        ]
+        key = name, *(place for place in places if isinstance(place, str))
+        if key not in self._found:
+            self._found[key] = find_module(rt.files, name, key[1:], self._suffixes)
+        return self._found[key] or next((unknown(place) for place in places if isinstance(place, Unknown)), None)
+
+    def _model(self, name: str) -> Module | None:
+        rt, top = self._rt, name.partition(".")[0]
+        if top in self._standard:
+            rt.process.imported_standard(top)
+        elif (
+            not registry.stands_in_for(top)
+            or not isinstance(found := self.find(top, rt.python.path), Found)
+            or rt.machine.is_own(found.file)
+        ):
+            return None
+        if name not in self._models:
+            self._models[name] = registry.module(rt, name)
+        return self._models[name]
+
+    # Importing.
+
+    def import_module(self, name: str) -> Value:
+        rt = self._rt
+        module = present(rt.store.get(rt.python.modules, name))
+        if module is None:
+            fail(rt, ModuleNotFoundError, name, name=name)
+        if module is not ABSENT:
+            if type(module) is Module and self._doubted.get(module):
+                self._again(module)
+            return module
+        if model := self._model(name):
+            rt.store.remember(rt.python.modules.entries, name, model)
+            return model
+        parent_name, _, leaf = name.rpartition(".")
+        if not parent_name:
+            return self._load(name, self.find(leaf, rt.python.path), None)
+        parent = self.import_module(parent_name)
+        if (module := present(rt.store.get(rt.python.modules, name))) is not ABSENT:
+            return module
+        folders = present(rt.find_attribute(parent, "__path__"))
+        if folders is ABSENT or type(folders) is Unknown:
+            why = rt.store.others(parent.attrs) if type(parent) is Module else parent
+            return unknown(folders, why, reason=f"{name}, which is registered at run time")
+        return self._load(name, self.find(leaf, folders), parent)
+
+    def _again(self, module: Module) -> None:
+        """What a module did under a doubt becomes certain when it is imported for certain."""
+        process, guard = self._rt.process, self._doubted[module]
+        self._effects += 1
+        if process.still_open(guard) and (not process.context or process.excludes(guard)):
+            self.run(module)
+
+    def _load(self, name: str, found: Found | Unknown | None, parent: Value) -> Value:
+        rt = self._rt
+        if not isinstance(found, Found):
+            package = parent if type(parent) is Module else None
+            return self._absence.module(name, package, found, demanded=self.demanded)
+        module = create_module(rt, name, found)
+        rt.store.remember(rt.python.modules.entries, name, module)
+        try:
+            self.run(module)
+        except PathEndedError:
+            rt.store.remember(rt.python.modules.entries, name, ABSENT)
+            raise
+        result = present(rt.store.get(rt.python.modules, name))
+        result = module if result is ABSENT else result
+        if type(parent) is Module:
+            rt.store.remember(parent.attrs.entries, name.rpartition(".")[2], result)
+        return result
+
+    def run(self, module: Module, *, by_path: bool = False) -> None:
+        """`by_path`: code runs this very file, and so will use what it defines."""
+        rt, file = self._rt, module.file
+        if file is None:
+            return
+        guard, started, oldest = rt.process.context, now(), rt.store.oldest_joined
+        before = self._effects, rt.process.changes
+        rt.store.oldest_joined = started
+        if module in self._doubted:
+            rt.store.remember(self._doubted, module, frozenset())
+        try:
+            self._execute(module, file, by_path=by_path)
+        finally:
+            changed_others = rt.store.oldest_joined < module.attrs.born
+            if guard and (changed_others or before != (self._effects, rt.process.changes)):
+                rt.store.remember(self._doubted, module, guard)
+            rt.store.oldest_joined = min(oldest, rt.store.oldest_joined)
+
+    def _execute(self, module: Module, file: File, *, by_path: bool) -> None:
+        rt = self._rt
+        if file.name.lower().endswith(".pyc"):
+            rt.gap(Effect.ANYTHING, f"{file.name} is shipped without its source")
+            rt.store.open(module.attrs, Unknown(f"what {file.name} does"))
+        elif not is_source(file):
+            load_extension(rt, module, rt.files.path_of(file))
+        elif (
+            self._asked_for_by_site()
+            or self._relevance.must_parse(file)
+            or by_path
+            or self._asked_for_by_loading_code()
+        ):
+            self._interpret(module, file)
+        else:
+            self._outline(module, file, self._sources.outline(file))
+
+    def _asked_for_by_site(self) -> bool:
+        file = self._rt.frames[-1].code.file if self._rt.frames else None
+        return file is not None and not is_source(file)
+
+    def _asked_for_by_loading_code(self) -> bool:
+        """Its values are about to be needed."""
+        function = self._rt.frames[-1].function if self._rt.frames else None
+        return function is not None and self._rt.can_load(function)
+
+    def run_parsed(self, module: Module, parsed: Parsed, namespace: Dict, *, outlined: bool = False) -> None:
+        modules.run_body(self._rt, self._fuel, module, parsed, namespace, lenient=self.lenient, outlined=outlined)
+
+    def _interpret(self, module: Module, file: File) -> None:
+        parsed = self._sources.parsed(file)
+        if parsed is None or parsed.skipped:
+            may_load = self._relevance.names_loader(parsed.skipped.encode() if parsed else self._sources.text(file))
+            modules.unparsed(self._rt, module, file, may_load=may_load or file.size > len(self._sources.text(file)))
+        if parsed:
+            self.run_parsed(module, parsed, module.attrs)
+        if parsed is None or parsed.skipped:
+            self._follow(module, file, self._sources.outline(file))
+
+    def _outline(self, module: Module, file: File, outline: Outline) -> None:
+        reduced = self._sources.reduced(file) if outline.reduced else None
+        if outline.reduced and reduced is None:
+            self._interpret(module, file)
+            return
+        self.outlined[file] = None
+        self._rt.store.open(module.attrs, Unknown(f"what {file.name} defines", frozenset({file})))
+        if reduced:
+            # The statements that were left out may rebind any name, so nothing that these bind is kept.
+            scratch = Dict(module.attrs.entries.copy())
+            self.run_parsed(module, reduced, scratch, outlined=True)
+            self._rt.store.open(module.attrs, unknown(scratch.entries[OTHERS]))
+        else:
+            self._follow(module, file, outline)
+
+    def _follow(self, module: Module, file: File, outline: Outline) -> None:
+        rt, package = self._rt, module.attrs.entries.get("__package__")
+        frame = Frame(Code(file, [], module.attrs), module.attrs)
+        frame.module, frame.outlined, frame.marks = module, True, (len(rt.searches),) * 2
+        frame.scope = rt.flow.scopes[-1]
+        rt.frames.append(frame)
+        try:
+            for level, name, members, conditional in outline.imports:
+                if not conditional:
+                    self._take(module, self.import_module(absolute_name(name, level, package)), members)
+        finally:
+            rt.frames.pop()
+
+    def _take(self, importer: Module, source: Value, members: tuple[str, ...]) -> None:
+        rt = self._rt
+        if type(source) is not Module or source.lazy:
+            return
+        if "*" in members:
+            stars = rt.store.others(source.attrs)
+            rt.store.open(importer.attrs, stars or Unknown("a star import", frozenset(filter(None, [source.file]))))
+        elif "__path__" in source.attrs.entries:
+            for member in members:
+                if member not in source.attrs.entries or self._doubted:
+                    self.import_from(source, member)
+        if source is not importer and (leaf := source.name.rpartition(".")[2]) in members:
+            # `from .name import name` hides the submodule.
+            rt.store.put(importer.attrs, leaf, member_of(unknown(importer.attrs.entries.get(OTHERS)), leaf))
+
+    def import_from(self, module: Value, name: str) -> Value:
+        rt = self._rt
+        if type(module) is not Module or module.lazy or "__path__" not in module.attrs.entries:
+            error = partial(fail, rt, ImportError, f"cannot import name {name!r}")
+            return or_else(rt, rt.find_attribute(module, name), error)
+        own, full = present(rt.store.get(module.attrs, name)), f"{module.name}.{name}"
+        if own is not ABSENT:
+            return (
+                self.import_module(full) if type(own) is Module and own.name == full and self._doubted.get(own) else own
+            )
+        registered = rt.store.get(rt.python.modules, full) is not ABSENT
+        if registered or isinstance(self.find(name, value_of(rt.store.get(module.attrs, "__path__"))), Found):
+            return self.import_module(full)
+        if (others := rt.store.others(module.attrs)) is None:
+            return or_else(rt, optional_attribute(rt, module, name), partial(self._absence.member, module, name))
+        if module.file and rt.machine.is_own(module.file) and self._looks_left_out(module.file, name, others):
+            rt.want(others.needs)
+            if not others.needs:
+                return self._absence.member(module, name)
+        return member_of(others, name)
+
+    def _looks_left_out(self, package: File, name: str, others: Unknown) -> bool:
+        """Whether nothing in the package's text says that it defines the name."""
+        if others.origin is Origin.NATIVE:
+            return not others.needs and bool(self._rt.frames) and self._rt.frames[-1].code.file is package
+        return bool(others.needs) and not any(self._sources.binds(file, name) for file in others.needs)
+
+    def import_star(self, module: Value, namespace: Dict) -> None:
+        rt = self._rt
+        if type(module) is not Module:
+            rt.store.open(namespace, unknown(module))
+            return
+        listed = present(rt.store.get(module.attrs, "__all__"))
+        if module.lazy:
+            registry.import_star(rt, module, namespace)
+        elif listed is ABSENT or type(listed) is Unknown:
+            for key, slot in pairs(rt, module.attrs):
+                if isinstance(name := present(key), str) and not name.startswith("_"):
+                    rt.store.put(namespace, name, present(slot))
+            if others := rt.store.others(module.attrs):
+                rt.store.open(namespace, others)
+        else:
+            for name in map(value_of, items(rt, listed)):
+                if isinstance(name, str):
+                    rt.store.put(namespace, name, self.import_from(module, name))
+                else:
+                    rt.store.open(namespace, unknown(name))
+
+    def import_unknown(self, name: Unknown) -> Value:
+        """It matters if it could be a module that acts on the loader, and has not run yet."""
+        rt, caller = self._rt, self._rt.caller()
+        run = {module.file for module in rt.python.modules.entries.values() if type(module) is Module}
+        acting = self._relevance.acting(caller.code.file.owner) if caller and caller.code.file else []
+        dotted = (
+            file.relative.rpartition(".")[0].replace("/", ".").removesuffix(".__init__")
+            for file in acting
+            if file not in run
+        )
+        could_act = any(module.startswith(name.prefix) and module.endswith(name.suffix) for module in dotted)
+        if caller and rt.machine.is_own(caller.code.file) and name.prefix.strip("."):
+            rt.want(name.needs)
+        rt.gap(
+            Effect.ANYTHING if could_act else Effect.NONE, f"which module is imported depends on {name.reason}", name
+        )
+        may_raise(rt, Unknown(name.reason, name.needs, Origin.STANDARD))
+        return unknown(name)

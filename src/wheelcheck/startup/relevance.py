@@ -1,0 +1,238 @@
+"""Which names reach the loader, to a fixed point, and so which files must be parsed.
+
+A byte search picks the statements that name a primitive. Their syntax tells which functions, classes and variables
+reach it. Statements that mention those names are parsed in turn. Code that mentions none of them has no bearing.
+
+Where the statements that do come to more than `_WIDE`, as in torch, the distribution is *narrow*: only the names that
+can load a library are followed, and only through the modules that start-up imports at their top level.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.machine.machine import Machine
+from wheelcheck.startup.finder import absolute_name
+from wheelcheck.startup.sources import MAX_SOURCE_SIZE, Sources, python_files
+from wheelcheck.startup.survey.definitions import PROBES, Definition
+from wheelcheck.startup.survey.mentions import IMPORTS, LOADS, Span, primitive_places
+
+_WIDE = 256 << 10
+_NARROW = 1 << 20
+_NEVER_IMPORTED = re.compile(
+    r"(?i)(^|/)(__main__|tests?|test_[^/]*|testing|conftest|demos?|_?examples?|setup)(/|\.py$)"
+)
+
+
+def is_for_users(file: File) -> bool:
+    return not _NEVER_IMPORTED.search(file.relative)
+
+
+class _Part:
+    """What is known of one distribution."""
+
+    def __init__(self, distribution: Distribution, *, wide: bool) -> None:
+        self.distribution, self.wide = distribution, wide
+        self.pool: dict[File, None] = {}
+        """The files in which names are followed."""
+        self.loading = {LOADS, PROBES} if wide else {LOADS}
+        self.bearing = {IMPORTS, *self.loading} if wide else {*self.loading}
+        """`loading`, and the names that steer imports or hold what was loaded."""
+        self.queries: dict[str, int] = dict.fromkeys((LOADS, IMPORTS) if wide else (LOADS,), 0)
+        """What to search for, and in how many files of the pool that is done."""
+        self.homes: list[tuple[File, str]] = []
+        self.parsed: dict[tuple[File, Span], list[Definition]] = {}
+        self.size = 0
+        self.complete = True
+        self.relevant: set[File] = set()
+        self.acting: set[File] = set()
+        self.entries: dict[File, set[str]] = {}
+        self.asked: set[tuple[File, str]] = set()
+
+
+class Relevance:
+    def __init__(self, machine: Machine, sources: Sources, *, exhaustive: bool = False) -> None:
+        self.sources, self._machine, self._exhaustive = sources, machine, exhaustive
+        self.promoted: set[File] = set()
+        """Modules whose values turned out to bear on the loader."""
+        self._parts: dict[str, _Part] = {}
+        self._considered: set[File] = set()
+        self._by_module: dict[str, File | None] = {}
+        self._naming: dict[tuple[str, str, int], list[File]] = {}
+        self.loading: set[str] = set()
+
+    # Questions.
+
+    def must_parse(self, file: File) -> bool:
+        if file not in self._considered:
+            self.consider([file])
+        part, outline = self._parts[file.owner.name], self.sources.outline(file)
+        if self._exhaustive or file in self.promoted or file in part.relevant or outline.steers_imports:
+            return True
+        if not self._machine.is_own(file):
+            return file.size > MAX_SOURCE_SIZE
+        # Its statements may set what the loading code reads.
+        sets_inputs = part.wide and outline.has_effects and bool(part.acting or part.entries or len(part.loading) > 2)
+        return sets_inputs or file.relative.count("/") == file.basename.lower().startswith("__init__.")
+
+    def is_relevant(self, file: File | None) -> bool:
+        return file is not None and (part := self._parts.get(file.owner.name)) is not None and file in part.relevant
+
+    def acting(self, distribution: Distribution) -> list[File]:
+        """The modules that may act on the loader when they are imported."""
+        part = self._parts.get(distribution.name)
+        return sorted(part.acting, key=lambda file: file.name) if part else []
+
+    def entries(self) -> dict[File, list[str]]:
+        """The subject's functions that may load, need no argument, and are not used in their own file."""
+        part, entries = self._parts[self._machine.subject.name], dict[File, list[str]]()
+        for file, names in part.entries.items():
+            used = (d for (other, _), found in part.parsed.items() if other is file for d in found)
+            unused = names.difference(*(definition.refers_to - {definition.name} for definition in used))
+            entries |= {file: sorted(unused)} if unused else {}
+        return entries
+
+    def is_narrow(self, distribution: Distribution) -> bool:
+        return distribution.name in self._parts and not self._parts[distribution.name].wide
+
+    def names_loader(self, text: bytes) -> bool:
+        words = set(re.findall(r"\w+", text.decode("utf-8", "replace")))
+        return any(True for _ in primitive_places(text, LOADS)) or not words.isdisjoint(self.loading)
+
+    # The fixed point.
+
+    def begin(self, imported: Iterable[File]) -> None:
+        """With the subject, each direct dependency that it names, and the modules that are sure to be imported."""
+        subject, machine = self._machine.subject, self._machine
+        part = self._part(subject)
+        for dependency in machine.setup.dependencies if part.wide else ():
+            if dependency.name in machine.setup.declared and self._importers(part, dependency):
+                self._part(dependency)
+        self.consider(imported)
+
+    def consider(self, files: Iterable[File]) -> None:
+        """These are imported, and so is what they import at their top level."""
+        queue = [file for file in files if file not in self._considered]
+        self._considered.update(queue)
+        for file in queue:
+            self._part(file.owner).pool[file] = None
+            fresh = [other for other in dict.fromkeys(self._imported_by(file)) if other not in self._considered]
+            self._considered.update(fresh)
+            queue += fresh
+        self._settle()
+
+    def _imported_by(self, file: File) -> Iterator[File]:
+        package = file.relative.rpartition("/")[0].replace("/", ".")
+        for level, name, members, _ in self.sources.outline(file).imports:
+            module = absolute_name(name, level, package)
+            found = self._module(module)
+            if found and found.basename.startswith("__init__."):
+                yield from filter(None, (self._module(f"{module}.{member}") for member in members))
+            while found or "." in module:
+                yield from [found] if found else ()
+                if found in self._considered:
+                    break
+                found = self._module(module := module.rpartition(".")[0])
+
+    def _module(self, name: str) -> File | None:
+        if name not in self._by_module:
+            files, path = self._machine.files, name.replace(".", "/")
+            self._by_module[name] = files.find(files.site, f"{path}/__init__.py") or files.find(
+                files.site, f"{path}.py"
+            )
+        return self._by_module[name]
+
+    def _part(self, distribution: Distribution) -> _Part:
+        if distribution.name not in self._parts:
+            is_subject = distribution.name == self._machine.subject.name
+            files = list(filter(is_for_users, python_files(self._machine.subject if is_subject else distribution)))
+            part = _Part(distribution, wide=True)
+            part.pool = dict.fromkeys(files)
+            while self._step(part, _WIDE):
+                pass
+            if not part.complete:
+                part = _Part(distribution, wide=False)
+                part.homes = [(file, LOADS) for file in files] if is_subject else []
+            self._parts[distribution.name] = part
+        return self._parts[distribution.name]
+
+    def _settle(self) -> None:
+        while sum(self._step(part, _NARROW) + self._borrow(part) for part in self._parts.values()):
+            pass
+        self.loading = {PROBES}.union(*(part.loading for part in self._parts.values()))
+
+    def _step(self, part: _Part, budget: int) -> bool:
+        """Search for what is new, and parse what that finds. Returns whether anything was."""
+        pool, found = list(part.pool), dict[tuple[File, Span], None]()
+        searches = [*part.homes, *((file, query) for query, done in part.queries.items() for file in pool[done:])]
+        part.homes, part.queries = [], dict.fromkeys(part.queries, len(pool))
+        for file, query in searches if part.complete else ():
+            for span in self.sources.spans(file, query):
+                if (file, span) not in part.parsed and (file, span) not in found:
+                    found[file, span] = None
+                    part.size += span[1] - span[0]
+            if part.size > budget:
+                part.complete = False
+                break
+        for file, span in found if part.complete else ():
+            part.parsed[file, span] = self.sources.definitions(file, span)
+        if not part.complete and budget == _NARROW:
+            # What is not traced any further is at least run.
+            part.relevant.update(file for file, _ in found)
+        return bool(searches) and part.complete and (self._spread(part) or bool(found))
+
+    def _spread(self, part: _Part) -> bool:
+        before = len(part.loading), len(part.bearing)
+        for (file, _), found in part.parsed.items():
+            for kind, name, refers_to in found:
+                probes_here = kind == "run" and PROBES in refers_to
+                if not (probes_here or not refers_to.isdisjoint(part.bearing)):
+                    continue
+                loads = probes_here or not refers_to.isdisjoint(part.loading)
+                part.relevant.add(file)
+                if kind == "run" and loads:
+                    part.acting.add(file)
+                elif kind != "run" and not name.endswith("__"):
+                    _define(part, file, kind, name, loads=loads and kind != "value")
+        return before != (len(part.loading), len(part.bearing)) and (self._spread(part) or True)
+
+    def _importers(self, part: _Part, other: Distribution) -> list[File]:
+        key = part.distribution.name, other.name, len(part.pool)
+        if key not in self._naming:
+            tops = {file.relative.partition("/")[0].partition(".")[0] for file in python_files(other)}
+            self._naming[key] = [file for file in part.pool if any(self.sources.spans(file, f"={top}") for top in tops)]
+        return self._naming[key]
+
+    def _borrow(self, part: _Part) -> bool:
+        """The names of the distributions that it requires, in the files that name those."""
+        changed = False
+        for name in sorted(
+            part.distribution.metadata.required_names.intersection(self._parts) - {part.distribution.name}
+        ):
+            other = self._parts[name]
+            names = other.bearing if part.wide else other.loading
+            queries = [query for query in other.queries if query in names and query not in (LOADS, IMPORTS)]
+            for file in self._importers(part, other.distribution) if queries else ():
+                fresh = [(file, query) for query in queries if (file, query) not in part.asked]
+                part.asked.update(fresh)
+                part.homes += fresh
+                changed |= bool(fresh)
+            part.loading |= other.loading - {PROBES}
+            part.bearing |= names - {PROBES}
+        return changed
+
+
+def _define(part: _Part, file: File, kind: str, name: str, *, loads: bool) -> None:
+    if not (loads or part.wide):
+        return
+    tokens = {f".{name}"} if kind == "method" else {name, f".{name}"}
+    part.bearing |= tokens
+    part.loading |= tokens if loads else set()
+    part.queries.setdefault(f".{name}" if kind == "method" else name, 0)
+    if (file, f"={name}") not in part.asked:
+        part.asked.add((file, f"={name}"))
+        part.homes.append((file, f"={name}"))
+    if kind == "entry" and loads:
+        part.entries.setdefault(file, set()).add(name)

@@ -1,0 +1,1 @@
+"""Stand-ins for the standard library that act on the machine in memory, never on the host."""

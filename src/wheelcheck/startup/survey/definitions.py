@@ -1,0 +1,146 @@
+"""What a piece of syntax defines, and which names each definition refers to."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from wheelcheck.startup.survey.mentions import IMPORTS, LOADS
+
+PROBES = "<probes>"
+"""Stands for a load of a library that is the system's or a driver's, by a constant name."""
+
+_LOADERS = frozenset({"CDLL", "WinDLL", "PyDLL", "OleDLL", "dlopen"})
+_LIBRARY_LOADERS = frozenset({"cdll", "windll", "pydll", "oledll"})
+_LOADING = re.compile(
+    r"(C|Win|Py|Ole)DLL|(c|win|py|ole)dll|add_dll_directory|dlopen|setdlopenflags|ExtensionFileLoader"
+    r"|LoadLibrary(Ex)?[AW]?|(Add|Set|SetDefault)DllDirector\w+"
+)
+_IMPORTING = frozenset({"import_module", "__import__", "meta_path", "spec_from_file_location", "addsitedir", "chdir"})
+_OF_THE_MACHINE = re.compile(
+    r"(?i)(kernel32|user32|gdi32|shell32|ole32|advapi32|ntdll|psapi|shcore|msvcrt|ucrtbase|nvcuda|nvml)(\.dll)?"
+    r"|(/usr/lib/)?lib(c|m|dl|rt|pthread|System|cuda|nvidia-[\w-]+)\.(so|dylib)[.\d]*"
+)
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Definition(NamedTuple):
+    kind: str
+    """"function", "entry" (a function that needs no argument), "class", "method", "alias", "value", or "run" for what
+    runs on import."""
+    name: str
+    refers_to: frozenset[str]
+    """Bare names, attributes with their dot, and the stand-ins for primitives."""
+
+
+def _name_of(node: ast.AST) -> str:
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _is_probe(node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute):
+        return _name_of(node.value) in _LIBRARY_LOADERS and bool(_OF_THE_MACHINE.fullmatch(node.attr))
+    if not (isinstance(node, ast.Call) and node.args and isinstance(constant := node.args[0], ast.Constant)):
+        return False
+    loads = _name_of(node.func) in (*_LOADERS, "LoadLibrary")
+    return loads and (constant.value is None or bool(_OF_THE_MACHINE.fullmatch(str(constant.value))))
+
+
+def _primitive(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+        if isinstance(node.slice, ast.Constant) and node.slice.value == "PATH":
+            return LOADS
+        return IMPORTS if _name_of(node.value) == "modules" else None
+    if isinstance(node, ast.Call) and _name_of(node.func) in ("putenv", "update", "setdefault"):
+        return LOADS if "'PATH'" in ast.dump(node) else None
+    if isinstance(node, ast.Call) and _name_of(node.func) == "getattr" and node.args:
+        return LOADS if _name_of(node.args[0]) == "ctypes" and not isinstance(node.args[-1], ast.Constant) else None
+    return IMPORTS if isinstance(node, ast.Attribute) and (_name_of(node.value), node.attr) == ("sys", "path") else None
+
+
+def references(nodes: Iterable[ast.AST], *, called: bool = True) -> frozenset[str]:
+    """`called=False` leaves out what is only called: its result is not it."""
+    found: set[str] = set()
+    local: set[str] = set()
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Name):
+            (found if isinstance(node.ctx, ast.Load) else local).add(node.id)
+        elif isinstance(node, ast.Constant):
+            if isinstance(node.value, str) and len(node.value) < 64 and node.value.isidentifier():
+                found.add(f".{node.value}")
+        elif isinstance(node, ast.alias):
+            found.add(f".{node.name}")
+        elif isinstance(node, ast.arg):
+            local.add(node.arg)
+        elif _is_probe(node):
+            found.add(PROBES)
+        elif isinstance(node, ast.Call) and not called:
+            pending += (*node.args, *node.keywords)
+        else:
+            found.update((f".{node.attr}" if isinstance(node, ast.Attribute) else "", _primitive(node) or ""))
+            pending += (child for child in ast.iter_child_nodes(node) if child not in _annotations(node))
+    found -= {*local, ""} - _LOADERS
+    bare = [name.removeprefix(".") for name in found]
+    kinds = {LOADS: any(map(_LOADING.fullmatch, bare)), IMPORTS: not _IMPORTING.isdisjoint(bare)}
+    return frozenset(found.union(kind for kind, named in kinds.items() if named))
+
+
+def _annotations(node: ast.AST) -> tuple[ast.AST | None, ...]:
+    return (
+        (node.returns,) if isinstance(node, Function) else (node.annotation,) if isinstance(node, ast.AnnAssign) else ()
+    )
+
+
+def _heading(node: Function) -> list[ast.expr]:
+    """What is evaluated when a function is defined."""
+    return [*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)]
+
+
+def _running(nodes: Iterable[ast.AST]) -> Definition:
+    """Each on its own, since a name that is bound at the top of a module is no local one."""
+    return Definition("run", "", frozenset().union(*(references([node]) for node in nodes)))
+
+
+def definitions(body: list[ast.stmt], cls: str = "") -> Iterator[Definition]:
+    """Of the statements at the top of a module, or of the class `cls`."""
+    for node in body:
+        if isinstance(node, Function):
+            signature = node.args
+            needs = (
+                len(signature.posonlyargs + signature.args) > len(signature.defaults) or None in signature.kw_defaults
+            )
+            kind, name = "method" if cls else "function" if needs else "entry", node.name
+            # A special method runs without being named, wherever the class or an instance of it is used.
+            if cls and name.startswith("__") and name.endswith("__"):
+                kind, name = "class", cls
+            yield Definition(kind, name, references([node]))
+            yield _running(_heading(node))
+        elif isinstance(node, ast.ClassDef):
+            heading = [*node.bases, *node.keywords, *node.decorator_list]
+            yield from (Definition("class", node.name, references(heading)), _running(heading))
+            yield from definitions(node.body, node.name)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (Definition("alias", a.asname or a.name, references([a])) for a in node.names)
+        elif isinstance(node, ast.If) and "'__main__'" in ast.dump(node.test):
+            yield from definitions(node.orelse, cls)
+        else:
+            yield from _of_statement(node, cls)
+
+
+def _of_statement(node: ast.stmt, cls: str) -> Iterator[Definition]:
+    children = list(ast.iter_child_nodes(node))
+    clauses = [child for child in children if isinstance(child, ast.ExceptHandler | ast.match_case)]
+    nested = [child for child in children if isinstance(child, ast.stmt)]
+    yield _running(child for child in children if child not in (*clauses, *nested, *_annotations(node)))
+    yield from definitions([*nested, *(statement for clause in clauses for statement in clause.body)], cls)
+    if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            root = target.value if isinstance(target, ast.Subscript) else target
+            for name in filter(None, map(_name_of, root.elts if isinstance(root, ast.Tuple) else [root])):
+                as_attribute = cls or isinstance(root, ast.Attribute)
+                yield Definition("method" if as_attribute else "alias", name, references([node.value], called=False))
+                yield Definition("value", name, references([node.value]))
