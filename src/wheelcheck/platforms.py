@@ -35,14 +35,11 @@ class Platform(NamedTuple):
     folders: Mapping[str, tuple[str, str, str]]
     """For each layout: site-packages, scripts and headers, below the folder that data files land in."""
     environment: Mapping[str, str]
-    absent_modules: frozenset[str]
 
     def __hash__(self) -> int:
         return hash(self.name)
 
 
-_WINDOWS_ONLY = frozenset({"winreg", "msvcrt", "winsound", "nt", "_winapi", "_overlapped"})
-_POSIX_ONLY = frozenset({"fcntl", "grp", "posix", "pty", "pwd", "readline", "resource", "syslog", "termios", "tty"})
 _POSIX_FOLDERS = ("lib/{python}{x}.{y}{t}/site-packages", "bin", "include/{python}{x}.{y}{t}")
 _TARGET_FOLDERS = ("", "bin", "include")
 
@@ -87,7 +84,6 @@ WINDOWS = Platform(
         "USERPROFILE": "C:\\Users\\user",
         "WINDIR": "C:\\Windows",
     },
-    absent_modules=_POSIX_ONLY,
 )
 
 LINUX = Platform(
@@ -111,7 +107,6 @@ LINUX = Platform(
     executable="bin/python",
     folders={"venv": _POSIX_FOLDERS, "user-site": _POSIX_FOLDERS, "target": _TARGET_FOLDERS},
     environment={"HOME": "/home/user", "PATH": "/usr/local/bin:/usr/bin:/bin", "USER": "user"},
-    absent_modules=_WINDOWS_ONLY,
 )
 
 MACOS = LINUX._replace(
