@@ -160,7 +160,10 @@ def _may_run(
     rt: Runtime, callee: Unknown, arg: Function | Bound | Builtin | Class | Instance, *, unlikely: bool
 ) -> None:
     if callee.needs:
-        rt.want(callee.needs)
+        if unlikely or isinstance(arg, Class | Instance):
+            rt.may_run_loader(callee)
+        else:
+            rt.want(callee.needs)
         return
     handed = Unknown(f"code that is handed to {f'`{callee.label}`' if callee.label else 'unknown code'}")
     if (type(arg) is Class and not arg.loads) or (type(arg) is Instance and WRAPPER not in arg.cls.mro):

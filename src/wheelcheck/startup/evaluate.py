@@ -46,7 +46,7 @@ def evaluate(rt: Runtime, node: ast.expr | None, frame: Frame) -> Value:
 
 def unmodelled(rt: Runtime, node: ast.AST, frame: Frame) -> Unknown:
     reason = f"a construct that is not modelled ({type(node).__name__})"
-    rt.gap(Effect.ANYTHING if rt.may_load(node) else Effect.NONE, reason)
+    rt.gap(Effect.ANYTHING if rt.may_load(node, frame.code.file) else Effect.NONE, reason)
     return Unknown(reason)
 
 

@@ -236,8 +236,19 @@ class Importer:
             # `from .name import name` hides the submodule.
             rt.store.put(importer.attrs, leaf, member_of(unknown(importer.attrs.entries.get(OTHERS)), leaf))
 
+    def _wake(self, module: Module, file: File) -> None:
+        """A module that only binds names can be run late, which saves starting again."""
+        del self.outlined[file]
+        self._relevance.promoted.add(file)
+        self._rt.store.put(module.attrs, OTHERS, ABSENT)
+        self._interpret(module, file)
+
     def import_from(self, module: Value, name: str) -> Value:
         rt = self._rt
+        if type(module) is Module and module.file in self.outlined and not rt.store.depth:
+            outline = self._sources.outline(module.file)
+            if not (outline.has_effects or outline.reduced) and self._asked_for_by_loading_code():
+                self._wake(module, module.file)
         if type(module) is not Module or module.lazy or "__path__" not in module.attrs.entries:
             error = partial(fail, rt, ImportError, f"cannot import name {name!r}")
             return or_else(rt, rt.find_attribute(module, name), error)

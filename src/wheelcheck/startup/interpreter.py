@@ -168,28 +168,40 @@ class Interpreter:
     def want(self, files: frozenset[File]) -> None:
         self.wanted |= files
 
+    def may_run_loader(self, code: Unknown) -> None:
+        if any(self.relevance.is_narrow(file.owner) for file in code.needs) or self._in_narrow_code():
+            # Parsing it is put off until a fault hangs on it.
+            doubt = Doubt(f"whether a loading function runs depends on {code.reason}", self.source(), now(), code.needs)
+            self.process.add_gap(Gap(Effect.ANYTHING, doubt))
+        else:
+            self.wanted |= code.needs
+
+    def _in_narrow_code(self) -> bool:
+        file = self.frames[-1].code.file if self.frames else None
+        return file is not None and self.relevance.is_narrow(file.owner)
+
     # What can reach the loader.
 
     def is_relevant(self, name: str) -> bool:
         return f".{name}" in self.relevance.loading
 
-    def may_load(self, node: ast.AST) -> bool:
+    def may_load(self, node: ast.AST, file: File | None) -> bool:
         known = vars(node)
         if "references" not in known:
             known["references"] = references([node])
-        return not self.relevance.loading.isdisjoint(known["references"])
+        return self.relevance.reaches_loader(known["references"], file)
 
     def can_load(self, value: Slot, depth: int = 0) -> bool:
         if type(value) is Builtin or (type(value) is Class and value.builtin):
             return value.loads
-        if type(value) is Function and self.may_load(value.node):
+        if type(value) is Function and self.may_load(value.node, value.code.file):
             return True
         return depth < _MAX_INDIRECTION and any(self.can_load(part, depth + 1) for part in _callables_in(value))
 
     def is_loading(self) -> bool:
         for frame in reversed(self.frames):
             node = frame.function.node if frame.function else frame.statement
-            if node and self.may_load(node):
+            if node and self.may_load(node, frame.code.file):
                 return True
             if frame.module:
                 return self.relevance.is_relevant(frame.code.file)

@@ -72,7 +72,7 @@ def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) 
 
 def _leave_out(rt: Runtime, node: ast.stmt, frame: Frame, what: str) -> None:
     """The rest of this statement did not run."""
-    may_load = rt.may_load(node)
+    may_load = rt.may_load(node, frame.code.file)
     imports = not isinstance(node, ast.ImportFrom) and any(
         isinstance(n, ast.Import | ast.ImportFrom) for n in ast.walk(node)
     )

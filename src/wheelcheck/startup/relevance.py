@@ -4,7 +4,8 @@ A byte search picks the statements that name a primitive. Their syntax tells whi
 reach it. Statements that mention those names are parsed in turn. Code that mentions none of them has no bearing.
 
 Where the statements that do come to more than `_WIDE`, as in torch, the distribution is *narrow*: only the names that
-can load a library are followed, and only through the modules that start-up imports at their top level.
+can load a library are followed, only through the modules that start-up imports at their top level, and for two hops
+from file to file. Beyond that, common names such as `load` would make all of it relevant.
 """
 
 from __future__ import annotations
@@ -49,7 +50,21 @@ class _Part:
         self.relevant: set[File] = set()
         self.acting: set[File] = set()
         self.entries: dict[File, set[str]] = {}
+        self.hops: dict[tuple[File | None, str], int] = {}
+        """If narrow: how far each name is from a primitive, in one file or, without a file, in any."""
         self.asked: set[tuple[File, str]] = set()
+
+    @property
+    def known(self) -> int:
+        return len(self.loading) + len(self.bearing) + len(self.hops)
+
+    def search(self, file: File, name: str, query: str | None) -> None:
+        """For the uses of a name that `file` defines: there, and by `query` in the rest of the pool."""
+        if query:
+            self.queries.setdefault(query, 0)
+        if (file, f"={name}") not in self.asked:
+            self.asked.add((file, f"={name}"))
+            self.homes.append((file, f"={name}"))
 
 
 class Relevance:
@@ -62,6 +77,7 @@ class Relevance:
         self._by_module: dict[str, File | None] = {}
         self._naming: dict[tuple[str, str, int], list[File]] = {}
         self.loading: set[str] = set()
+        self._nearby: dict[File, set[str]] = {}
 
     # Questions.
 
@@ -80,6 +96,15 @@ class Relevance:
     def is_relevant(self, file: File | None) -> bool:
         return file is not None and (part := self._parts.get(file.owner.name)) is not None and file in part.relevant
 
+    def reaches_loader(self, names: frozenset[str], file: File | None) -> bool:
+        """Whether code in this file that refers to these names may."""
+        part = self._parts.get(file.owner.name) if file else None
+        if file is None or part is None or part.wide:
+            return not self.loading.isdisjoint(names)
+        if file not in self._nearby:
+            self._nearby[file] = {LOADS, *(token for home, token in part.hops if home is file)}
+        return not self._nearby[file].isdisjoint(names) or any(part.hops.get((None, name)) == 0 for name in names)
+
     def acting(self, distribution: Distribution) -> list[File]:
         """The modules that may act on the loader when they are imported."""
         part = self._parts.get(distribution.name)
@@ -89,6 +114,8 @@ class Relevance:
         """The subject's functions that may load, need no argument, and are not used in their own file."""
         part, entries = self._parts[self._machine.subject.name], dict[File, list[str]]()
         for file, names in part.entries.items():
+            if not (part.wide or file in part.pool or "/_" not in file.relative):
+                continue
             used = (d for (other, _), found in part.parsed.items() if other is file for d in found)
             unused = names.difference(*(definition.refers_to - {definition.name} for definition in used))
             entries |= {file: sorted(unused)} if unused else {}
@@ -162,6 +189,7 @@ class Relevance:
         while sum(self._step(part, _NARROW) + self._borrow(part) for part in self._parts.values()):
             pass
         self.loading = {PROBES}.union(*(part.loading for part in self._parts.values()))
+        self._nearby.clear()
 
     def _step(self, part: _Part, budget: int) -> bool:
         """Search for what is new, and parse what that finds. Returns whether anything was."""
@@ -184,19 +212,14 @@ class Relevance:
         return bool(searches) and part.complete and (self._spread(part) or bool(found))
 
     def _spread(self, part: _Part) -> bool:
-        before = len(part.loading), len(part.bearing)
-        for (file, _), found in part.parsed.items():
-            for kind, name, refers_to in found:
-                probes_here = kind == "run" and PROBES in refers_to
-                if not (probes_here or not refers_to.isdisjoint(part.bearing)):
-                    continue
-                loads = probes_here or not refers_to.isdisjoint(part.loading)
-                part.relevant.add(file)
-                if kind == "run" and loads:
-                    part.acting.add(file)
-                elif kind != "run" and not name.endswith("__"):
-                    _define(part, file, kind, name, loads=loads and kind != "value")
-        return before != (len(part.loading), len(part.bearing)) and (self._spread(part) or True)
+        """Returns whether any name was added."""
+        start = before = part.known
+        while True:
+            for (file, _), found in part.parsed.items():
+                for definition in found:
+                    (_spread_widely if part.wide else _spread_narrowly)(part, file, definition)
+            if before == (before := part.known):
+                return before != start
 
     def _importers(self, part: _Part, other: Distribution) -> list[File]:
         key = part.distribution.name, other.name, len(part.pool)
@@ -213,7 +236,7 @@ class Relevance:
         ):
             other = self._parts[name]
             names = other.bearing if part.wide else other.loading
-            queries = [query for query in other.queries if query in names and query not in (LOADS, IMPORTS)]
+            queries = [query for query in other.queries if f".{query.lstrip('.')}" in names]
             for file in self._importers(part, other.distribution) if queries else ():
                 fresh = [(file, query) for query in queries if (file, query) not in part.asked]
                 part.asked.update(fresh)
@@ -224,15 +247,45 @@ class Relevance:
         return changed
 
 
-def _define(part: _Part, file: File, kind: str, name: str, *, loads: bool) -> None:
-    if not (loads or part.wide):
+def _tokens(kind: str, name: str) -> set[str]:
+    return {f".{name}"} if kind == "method" else {f"({name})"} if kind == "hook" else {name, f".{name}"}
+
+
+def _spread_widely(part: _Part, file: File, definition: Definition) -> None:
+    kind, name, refers_to = definition
+    if refers_to.isdisjoint(part.bearing):
         return
-    tokens = {f".{name}"} if kind == "method" else {name, f".{name}"}
-    part.bearing |= tokens
-    part.loading |= tokens if loads else set()
-    part.queries.setdefault(f".{name}" if kind == "method" else name, 0)
-    if (file, f"={name}") not in part.asked:
-        part.asked.add((file, f"={name}"))
-        part.homes.append((file, f"={name}"))
-    if kind == "entry" and loads:
+    loads = kind != "value" and not refers_to.isdisjoint(part.loading)
+    part.relevant.add(file)
+    if kind == "run":
+        part.acting.update([file] if loads else ())
+    elif not name.endswith("__"):
+        part.bearing |= _tokens(kind, name)
+        part.loading |= _tokens(kind, name) if loads else set()
+        part.search(file, name, f".{name}" if kind == "method" else name)
+        if kind == "entry" and loads:
+            part.entries.setdefault(file, set()).add(name)
+
+
+def _spread_narrowly(part: _Part, file: File, definition: Definition) -> None:
+    kind, name, refers_to = definition
+    local = (part.hops[file, token] for token in refers_to if (file, token) in part.hops)
+    foreign = (part.hops.get((None, token), 0) + 1 for token in refers_to & part.loading if token != LOADS)
+    direct = LOADS in refers_to or (kind == "run" and PROBES in refers_to)
+    hop = 0 if direct else min((*local, *foreign), default=None)
+    if hop is None or kind == "value" or name.endswith("__"):
+        return
+    if kind == "run":
+        part.acting.add(file)
+    if kind == "run" or hop == 0:
+        part.relevant.add(file)
+    if kind != "run":
+        part.hops.update({(file, token): hop for token in _tokens(kind, name) if (file, token) not in part.hops})
+        passed_on = hop == 0 or (hop == 1 and kind != "method")
+        if passed_on:
+            token = min(_tokens(kind, name))
+            part.hops.setdefault((None, token), hop)
+            part.loading.add(token)
+        part.search(file, name, (f".{name}" if kind == "method" else name) if passed_on else None)
+    if kind == "entry" and hop == 0:
         part.entries.setdefault(file, set()).add(name)

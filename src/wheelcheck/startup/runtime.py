@@ -144,12 +144,15 @@ class Runtime(Protocol):
     def want(self, files: frozenset[File]) -> None:
         """These outlined modules bear on the loader, and are to be parsed."""
 
+    def may_run_loader(self, code: Unknown) -> None:
+        """Outlined code has been given something that can load, as a decorator or a base class is."""
+
     def can_load(self, value: Slot) -> bool:
         """Whether a call of it may reach the loader."""
 
     def is_relevant(self, name: str) -> bool: ...
 
-    def may_load(self, node: ast.AST) -> bool:
+    def may_load(self, node: ast.AST, file: File | None) -> bool:
         """Whether this code names something that may reach the loader."""
 
     def is_loading(self) -> bool:

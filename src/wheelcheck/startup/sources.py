@@ -123,6 +123,11 @@ class Sources:
             imported = any(
                 name in entry[2] or (entry[1].partition(".")[0] == name and not entry[0]) for entry in imports
             )
+            # Nothing is known of what another project's star import brings.
+            imported = imported or any(
+                "*" in e[2] and not e[0] and e[1].partition(".")[0] != package.partition(".")[0]
+                for e in self.outline(file).imports
+            )
             notes[query] = (
                 imported or b"def __getattr__" in text or bool(name.encode() in text and re.search(bound, text))
             )

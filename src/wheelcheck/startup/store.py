@@ -14,7 +14,7 @@ from typing import TypeVar
 from wheelcheck.loader.doubts import Doubt
 from wheelcheck.loader.state import LoaderState
 from wheelcheck.model import Source
-from wheelcheck.startup.values import ABSENT, OTHERS, Choice, Dict, List, Slot, Unknown, Value, now, unknown
+from wheelcheck.startup.values import ABSENT, OTHERS, Choice, Dict, List, Origin, Slot, Unknown, Value, now, unknown
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -167,7 +167,7 @@ class Store:
     def open(self, table: Dict, reason: Unknown) -> None:
         known = self.others(table)
         merged = Unknown(known.reason, known.needs | reason.needs, known.origin) if known else reason
-        if known and not reason.needs:
+        if known and known.origin is not Origin.NATIVE and (reason.origin is Origin.NATIVE or not reason.needs):
             merged.origin = reason.origin
         self.remember(table.entries, OTHERS, merged)
 

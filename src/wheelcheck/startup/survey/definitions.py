@@ -23,16 +23,20 @@ _OF_THE_MACHINE = re.compile(
     r"(?i)(kernel32|user32|gdi32|shell32|ole32|advapi32|ntdll|psapi|shcore|msvcrt|ucrtbase|nvcuda|nvml)(\.dll)?"
     r"|(/usr/lib/)?lib(c|m|dl|rt|pthread|System|cuda|nvidia-[\w-]+)\.(so|dylib)[.\d]*"
 )
+_RUN_BY_USE = frozenset(
+    f"__{name}__"
+    for name in ("init", "new", "post_init", "call", "getattr", "getitem", "get", "enter", "init_subclass")
+)
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Definition(NamedTuple):
     kind: str
-    """"function", "entry" (a function that needs no argument), "class", "method", "alias", "value", or "run" for what
-    runs on import."""
+    """"function", "entry" (a function that needs no argument), "class", "hook" (a class that acts when it is
+    subclassed), "method", "alias", "value", or "run" for what runs on import."""
     name: str
     refers_to: frozenset[str]
-    """Bare names, attributes with their dot, and the stand-ins for primitives."""
+    """Bare names, attributes with their dot, base classes in brackets, and the stand-ins for primitives."""
 
 
 def _name_of(node: ast.AST) -> str:
@@ -70,8 +74,9 @@ def references(nodes: Iterable[ast.AST], *, called: bool = True) -> frozenset[st
         if isinstance(node, ast.Name):
             (found if isinstance(node.ctx, ast.Load) else local).add(node.id)
         elif isinstance(node, ast.Constant):
-            if isinstance(node.value, str) and len(node.value) < 64 and node.value.isidentifier():
-                found.add(f".{node.value}")
+            found.update([f".{node.value}"] if isinstance(node.value, str) and _LOADING.fullmatch(node.value) else ())
+        elif isinstance(node, ast.Call) and _name_of(node.func) in ("isinstance", "issubclass", "hasattr"):
+            pending += node.args[:1]
         elif isinstance(node, ast.alias):
             found.add(f".{node.name}")
         elif isinstance(node, ast.arg):
@@ -82,11 +87,18 @@ def references(nodes: Iterable[ast.AST], *, called: bool = True) -> frozenset[st
             pending += (*node.args, *node.keywords)
         else:
             found.update((f".{node.attr}" if isinstance(node, ast.Attribute) else "", _primitive(node) or ""))
+            found.update(_named_by_string(node))
             pending += (child for child in ast.iter_child_nodes(node) if child not in _annotations(node))
     found -= {*local, ""} - _LOADERS
     bare = [name.removeprefix(".") for name in found]
     kinds = {LOADS: any(map(_LOADING.fullmatch, bare)), IMPORTS: not _IMPORTING.isdisjoint(bare)}
     return frozenset(found.union(kind for kind, named in kinds.items() if named))
+
+
+def _named_by_string(node: ast.AST) -> list[str]:
+    if not (isinstance(node, ast.Call) and _name_of(node.func) in ("getattr", "attrgetter", "methodcaller")):
+        return []
+    return [f".{arg.value}" for arg in node.args if isinstance(arg, ast.Constant) and isinstance(arg.value, str)]
 
 
 def _annotations(node: ast.AST) -> tuple[ast.AST | None, ...]:
@@ -115,13 +127,15 @@ def definitions(body: list[ast.stmt], cls: str = "") -> Iterator[Definition]:
             )
             kind, name = "method" if cls else "function" if needs else "entry", node.name
             # A special method runs without being named, wherever the class or an instance of it is used.
-            if cls and name.startswith("__") and name.endswith("__"):
-                kind, name = "class", cls
+            if cls and name in _RUN_BY_USE:
+                kind, name = "hook" if name == "__init_subclass__" else "class", cls
             yield Definition(kind, name, references([node]))
             yield _running(_heading(node))
         elif isinstance(node, ast.ClassDef):
-            heading = [*node.bases, *node.keywords, *node.decorator_list]
-            yield from (Definition("class", node.name, references(heading)), _running(heading))
+            bases = frozenset(f"({_name_of(base)})" for base in node.bases)
+            yield Definition("class", node.name, references([*node.bases, *node.keywords]))
+            yield from (Definition("hook", node.name, bases), Definition("run", "", bases))
+            yield _running([*node.keywords, *node.decorator_list])
             yield from definitions(node.body, node.name)
         elif isinstance(node, ast.ImportFrom):
             yield from (Definition("alias", a.asname or a.name, references([a])) for a in node.names)
