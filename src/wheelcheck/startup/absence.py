@@ -35,7 +35,10 @@ class Absence:
             return unknown(vague)
         if owner or (demanded and not rt.process.context):
             return self._missing(name, error)
-        if may_catch(rt, error):
+        last = rt.searches[-1] if rt.searches else None
+        # `except ImportError: import _ext`, after `from . import _ext`.
+        falls_back = last is not None and not last.found and last.path.endswith(f".{name}")
+        if falls_back or may_catch(rt, error):
             throw(rt, error)
         rt.gap(Effect.NONE, f"{name} is not installed")
         return Unknown(f"{name}, which is not installed")
@@ -47,6 +50,10 @@ class Absence:
         if package.file and "__path__" in package.attrs.entries and not self._sources.binds(package.file, name):
             vague = rt.store.others(rt.python.modules) or self._unless_missing(full, package.file.owner)
             return unknown(vague) if vague else self._missing(full, error)
+        stub = rt.files.find(rt.files.site, f"{package.name.replace('.', '/')}/__init__.pyi")
+        if stub and not package.file and not self._unless_missing(package.name, stub.owner):
+            # A folder of type stubs imports as an empty namespace where its extension was left out.
+            return self._missing(package.name, error)
         if may_catch(rt, error):
             throw(rt, error)
         return Unknown(f"{full}, which is not defined")

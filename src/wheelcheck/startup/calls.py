@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from wheelcheck.loader.gaps import Effect
+from wheelcheck.loader.trace import Load
 from wheelcheck.startup.attributes import bind
 from wheelcheck.startup.classes import BASE_EXCEPTION, OBJECT, TYPE, WRAPPER, class_of, is_a
 from wheelcheck.startup.errors import fail, may_raise, unless
@@ -124,14 +125,23 @@ def call_unknown(rt: Runtime, callee: Unknown, args: Sequence[Value], *, decorat
     if callee.origin is Origin.HARMLESS:
         result.origin = Origin.HARMLESS
         return result
-    if callee.needs and rt.is_relevant(callee.label):
+    if callee.needs and (rt.is_relevant(callee.label) or any(map(_comes_from_a_load, args))):
         rt.want(callee.needs)
+    module = rt.frames[-1].module if rt.frames else None
+    if module and callee.origin is not Origin.STANDARD and any(type(arg) is str and arg == module.name for arg in args):
+        # Given `__name__`, it can find the module in `sys.modules`, and fill it.
+        rt.store.open(module.attrs, callee)
     if args and any(word in callee.label.lower() for word in _LOADER_WORDS):
         rt.gap(Effect.ANYTHING, f"what `{callee.label}` loads", callee)
     for arg in args:
         _hand_over(rt, callee, arg, decorating=decorating)
     may_raise(rt, callee)
     return result
+
+
+def _comes_from_a_load(arg: Value) -> bool:
+    """A library, in which the callee may look functions up, or the error of a load, which it may raise again."""
+    return type(arg) is Instance and (isinstance(arg.payload, Load) or "_handle" in arg.attrs.entries)
 
 
 def _hand_over(rt: Runtime, callee: Unknown, arg: Slot, *, decorating: bool) -> None:

@@ -80,6 +80,8 @@ class _Run:
         self.gaps: dict[int, Gap] = {}
         self.names_asked: set[str] = set()
         self.reached: set[File] = set()
+        self.tolerated: set[tuple[object, str]] = set()
+        """Where a sure import asks the system for a library that is absent, and lives without it."""
         self.entries: list[Entry] = []
         self.has_modules = False
 
@@ -178,6 +180,9 @@ class _Run:
     def _settled(self, load: Load) -> Load:
         return load._replace(guard=load.guard - self.rt.process.confirmed) if load.guard else load
 
+    def _is_external(self, load: Load) -> bool:
+        return not load.root and self.machine.files.in_site(load.request.name) is None
+
     def _collect(self, start: int, occasion: Occasion) -> list[Load]:
         """Keep the loads that count, as the process would end here."""
         ended = self.rt.process.fork()
@@ -189,6 +194,12 @@ class _Run:
         for load in loads:
             if load.request.how is How.LIBRARY and self.machine.is_own(load.request.caller):
                 self.names_asked.add(fold(leaf(load.root.name if load.root else load.request.name)))
+        absent = {id(load): (load.request.source, load.request.name) for load in loads if self._is_external(load)}
+        if occasion.optional:
+            # The package guards its own import of this module, so the module is optional by design.
+            loads = [load for load in loads if absent.get(id(load)) not in self.tolerated]
+        elif not occasion.speculative:
+            self.tolerated.update(absent[id(load)] for load in loads if id(load) in absent and load.request.guarded)
         counted = those_that_count(ended.system, loads, occasion)
         for load in counted:
             self.loads[id(originals[id(load)][0])] = originals[id(load)]

@@ -15,7 +15,7 @@ from wheelcheck.startup.survey.outline import Outline, normalised, outline
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
-_NOTES_VERSION = 1
+_NOTES_VERSION = 2
 """Part of the cache's keys. Raise it when anything in `survey` changes its output."""
 _CACHED_FROM = 20
 _MAX_HELD = 48 << 20
@@ -121,7 +121,8 @@ class Sources:
             package = file.relative.rpartition("/")[0].replace("/", ".")
             imports = (entry for entry in self.outline(file).imports if entry[:2] not in ((1, ""), (0, package)))
             imported = any(
-                name in entry[2] or (entry[1].partition(".")[0] == name and not entry[0]) for entry in imports
+                name in members or (module.partition(".")[0] == name and not (level or conditional))
+                for level, module, members, conditional in imports
             )
             # Nothing is known of what another project's star import brings.
             imported = imported or any(

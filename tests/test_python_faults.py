@@ -1,0 +1,96 @@
+"""Failures that Python code meets on its way to native code, and code that only looks as if it did."""
+
+import pytest
+
+from tests.support.wheels import IMPORTS_EXT, app, core, ext
+from tests.test_startup import DOUBTFUL, MISSES, REACHES, package
+from wheelcheck.startup.replay import Replayer
+
+HEAD = "import ctypes, glob, os, sys\nHERE = os.path.dirname(__file__)\nCORE = os.path.join(HERE, 'core.dll')\n"
+GONE = "ctypes.CDLL(os.path.join(HERE, 'gone.dll'))"
+FAULTS = {
+    "left-out module": ("from ._gone import answer", {}, "missing-module"),
+    "left-out module, with a fallback": (
+        "try:\n    from . import _gone\nexcept ImportError:\n    import _gone",
+        {},
+        "missing-module",
+    ),
+    "left-out module, as SWIG imports it": (
+        "if __package__:\n    from . import _gone\nelse:\n    import _gone",
+        {},
+        "missing-module",
+    ),
+    "absent function": ("ctypes.CDLL(CORE).gone", {}, "missing-symbol"),
+    "absent function, looked up by a helper": (
+        "from .bind import bind\nbind(ctypes.CDLL(CORE))",
+        {"bind_py": "def bind(lib):\n    lib.gone.restype = None"},
+        "missing-symbol",
+    ),
+    "fruitless search": (
+        "if not os.path.exists(os.path.join(HERE, 'gone.dll')):\n    raise ImportError('no library')",
+        {},
+        "missing-library",
+    ),
+    "raised again by a helper": (
+        f"from .errors import fail\ntry:\n    {GONE}\nexcept OSError as error:\n    fail(error)",
+        {"errors_py": "def fail(error):\n    raise ImportError(str(error))"},
+        "missing-library",
+    ),
+}
+SOUND = {
+    "guarded module": ("try:\n    from ._gone import answer\nexcept ImportError:\n    answer = None", {}),
+    "guarded function": ("fast = hasattr(ctypes.CDLL(CORE), 'gone')", {}),
+    "guarded optional module": (
+        "try:\n    from . import gpu\nexcept OSError:\n    gpu = None",
+        {"gpu_py": "import ctypes\nctypes.CDLL('vendorblas.dll')"},
+    ),
+    "module filled through its name": (
+        "found = glob.glob(os.path.join(HERE, 'plugin*'))\nfrom .api import *\nctypes.CDLL(CORE)",
+        {"api_py": "from ._ext import answer\nanswer(__name__)\n__all__ = ['made']"},
+    ),
+}
+
+
+def verdict(project, code, files):
+    return project.verdict(project.wheel(app(f"{HEAD}{IMPORTS_EXT}{code}\n", core_dll=core(), **files)))
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_an_error(project, name):
+    code, files, expected = FAULTS[name]
+    assert [line.split()[:2] for line in verdict(project, code, files)] == [["error", expected]]
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_what_the_code_survives_is_no_finding(project, name):
+    assert verdict(project, *SOUND[name]) == []
+
+
+def test_a_folder_of_stubs_does_not_stand_in_for_its_extension(project):
+    files = {"app/__init__.py": IMPORTS_EXT, "app/_ext/__init__.pyi": "def answer(): ...", "app/core.dll": core()}
+    assert project.verdict(project.wheel(files)) == ["error missing-module app._ext"]
+
+
+def test_windows_takes_a_source_suffix_in_any_case(project):
+    code = "import os\nos.add_dll_directory(os.path.join(os.path.dirname(__file__), 'lib'))\n" + IMPORTS_EXT
+    files = {"app/__init__.pY": code, "app/_ext.pyd": ext(), "app/lib/core.dll": core()}
+    assert project.verdict(project.wheel(files)) == []
+
+
+def test_an_extension_in_a_wheel_for_any_platform(project):
+    found = project.verdict(project.wheel(app(core_dll=core()), tag="py3-none-any"))
+    assert "wrong-tag" in {line.split()[1] for line in found}
+
+
+def test_a_platform_wheel_without_native_code_does_not_pass_in_silence(project):
+    assert [line.split()[1] for line in project.verdict(project.wheel({"app/__init__.py": ""}))] == ["unproven"]
+
+
+def test_parsing_everything_changes_no_verdict(project, monkeypatch):
+    def verdicts():
+        snippets = [project.verdict(project.wheel(package(code))) for code in (REACHES | MISSES | DOUBTFUL).values()]
+        return snippets + [verdict(project, *case[:2]) for case in (FAULTS | SOUND).values()]
+
+    usual = verdicts()
+    monkeypatch.setattr(Replayer, "exhaustive", True)
+    assert verdicts() == usual
