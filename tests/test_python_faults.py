@@ -39,6 +39,10 @@ FAULTS = {
 }
 SOUND = {
     "guarded module": ("try:\n    from ._gone import answer\nexcept ImportError:\n    answer = None", {}),
+    "a folder that is named like a library": (
+        "os.path.exists(os.path.join(HERE, '.dylibs'))\nraise RuntimeError('not configured')",
+        {},
+    ),
     "guarded function": ("fast = hasattr(ctypes.CDLL(CORE), 'gone')", {}),
     "guarded optional module": (
         "try:\n    from . import gpu\nexcept OSError:\n    gpu = None",
@@ -69,6 +73,14 @@ def test_what_the_code_survives_is_no_finding(project, name):
 def test_a_folder_of_stubs_does_not_stand_in_for_its_extension(project):
     files = {"app/__init__.py": IMPORTS_EXT, "app/_ext/__init__.pyi": "def answer(): ...", "app/core.dll": core()}
     assert project.verdict(project.wheel(files)) == ["error missing-module app._ext"]
+
+
+def test_a_circle_of_imports_is_no_missing_module(project):
+    files = app(f"{IMPORTS_EXT}from legacy import LIMIT", core_dll=core()) | {
+        "legacy/__init__.py": "from .api import *",
+        "legacy/api.py": "import app._ext\nLIMIT = 1",
+    }
+    assert project.verdict(project.wheel(files)) == []
 
 
 def test_windows_takes_a_source_suffix_in_any_case(project):

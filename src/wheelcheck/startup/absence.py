@@ -46,7 +46,10 @@ class Absence:
     def member(self, package: Module, name: str) -> Value:
         """`from package import name`, where the package has no such attribute."""
         rt, full = self._rt, f"{package.name}.{name}"
-        error = exception(ImportError, f"cannot import name {name!r} from {package.name!r}", name=package.name)
+        error = exception(ImportError, f"{loads.NO_SUCH_NAME} {name!r} from {package.name!r}", name=package.name)
+        if self._is_reentered(package):
+            rt.gap(Effect.NONE, f"{package.name} is imported in a circle")
+            return Unknown(f"{full}, which is not defined yet")
         if package.file and "__path__" in package.attrs.entries and not self._sources.binds(package.file, name):
             vague = rt.store.others(rt.python.modules) or self._unless_missing(full, package.file.owner)
             return unknown(vague) if vague else self._missing(full, error)
@@ -57,6 +60,13 @@ class Absence:
         if may_catch(rt, error):
             throw(rt, error)
         return Unknown(f"{full}, which is not defined")
+
+    def _is_reentered(self, package: Module) -> bool:
+        """Whether it is half run, and is asked from outside. Then a name is absent only in this order of imports."""
+        frames = self._rt.frames
+        asking = frames[-1].code.file if frames else None
+        outside = asking is not None and not asking.relative.startswith(package.name.replace(".", "/") + "/")
+        return outside and any(frame.module is package for frame in frames)
 
     def _missing(self, name: str, error: Instance) -> Unknown:
         rt = self._rt

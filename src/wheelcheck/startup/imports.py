@@ -16,6 +16,7 @@ from wheelcheck.startup.extensions import create_module, load_extension
 from wheelcheck.startup.finder import Found, absolute_name, find_module, module_suffixes
 from wheelcheck.startup.flow import PathEndedError
 from wheelcheck.startup.fuel import Fuel
+from wheelcheck.startup.loads import NO_SUCH_NAME
 from wheelcheck.startup.parsing import Parsed
 from wheelcheck.startup.protocols import items, pairs, path
 from wheelcheck.startup.relevance import Relevance
@@ -250,7 +251,7 @@ class Importer:
             if not (outline.has_effects or outline.reduced) and self._asked_for_by_loading_code():
                 self._wake(module, module.file)
         if type(module) is not Module or module.lazy or "__path__" not in module.attrs.entries:
-            error = partial(fail, rt, ImportError, f"cannot import name {name!r}")
+            error = partial(fail, rt, ImportError, f"{NO_SUCH_NAME} {name!r}")
             return or_else(rt, rt.find_attribute(module, name), error)
         own, full = present(rt.store.get(module.attrs, name)), f"{module.name}.{name}"
         if own is not ABSENT:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -15,8 +16,9 @@ from wheelcheck.startup.errors import exception, may_catch, throw
 from wheelcheck.startup.runtime import Runtime, Search, Way
 from wheelcheck.startup.values import Instance, Unknown
 
-_LIBRARY_MARKS = (".dll", ".so", ".dylib")
+_LIBRARY_SUFFIX = re.compile(r"\.(dll|so|dylib)\b")
 _NOT_FOUND = 126
+NO_SUCH_NAME = "cannot import name"
 
 
 class MendedError(Exception):
@@ -114,7 +116,7 @@ def load_unknown(rt: Runtime, path: Unknown, by: str, *, guarded: bool) -> None:
 
 
 def searched(rt: Runtime, path: str, way: Way, *, found: bool) -> None:
-    if way is not Way.PROBE or any(mark in path.lower().rpartition(rt.files.paths.sep)[2] for mark in _LIBRARY_MARKS):
+    if way is not Way.PROBE or _LIBRARY_SUFFIX.search(path.lower().rpartition(rt.files.paths.sep)[2]):
         rt.searches.append(Search(path, found, rt.process.context, way=way))
 
 
@@ -159,6 +161,10 @@ def _suspect(rt: Runtime, error: Instance) -> Search | None:
         about_library = search.way is not Way.LISTING and (search.load is None or _is_of_loader(search.load))
         if (recent and about_library) or (certain and (recent or about_library or not search.load)):
             failures.insert(0, search)
+    message = error.attrs.entries.get("args")
+    if isinstance(message, tuple) and any(isinstance(part, str) and part.startswith(NO_SUCH_NAME) for part in message):
+        # A failed load may leave a name unset. A look into a folder is too weak a hint for that.
+        failures = [search for search in failures if search.way is not Way.LISTING]
     return min(failures, key=lambda search: _rank(rt, search), default=None)
 
 
