@@ -42,7 +42,7 @@ class _Part:
         self.bearing = {IMPORTS, *self.loading} if wide else {*self.loading}
         """`loading`, and the names that steer imports or hold what was loaded."""
         self.queries: dict[str, int] = dict.fromkeys((LOADS, IMPORTS) if wide else (LOADS,), 0)
-        """What to search for, and in how many files of the pool that is done."""
+        """What to search for (`word@module`: only in files that name the module), and in how many files of the pool that is done."""
         self.homes: list[tuple[File, str]] = []
         self.parsed: dict[tuple[File, Span], list[Definition]] = {}
         self.size = 0
@@ -197,7 +197,8 @@ class Relevance:
         searches = [*part.homes, *((file, query) for query, done in part.queries.items() for file in pool[done:])]
         part.homes, part.queries = [], dict.fromkeys(part.queries, len(pool))
         for file, query in searches if part.complete else ():
-            for span in self.sources.spans(file, query):
+            word, _, home = query.partition("@")
+            for span in self.sources.spans(file, word) if not home or self.sources.spans(file, f"={home}") else ():
                 if (file, span) not in part.parsed and (file, span) not in found:
                     found[file, span] = None
                     part.size += span[1] - span[0]
@@ -236,7 +237,7 @@ class Relevance:
         ):
             other = self._parts[name]
             names = other.bearing if part.wide else other.loading
-            queries = [query for query in other.queries if f".{query.lstrip('.')}" in names]
+            queries = [query for query in other.queries if f".{query.partition('@')[0].lstrip('.')}" in names]
             for file in self._importers(part, other.distribution) if queries else ():
                 fresh = [(file, query) for query in queries if (file, query) not in part.asked]
                 part.asked.update(fresh)
@@ -286,6 +287,10 @@ def _spread_narrowly(part: _Part, file: File, definition: Definition) -> None:
             token = min(_tokens(kind, name))
             part.hops.setdefault((None, token), hop)
             part.loading.add(token)
-        part.search(file, name, (f".{name}" if kind == "method" else name) if passed_on else None)
+        query = f".{name}" if kind == "method" else name
+        if name.isalpha() and name.islower():
+            # A plain word, such as `load`, means this function only in a file that names its module.
+            query += "@" + file.relative[:-3].removesuffix("/__init__").rpartition("/")[2]
+        part.search(file, name, query if passed_on else None)
     if kind == "entry" and hop == 0:
         part.entries.setdefault(file, set()).add(name)

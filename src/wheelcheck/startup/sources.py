@@ -15,7 +15,7 @@ from wheelcheck.startup.survey.outline import Outline, normalised, outline
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
-_NOTES_VERSION = 2
+_NOTES_VERSION = 3
 """Part of the cache's keys. Raise it when anything in `survey` changes its output."""
 _CACHED_FROM = 20
 _MAX_HELD = 48 << 20

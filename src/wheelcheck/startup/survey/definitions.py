@@ -78,7 +78,8 @@ def references(nodes: Iterable[ast.AST], *, called: bool = True) -> frozenset[st
         elif isinstance(node, ast.Call) and _name_of(node.func) in ("isinstance", "issubclass", "hasattr"):
             pending += node.args[:1]
         elif isinstance(node, ast.alias):
-            found.add(f".{node.name}")
+            # A loader that keeps its name is seen where it is used, which may be only to probe for a driver.
+            found.update([f".{node.name}"] if node.asname or node.name not in _LOADERS else ())
         elif isinstance(node, ast.arg):
             local.add(node.arg)
         elif _is_probe(node):
@@ -155,6 +156,8 @@ def _of_statement(node: ast.stmt, cls: str) -> Iterator[Definition]:
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             root = target.value if isinstance(target, ast.Subscript) else target
             for name in filter(None, map(_name_of, root.elts if isinstance(root, ast.Tuple) else [root])):
+                if name in _LOADERS:
+                    continue
                 as_attribute = cls or isinstance(root, ast.Attribute)
                 yield Definition("method" if as_attribute else "alias", name, references([node.value], called=False))
                 yield Definition("value", name, references([node.value]))
