@@ -83,6 +83,18 @@ def test_a_circle_of_imports_is_no_missing_module(project):
     assert project.verdict(project.wheel(files)) == []
 
 
+def test_a_preload_is_found_in_a_package_full_of_common_names(project):
+    filler = "".join(f"def use{n}(x):\n    return x.load({'1, ' * 100})\n" for n in range(4000))
+    files = app(
+        f"from . import boot, models\n{IMPORTS_EXT}",
+        lib__core_dll=core(),
+        native_py=f"{HEAD}class Cache:\n    def load(self, name):\n        ctypes.CDLL(f'{{HERE}}/lib/{{name}}')",
+        boot_py="from .native import Cache\nCache().load('core.dll')",
+        models_py=filler,
+    )
+    assert project.verdict(project.wheel(files)) == []
+
+
 def test_windows_takes_a_source_suffix_in_any_case(project):
     code = "import os\nos.add_dll_directory(os.path.join(os.path.dirname(__file__), 'lib'))\n" + IMPORTS_EXT
     files = {"app/__init__.pY": code, "app/_ext.pyd": ext(), "app/lib/core.dll": core()}

@@ -42,7 +42,7 @@ class _Part:
         self.bearing = {IMPORTS, *self.loading} if wide else {*self.loading}
         """`loading`, and the names that steer imports or hold what was loaded."""
         self.queries: dict[str, int] = dict.fromkeys((LOADS, IMPORTS) if wide else (LOADS,), 0)
-        """What to search for (`word@module`: only in files that name the module), and in how many files of the pool that is done."""
+        """What to search for (`word@module`: where the module is named), and in how many files that is done."""
         self.homes: list[tuple[File, str]] = []
         self.parsed: dict[tuple[File, Span], list[Definition]] = {}
         self.size = 0
