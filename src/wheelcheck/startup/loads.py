@@ -18,6 +18,7 @@ from wheelcheck.startup.values import Instance, Unknown
 
 _LIBRARY_SUFFIX = re.compile(r"\.(dll|so|dylib)\b")
 _NOT_FOUND = 126
+_STEPS_A_SEARCH = 40
 NO_SUCH_NAME = "cannot import name"
 
 
@@ -116,6 +117,7 @@ def load_unknown(rt: Runtime, path: Unknown, by: str, *, guarded: bool) -> None:
 
 
 def searched(rt: Runtime, path: str, way: Way, *, found: bool) -> None:
+    rt.spend(_STEPS_A_SEARCH)
     if way is not Way.PROBE or _LIBRARY_SUFFIX.search(path.lower().rpartition(rt.files.paths.sep)[2]):
         rt.searches.append(Search(path, found, rt.process.context, way=way))
 
