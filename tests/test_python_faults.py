@@ -48,6 +48,10 @@ SOUND = {
         "try:\n    from . import gpu\nexcept OSError:\n    gpu = None",
         {"gpu_py": "import ctypes\nctypes.CDLL('vendorblas.dll')"},
     ),
+    "a module for another Python": (
+        "ctypes.CDLL(CORE)",
+        {"old_py": "import ctypes, zlib\nif zlib.crc32(b''):\n    ctypes.CDLL('core.dll')"},
+    ),
     "module filled through its name": (
         "found = glob.glob(os.path.join(HERE, 'plugin*'))\nfrom .api import *\nctypes.CDLL(CORE)",
         {"api_py": "from ._ext import answer\nanswer(__name__)\n__all__ = ['made']"},
@@ -93,6 +97,12 @@ def test_a_preload_is_found_in_a_package_full_of_common_names(project):
         models_py=filler,
     )
     assert project.verdict(project.wheel(files)) == []
+
+
+def test_distutils_names_the_site_folder(project):
+    code = "import distutils.sysconfig, os\nos.add_dll_directory(distutils.sysconfig.get_python_lib() + '/app/lib')\n"
+    wheel = project.wheel(app(code + IMPORTS_EXT, lib__core_dll=core()), tag="cp311-cp311-win_amd64")
+    assert project.verdict(wheel) == []
 
 
 def test_windows_takes_a_source_suffix_in_any_case(project):

@@ -183,6 +183,11 @@ class _Run:
     def _is_external(self, load: Load) -> bool:
         return not load.root and self.machine.files.in_site(load.request.name) is None
 
+    def _is_second_try(self, load: Load) -> bool:
+        """A load that only may fail, of a library that the package is known to load elsewhere."""
+        doubtful = not load.root and (load.guard or any(fault.doubts for fault in load.faults))
+        return bool(doubtful) and not self.reached.isdisjoint(self.machine.files.named(leaf(load.request.name)))
+
     def _collect(self, start: int, occasion: Occasion) -> list[Load]:
         """Keep the loads that count, as the process would end here."""
         ended = self.rt.process.fork()
@@ -198,6 +203,7 @@ class _Run:
         if occasion.optional:
             # The package guards its own import of this module, so the module is optional by design.
             loads = [load for load in loads if absent.get(id(load)) not in self.tolerated]
+            loads = [load for load in loads if not self._is_second_try(load)]
         elif not occasion.speculative:
             self.tolerated.update(absent[id(load)] for load in loads if id(load) in absent and load.request.guarded)
         counted = those_that_count(ended.system, loads, occasion)

@@ -40,6 +40,7 @@ def _sys_lacks(rt: Runtime, name: str) -> bool:
 
 sys, sysconfig, site, platform, struct = Exports(_sys_lacks), Exports(), Exports(), Exports(), Exports()
 MODULES = {"sys": sys, "sysconfig": sysconfig, "site": site, "platform": platform, "struct": struct}
+MODULES["distutils.sysconfig"] = distutils = Exports()
 
 
 def _detail() -> Unknown:
@@ -161,6 +162,7 @@ def frame_at(rt: Runtime, depth: Value = 0) -> Value:
 
 # sysconfig and site.
 
+distutils.function("get_python_lib")(lambda rt, plat_specific=False: rt.files.site)
 sysconfig.function("get_platform")(lambda rt: rt.target.expand(rt.target.platform.sysconfig_platform))
 sysconfig.function("get_python_version")(lambda rt: rt.target.expand("{x}.{y}"))
 sysconfig.function("get_default_scheme")(lambda rt: "venv")

@@ -18,7 +18,12 @@ _FALLIBLE = frozenset(
     | {"importlib", "pkg_resources", "distutils", "zipfile", "tarfile", "bisect", "heapq", "random"}
 )
 """What these do depends on the machine, or changes their arguments."""
-_SUBMODULES = {"os": ("path",), "ctypes": ("util",), "importlib": ("util", "machinery", "resources", "metadata")}
+_SUBMODULES = {
+    "distutils": ("sysconfig",),
+    "os": ("path",),
+    "ctypes": ("util",),
+    "importlib": ("util", "machinery", "resources", "metadata"),
+}
 
 
 def stands_in_for(top: str) -> bool:
@@ -40,7 +45,7 @@ def _exports(rt: Runtime, name: str) -> Exports | None:
             from wheelcheck.startup.stdlib import pathlib
 
             return pathlib.MODULES[name]
-        case "sys" | "sysconfig" | "site" | "platform" | "struct":
+        case "sys" | "sysconfig" | "distutils.sysconfig" | "site" | "platform" | "struct":
             from wheelcheck.startup.stdlib import installation
 
             return installation.MODULES[name]
