@@ -266,13 +266,13 @@ def test_loads_from_python(project, code, files, expected):
     ],
     ids=["chain", "conditional", "helper", "value", "alias", "dynamic"],
 )
-def test_a_large_package_is_skimmed_without_loss(project, modules):
+def test_a_large_package_is_outlined_without_loss(project, modules):
     files = {f"app/{name}.py": code for name, code in modules.items()} | PADDING
     assert project.verdict(project.wheel(package("from . import a") | files)) == []
     assert project.verdict(project.wheel(package("") | files)) == ["error unreachable-library core.dll"]
 
 
-def test_a_skimmed_import_for_another_platform_is_not_followed(project):
+def test_an_outlined_import_for_another_platform_is_not_followed(project):
     files = {
         "app/a.py": "import sys\nif sys.platform == 'linux':\n    from . import b",
         "app/b.py": HEAD + "os.add_dll_directory(LIB)",
