@@ -53,8 +53,8 @@ class Absence:
         if package.file and "__path__" in package.attrs.entries and not self._sources.binds(package.file, name):
             vague = rt.store.others(rt.python.modules) or self._unless_missing(full, package.file.owner)
             return unknown(vague) if vague else self._missing(full, error)
-        stub = rt.files.find(rt.files.site, f"{package.name.replace('.', '/')}/__init__.pyi")
-        if stub and not package.file and not self._unless_missing(package.name, stub.owner):
+        stub = None if package.file else rt.files.find(rt.files.site, f"{package.name.replace('.', '/')}/__init__.pyi")
+        if stub and not self._unless_missing(package.name, stub.owner):
             # A folder of type stubs imports as an empty namespace where its extension was left out.
             return self._missing(package.name, error)
         if may_catch(rt, error):
