@@ -1,8 +1,8 @@
-"""wheelcheck beside delvewheel and auditwheel, as whole processes, on published wheels.
+"""wheelcheck beside its peers, as whole processes, on published wheels.
 
     python -m tools.benchmark [--runs N] [ROW_WORD...]
 
-It runs on Linux, and downloads about 1.3 GB once, into ~/.cache/wheelcheck-benchmark.
+It runs on Linux. What the chosen rows need is downloaded once, into ~/.cache/wheelcheck-benchmark: 1.7 GB for all.
 """
 
 import argparse
@@ -14,24 +14,34 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipFile
 
 from tools.unrepair import unrepair
+from wheelcheck.wheelfile.wheel import Wheel
+from wheelcheck.wheelfile.writer import NewMember, write_wheel
 
+ROOT = Path(__file__).resolve().parents[1]
 STORE = Path(os.environ.get("WHEELCHECK_BENCHMARK") or Path.home() / ".cache" / "wheelcheck-benchmark")
-SAMPLE = next((Path(__file__).resolve().parents[1] / "sample_wheels" / "dist").glob("sound-*.whl"))
+SAMPLE = next((ROOT / "sample_wheels" / "dist").glob("sound-*.whl"))
 BIN = Path(sys.executable).parent
+FIRST_RELEASE = "8c7fcc6"
 # Dependencies are named too, since pip would choose them by the host's markers.
 WINDOWS = """torch==2.7.0 torchvision==0.22.0 msvc-runtime==14.51.36231 cutensor-cu12==2.9.0 numpy==2.5.5 pillow==13.0.0
     filelock fsspec jinja2 markupsafe mpmath==1.3.0 networkx setuptools sympy==1.14.0 typing-extensions"""
 RELEASE_TAGS = ("win_amd64", "win_arm64", "manylinux_2_28_x86_64", "manylinux_2_28_aarch64", "macosx_14_0_arm64")
+SHAPELY_TAGS = """win32 win_amd64 manylinux2014_x86_64 manylinux2014_aarch64 musllinux_1_2_x86_64 macosx_10_13_x86_64
+    macosx_11_0_arm64"""
 DELVEWHEEL = ["--ignore-existing", "--analyze-existing"]
 
 
-class Row(NamedTuple):
-    work: str
+class Commands(NamedTuple):
+    """wheelcheck's arguments, and the peer's whole command. Both run in the scratch folder, and write to `out`."""
+
     ours: list
     theirs: list
     warm: bool = False
@@ -52,79 +62,108 @@ def fetch(folder: str, tag: str, *requirements: str, python: str = "3.12") -> Pa
     return STORE / folder
 
 
-def rows(scratch: Path) -> list[Row]:
-    windows = fetch("windows", "win_amd64", *WINDOWS.split())
-    linux = fetch("linux", "manylinux_2_28_x86_64", "scipy==1.18.1", "numpy==2.5.5")
-    torch, vision, cutensor = (next(windows.glob(f"{name}-*")) for name in ("torch", "torchvision", "cutensor_cu12"))
-    with ZipFile(next(windows.glob("msvc_runtime-*"))) as archive:
-        (runtime := scratch / "runtime").mkdir()
+def install(folder: str, requirement: str | Path) -> Path:
+    """Gives a peer an environment of its own, and returns the folder of its programs."""
+    if not (stamp := STORE / f"{folder}.complete").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", STORE / folder], check=True)
+        subprocess.run([STORE / folder / "bin" / "pip", "install", "-qq", requirement], check=True)
+        stamp.touch()
+    return STORE / folder / "bin"
+
+
+def windows_wheel(name: str) -> Path:
+    return next(fetch("windows", "win_amd64", *WINDOWS.split()).glob(f"{name}-*"))
+
+
+def linux_scipy() -> Path:
+    return next(fetch("linux", "manylinux_2_28_x86_64", "scipy==1.18.1", "numpy==2.5.5").glob("scipy-*"))
+
+
+def beside(wheel: Path) -> list:
+    return ["--no-index", "-f", wheel.parent, "--python-version", "3.12"]
+
+
+def audit_windows(name: str, *, warm: bool = False) -> Commands:
+    wheel = windows_wheel(name)
+    return Commands(["audit", *beside(wheel), wheel], ["delvewheel", "show", *DELVEWHEEL, wheel], warm)
+
+
+def repair_torch(scratch: Path, *, rewriting: bool) -> Commands:
+    torch = windows_wheel("torch")
+    with ZipFile(windows_wheel("msvc_runtime")) as archive:
         for name in (name for name in archive.namelist() if name.endswith(".dll")):
-            (runtime / Path(name).name).write_bytes(archive.read(name))
-    scipy = next(linux.glob("scipy-*"))
-    built, libraries = unrepair(scipy, scratch / "scipy"), scratch / "scipy" / "libraries"
-    local = ["--no-index", "-f", windows, "--python-version", "3.12"]
-    for tag in RELEASE_TAGS:
-        for python in ("3.12", "3.13"):
-            release = fetch("release", tag, "scipy==1.18.1", "pandas==3.1.2", python=python)
-            needs = fetch("release-needs", tag, "numpy==2.5.5", "python-dateutil", "six", "tzdata", python=python)
-    twenty = ["audit", "--no-index", "-f", needs, release]
-    out = ["-w", scratch / "out"]
-    repair, their_repair = (
-        ["repair", *local, "--add-path", runtime, *out],
-        ["delvewheel", "repair", *DELVEWHEEL, "--add-path", runtime, *out],
-    )
-    return [
-        Row("audit torch 2.7.0, empty cache", ["audit", *local, torch], ["delvewheel", "show", *DELVEWHEEL, torch]),
-        Row("repair torch 2.7.0, vendoring the C++ runtime", [*repair, torch], [*their_repair, torch]),
-        Row(
-            "repair torch 2.7.0, rewriting torch_cpu.dll",
-            [*repair, _without_probe(torch, scratch)],
-            [*their_repair, torch],
-        ),
-        Row(
-            "audit torchvision 0.22.0 against torch, warm cache",
-            ["audit", *local, vision],
-            ["delvewheel", "show", *DELVEWHEEL, vision],
-            True,
-        ),
-        Row("audit a three-file wheel", ["audit", SAMPLE], ["delvewheel", "show", *DELVEWHEEL, SAMPLE]),
-        Row("audit cutensor-cu12 2.9.0", ["audit", *local, cutensor], ["delvewheel", "show", *DELVEWHEEL, cutensor]),
-        Row(
-            "audit SciPy 1.18.1 for Linux, empty cache",
-            ["audit", "--no-index", "-f", linux, scipy],
-            ["auditwheel", "show", scipy],
-        ),
-        Row(
-            "repair SciPy 1.18.1 for Linux, its repair undone",
-            ["repair", "--no-index", "-f", linux, "--add-path", libraries, *out, built],
-            [
-                "env",
-                f"LD_LIBRARY_PATH={libraries}",
-                "auditwheel",
-                "repair",
-                "--plat",
-                "manylinux_2_28_x86_64",
-                *out,
-                built,
-            ],
-        ),
-        Row("audit 20 wheels of SciPy and pandas, empty cache", twenty, []),
-    ]
+            (scratch / Path(name).name).write_bytes(archive.read(name))
+    flags = ["--add-path", scratch, "-w", "out"]
+    ours = ["repair", *beside(torch), *flags, without_probe(torch, scratch) if rewriting else torch]
+    return Commands(ours, ["delvewheel", "repair", *DELVEWHEEL, *flags, torch])
 
 
-def _without_probe(torch: Path, scratch: Path) -> Path:
+def without_probe(torch: Path, scratch: Path) -> Path:
     """torch asks for msvcp140.dll by name, so the name is kept and no DLL is edited. Without that line, all are."""
-    from concurrent.futures import ThreadPoolExecutor
-    from contextlib import closing
-
-    from wheelcheck.wheelfile.wheel import Wheel
-    from wheelcheck.wheelfile.writer import NewMember, write_wheel
-
     with ZipFile(torch) as archive:
         code = archive.read("torch/__init__.py").replace(b'ctypes.CDLL("msvcp140.dll")', b"pass")
     with closing(Wheel.open(torch)) as wheel, ThreadPoolExecutor() as pool, (scratch / torch.name).open("wb") as sink:
         write_wheel(wheel, {"torch/__init__.py": NewMember(code, "torch/__init__.py")}, sink, pool)
     return scratch / torch.name
+
+
+def audit_sample(_: Path) -> Commands:
+    return Commands(["audit", SAMPLE], ["delvewheel", "show", *DELVEWHEEL, SAMPLE])
+
+
+def audit_scipy(_: Path) -> Commands:
+    scipy = linux_scipy()
+    return Commands(["audit", *beside(scipy), scipy], ["auditwheel", "show", scipy])
+
+
+def repair_scipy(scratch: Path) -> Commands:
+    scipy = linux_scipy()
+    built, libraries = unrepair(scipy, scratch), scratch / "libraries"
+    auditwheel = ["env", f"LD_LIBRARY_PATH={libraries}", "auditwheel", "repair", "--plat", "manylinux_2_28_x86_64"]
+    ours = ["repair", *beside(scipy), "--add-path", libraries, "-w", "out", built]
+    return Commands(ours, [*auditwheel, "-w", "out", built])
+
+
+def repair_av(scratch: Path) -> Commands:
+    av = next(fetch("macos", "macosx_14_0_arm64", "av==19.1.0").glob("av-*"))
+    built, libraries = unrepair(av, scratch), scratch / "libraries"
+    repairwheel = install("repairwheel", "repairwheel==0.8.0") / "repairwheel"
+    ours = ["repair", *beside(av), "--add-path", libraries, "-w", "out", built]
+    return Commands(ours, [repairwheel, "-l", libraries, "-o", "out", built])
+
+
+def audit_release(_: Path) -> Commands:
+    for tag in RELEASE_TAGS:
+        for python in ("3.12", "3.13"):
+            release = fetch("release", tag, "scipy==1.18.1", "pandas==3.1.2", python=python)
+            needs = fetch("release-needs", tag, "numpy==2.5.5", "python-dateutil", "six", "tzdata", python=python)
+    return Commands(["audit", "--no-index", "-f", needs, release], [])
+
+
+def audit_shapely(scratch: Path) -> Commands:
+    for tag in SHAPELY_TAGS.split():
+        for python in ("3.10", "3.11", "3.12", "3.13"):
+            release = fetch("shapely", tag, "shapely==2.1.1", python=python)
+            needs = fetch("shapely-needs", tag, "numpy==2.2.6", python=python)
+    subprocess.run(["git", "archive", "-o", source := scratch / "source.zip", FIRST_RELEASE], cwd=ROOT, check=True)
+    earlier = ["env", "WHEELCHECK_CACHE_DIR=their-cache", install(FIRST_RELEASE, source) / "wheelcheck"]
+    audit = ["audit", "--no-index", "-f", needs, *sorted(release.glob("*.whl"))]
+    return Commands(audit, [*earlier, *audit], warm=True)
+
+
+ROWS: dict[str, Callable[[Path], Commands]] = {
+    "audit torch 2.7.0, empty cache": lambda _: audit_windows("torch"),
+    "repair torch 2.7.0, vendoring the C++ runtime": lambda scratch: repair_torch(scratch, rewriting=False),
+    "repair torch 2.7.0, rewriting torch_cpu.dll": lambda scratch: repair_torch(scratch, rewriting=True),
+    "audit torchvision 0.22.0 against torch, warm cache": lambda _: audit_windows("torchvision", warm=True),
+    "audit a three-file wheel": audit_sample,
+    "audit cutensor-cu12 2.9.0": lambda _: audit_windows("cutensor_cu12"),
+    "audit SciPy 1.18.1 for Linux, empty cache": audit_scipy,
+    "repair SciPy 1.18.1 for Linux, its repair undone": repair_scipy,
+    "repair PyAV 19.1.0 for macOS, its repair undone": repair_av,
+    "audit 20 wheels of SciPy and pandas, empty cache": audit_release,
+    "audit 28 wheels of shapely 2.1.1, warm cache": audit_shapely,
+}
 
 
 def run(command: list, scratch: Path, *, warm: bool) -> Result:
@@ -146,10 +185,12 @@ def run(command: list, scratch: Path, *, warm: bool) -> Result:
     return Result(seconds, user + system, round(kilobytes * 1024 / 1e6))
 
 
-def measure(row: Row, scratch: Path, runs: int) -> str:
+def measure(row: Commands, scratch: Path, runs: int) -> str:
     """The two commands take turns, so that a busy spell slows both."""
     ours, theirs = [], []
     run(["wheelcheck", *row.ours], scratch, warm=False)
+    if row.warm:
+        run(row.theirs, scratch, warm=True)
     while len(ours) < runs or sum(result.seconds for result in ours) < 3:
         ours.append(run(["wheelcheck", *row.ours], scratch, warm=row.warm))
         theirs += [run(row.theirs, scratch, warm=True)] if row.theirs else []
@@ -159,7 +200,7 @@ def measure(row: Row, scratch: Path, runs: int) -> str:
         ratio = f"{peer / mine:.1f} times faster" if mine < peer else f"{mine / peer:.2f} times its time"
         comparison = f"{peer:.2f} s | {ratio}"
     cores = statistics.median(result.cpu / result.seconds for result in ours)
-    return f"| {row.work} | {mine:.2f} s | {comparison} | {max(r.megabytes for r in ours)} MB | {cores:.1f} |"
+    return f"{mine:.2f} s | {comparison} | {max(r.megabytes for r in ours)} MB | {cores:.1f} |"
 
 
 if __name__ == "__main__":
@@ -167,10 +208,10 @@ if __name__ == "__main__":
     parser.add_argument("words", nargs="*", help="run only the rows that hold one of these words")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    subprocess.run([sys.executable, "-m", "compileall", "-q", SAMPLE.parents[2] / "src"], check=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "src"], check=True)
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores\n")
     print("| work | wheelcheck | the peer | ratio | peak memory | cores used |\n|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as temporary:
-        for chosen in rows(Path(temporary)):
-            if not options.words or any(word in chosen.work for word in options.words):
-                print(measure(chosen, Path(temporary), options.runs), flush=True)
+    for work, prepare in ROWS.items():
+        if not options.words or any(word in work for word in options.words):
+            with tempfile.TemporaryDirectory() as temporary:
+                print(f"| {work} | {measure(prepare(Path(temporary)), Path(temporary), options.runs)}", flush=True)
