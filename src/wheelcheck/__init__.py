@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from wheelcheck.api.verify import verify
     from wheelcheck.errors import InputError, NetworkError, UsageError, WheelcheckError
     from wheelcheck.model import Finding, Report, TargetReport
-    from wheelcheck.options import Environment, Policy, RepairOptions
+    from wheelcheck.options import Environment, Policy
+    from wheelcheck.options.repair import RepairOptions
     from wheelcheck.progress import Progress
     from wheelcheck.report import render
 
@@ -42,13 +43,17 @@ __all__ = [
 ]
 
 _HOMES = {
-    **{name: f"api.{name}" for name in ("audit", "diff", "doctor", "repair", "verify")},
-    **dict.fromkeys(("InputError", "NetworkError", "UsageError", "WheelcheckError"), "errors"),
-    **dict.fromkeys(("Finding", "Report", "TargetReport"), "model"),
-    **dict.fromkeys(("Environment", "Policy", "RepairOptions"), "options"),
-    "Progress": "progress",
-    "tree": "api.audit",
-    "render": "report",
+    **dict.fromkeys(("audit", "tree"), "wheelcheck.api.audit"),
+    "diff": "wheelcheck.api.diff",
+    "doctor": "wheelcheck.api.doctor",
+    "repair": "wheelcheck.api.repair",
+    "verify": "wheelcheck.api.verify",
+    **dict.fromkeys(("InputError", "NetworkError", "UsageError", "WheelcheckError"), "wheelcheck.errors"),
+    **dict.fromkeys(("Finding", "Report", "TargetReport"), "wheelcheck.model"),
+    **dict.fromkeys(("Environment", "Policy"), "wheelcheck.options"),
+    "RepairOptions": "wheelcheck.options.repair",
+    "Progress": "wheelcheck.progress",
+    "render": "wheelcheck.report",
 }
 
 
@@ -56,7 +61,7 @@ def __getattr__(name: str) -> Any:
     """Each name is imported on first use, so that a small audit starts quickly."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -111,6 +111,8 @@ class Mend(Enum):
 
 @dataclass(frozen=True)
 class Remedy:
+    """What would mend a finding."""
+
     by_hand: str = ""
     """What the author can do without a repair."""
     mend: Mend | None = None
@@ -172,6 +174,8 @@ class Action:
 
 @dataclass(frozen=True)
 class Repair:
+    """What `repair` did to one wheel."""
+
     actions: tuple[Action, ...] = ()
     output: str | None = None
     """The wheel that was written, or that a dry run would write."""
@@ -204,6 +208,8 @@ class Edge:
 
 @dataclass(frozen=True)
 class Graph:
+    """What loads what."""
+
     libraries: tuple[Library, ...] = ()
     needs: tuple[Edge, ...] = ()
 
@@ -267,6 +273,8 @@ class TargetReport:
 
 @dataclass(frozen=True)
 class Report:
+    """The result of one call."""
+
     targets: tuple[TargetReport, ...]
     notes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()

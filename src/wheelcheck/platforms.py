@@ -127,3 +127,4 @@ MACOS = LINUX._replace(
 
 PLATFORMS = (WINDOWS, LINUX, MACOS)
 LAYOUTS = ("venv", "user-site", "target")
+FIRST_MACOS_ON_ARM = (11, 0)

@@ -12,7 +12,7 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Build, Finding, Interpreter, Port, sized
 from wheelcheck.options import Policy
 from wheelcheck.platforms import MACOS
-from wheelcheck.rules.requires import missing_gpu_code
+from wheelcheck.rules.gpu import missing_gpu_code
 
 
 class Promises:

@@ -7,11 +7,12 @@ import click
 from wheelcheck.api.audit import audit
 from wheelcheck.cli import flags
 from wheelcheck.cli.invocation import Invocation
+from wheelcheck.options import Environment, Policy
 from wheelcheck.report import FORMATS
 from wheelcheck.tuning import cores
 
 
-@flags.taking(flags.environment(), flags.policy(), flags.promises(), flags.output(FORMATS))
+@flags.taking(flags.of(Environment), flags.of(Policy), flags.output(FORMATS))
 @click.command("audit", short_help="Will these wheels load in a clean venv, on a clean machine?")
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True, type=click.Path(readable=False))
 def command(targets: tuple[str, ...], **given: Any) -> int:

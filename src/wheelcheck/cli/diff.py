@@ -7,10 +7,11 @@ import click
 from wheelcheck.api.diff import diff
 from wheelcheck.cli import flags
 from wheelcheck.cli.invocation import Invocation
+from wheelcheck.options import Environment
 from wheelcheck.report import FORMATS
 
 
-@flags.taking(flags.environment(), flags.policy(), flags.output(FORMATS))
+@flags.taking(flags.of(Environment), flags.policy(), flags.output(FORMATS))
 @click.command("diff", short_help="What does this release need that the last one did not?")
 @click.argument("old", type=click.Path(readable=False))
 @click.argument("new", type=click.Path(readable=False))

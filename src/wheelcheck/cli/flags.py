@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
-from wheelcheck.options import Environment, Policy, RepairOptions
-from wheelcheck.options.table import Option, Shape, key_of, options_of
+from wheelcheck.options import Environment, Policy
+from wheelcheck.options.table import Option, Options, Shape, key_of, options_of
 
 C = TypeVar("C", bound=click.Command)
 _OF_THE_MACHINE = ("assume", "python_version", "cache_dir", "no_cache")
@@ -36,28 +36,17 @@ def _flag(name: str, option: Option) -> click.Option:
     return click.Option(list(names), help=option.help, envvar=option.envvar, multiple=repeats, **settings)
 
 
-def _flags(options: dict[str, Option]) -> list[click.Option]:
-    return [_flag(name, option) for name, option in options.items() if option.has_flag]
-
-
-def environment() -> list[click.Option]:
-    return _flags(options_of(Environment))
+def of(cls: type[Options]) -> list[click.Option]:
+    return [_flag(name, option) for name, option in options_of(cls).items() if option.has_flag]
 
 
 def machine() -> list[click.Option]:
-    return [flag for flag in environment() if flag.name in _OF_THE_MACHINE]
+    return [flag for flag in of(Environment) if flag.name in _OF_THE_MACHINE]
 
 
 def policy() -> list[click.Option]:
-    return [flag for flag in _flags(options_of(Policy)) if flag.name not in _PROMISES]
-
-
-def promises() -> list[click.Option]:
-    return [flag for flag in _flags(options_of(Policy)) if flag.name in _PROMISES]
-
-
-def repair() -> list[click.Option]:
-    return _flags(options_of(RepairOptions))
+    """Without the promises, which only `audit` holds a release to."""
+    return [flag for flag in of(Policy) if flag.name not in _PROMISES]
 
 
 def output(formats: Iterable[str]) -> list[click.Option]:

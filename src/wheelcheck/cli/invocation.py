@@ -16,13 +16,12 @@ from wheelcheck.cli import config
 from wheelcheck.cli.progress import ConsoleProgress
 from wheelcheck.errors import InputError, UsageError, describe
 from wheelcheck.model import Report
-from wheelcheck.options import Environment, Policy, RepairOptions
+from wheelcheck.options import Environment, Policy
 from wheelcheck.options.table import Options, Shape, key_of, options_of
 from wheelcheck.report import render
 from wheelcheck.storage import check_output, write_output
 
 T = TypeVar("T", bound=Options)
-_OPTIONS = options_of(Environment, Policy, RepairOptions)
 
 
 class Invocation:
@@ -41,8 +40,8 @@ class Invocation:
         automatic = automatic and not self._output and os.environ.get("TERM") != "dumb"
         self.colour = flags["color"] == "always" or (flags["color"] == "auto" and bool(automatic))
         self.progress = ConsoleProgress(quiet=flags["quiet"])
-        for winner, loser in self._contradictions():
-            self.progress.say(f"{winner} wins over {loser}", always=True)
+        if flags["quiet"] and flags["verbose"]:
+            self.progress.say("--quiet wins over --verbose", always=True)
         self.environment = self.options(Environment)
         self.policy = self.options(Policy)
 
@@ -52,11 +51,9 @@ class Invocation:
     def __exit__(self, *error: object) -> None:
         self.progress.close()
 
-    def _contradictions(self) -> Iterator[tuple[str, str]]:
+    def _contradictions(self, cls: type[Options]) -> Iterator[tuple[str, str]]:
         given = self._given
-        if given.get("quiet") and given.get("verbose"):
-            yield "--quiet", "--verbose"
-        for name, option in _OPTIONS.items():
+        for name, option in options_of(cls).items():
             key, value = key_of(name), given.get(name, self._configured.get(name))
             if option.negatable and name in given:
                 value = given[name][-1]
@@ -70,6 +67,8 @@ class Invocation:
 
         `fixed` holds for every system, whatever is given.
         """
+        for winner, loser in self._contradictions(cls):
+            self.progress.say(f"{winner} wins over {loser}", always=True)
         tables, general = self._configured.get("per_system", {}), self._values(cls, self._configured) | fixed
         special = {system: self._values(cls, self._configured, table) | fixed for system, table in tables.items()}
         return cls(**general, per_system={system: cls(**own) for system, own in special.items() if own != general})

@@ -7,11 +7,12 @@ import click
 from wheelcheck.api.repair import repair
 from wheelcheck.cli import flags
 from wheelcheck.cli.invocation import Invocation
-from wheelcheck.options import RepairOptions
+from wheelcheck.options import Environment
+from wheelcheck.options.repair import RepairOptions
 from wheelcheck.report import FORMATS
 
 
-@flags.taking(flags.repair(), flags.environment(), flags.policy(), flags.output(FORMATS))
+@flags.taking(flags.of(RepairOptions), flags.of(Environment), flags.policy(), flags.output(FORMATS))
 @click.command("repair", short_help="Make them load.")
 @click.argument("targets", metavar="WHEEL...", nargs=-1, required=True, type=click.Path(readable=False))
 def command(targets: tuple[str, ...], **given: Any) -> int:

@@ -7,10 +7,11 @@ import click
 from wheelcheck.api.audit import tree
 from wheelcheck.cli import flags
 from wheelcheck.cli.invocation import Invocation
+from wheelcheck.options import Environment
 from wheelcheck.report import tree as view
 
 
-@flags.taking(flags.environment(), flags.output(("text", "json", "dot", "html")))
+@flags.taking(flags.of(Environment), flags.output(("text", "json", "dot", "html")))
 @click.command("tree", short_help="What loads what, and where does each library come from?")
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True, type=click.Path(readable=False))
 @click.option("--why", metavar="NAME", help="Show the chains that need this library, and each place that was searched.")

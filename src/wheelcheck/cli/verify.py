@@ -7,10 +7,11 @@ import click
 from wheelcheck.api.verify import verify
 from wheelcheck.cli import flags
 from wheelcheck.cli.invocation import Invocation
+from wheelcheck.options import Environment
 from wheelcheck.report import FORMATS
 
 
-@flags.taking(flags.environment(), flags.policy(), flags.output(FORMATS))
+@flags.taking(flags.of(Environment), flags.policy(), flags.output(FORMATS))
 @click.command("verify", short_help="Install it in a real, scrubbed venv and load every binary.")
 @click.argument("targets", metavar="WHEEL...", nargs=-1, required=True, type=click.Path(readable=False))
 @click.option(

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
+TABLE = "tool.wheelcheck"
 SYSTEMS = tuple(platform.name for platform in PLATFORMS)
 # A command line that was written for Windows has semicolons, wherever it runs.
 PATH_SEPARATORS = f";{os.pathsep}"
@@ -58,6 +59,8 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """What the three kinds of options share."""
+
     per_system: Mapping[str, Self] = field(default_factory=dict)
     """By "windows", "linux" or "macos": what takes the place of these options for that system's wheels."""
 

@@ -11,7 +11,7 @@ from wheelcheck.binary.symbols import demangle
 from wheelcheck.model import Change, Finding, Run, TargetReport, counted
 
 # Control characters, and those that reorder or hide text.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]"
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 
 
@@ -19,7 +19,7 @@ def printable(text: str) -> str:
     """Text from a wheel, with nothing left in it that a terminal or a log would act on."""
     # GitHub's and Azure's runners act on these anywhere in a line.
     text = text.replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
 
 
 def title(target: TargetReport) -> str:

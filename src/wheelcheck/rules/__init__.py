@@ -9,9 +9,9 @@ from typing import NamedTuple
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
-from wheelcheck.rules import hardware, neighbours, packaging
+from wheelcheck.platforms import LINUX
+from wheelcheck.rules import neighbours, packaging
 from wheelcheck.rules.causes import causes_of
-from wheelcheck.rules.findings import to_finding
 from wheelcheck.systems.base import System
 
 _SLICE = "slice"
@@ -24,19 +24,26 @@ class Examination(NamedTuple):
 
 
 def judge(system: System, trace: Trace) -> tuple[Finding, ...]:
-    loading = [to_finding(cause) for cause in causes_of(system, trace)]
-    machine = system.machine
-    findings = [
-        *loading,
-        *packaging.check(machine, trace, loading),
-        *hardware.check(machine, trace),
-        *neighbours.check(machine, trace, loading),
-    ]
+    machine, loading = system.machine, _of_loading(system, trace)
+    findings = [*loading, *packaging.check(machine, trace, loading), *neighbours.check(machine, trace, loading)]
+    if machine.target.platform is LINUX:
+        from wheelcheck.rules import hardware
+
+        findings += hardware.check(machine, trace)
     if machine.target.tag.endswith("universal2"):
         findings = [
             replace(f, details=(*f.details, (_SLICE, machine.target.arch))) if f.binary else f for f in findings
         ]
     return ordered(findings)
+
+
+def _of_loading(system: System, trace: Trace) -> list[Finding]:
+    if not (causes := list(causes_of(system, trace))):
+        return []
+    # The wording knows every system, and a sound wheel needs none of it.
+    from wheelcheck.rules.findings import to_finding
+
+    return list(map(to_finding, causes))
 
 
 def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:

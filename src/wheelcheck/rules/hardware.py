@@ -20,11 +20,20 @@ _ONE_OF_SEVERAL = re.compile(r"(?i)avx|sse\d|[-_]fma|bmi2|64[-_]v[234]|(has|broa
 
 
 def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
-    binaries = {file: b for file in machine.own_binaries if isinstance(b := machine.binary(file), Elf) and b.loadable}
-    yield from _page_size(machine, binaries)
+    yield from _page_size(machine, _binaries(machine))
+    yield from _cpu_level(machine, demanding(machine, trace))
+
+
+def _binaries(machine: Machine) -> dict[File, Elf]:
+    return {file: b for file in machine.own_binaries if isinstance(b := machine.binary(file), Elf) and b.loadable}
+
+
+def demanding(machine: Machine, trace: Trace) -> dict[File, Elf]:
+    """The binaries that need more than the baseline, but for those that are loaded only where the processor suits."""
     counted_loads = (load for load in trace.loads if load.request.how is not How.DORMANT or load.root in trace.products)
     used = {file for load in counted_loads for file in (load.root, *(link.provider for link in load.links))}
-    yield from _cpu_level(machine, {file: binary for file, binary in binaries.items() if file in used})
+    above = ((file, binary) for file, binary in _binaries(machine).items() if binary.cpu_level > 1)
+    return {file: binary for file, binary in above if file in used and not _ONE_OF_SEVERAL.search(file.name)}
 
 
 def _page_size(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]:
@@ -45,8 +54,7 @@ def _page_size(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]
 
 
 def _cpu_level(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]:
-    demanding = ((file, binary.cpu_level) for file, binary in binaries.items() if binary.cpu_level > 1)
-    levels = {file: level for file, level in demanding if not _ONE_OF_SEVERAL.search(file.name)}
+    levels = {file: binary.cpu_level for file, binary in binaries.items()}
     if files := sorted(levels, key=lambda file: -levels[file]):
         level = levels[files[0]]
         subject = and_others([file.name for file in files if levels[file] == level], "needs", "need")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import ClassVar, NamedTuple
 
+from wheelcheck.binary.base import Binary
 from wheelcheck.machine.machine import Machine
+from wheelcheck.model import Floor
 from wheelcheck.systems.names import leaf, unhashed
 
 
@@ -47,6 +49,14 @@ class System:
 
     def stock(self, name: str) -> Supplied | None:
         """The library of this name that every such machine has."""
+        raise NotImplementedError
+
+    def floor(self, binaries: Sequence[Binary]) -> Floor:
+        """The oldest release that serves them."""
+        raise NotImplementedError
+
+    def imported_names(self, binary: Binary) -> Iterable[str]:
+        """As C spells them. Those that it takes from Python are among them."""
         raise NotImplementedError
 
     def assumed(self, name: str) -> Supplied | None:

@@ -8,7 +8,9 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple
 
+from wheelcheck.binary.base import Binary
 from wheelcheck.binary.elf import Elf
+from wheelcheck.model import Floor
 from wheelcheck.systems.base import Supplied, System
 from wheelcheck.systems.tables import DATA, table
 from wheelcheck.target import Target
@@ -141,6 +143,17 @@ class LinuxSystem(System):
             unknown_libc = self.target.floor is None and MUSL.fullmatch(name)
             promised = name in self.policy.libraries or _LOADER.fullmatch(name) or unknown_libc
         return Supplied(name, "system") if promised else None
+
+    def floor(self, binaries: Sequence[Binary]) -> Floor:
+        if self.policy is None:
+            # musl has no symbol versions, so its binaries do not say.
+            return Floor("musl", self.target.floor or ())
+        minor = oldest_glibc(self.target.machine, [binary for binary in binaries if isinstance(binary, Elf)])
+        return Floor("glibc", (2, minor) if minor else ())
+
+    def imported_names(self, binary: Binary) -> Iterable[str]:
+        assert isinstance(binary, Elf)
+        return (reference.name for reference in binary.undefined)
 
     def in_default_folders(self, name: str) -> Supplied | None:
         if self.host and self.host.system_libraries is not None and name in self.host.system_libraries:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
+from wheelcheck.binary.base import Binary
 from wheelcheck.binary.macho import MachO
+from wheelcheck.model import Floor
+from wheelcheck.platforms import FIRST_MACOS_ON_ARM
 from wheelcheck.systems.base import Supplied, System
 from wheelcheck.systems.names import leaf
 from wheelcheck.systems.tables import table
@@ -23,7 +26,7 @@ IN_USR_LIB = re.compile(
     r"|sqlite3(\.0)?|xml2(\.2)?|xslt(\.1)?|curl(\.4)?|expat(\.1)?|edit(\.3)?|ncurses(\.5\.4)?|resolv(\.9)?)\.dylib"
 )
 """The very names, for a search that falls back on that folder."""
-FIRST_ARM = (11, 0)
+FIRST_ARM = FIRST_MACOS_ON_ARM
 # What system libraries other than libSystem may export, by the start of the library's name. Their versions differ
 # between releases, so these are name spaces and not lists.
 _NAME_SPACES = {
@@ -98,3 +101,10 @@ class MacSystem(System):
         if name.startswith(SYSTEM_FOLDERS) or WELL_KNOWN.fullmatch(name):
             return Supplied(name, "system")
         return None
+
+    def floor(self, binaries: Sequence[Binary]) -> Floor:
+        return Floor(self.title, max((oldest_macos(b) or () for b in binaries if isinstance(b, MachO)), default=()))
+
+    def imported_names(self, binary: Binary) -> Iterable[str]:
+        assert isinstance(binary, MachO)
+        return (name.removeprefix("_") for name in binary.flat_symbols)

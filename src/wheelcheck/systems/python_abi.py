@@ -25,7 +25,7 @@ def _every_symbol() -> frozenset[str]:
 
 @cache
 def _families() -> frozenset[str]:
-    return frozenset(map(_family, _every_symbol())) - {"PyInit"}
+    return frozenset(map(_family, _every_symbol()))
 
 
 def has_table(target: Target) -> bool:
@@ -34,7 +34,10 @@ def has_table(target: Target) -> bool:
 
 def belongs_to_python(target: Target, name: str) -> bool:
     """By its name alone, so that it holds for the symbols of a later Python too. PyErr_Any does, and PyQt_any not."""
-    return name.startswith(PREFIXES) and (_family(name) in _families() or not has_table(target))
+    if not name.startswith(PREFIXES):
+        return False
+    is_known = _family(name) != "PyInit" and (was_ever_exported(name) or _family(name) in _families())
+    return is_known or not has_table(target)
 
 
 def was_ever_exported(name: str) -> bool:

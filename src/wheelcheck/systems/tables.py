@@ -21,22 +21,23 @@ class ByPython:
     """A table whose headings list the Pythons that have the names below, as in `[linux:8,9,13t windows:8]`."""
 
     def __init__(self, groups: dict[str, frozenset[str]]) -> None:
-        self._groups: dict[tuple[str, PythonBuild], list[frozenset[str]]] = {}
+        self._groups: dict[str, list[tuple[list[str], frozenset[str]]]] = {}
         self._merged: dict[tuple[str, PythonBuild], frozenset[str]] = {}
         for heading, names in groups.items():
             for source, _, builds in (part.partition(":") for part in heading.split()):
-                for build in builds.split(","):
-                    key = source, PythonBuild(int(build.rstrip("t")), build.endswith("t"))
-                    self._groups.setdefault(key, []).append(names)
+                self._groups.setdefault(source, []).append((builds.split(","), names))
 
     def of(self, source: str, build: PythonBuild) -> frozenset[str]:
         """Empty for a Python that the table does not hold."""
         if (source, build) not in self._merged:
-            self._merged[source, build] = frozenset().union(*self._groups.get((source, build), ()))
+            word = str(build).removeprefix("3.")
+            groups = (names for builds, names in self._groups.get(source, ()) if word in builds)
+            self._merged[source, build] = frozenset().union(*groups)
         return self._merged[source, build]
 
     def nearest(self, source: str, build: PythonBuild) -> frozenset[str]:
-        builds = sorted(other for name, other in self._groups if name == source)
+        words = {word for builds, _ in self._groups[source] for word in builds}
+        builds = sorted(PythonBuild(int(word.rstrip("t")), word.endswith("t")) for word in words)
         return self.of(source, min(builds, key=lambda other: abs(other.minor - build.minor)))
 
 

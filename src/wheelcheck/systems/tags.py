@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from wheelcheck.binary.base import Binary
 from wheelcheck.platforms import LINUX, MACOS, WINDOWS
-from wheelcheck.systems.linux import MUSL
 from wheelcheck.target import parse_platform_tag
 
 _WINDOWS_TAGS = {"x86": "win32", "x86_64": "win_amd64", "arm64": "win_arm64"}
@@ -16,6 +15,8 @@ def tag_for(binary: Binary) -> str | None:
         return _WINDOWS_TAGS.get(binary.arch)
     if binary.format == MACOS.binary_format:
         return f"macosx_11_0_{binary.arch}" if binary.arch in ("x86_64", "arm64") else None
+    from wheelcheck.systems.linux import MUSL
+
     family = "musllinux_1_2" if any(MUSL.fullmatch(entry.library) for entry in binary.imports) else "linux"
     tag = f"{family}_{LINUX.machines.get(binary.arch, binary.arch)}"
     return tag if parse_platform_tag(tag) else None

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import ClassVar
 
+from wheelcheck.binary.base import Binary
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.model import Floor
 from wheelcheck.systems.base import Supplied, System
 from wheelcheck.systems.tables import table
 from wheelcheck.target import Target
@@ -112,6 +115,12 @@ class WindowsSystem(System):
         if self.is_a("driver", name):
             return None
         return Supplied(name, "system") if listed or name in _OTHER_SYSTEM_FILES or self.is_known(name) else None
+
+    def floor(self, binaries: Sequence[Binary]) -> Floor:
+        return Floor(self.title, (int(self.target.platform.release),))
+
+    def imported_names(self, binary: Binary) -> Iterable[str]:
+        return (name for entry in binary.imports for name in entry.symbols)
 
     def in_system32(self, name: str) -> File | Supplied | None:
         real = self.host.system_libraries if self.host else None
