@@ -3,7 +3,10 @@
 import gc
 import os
 import sys
+from collections.abc import Callable
+from typing import TypeVar
 
+T = TypeVar("T")
 _MAX_WORKERS = 8
 
 
@@ -16,3 +19,14 @@ def tune_interpreter() -> None:
     gc.set_threshold(2_000_000, 20, 20)
     # The threads that inflate need the interpreter's lock for an instant after each chunk, and must not wait long.
     sys.setswitchinterval(0.00002)
+
+
+def with_room_for_frames(work: Callable[[], T]) -> T:
+    """CPython maps and unmaps memory whenever a call crosses the end of its 16 kB chunk of frames, as recursion does.
+
+    This frame claims to need 1 MB, so it gets a chunk of 2 MB, and all frames below it fit into the rest.
+    """
+    return work()
+
+
+with_room_for_frames.__code__ = with_room_for_frames.__code__.replace(co_stacksize=1 << 17)

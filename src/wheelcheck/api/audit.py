@@ -10,14 +10,11 @@ from functools import partial
 
 from packaging.utils import canonicalize_name
 
-from wheelcheck.api import portable
 from wheelcheck.api.batch import Batch, Subject, Targets, open_batch
-from wheelcheck.api.graph import graph_of
 from wheelcheck.api.places import targets_of
 from wheelcheck.api.policy import Gate
 from wheelcheck.api.promises import Promises
 from wheelcheck.api.resources import Resources
-from wheelcheck.api.siblings import sibling_clashes
 from wheelcheck.api.verdicts import conclude, each, gated, systems_of, unmodelled
 from wheelcheck.errors import WheelcheckError
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
@@ -91,13 +88,19 @@ def audit_wheel(
     findings = [*promises.broken_by_size(wheel), *promises.broken_by_code(machines)]
     notes = list(_notes(resources, wheel, examinations))
     for examination in examinations:
-        found = [*_with_extra_hints(resources, batch, examination), *sibling_clashes(resources, batch, examination)]
+        found = list(_with_extra_hints(resources, batch, examination))
+        if any(other.name != wheel.name for other in batch.wheels):
+            from wheelcheck.api.siblings import sibling_clashes
+
+            found += sibling_clashes(resources, batch, examination)
         if resources.options.resolution == "all":
             from wheelcheck.api.versions import across_versions
 
             found = across_versions(resources, batch, examination, found, notes)
         findings += found
     if wheel.wheel.pure:
+        from wheelcheck.api import portable
+
         findings += portable.findings_elsewhere(resources, batch, wheel, targets)
         notes += portable.notes_on(resources, wheel, targets)
     if not examinations:
@@ -105,10 +108,12 @@ def audit_wheel(
         return gated(gate, wheel.name, report)
     report = conclude(gate, path, machines, findings, traces)
     gaps, gap_notes = gaps_of(traces)
-    notes += gap_notes
-    return replace(
-        report, notes=tuple(dict.fromkeys(notes)), gaps=gaps, graph=graph_of(examinations) if graph else None
-    )
+    report = replace(report, notes=tuple(dict.fromkeys((*notes, *gap_notes))), gaps=gaps)
+    if graph:
+        from wheelcheck.api.graph import graph_of
+
+        return replace(report, graph=graph_of(examinations))
+    return report
 
 
 def _notes(resources: Resources, wheel: WheelDistribution, examinations: Sequence[Examination]) -> Iterator[str]:

@@ -6,10 +6,8 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from wheelcheck.api.resources import Resources
 from wheelcheck.errors import InputError, WheelcheckError, describe
@@ -30,14 +28,11 @@ class Subject(NamedTuple):
     verdict: TargetReport | None = None
 
 
-@dataclass(frozen=True, eq=False)
 class Batch:
-    subjects: tuple[Subject, ...]
-
-    @cached_property
-    def wheels(self) -> tuple[WheelDistribution, ...]:
+    def __init__(self, subjects: Iterable[Subject]) -> None:
+        self.subjects: Final = tuple(subjects)
+        self.wheels: Final = tuple(subject.wheel for subject in self.subjects if subject.wheel)
         """They serve as each other's dependencies."""
-        return tuple(subject.wheel for subject in self.subjects if subject.wheel)
 
 
 def failed(path: str, error: WheelcheckError) -> TargetReport:

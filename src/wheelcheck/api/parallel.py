@@ -17,7 +17,7 @@ from wheelcheck.api.verdicts import attempt, gated
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Port, TargetReport
 from wheelcheck.options import Environment, Policy
-from wheelcheck.tuning import tune_interpreter
+from wheelcheck.tuning import tune_interpreter, with_room_for_frames
 
 WORTH_A_PROCESS = 64 << 20
 """Installed bytes. Less is done sooner than a process starts."""
@@ -106,7 +106,7 @@ def _run(work: Callable[[str], _Result], jobs: Sequence[_Job], workers: int) -> 
             ready = next((job for job in waiting if job.claims.isdisjoint(being_read)), None)
             if ready and len(running) < workers:
                 waiting.remove(ready)
-                running[pool.submit(work, ready.path)] = ready
+                running[pool.submit(with_room_for_frames, partial(work, ready.path))] = ready
                 continue
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job = running.pop(future)

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 from packaging.tags import Tag
 
 from wheelcheck.api.resources import Resources
-from wheelcheck.errors import UsageError
 from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.machine import binaries_of
 from wheelcheck.platforms import LINUX, MACOS, PLATFORMS, WINDOWS
 from wheelcheck.systems.tags import tag_for
-from wheelcheck.target import Target, parse_platform_tag, targets_for
+from wheelcheck.target import Target, targets_for
 
 _COMMONEST_TAG = {LINUX: "linux_x86_64", WINDOWS: "win_amd64", MACOS: "macosx_11_0_arm64"}
 
@@ -24,9 +23,6 @@ def targets_of(
     python = python or resources.python
     if not wheel.wheel.pure:
         return targets_for(wheel.wheel.tags, python, resources.options.layout, wheel.metadata.allows_python)
-    for tag in resources.options.platform:
-        if parse_platform_tag(tag) is None:
-            raise UsageError(f"--platform {tag} is not a Windows, Linux or macOS platform tag")
     return _portable(resources, wheel, resources.options.platform or platforms_served(resources, wheel), python)
 
 

@@ -14,9 +14,10 @@ from wheelcheck.loader.trace import How, Link
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.platforms import FIRST_MACOS_ON_ARM
 from wheelcheck.systems import macos
 from wheelcheck.systems.base import Supplied
-from wheelcheck.systems.macos import FIRST_ARM, IN_USR_LIB, SYSTEM_FOLDERS, WELL_KNOWN, MacSystem
+from wheelcheck.systems.macos import IN_USR_LIB, SYSTEM_FOLDERS, WELL_KNOWN, MacSystem
 from wheelcheck.systems.names import leaf
 from wheelcheck.systems.python_abi import belongs_to_python, was_ever_exported
 
@@ -91,7 +92,7 @@ class MacWalk(Walk[MachO]):
             self.fault(Kind.REJECTED, file.basename, self.brought[file], file=file, detail=detail)
         check_library_abis(self, file, binary)
         if (floor := self.machine.target.floor) and self.machine.is_own(file) and not self.system.host:
-            self._check_release(file, binary, max(floor, FIRST_ARM) if binary.arch == "arm64" else floor)
+            self._check_release(file, binary, max(floor, FIRST_MACOS_ON_ARM) if binary.arch == "arm64" else floor)
 
     def _check_release(self, file: File, binary: MachO, floor: tuple[int, int]) -> None:
         if (needed := macos.oldest_macos(binary)) and needed > floor:

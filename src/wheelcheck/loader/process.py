@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, ClassVar
 
 from wheelcheck.loader.doubts import Guard, either
@@ -82,8 +82,13 @@ class Process(LoaderState):
     def gaps_may_load(self) -> bool:
         return any(gap.effect in (Effect.LIBRARY, Effect.ANYTHING) for gap in self.gaps)
 
+    def standard_libraries(self, module: str) -> Collection[str]:
+        """Those that a module of the standard library brings in."""
+        return ()
+
     def imported_standard(self, module: str) -> None:
-        """A module of the standard library may bring libraries in."""
+        for name in self.standard_libraries(module):
+            self.modules.setdefault(name, (Supplied(name, "python"), self.context))
 
     def for_program(self, program: File) -> Process:
         """The new process of a program, which gets no help from Python."""

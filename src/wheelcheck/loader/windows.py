@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ntpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from wheelcheck.binary.base import Import
@@ -270,9 +270,8 @@ class WindowsProcess(Process):
                     return path
         return None
 
-    def imported_standard(self, module: str) -> None:
-        for name in self.system.standard_libraries(module):
-            self.modules.setdefault(name, (Supplied(name, "python"), self.context))
+    def standard_libraries(self, module: str) -> Collection[str]:
+        return self.system.standard_libraries(module)
 
     def add_folder(self, folder: str) -> str:
         folder = self.files.absolute(folder)

@@ -16,8 +16,6 @@ from wheelcheck.startup.sources import Sources
 from wheelcheck.startup.values import ABSENT, Class, Instance, Module, Origin, Unknown, Value, unknown, value_of
 from wheelcheck.systems.tables import table
 
-_REGISTERS = (b"sys.modules", b"meta_path", b"__path__", b"setattr", b"globals()")
-
 
 class Absence:
     def __init__(self, rt: Runtime, sources: Sources, outlined: Iterable[File]) -> None:
@@ -46,7 +44,7 @@ class Absence:
     def member(self, package: Module, name: str) -> Value:
         """`from package import name`, where the package has no such attribute."""
         rt, full = self._rt, f"{package.name}.{name}"
-        error = exception(ImportError, f"{loads.NO_SUCH_NAME} {name!r} from {package.name!r}", name=package.name)
+        error = loads.no_such_name(name, package.name)
         if self._is_reentered(package):
             rt.gap(Effect.NONE, f"{package.name} is imported in a circle")
             return Unknown(f"{full}, which is not defined yet")
@@ -60,6 +58,15 @@ class Absence:
         if may_catch(rt, error):
             throw(rt, error)
         return Unknown(f"{full}, which is not defined")
+
+    def looks_left_out(self, package: Module, name: str, others: Unknown) -> bool:
+        """Whether it is a package of the subject, and nothing in its text says that it defines the name."""
+        rt = self._rt
+        if not rt.machine.is_own(package.file):
+            return False
+        if others.origin is Origin.NATIVE:
+            return not others.needs and bool(rt.frames) and rt.frames[-1].code.file is package.file
+        return bool(others.needs) and not any(self._sources.binds(file, name) for file in others.needs)
 
     def _is_reentered(self, package: Module) -> bool:
         """Whether it is half run, and is asked from outside. Then a name is absent only in this order of imports."""
@@ -108,15 +115,10 @@ class Absence:
             return Unknown(f"{name}, which a requirement may supply")
         if self._named_natively(name, owner):
             return Unknown(f"{name}, which native code may register", origin=Origin.NATIVE)
-        leaf, outlined = name.rpartition(".")[2], [file for file in self._outlined if file.owner.name == owner.name]
-        suspects = [
-            file
-            for file in outlined
-            if any(word in self._sources.text(file) for word in _REGISTERS[:3])
-            or (leaf.encode() in self._sources.text(file) and any(w in self._sources.text(file) for w in _REGISTERS))
-        ]
-        if suspects and not may_catch(rt, exception(ModuleNotFoundError)):
-            rt.want(frozenset(suspects))
+        # If whether this import runs hangs on an outlined module, that one is parsed first.
+        if not (may_catch(rt, exception(ModuleNotFoundError)) or any(doubt.needs for doubt in rt.process.context)):
+            outlined = (file for file in self._outlined if file.owner.name == owner.name)
+            rt.want(frozenset(file for file in outlined if self._sources.may_register(file, name.rpartition(".")[2])))
         return None
 
     def _named_natively(self, name: str, owner: Distribution) -> bool:

@@ -45,3 +45,9 @@ def absolute_name(name: str, level: int, package: object) -> str:
         return name
     base = package.rsplit(".", level - 1)[0] if isinstance(package, str) else ""
     return f"{base}.{name}" if name else base
+
+
+def resolved_name(name: str, package: object) -> str:
+    """Of a name that is written with its dots."""
+    bare = name.lstrip(".")
+    return absolute_name(bare, len(name) - len(bare), package)

@@ -11,23 +11,23 @@ from wheelcheck.startup import modules
 from wheelcheck.startup.absence import Absence
 from wheelcheck.startup.attributes import optional_attribute
 from wheelcheck.startup.containers import or_else
-from wheelcheck.startup.errors import fail, may_raise
+from wheelcheck.startup.errors import fail, may_raise, throw
 from wheelcheck.startup.extensions import create_module, load_extension
-from wheelcheck.startup.finder import Found, absolute_name, find_module, module_suffixes
+from wheelcheck.startup.finder import Found, find_module, module_suffixes
 from wheelcheck.startup.flow import PathEndedError
 from wheelcheck.startup.fuel import Fuel
-from wheelcheck.startup.loads import NO_SUCH_NAME
+from wheelcheck.startup.loads import no_such_name
+from wheelcheck.startup.outlining import Follower
 from wheelcheck.startup.parsing import Parsed
 from wheelcheck.startup.protocols import items, pairs, path
 from wheelcheck.startup.relevance import Relevance
-from wheelcheck.startup.runtime import Frame, Runtime
+from wheelcheck.startup.runtime import Runtime
 from wheelcheck.startup.sources import is_source
 from wheelcheck.startup.stdlib import registry
 from wheelcheck.startup.survey.outline import Outline
 from wheelcheck.startup.values import (
     ABSENT,
     OTHERS,
-    Code,
     Dict,
     List,
     Module,
@@ -55,6 +55,7 @@ class Importer:
         self._found: dict[tuple[str, ...], Found | None] = {}
         self._doubted: dict[Module, Guard] = {}
         """The modules that acted on the process under a doubt."""
+        self._follower = Follower(rt, self._absence, self._doubted)
         self._effects = 0
         self.lenient = self.demanded = False
 
@@ -192,67 +193,27 @@ class Importer:
         if parsed:
             self.run_parsed(module, parsed, module.attrs)
         if parsed is None or parsed.skipped:
-            self._follow(module, file, self._sources.outline(file))
+            certain = (entry for entry in self._sources.outline(file).imports if not entry[3])
+            self._follower.follow(module, file, certain, demanded=self.demanded)
 
     def _outline(self, module: Module, file: File, outline: Outline) -> None:
-        reduced = self._sources.reduced(file) if outline.reduced else None
-        if outline.reduced and reduced is None:
-            self._interpret(module, file)
-            return
+        rt = self._rt
         self.outlined[file] = None
-        self._rt.store.open(module.attrs, Unknown(f"what {file.name} defines", frozenset({file})))
-        if reduced:
+        rt.store.open(module.attrs, Unknown(f"what {file.name} defines", frozenset({file})))
+        if self._follower.follow(module, file, outline.imports, demanded=self.demanded):
+            return
+        if reduced := self._sources.reduced(file):
             # The statements that were left out may rebind any name, so nothing that these bind is kept.
             scratch = Dict(module.attrs.entries.copy())
             self.run_parsed(module, reduced, scratch, outlined=True)
-            self._rt.store.open(module.attrs, unknown(scratch.entries[OTHERS]))
+            rt.store.open(module.attrs, unknown(scratch.entries[OTHERS]))
         else:
-            self._follow(module, file, outline)
-
-    def _follow(self, module: Module, file: File, outline: Outline) -> None:
-        rt, package = self._rt, module.attrs.entries.get("__package__")
-        frame = Frame(Code(file, [], module.attrs), module.attrs)
-        frame.module, frame.outlined, frame.marks = module, True, (len(rt.searches),) * 2
-        frame.scope = rt.flow.scopes[-1]
-        rt.frames.append(frame)
-        try:
-            for level, name, members, conditional in outline.imports:
-                if not conditional:
-                    self._take(module, self.import_module(absolute_name(name, level, package)), members)
-        finally:
-            rt.frames.pop()
-
-    def _take(self, importer: Module, source: Value, members: tuple[str, ...]) -> None:
-        rt = self._rt
-        if type(source) is not Module or source.lazy:
-            return
-        if "*" in members:
-            stars = rt.store.others(source.attrs)
-            rt.store.open(importer.attrs, stars or Unknown("a star import", frozenset(filter(None, [source.file]))))
-        elif "__path__" in source.attrs.entries:
-            for member in members:
-                if member not in source.attrs.entries or self._doubted:
-                    self.import_from(source, member)
-        if source is not importer and (leaf := source.name.rpartition(".")[2]) in members:
-            # `from .name import name` hides the submodule.
-            rt.store.put(importer.attrs, leaf, member_of(unknown(importer.attrs.entries.get(OTHERS)), leaf))
-
-    def _wake(self, module: Module, file: File) -> None:
-        """A module that only binds names can be run late, which saves starting again."""
-        del self.outlined[file]
-        self._relevance.promoted.add(file)
-        self._rt.store.put(module.attrs, OTHERS, ABSENT)
-        self._interpret(module, file)
+            rt.want(frozenset({file}))
 
     def import_from(self, module: Value, name: str) -> Value:
         rt = self._rt
-        if type(module) is Module and module.file in self.outlined and not rt.store.depth:
-            outline = self._sources.outline(module.file)
-            if not (outline.has_effects or outline.reduced) and self._asked_for_by_loading_code():
-                self._wake(module, module.file)
         if type(module) is not Module or module.lazy or "__path__" not in module.attrs.entries:
-            error = partial(fail, rt, ImportError, f"{NO_SUCH_NAME} {name!r}")
-            return or_else(rt, rt.find_attribute(module, name), error)
+            return or_else(rt, rt.find_attribute(module, name), lambda: throw(rt, no_such_name(name)))
         own, full = present(rt.store.get(module.attrs, name)), f"{module.name}.{name}"
         if own is not ABSENT:
             return (
@@ -263,17 +224,11 @@ class Importer:
             return self.import_module(full)
         if (others := rt.store.others(module.attrs)) is None:
             return or_else(rt, optional_attribute(rt, module, name), partial(self._absence.member, module, name))
-        if module.file and rt.machine.is_own(module.file) and self._looks_left_out(module.file, name, others):
+        if self._absence.looks_left_out(module, name, others):
             rt.want(others.needs)
             if not others.needs:
                 return self._absence.member(module, name)
         return member_of(others, name)
-
-    def _looks_left_out(self, package: File, name: str, others: Unknown) -> bool:
-        """Whether nothing in the package's text says that it defines the name."""
-        if others.origin is Origin.NATIVE:
-            return not others.needs and bool(self._rt.frames) and self._rt.frames[-1].code.file is package
-        return bool(others.needs) and not any(self._sources.binds(file, name) for file in others.needs)
 
     def import_star(self, module: Value, namespace: Dict) -> None:
         rt = self._rt

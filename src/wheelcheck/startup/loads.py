@@ -19,11 +19,18 @@ from wheelcheck.startup.values import Instance, Unknown
 _LIBRARY_SUFFIX = re.compile(r"\.(dll|so|dylib)\b")
 _NOT_FOUND = 126
 _STEPS_A_SEARCH = 40
-NO_SUCH_NAME = "cannot import name"
+_NO_SUCH_NAME = object()
 
 
 class MendedError(Exception):
     """A failure that was caught has turned out to end the process. The scenario starts again, and passes over it."""
+
+
+def no_such_name(name: str, package: str | None = None) -> Instance:
+    """The error of `from package import name`."""
+    error = exception(ImportError, f"cannot import name {name!r}" + f" from {package!r}" * bool(package), name=package)
+    error.payload = _NO_SUCH_NAME
+    return error
 
 
 def _placed(rt: Runtime, request: Request, *, guarded: bool) -> Request:
@@ -163,8 +170,7 @@ def _suspect(rt: Runtime, error: Instance) -> Search | None:
         about_library = search.way is not Way.LISTING and (search.load is None or _is_of_loader(search.load))
         if (recent and about_library) or (certain and (recent or about_library or not search.load)):
             failures.insert(0, search)
-    message = error.attrs.entries.get("args")
-    if isinstance(message, tuple) and any(isinstance(part, str) and part.startswith(NO_SUCH_NAME) for part in message):
+    if error.payload is _NO_SUCH_NAME:
         # A failed load may leave a name unset. A look into a folder is too weak a hint for that.
         failures = [search for search in failures if search.way is not Way.LISTING]
     return min(failures, key=lambda search: _rank(rt, search), default=None)

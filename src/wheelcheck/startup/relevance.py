@@ -15,9 +15,9 @@ from collections.abc import Iterable, Iterator
 
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.startup.finder import absolute_name
+from wheelcheck.startup.finder import absolute_name, resolved_name
 from wheelcheck.startup.sources import MAX_SOURCE_SIZE, Sources, python_files
-from wheelcheck.startup.survey.definitions import PROBES, Definition
+from wheelcheck.startup.survey.definitions import FROM, PROBES, Definition
 from wheelcheck.startup.survey.mentions import IMPORTS, LOADS, Span, primitive_places
 
 _WIDE = 256 << 10
@@ -49,6 +49,8 @@ class _Part:
         self.complete = True
         self.relevant: set[File] = set()
         self.acting: set[File] = set()
+        self.loaders: dict[File, set[str]] = {}
+        """What the code that names a primitive refers to."""
         self.entries: dict[File, set[str]] = {}
         self.hops: dict[tuple[File | None, str], int] = {}
         """If narrow: how far each name is from a primitive, in one file or, without a file, in any."""
@@ -74,6 +76,8 @@ class Relevance:
         """Modules whose values turned out to bear on the loader."""
         self._parts: dict[str, _Part] = {}
         self._considered: set[File] = set()
+        self._consulted: set[File] = set()
+        """Modules whose names the loading code uses. Most would be promoted, at the cost of a round."""
         self._by_module: dict[str, File | None] = {}
         self._naming: dict[tuple[str, str, int], list[File]] = {}
         self.loading: set[str] = set()
@@ -86,6 +90,8 @@ class Relevance:
             self.consider([file])
         part, outline = self._parts[file.owner.name], self.sources.outline(file)
         if self._exhaustive or file in self.promoted or file in part.relevant or outline.steers_imports:
+            return True
+        if file in self._consulted:
             return True
         if not self._machine.is_own(file):
             return file.size > MAX_SOURCE_SIZE
@@ -190,6 +196,20 @@ class Relevance:
             pass
         self.loading = {PROBES}.union(*(part.loading for part in self._parts.values()))
         self._nearby.clear()
+        for part in self._parts.values():
+            for file, names in part.loaders.items():
+                self._consulted.update(self._supplying(file, names) if file in self._considered else ())
+
+    def _supplying(self, file: File, names: set[str]) -> Iterator[File]:
+        """The modules that `file` has these names from."""
+        package = file.relative.rpartition("/")[0].replace("/", ".")
+        for source in (name.removeprefix(FROM) for name in names if name.startswith(FROM)):
+            yield from filter(None, [self._module(resolved_name(source, package))])
+        for level, name, members, _ in self.sources.outline(file).imports:
+            module = absolute_name(name, level, package)
+            yield from filter(
+                None, (self._module(f"{module}.{m}") or self._module(module) for m in members if m in names)
+            )
 
     def _step(self, part: _Part, budget: int) -> bool:
         """Search for what is new, and parse what that finds. Returns whether anything was."""
@@ -207,6 +227,9 @@ class Relevance:
                 break
         for file, span in found if part.complete else ():
             part.parsed[file, span] = self.sources.definitions(file, span)
+            for definition in part.parsed[file, span]:
+                if LOADS in definition.refers_to:
+                    part.loaders.setdefault(file, set()).update(definition.refers_to)
         if not part.complete and budget == _NARROW:
             # What is not traced any further is at least run.
             part.relevant.update(file for file, _ in found)
@@ -288,8 +311,9 @@ def _spread_narrowly(part: _Part, file: File, definition: Definition) -> None:
             part.hops.setdefault((None, token), hop)
             part.loading.add(token)
         query = f".{name}" if kind == "method" else name
-        if name.isalpha() and name.islower():
-            # A plain word, such as `load`, means this function only in a file that names its module.
+        if (name.isalpha() and name.islower()) or file not in part.pool:
+            # A plain word, such as `load`, means this function only in a file that names its module. So does any word,
+            # if start-up does not import that module.
             query += "@" + file.relative[:-3].removesuffix("/__init__").rpartition("/")[2]
         part.search(file, name, query if passed_on else None)
     if kind == "entry" and hop == 0:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from wheelcheck.loader.doubts import Doubt
@@ -26,7 +26,9 @@ from wheelcheck.startup.sources import Sources
 from wheelcheck.startup.values import ABSENT, Module, Slot, present
 from wheelcheck.systems.names import leaf
 
-_MAX_ROUNDS = 24
+_MAX_ROUNDS = 28
+_MAX_SHORT_ROUNDS = 4
+_MAX_EARLY = 16
 _RECURSION_LIMIT = 6_000
 
 
@@ -48,15 +50,24 @@ class Replayer:
         with _deep_recursion():
             # This needs no binary, and other threads still read those.
             relevance.begin(outermost_modules(machine))
-            # Where an outcome hangs on a module that was only outlined, parse that one too, and start again.
-            for _ in range(_MAX_ROUNDS):
-                run = _Run(Interpreter(new_process(machine), relevance, mended))
-                trace = run.everything(only, first)
-                if (wanted := run.wanted()) <= relevance.promoted:
-                    break
-                relevance.promoted |= wanted
+            trace = _to_fixed_point(lambda: _Run(Interpreter(new_process(machine), relevance, mended), only, first))
         self.sources.save()
         return trace
+
+
+class _StartAgainError(Exception):
+    """So early in a round, that costs less than finishing it."""
+
+
+def _to_fixed_point(start: Callable[[], _Run]) -> Trace:
+    """Where an outcome hangs on a module that was only outlined, parse that one too, and start again."""
+    for round_ in range(_MAX_ROUNDS):
+        run = start()
+        with suppress(_StartAgainError):
+            trace = run.everything(impatient=round_ < _MAX_SHORT_ROUNDS)
+            if not run.promote(finished=True):
+                break
+    return trace
 
 
 @contextmanager
@@ -71,8 +82,8 @@ def _deep_recursion() -> Iterator[None]:
 
 
 class _Run:
-    def __init__(self, rt: Interpreter) -> None:
-        self.rt = rt
+    def __init__(self, rt: Interpreter, only: Sequence[str], first: Sequence[str]) -> None:
+        self.rt, self._only, self._first = rt, only, first
         self.machine = rt.machine
         self.fresh = rt.process.fork()
         self.loads: dict[int, tuple[Load, Load]] = {}
@@ -84,13 +95,16 @@ class _Run:
         """Where a sure import asks the system for a library that is absent, and lives without it."""
         self.entries: list[Entry] = []
         self.has_modules = False
+        self._early = 0
+        """How many more scenarios count as early."""
 
-    def everything(self, only: Sequence[str], first: Sequence[str]) -> Trace:
-        rt = self.rt
+    def everything(self, *, impatient: bool) -> Trace:
+        rt, only, first = self.rt, self._only, self._first
         self._attempt(partial(run_site_files, rt), lenient=True)
         for name in first:
             self._attempt(partial(rt.import_module, name), lenient=True)
         root, self.has_modules = plan_scenarios(rt, only)
+        self._early = min(root.size // 4, _MAX_EARLY) if impatient else 0
         self._collect(0, Occasion())
         self._visit(root, len(rt.process.loads))
         loads, products = [load for _, load in self.loads.values()], frozenset[File]()
@@ -167,6 +181,9 @@ class _Run:
         if node.extension or node.demanded or any(asks):
             lived = [self._settled(load) for load in self.rt.process.loads]
             self.entries.append(Entry(How.IMPORT, node.extension, node.name, outcome(lived)))
+        self._early -= 1
+        if self._early >= 0 and self.promote(finished=False):
+            raise _StartAgainError
 
     def _call_loaders(self, node: Node, module: Module) -> None:
         rt = self.rt
@@ -223,7 +240,14 @@ class _Run:
         fault = Fault(Kind.NOT_FOUND, "", (), link="nothing", doubts=frozenset({doubt}))
         return [Load(Request("", How.LIBRARY), None, (), (fault,))]
 
-    def wanted(self) -> set[File]:
+    def promote(self, *, finished: bool) -> bool:
+        """Returns whether any module was."""
+        promoted = self.rt.relevance.promoted
+        fresh = self.wanted(finished=finished) - promoted
+        promoted |= fresh
+        return bool(fresh)
+
+    def wanted(self, *, finished: bool) -> set[File]:
         """The outlined modules that could change the verdict."""
         rt, machine = self.rt, self.machine
         wanted = rt.wanted | {file for file in rt.importer.outlined if rt.relevance.must_parse(file)}
@@ -239,7 +263,7 @@ class _Run:
                     wanted.update(file for doubt in load.guard | fault.doubts for file in doubt.needs)
                 if fault.fatal and not rt.process.system.is_a("runtime", fault.library):
                     suspects.update(self._could_have_prevented(load, fault))
-        if not wanted <= rt.relevance.promoted:
+        if not (finished and wanted <= rt.relevance.promoted):
             return wanted
         # Before Python code is blamed, all that ran around it is followed in full.
         return wanted.union(file for file in rt.importer.outlined if file.owner.name in suspects)

@@ -35,6 +35,11 @@ class Node:
         """Those that load on first use, and can be called without knowing anything."""
         self.extension: File | None = None
 
+    @property
+    def size(self) -> int:
+        """How many scenarios it holds."""
+        return self.entry + sum(child.size for child in self.children.values())
+
     def add(self, name: str, *, required: bool, demanded: bool = False) -> Node:
         node = self
         for part in name.split("."):

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from typing import Any
 
 from wheelcheck.cache import Cache
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.startup.parsing import Parsed, parse_file, parse_text
+from wheelcheck.startup.survey.bindings import is_imported, looks_bound, may_register
 from wheelcheck.startup.survey.definitions import Definition, definitions
 from wheelcheck.startup.survey.mentions import LOADS, Span, spans
 from wheelcheck.startup.survey.outline import Outline, normalised, outline
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
-_NOTES_VERSION = 3
+_NOTES_VERSION = 4
 """Part of the cache's keys. Raise it when anything in `survey` changes its output."""
 _CACHED_FROM = 20
 _MAX_HELD = 48 << 20
@@ -44,6 +44,7 @@ class Sources:
         self._notes: dict[File, Notes] = {}
         self._by_content: dict[object, Notes] = {}
         """The wheels of one release share nearly all their source."""
+        self._outlines: dict[File, Outline] = {}
         self._trees: dict[object, Parsed | None] = {}
         self._held: dict[File, bytes] = {}
         self._held_size = 0
@@ -88,10 +89,12 @@ class Sources:
     # Notes.
 
     def outline(self, file: File) -> Outline:
-        notes = self._notes.get(file) or self._notes_on(file)
-        if _OUTLINE not in notes:
-            notes[_OUTLINE] = tuple(outline(self._for_note(file)))
-        return Outline._make(notes[_OUTLINE])
+        if file not in self._outlines:
+            notes = self._notes_on(file)
+            if _OUTLINE not in notes:
+                notes[_OUTLINE] = tuple(outline(self._for_note(file)))
+            self._outlines[file] = Outline._make(notes[_OUTLINE])
+        return self._outlines[file]
 
     def spans(self, file: File, query: str) -> tuple[Span, ...]:
         notes = self._notes.get(file) or self._notes_on(file)
@@ -113,25 +116,16 @@ class Sources:
         return list(map(Definition._make, notes[span]))
 
     def binds(self, file: File, name: str) -> bool:
-        """Whether its text looks as if it gave this name a value, other than by importing it from its own package."""
         notes, query = self._notes_on(file), f"binds {name}"
         if query not in notes:
-            text, word = self._for_note(file), re.escape(name.encode())
-            bound = rb"\b(?:def|class|as|for|global) +%b\b|\b%b *(?:,[\w, ]*)?(?::[^\n=]*)?=[^=]" % (word, word)
             package = file.relative.rpartition("/")[0].replace("/", ".")
-            imports = (entry for entry in self.outline(file).imports if entry[:2] not in ((1, ""), (0, package)))
-            imported = any(
-                name in members or (module.partition(".")[0] == name and not (level or conditional))
-                for level, module, members, conditional in imports
-            )
-            # Nothing is known of what another project's star import brings.
-            imported = imported or any(
-                "*" in e[2] and not e[0] and e[1].partition(".")[0] != package.partition(".")[0]
-                for e in self.outline(file).imports
-            )
-            notes[query] = (
-                imported or b"def __getattr__" in text or bool(name.encode() in text and re.search(bound, text))
-            )
+            notes[query] = looks_bound(self._for_note(file), name) or is_imported(self.outline(file), package, name)
+        return bool(notes[query])
+
+    def may_register(self, file: File, name: str) -> bool:
+        notes, query = self._notes_on(file), f"registers {name}"
+        if query not in notes:
+            notes[query] = may_register(self._for_note(file), name)
         return bool(notes[query])
 
     def _for_note(self, file: File) -> bytes:

@@ -9,7 +9,7 @@ from wheelcheck.startup.classes import is_a, method, model_class
 from wheelcheck.startup.containers import get_item, set_item
 from wheelcheck.startup.errors import exception, fail, may_catch
 from wheelcheck.startup.extensions import create_module, load_extension
-from wheelcheck.startup.finder import Found, absolute_name, find_module, module_suffixes
+from wheelcheck.startup.finder import Found, find_module, module_suffixes, resolved_name
 from wheelcheck.startup.protocols import each, exact, items, path, some, special
 from wheelcheck.startup.runtime import Runtime, Way
 from wheelcheck.startup.sources import is_source
@@ -48,16 +48,11 @@ MODULES = {"importlib": importlib, "importlib.util": util, "importlib.machinery"
 MODULES |= {"pkgutil": pkgutil, "runpy": runpy, "inspect": inspect}
 
 
-def _full_name(name: str, package: Value) -> str:
-    bare = name.lstrip(".")
-    return absolute_name(bare, len(name) - len(bare), package)
-
-
 @importlib.function("import_module", takes=UNKNOWN)
 def _import_module(rt: Runtime, name: Value, package: Value = None) -> Value:
     name = unwrapped(name)
     if isinstance(name, str) and (isinstance(package, str) or not name.startswith(".")):
-        return rt.import_module(_full_name(name, package))
+        return rt.import_module(resolved_name(name, package))
     if type(name) is Unknown and name.prefix.startswith(".") and isinstance(package, str):
         name = concatenated([package, name])
     return rt.import_unknown(name if type(name) is Unknown else unknown(name, package))
@@ -97,7 +92,7 @@ def _spec_of(rt: Runtime, namespace: Value) -> Value:
 def _find_spec(rt: Runtime, name: Value, package: Value = None) -> Value:
     if not isinstance(name, str):
         return unknown(name)
-    parent_name, _, last = (name := _full_name(name, package)).rpartition(".")
+    parent_name, _, last = (name := resolved_name(name, package)).rpartition(".")
     if name.partition(".")[0] in standard_modules(rt.target):
         return _spec(name, Unknown("where the standard library is"))
     if type(module := rt.store.get(rt.python.modules, name)) is Module:

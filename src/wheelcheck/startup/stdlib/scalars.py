@@ -20,6 +20,7 @@ _NEVER_LONGER = """capitalize casefold count endswith find index isalnum isalpha
     removesuffix rfind rindex rpartition rsplit rstrip split splitlines startswith strip
     swapcase title upper hex"""
 _SAFE_CODECS = re.compile(r"(?i)utf[-_]?(8|16|32)([-_]?(sig|le|be))?|(us-)?ascii|latin[-_]?1|cp\d{3,4}|iso-?8859-\d+")
+_MAX_JOINED_CHOICES = 4
 _HANDLERS = ("strict", "ignore", "replace", "surrogateescape", "surrogatepass", "backslashreplace")
 
 
@@ -123,7 +124,11 @@ def _join(rt: Runtime, self: Value, values: Value) -> Value:
         return joined(rt, [piece for part in parts for piece in (separator, part)][1:])
 
     separator, given = unwrapped(self), exact(rt, values)
-    return given if isinstance(given, Unknown) else of(list(map(unwrapped, given)))
+    if isinstance(given, Unknown):
+        return given
+    # Each choice doubles the strings that would be made.
+    many = sum(type(part) is Choice for part in given) > _MAX_JOINED_CHOICES
+    return of([unknown(part) if many and type(part) is Choice else unwrapped(part) for part in given])
 
 
 @method(STR, "format", takes=Takes.UNKNOWN)

@@ -11,6 +11,8 @@ from wheelcheck.startup.survey.mentions import IMPORTS, LOADS
 
 PROBES = "<probes>"
 """Stands for a load of a library that is the system's or a driver's, by a constant name."""
+FROM = "from "
+"""Begins the reference to a module that names are imported from."""
 
 _LOADERS = frozenset({"CDLL", "WinDLL", "PyDLL", "OleDLL", "dlopen"})
 _LIBRARY_LOADERS = frozenset({"cdll", "windll", "pydll", "oledll"})
@@ -80,6 +82,9 @@ def references(nodes: Iterable[ast.AST], *, called: bool = True) -> frozenset[st
         elif isinstance(node, ast.alias):
             # A loader that keeps its name is seen where it is used, which may be only to probe for a driver.
             found.update([f".{node.name}"] if node.asname or node.name not in _LOADERS else ())
+        elif isinstance(node, ast.ImportFrom):
+            found.add(f"{FROM}{'.' * node.level}{node.module or ''}")
+            pending += node.names
         elif isinstance(node, ast.arg):
             local.add(node.arg)
         elif _is_probe(node):

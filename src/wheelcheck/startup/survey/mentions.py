@@ -47,13 +47,15 @@ def primitive_places(text: bytes, kind: str) -> Iterator[int]:
                 yield at
 
 
+def whole_words(text: bytes, word: bytes) -> Iterator[int]:
+    return (
+        at for at in _occurrences(text, word) if not (_WORD.match(text, at - 1) or _WORD.match(text, at + len(word)))
+    )
+
+
 def _places(text: bytes, query: str) -> Iterator[int]:
     word = query.lstrip(".=").encode()
-    whole = [
-        at
-        for at in _occurrences(text, word)
-        if not (_WORD.match(text, at - 1) or _WORD.match(text, at + len(word)))
-    ]  # fmt: skip
+    whole = list(whole_words(text, word)) if word in text else []
     if whole and not query.startswith("="):
         imported = rb"import *\*|import *(?:\([^)]*|(?:.|\\\n)*)\b%b\b" % re.escape(word)
         if query.startswith(".") or not re.search(imported, text):

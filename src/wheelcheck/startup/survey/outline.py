@@ -9,10 +9,17 @@ _IMPORT = rb"(?:from +(\.*) *([\w.]*) +import *(\((?:[^)#]++|#.*+)*+\)|(?:[^\n\\
 _BLOCK = rb".*+(?:\n(?:[ \t)\]}#].*+|(?:else|elif|except|finally)\b.*+|(?=\n)))*+"
 _STATEMENT = re.compile(rb"\n(?=[\w(\[])(?:%b(?![;\\])|(?!def |class |async )(%b))" % (_IMPORT, _BLOCK))
 _NESTED_IMPORT = re.compile(rb"(?:^|[\n;:])[ \t]*" + _IMPORT)
-_TRIPLE_QUOTE = re.compile(b"\"\"\"|'''")
+_REST = re.compile(_BLOCK)
+_COMPOUND = re.compile(rb"(?:if|try|with|for|while)\b")
+_DOUBLE, _SINGLE = b'"' * 3, b"'" * 3
+_TRIPLE_QUOTE = re.compile(b"%b|%b" % (_DOUBLE, _SINGLE))
 _NEVER_RUNS = re.compile(rb"if +(?:\w+\.)?(?:TYPE_CHECKING|False|__name__ *== *.__main__.) *:")
 _ONLY_BINDS = re.compile(rb"\w+ *[:,=]|del |[a-z]{1,2}['\"]")
-_STEERS_IMPORTS = re.compile(rb"import_module|__import__|sys\.(?:path|meta_path|modules\[)|__path__")
+_CONSTANT_NAME = rb"""\(['"](\w[\w.]*)['"]\)"""
+_IMPORTS_BY_CALL = re.compile(b"import_module" + _CONSTANT_NAME)
+_STEERS_IMPORTS = re.compile(
+    rb"import_module(?!%b)|__import__|sys\.(?:path|meta_path|modules\[[^=\n]*\] *=[^=])|__path__" % _CONSTANT_NAME
+)
 _ALIAS_OR_COMMENT = re.compile(rb"#.*|\bas +\w+")
 _PUNCTUATION_TO_SPACE = bytes.maketrans(b"(),\\", b"    ")
 
@@ -38,36 +45,61 @@ def normalised(source: bytes) -> bytes:
 
 def outline(text: bytes) -> Outline:
     imports: list[Import] = []
-    kept: list[re.Match[bytes]] = []
-    position, inside, mixed = 0, None, b"'''" in text
+    kept: list[tuple[int, int]] = []
+    position, end, inside, mixed = 0, 0, None, _SINGLE in text
     has_effects = steers = has_blocks = False
     for match in _STATEMENT.finditer(text):
-        for quote in _TRIPLE_QUOTE.findall(text, position, match.start()) if mixed else ():
-            inside = None if quote == inside else inside or quote
-        if not mixed and text.count(b'"""', position, match.start()) % 2:
-            inside = None if inside else b'"""'
-        position, block = match.start(), match[5]
-        if inside or (block and _NEVER_RUNS.match(block) and b"\nel" not in block):
+        if (start := match.start()) < end:
             continue
-        if block is None:
+        inside, position = _open_quote(text, position, start, inside, mixed=mixed), start
+        if inside:
+            continue
+        if match[5] is None:
             imports += _imports(match, conditional=False)
-            kept.append(match)
+            kept.append(match.span())
+            continue
+        end = _end_of_block(text, start, match.end()) if _COMPOUND.match(match[5]) else match.end()
+        block = text[start + 1 : end]
+        running = block.find(b"\nel") if _NEVER_RUNS.match(block) else 0
+        if running < 0:
             continue
         has_effects = has_effects or not _ONLY_BINDS.match(block)
         steers = steers or ((b"_" in block or b"sys." in block) and bool(_STEERS_IMPORTS.search(block)))
-        start = block.find(b"\nel") if _NEVER_RUNS.match(block) else 0
-        if b"import" in block and (nested := list(_NESTED_IMPORT.finditer(block, start))):
-            imports += (entry for statement in nested for entry in _imports(statement, conditional=True))
-            kept.append(match)
+        if b"import" in block and (nested := _nested_imports(block, running)):
+            imports += nested
+            kept.append((start, end))
             has_blocks = True
     return Outline(tuple(imports), _only(text, kept) if has_blocks else "", has_effects, steers)
 
 
-def _only(text: bytes, statements: list[re.Match[bytes]]) -> str:
+def _open_quote(text: bytes, start: int, end: int, inside: bytes | None = None, *, mixed: bool = True) -> bytes | None:
+    """Of the string that is still open at `end`. Unless the two kinds are `mixed`, counting is enough."""
+    if not mixed:
+        return inside if text.count(_DOUBLE, start, end) % 2 == 0 else None if inside else _DOUBLE
+    for quote in _TRIPLE_QUOTE.findall(text, start, end):
+        inside = None if quote == inside else inside or quote
+    return inside
+
+
+def _end_of_block(text: bytes, start: int, end: int) -> int:
+    """A line of a string ends no block, though it is not indented."""
+    while (quote := _open_quote(text, start, end)) and (close := text.find(quote, end)) >= 0:
+        rest = _REST.match(text, close + len(quote))
+        assert rest is not None
+        start, end = rest.span()
+    return end
+
+
+def _nested_imports(block: bytes, start: int) -> list[Import]:
+    stated = (entry for match in _NESTED_IMPORT.finditer(block, start) for entry in _imports(match, conditional=True))
+    return [*stated, *((0, name.decode(), (), True) for name in _IMPORTS_BY_CALL.findall(block, start))]
+
+
+def _only(text: bytes, statements: list[tuple[int, int]]) -> str:
     parts, position = list[bytes](), 0
-    for match in statements:
-        parts += (b"\n" * text.count(b"\n", position, match.start()), match[0])
-        position = match.end()
+    for start, end in statements:
+        parts += (b"\n" * text.count(b"\n", position, start), text[start:end])
+        position = end
     return b"".join(parts)[1:].decode("utf-8", "replace")
 
 
