@@ -17,7 +17,8 @@ from wheelcheck.api.verdicts import conclude, each, gated, not_checked
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Finding, Repair, Report, TargetReport
-from wheelcheck.options import Environment, Policy, RepairOptions
+from wheelcheck.options import Environment, Policy
+from wheelcheck.options.repair import RepairOptions
 from wheelcheck.progress import Progress
 from wheelcheck.repairs.core import Auditor, Outcome, repair_wheel
 from wheelcheck.repairs.wheelhouse import Wheelhouse

@@ -3,17 +3,38 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from wheelcheck.binary import elf, macho, pe
 from wheelcheck.binary.base import Binary, FormatError, Image
-from wheelcheck.binary.edit import Edit
 
-FORMATS: dict[str, type[Binary]] = {kind.format: kind for kind in (pe.PortableExecutable, elf.Elf, macho.MachO)}
-_READERS = ((pe.MAGIC, pe.read), (elf.MAGIC, elf.read), (macho.MAGIC, macho.read))
-_MAGIC = ((pe.MAGIC, pe.PortableExecutable), (elf.MAGIC, elf.Elf), (macho.MAGIC, macho.MachO))
+if TYPE_CHECKING:
+    from wheelcheck.binary.edit import Edit
+
+# A Java class file begins like a fat Mach-O file, but goes on with a version where that has a small count.
+_FAT = (b"\xca\xfe\xba%c\0\0\0%c" % (width, count) for width in (0xBE, 0xBF) for count in range(1, 9))
+_MAGIC = {"PE": (b"MZ",), "ELF": (b"\x7fELF",), "Mach-O": (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", *_FAT)}
+
+
+def _reader(format: str) -> tuple[type[Binary], Callable[[Image], tuple[Binary, ...]]]:
+    """Most runs meet one format, and import only that."""
+    if format == "PE":
+        from wheelcheck.binary import pe
+
+        return pe.PortableExecutable, pe.read
+    if format == "ELF":
+        from wheelcheck.binary import elf
+
+        return elf.Elf, elf.read
+    from wheelcheck.binary import macho
+
+    return macho.MachO, macho.read
+
+
+def class_of(format: str) -> type[Binary]:
+    return _reader(format)[0]
 
 
 @contextmanager
@@ -26,16 +47,16 @@ def _damage_reported() -> Iterator[None]:
 
 def format_of(head: bytes) -> str | None:
     """By the first bytes of a file."""
-    return next((kind.format for magic, kind in _MAGIC if head.startswith(magic)), None)
+    return next((format for format, magic in _MAGIC.items() if head.startswith(magic)), None)
 
 
 def read_binary(image: Image) -> tuple[Binary, ...]:
     """One `Binary` for each architecture in the file. Raises `FormatError`."""
     head = image.read(0, min(8, image.size))
-    for magic, reader in _READERS:
-        if head.startswith(magic):
-            with _damage_reported():
-                return reader(image)
+    if format := format_of(head):
+        _, read = _reader(format)
+        with _damage_reported():
+            return read(image)
     raise FormatError("is not a native binary" if head else "is empty")
 
 
@@ -44,6 +65,13 @@ def edit_binary(path: Path, binary: Binary, edit: Edit) -> None:
     # An audit needs none of the editors.
     from wheelcheck.binary import elf_edit, macho_edit, pe_edit
 
-    editors = {pe.PortableExecutable: pe_edit.apply, elf.Elf: elf_edit.apply, macho.MachO: macho_edit.apply}
+    editors = {"PE": pe_edit.apply, "ELF": elf_edit.apply, "Mach-O": macho_edit.apply}
     with _damage_reported():
-        editors[type(binary)](path, edit)
+        editors[binary.format](path, edit)
+
+
+class _Formats:
+    __getitem__ = staticmethod(class_of)
+
+
+FORMATS = _Formats()

@@ -14,7 +14,6 @@ from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
 from wheelcheck.binary.clues import clues
 from wheelcheck.binary.elf_hardware import Segment
 
-MAGIC = b"\x7fELF"
 _ET_EXEC = 2
 _PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE, _PT_TLS, _PT_GNU_STACK = 1, 2, 3, 4, 7, 0x6474E551
 _NEEDED, _PLTRELSZ, _HASH, _STRTAB, _SYMTAB, _RELA, _STRSZ, _SONAME, _RPATH = 1, 2, 4, 5, 6, 7, 10, 14, 15

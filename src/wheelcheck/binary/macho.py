@@ -11,9 +11,7 @@ from wheelcheck.binary import macho_signature
 from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
 from wheelcheck.binary.clues import clues
 
-_THIN_64, _THIN_32, FAT, _FAT_64 = b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf"
-# A Java class file begins like a fat file, but goes on with a version where that has a small count.
-MAGIC = (_THIN_64, _THIN_32, *(magic + count.to_bytes(4) for magic in (FAT, _FAT_64) for count in range(1, 9)))
+_THIN_64, FAT, _FAT_64 = b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf"
 HEADER_SIZE = 32
 SEGMENT, CODE_SIGNATURE = 0x19, 0x1D
 _SYMTAB, _ID, _BUILD_VERSION, _RPATH = 0x2, 0xD, 0x32, 0x8000001C

@@ -12,7 +12,6 @@ from wheelcheck.binary import cuda
 from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
 from wheelcheck.binary.clues import clues
 
-MAGIC = b"MZ"
 EXPORT, IMPORT, RESOURCE, CERTIFICATE, DEBUG, LOAD_CONFIG, BOUND_IMPORT, DELAY_IMPORT = 0, 1, 2, 4, 6, 10, 11, 13
 SECTION_LAYOUT = "<8x4I12xI"
 _MACHINES = {0x14C: "x86", 0x8664: "x86_64", 0xAA64: "arm64", 0x1C4: "armv7l"}

@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 
 from wheelcheck.machine.distribution import Distribution, File
-from wheelcheck.options import RepairOptions
+from wheelcheck.options.repair import RepairOptions
 from wheelcheck.repairs.plan import RefusalError
 from wheelcheck.startup.sources import MAX_SOURCE_SIZE, python_files
 

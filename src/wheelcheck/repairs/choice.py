@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.facts import FactStore
-from wheelcheck.options import RepairOptions
+from wheelcheck.options.repair import RepairOptions
 from wheelcheck.platforms import LINUX, MACOS, WINDOWS
 from wheelcheck.repairs.plan import Plan
 from wheelcheck.repairs.strategy import Strategy

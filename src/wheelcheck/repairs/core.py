@@ -12,7 +12,7 @@ from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.facts import FactStore
 from wheelcheck.machine.machine import Setup
 from wheelcheck.model import Finding, Repair, TargetReport
-from wheelcheck.options import RepairOptions
+from wheelcheck.options.repair import RepairOptions
 from wheelcheck.platforms import LAYOUTS
 from wheelcheck.repairs.choice import strategies_for
 from wheelcheck.repairs.draft import Draft, Workshop

@@ -9,7 +9,7 @@ from wheelcheck.binary.macho import MachO
 from wheelcheck.errors import UsageError
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Finding
-from wheelcheck.options import RepairOptions
+from wheelcheck.options.repair import RepairOptions
 from wheelcheck.repairs.plan import RefusalError
 from wheelcheck.repairs.strategy import Strategy
 from wheelcheck.rules import Examination

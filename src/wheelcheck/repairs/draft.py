@@ -18,7 +18,7 @@ from wheelcheck.errors import InputError, describe
 from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.facts import FactStore
 from wheelcheck.model import Action
-from wheelcheck.options import RepairOptions
+from wheelcheck.options.repair import RepairOptions
 from wheelcheck.repairs.hook import insert, patch_text
 from wheelcheck.repairs.plan import Item, RefusalError
 from wheelcheck.repairs.strategy import Strategy

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.facts import Facts, FactStore
-from wheelcheck.options import RepairOptions
+from wheelcheck.options.repair import RepairOptions
 from wheelcheck.systems.names import unhashed
 
 _HASH_LENGTH = 16

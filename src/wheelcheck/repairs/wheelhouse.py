@@ -12,7 +12,7 @@ from threading import Event
 from wheelcheck.errors import InputError, describe
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Action, Repair
-from wheelcheck.options import RepairOptions
+from wheelcheck.options.repair import RepairOptions
 from wheelcheck.repairs.draft import Draft
 from wheelcheck.repairs.paperwork import Papers
 from wheelcheck.storage import replacing

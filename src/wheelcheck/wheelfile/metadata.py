@@ -3,32 +3,35 @@
 from __future__ import annotations
 
 import re
+from email.parser import HeaderParser
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
-from packaging.markers import Marker
-from packaging.metadata import parse_email
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError
 from wheelcheck.platforms import PLATFORMS
 
+if TYPE_CHECKING:
+    from packaging.markers import Marker
+    from packaging.requirements import Requirement
+
 
 def parse_headers(data: bytes) -> dict[str, list[str]]:
-    """Fields by lower-case name, whether or not they are core metadata."""
+    """Fields by lower-case name, read with the parser that pip uses."""
     # The description that follows the headers can be long.
     head = re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]
-    known, others = parse_email(head.decode("utf-8-sig", "replace"))
-    fields = others | {
-        key.replace("_", "-"): value if isinstance(value, list) else [str(value)] for key, value in known.items()
-    }
-    return {name: [re.sub(r"\r?\n", "", value).strip() for value in values] for name, values in fields.items()}
+    fields: dict[str, list[str]] = {}
+    for name, value in HeaderParser().parsestr(head.decode("utf-8-sig", "replace")).items():
+        fields.setdefault(name.lower(), []).append(re.sub(r"\r?\n", "", value).strip())
+    return fields
 
 
 @lru_cache(maxsize=4096)
 def _requirement(line: str) -> Requirement | None:
     """The wheels of one project repeat each other's lines."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
     try:
         return Requirement(line)
     except (InvalidRequirement, RecursionError):
@@ -40,6 +43,8 @@ def python_allowed(requires_python: str | None, version: str) -> bool:
     """Installers ignore a Requires-Python that they cannot parse."""
     if not requires_python:
         return True
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
     try:
         return SpecifierSet(requires_python).contains(version, prereleases=True)
     except InvalidSpecifier:
