@@ -106,6 +106,10 @@ class Distribution:
         return [name for name in self.record if name not in present and not name.endswith(("/", ".pyc"))]
 
     @cached_property
+    def python_files(self) -> list[File]:
+        return [file for file in self.files if file.scheme == "site" and file.name[-3:].lower() == ".py"]
+
+    @cached_property
     def native_candidates(self) -> dict[File, str | None]:
         """What is named as a binary of any system; and, with its format, what has another name and starts as one."""
         files = sorted(
@@ -124,13 +128,18 @@ class Distribution:
     def prefetch(self, files: Iterable[File]) -> None:
         """Announce reads, so that a remote wheel can fetch them together."""
 
+    def contents(self, files: Iterable[File]) -> Iterator[tuple[File, bytes]]:
+        """Of many small files."""
+        return ((file, file.read()) for file in files)
+
     def overlaid(self, added: Iterable[File], removed: Iterable[str] = ()) -> Self:
         """This distribution as it would be after a repair."""
         new = {file.name: file for file in added}
         gone = {*removed, *new}
         twin = copy.copy(self)
         twin.absent = self.absent
-        vars(twin).pop("native_candidates", None)
+        for derived in ("native_candidates", "python_files"):
+            vars(twin).pop(derived, None)
         twin.files = [*(file for file in self.files if file.name not in gone), *new.values()]
         return twin
 
@@ -162,6 +171,14 @@ class WheelDistribution(Distribution):
 
     def prefetch(self, files: Iterable[File]) -> None:
         self.archive.prefetch(file.content for file in files if isinstance(file.content, Member))
+
+    def contents(self, files: Iterable[File]) -> Iterator[tuple[File, bytes]]:
+        view = self.archive.in_order() if self.archive.source.verified else None
+        for file in files:
+            yield (
+                file,
+                b"".join(view.chunks(file.content)) if view and isinstance(file.content, Member) else file.read(),
+            )
 
 
 class Shelf:

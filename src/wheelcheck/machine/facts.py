@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from wheelcheck.binary import FORMATS, read_binary
+from wheelcheck.binary import class_of, read_binary
 from wheelcheck.binary.base import READER_VERSION, Binary, FormatError
 from wheelcheck.cache import Cache
 from wheelcheck.errors import WheelcheckError
@@ -139,7 +139,7 @@ class FactStore:
             return self._read(file)
         if stored := self._cache.get("binaries", key):
             self._recalled.add(file)
-            return Facts(tuple(FORMATS[kind].load(fields) for kind, fields in stored[1]), stored[0])
+            return Facts(tuple(class_of(kind).load(fields) for kind, fields in stored[1]), stored[0])
         facts = self._read(file)
         if not (facts.unreadable or facts.tampered):
             self._cache.put("binaries", key, (facts.digest, [(part.format, part.dump()) for part in facts.slices]))

@@ -8,7 +8,7 @@ from functools import cached_property
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.repairs.plan import RefusalError
-from wheelcheck.startup.sources import MAX_SOURCE_SIZE, python_files
+from wheelcheck.startup.sources import MAX_SOURCE_SIZE
 
 CUSTOM_MARKER = re.compile(
     rb"(?m)(?:^|(?<=\A\xef\xbb\xbf))#[ \t]*(?:delvewheel|wheelcheck)[ \t]*:[ \t]*patch[ \t]*(?:\r\n|\n|\Z)"
@@ -20,7 +20,7 @@ _NAMESPACE_DECLARATION = re.compile(rb".*(extend_path|declare_namespace)\(.*")
 class Anchors:
     def __init__(self, wheel: Distribution, options: RepairOptions) -> None:
         self._options = options
-        self._files = {file.relative: file for file in python_files(wheel) if file.size <= MAX_SOURCE_SIZE}
+        self._files = {file.relative: file for file in wheel.python_files if file.size <= MAX_SOURCE_SIZE}
         self._usable: dict[str, bool] = {}
 
     def _is_regular(self, folder: str) -> bool:

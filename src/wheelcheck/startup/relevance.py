@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup.finder import absolute_name, resolved_name
-from wheelcheck.startup.sources import MAX_SOURCE_SIZE, Sources, python_files
+from wheelcheck.startup.sources import MAX_SOURCE_SIZE, Sources
 from wheelcheck.startup.survey.definitions import FROM, PROBES, Definition
 from wheelcheck.startup.survey.mentions import IMPORTS, LOADS, Span, primitive_places
 
@@ -179,17 +179,25 @@ class Relevance:
 
     def _part(self, distribution: Distribution) -> _Part:
         if distribution.name not in self._parts:
+            # A repair's view of the subject has files of the original.
             is_subject = distribution.name == self._machine.subject.name
-            files = list(filter(is_for_users, python_files(self._machine.subject if is_subject else distribution)))
-            part = _Part(distribution, wide=True)
-            part.pool = dict.fromkeys(files)
-            while self._step(part, _WIDE):
-                pass
-            if not part.complete:
+            distribution = self._machine.subject if is_subject else distribution
+            if (part := self._traced_widely(distribution)) is None:
                 part = _Part(distribution, wide=False)
-                part.homes = [(file, LOADS) for file in files] if is_subject else []
+                part.homes = [(file, LOADS) for file in distribution.python_files if is_subject and is_for_users(file)]
             self._parts[distribution.name] = part
         return self._parts[distribution.name]
+
+    def _traced_widely(self, distribution: Distribution) -> _Part | None:
+        if self.sources.is_narrow(distribution):
+            return None
+        part = _Part(distribution, wide=True)
+        part.pool = dict.fromkeys(filter(is_for_users, distribution.python_files))
+        while self._step(part, _WIDE):
+            pass
+        if not part.complete:
+            self.sources.note_narrow(distribution)
+        return part if part.complete else None
 
     def _settle(self) -> None:
         while sum(self._step(part, _NARROW) + self._borrow(part) for part in self._parts.values()):
@@ -248,7 +256,7 @@ class Relevance:
     def _importers(self, part: _Part, other: Distribution) -> list[File]:
         key = part.distribution.name, other.name, len(part.pool)
         if key not in self._naming:
-            tops = {file.relative.partition("/")[0].partition(".")[0] for file in python_files(other)}
+            tops = {file.relative.partition("/")[0].partition(".")[0] for file in other.python_files}
             self._naming[key] = [file for file in part.pool if any(self.sources.spans(file, f"={top}") for top in tops)]
         return self._naming[key]
 

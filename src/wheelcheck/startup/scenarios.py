@@ -11,7 +11,7 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.startup.flow import PathEndedError
 from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.parsing import parse_text
-from wheelcheck.startup.sources import MAX_SOURCE_SIZE, python_files
+from wheelcheck.startup.sources import MAX_SOURCE_SIZE
 from wheelcheck.startup.values import Module, present
 
 _NOT_FOR_USERS = re.compile(r"(?i)_.*|tests?|test_.*|testing|conftest|demos?|examples?|scripts|setup|docs?|benchmarks?")
@@ -125,7 +125,7 @@ def _named(rt: Interpreter, files: Iterable[File]) -> Iterator[tuple[str, File]]
 
 def outermost_modules(machine: Machine) -> list[File]:
     """The top-level modules, and the packages that lie in no other, though perhaps in a namespace."""
-    files = python_files(machine.subject)
+    files = machine.subject.python_files
     packages = {file.relative.rpartition("/")[0]: file for file in files if file.basename[:-3] == "__init__"}
 
     def is_outermost(folder: str) -> bool:

@@ -10,12 +10,12 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.startup.parsing import Parsed, parse_file, parse_text
 from wheelcheck.startup.survey.bindings import is_imported, looks_bound, may_register
 from wheelcheck.startup.survey.definitions import Definition, definitions
-from wheelcheck.startup.survey.mentions import LOADS, Span, spans
+from wheelcheck.startup.survey.mentions import LOADS, Span, may_hold, spans
 from wheelcheck.startup.survey.outline import Outline, normalised, outline
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
-_NOTES_VERSION = 4
+_NOTES_VERSION = 5
 """Part of the cache's keys. Raise it when anything in `survey` changes its output."""
 _CACHED_FROM = 20
 _MAX_HELD = 48 << 20
@@ -29,13 +29,13 @@ def is_source(file: File) -> bool:
     return file.name[-4:].lower().endswith((".py", ".pyw"))
 
 
-def python_files(distribution: Distribution) -> list[File]:
-    return [file for file in distribution.files if file.scheme == "site" and file.name[-3:].lower() == ".py"]
-
-
 def _content_key(file: File) -> object:
     content = file.content
     return (file.name, content.crc, content.size) if isinstance(content, Member) else file
+
+
+def _listing(distribution: Distribution) -> tuple[object, ...]:
+    return tuple(map(_content_key, distribution.python_files))
 
 
 class Sources:
@@ -48,30 +48,48 @@ class Sources:
         self._trees: dict[object, Parsed | None] = {}
         self._held: dict[File, bytes] = {}
         self._held_size = 0
+        self._normal: set[File] = set()
         self._checked: set[File] = set()
         self._keys: dict[Distribution, str] = {}
+        self._narrow: set[tuple[object, ...]] = set()
         self._unsaved: set[Distribution] = set()
         self._fetched: set[Distribution] = set()
 
     def survey(self, subject: Distribution) -> None:
         """Read every file, past the disk cache, since the bytes at hand are in question."""
-        files = [file for file in python_files(subject) if file not in self._checked]
+        files = [file for file in subject.python_files if file not in self._checked and file.size <= MAX_SOURCE_SIZE]
         self._checked.update(files)
-        self._keys.update((file.owner, "") for file in files)
-        for file in files:
-            self.text(file)
+        self._keys.update(dict.fromkeys({subject, *(file.owner for file in files)}, ""))
+        subject.prefetch(files)
+        for file, content in subject.contents(files):
+            self._hold(file, content)
 
-    def text(self, file: File) -> bytes:
-        """Normalised, and empty beyond the limit of size."""
+    def _hold(self, file: File, content: bytes) -> None:
+        if self._held_size > _MAX_HELD:
+            self._release()
+        self._held[file] = content
+        self._held_size += len(content)
+        self._normal.discard(file)
+
+    def _release(self) -> None:
+        self._held, self._held_size, self._normal = {}, 0, set()
+
+    def _content(self, file: File) -> bytes:
+        """As it is stored, and empty beyond the limit of size."""
         if file not in self._held:
             if file.owner not in self._fetched:
                 self._fetched.add(file.owner)
-                file.owner.prefetch(python_files(file.owner))
-            if self._held_size > _MAX_HELD:
-                self._held, self._held_size = {}, 0
-            self._held[file] = normalised(file.read()) if file.size <= MAX_SOURCE_SIZE else b""
-            self._held_size += len(self._held[file])
+                file.owner.prefetch(file.owner.python_files)
+            self._hold(file, file.read() if file.size <= MAX_SOURCE_SIZE else b"")
         return self._held[file]
+
+    def text(self, file: File) -> bytes:
+        """Normalised."""
+        content = self._content(file)
+        if file not in self._normal and file.size <= MAX_SOURCE_SIZE:
+            self._normal.add(file)
+            content = self._held[file] = normalised(content)
+        return content
 
     def parsed(self, file: File) -> Parsed | None:
         key = _content_key(file)
@@ -99,7 +117,10 @@ class Sources:
     def spans(self, file: File, query: str) -> tuple[Span, ...]:
         notes = self._notes.get(file) or self._notes_on(file)
         if query not in notes:
-            notes[query] = spans(self._for_note(file), query)
+            self._unsaved.add(file.owner)
+            # Most files do not hold it, and need not be normalised.
+            worth_it = file in self._normal or may_hold(self._content(file), query)
+            notes[query] = spans(self.text(file), query) if worth_it else ()
         found: tuple[Span, ...] = notes[query]
         return found
 
@@ -128,6 +149,16 @@ class Sources:
             notes[query] = may_register(self._for_note(file), name)
         return bool(notes[query])
 
+    def is_narrow(self, distribution: Distribution) -> bool:
+        """Whether it is known to be. Finding out takes a search of all its files, so that is kept with their notes."""
+        if distribution not in self._keys:
+            self._recall(distribution)
+        return _listing(distribution) in self._narrow
+
+    def note_narrow(self, distribution: Distribution) -> None:
+        self._narrow.add(_listing(distribution))
+        self._unsaved.add(distribution)
+
     def _for_note(self, file: File) -> bytes:
         self._unsaved.add(file.owner)
         return self.text(file)
@@ -140,16 +171,20 @@ class Sources:
         return self._notes[file]
 
     def _recall(self, dependency: Distribution) -> None:
-        files = python_files(dependency)
-        listing = list(map(_content_key, files))
-        cacheable = len(files) >= _CACHED_FROM and all(isinstance(file.content, Member) for file in files)
+        listing = _listing(dependency)
+        cacheable = len(listing) >= _CACHED_FROM and all(isinstance(content, tuple) for content in listing)
         key = f"{_NOTES_VERSION} {hashlib.sha256(repr(listing).encode()).hexdigest()}" if cacheable else ""
         self._keys[dependency] = key
-        for content, notes in zip(listing, (key and self._cache.get("sources", key)) or (), strict=False):
+        narrow, stored = (key and self._cache.get("sources", key)) or (False, ())
+        self._narrow.update([listing] if narrow else ())
+        for content, notes in zip(listing, stored, strict=False):
             self._by_content.setdefault(content, notes)
 
     def save(self) -> None:
+        """At the end of a replay. A later one needs the notes, and hardly any text."""
+        self._release()
         for distribution in self._unsaved:
             if key := self._keys.get(distribution):
-                self._cache.put("sources", key, [self._notes_on(file) for file in python_files(distribution)])
+                notes = [self._notes_on(file) for file in distribution.python_files]
+                self._cache.put("sources", key, (self.is_narrow(distribution), notes))
         self._unsaved.clear()

@@ -29,6 +29,7 @@ _RUN_BY_USE = frozenset(
     f"__{name}__"
     for name in ("init", "new", "post_init", "call", "getattr", "getitem", "get", "enter", "init_subclass")
 )
+_NOT_RUN = frozenset({"annotation", "returns", "ctx", "op", "ops", "type_comment"})
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -54,63 +55,61 @@ def _is_probe(node: ast.AST) -> bool:
     return loads and (constant.value is None or bool(_OF_THE_MACHINE.fullmatch(str(constant.value))))
 
 
-def _primitive(node: ast.AST) -> str | None:
-    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
-        if isinstance(node.slice, ast.Constant) and node.slice.value == "PATH":
-            return LOADS
-        return IMPORTS if _name_of(node.value) == "modules" else None
-    if isinstance(node, ast.Call) and _name_of(node.func) in ("putenv", "update", "setdefault"):
-        return LOADS if "'PATH'" in ast.dump(node) else None
-    if isinstance(node, ast.Call) and _name_of(node.func) == "getattr" and node.args:
-        return LOADS if _name_of(node.args[0]) == "ctypes" and not isinstance(node.args[-1], ast.Constant) else None
-    return IMPORTS if isinstance(node, ast.Attribute) and (_name_of(node.value), node.attr) == ("sys", "path") else None
+def _stored_item(node: ast.Subscript) -> str:
+    if isinstance(node.slice, ast.Constant) and node.slice.value == "PATH":
+        return LOADS
+    return IMPORTS if _name_of(node.value) == "modules" else ""
+
+
+def _parts_of_call(node: ast.Call, found: set[str], *, called: bool) -> list[ast.AST]:
+    """Those that count. What the call itself refers to is added to `found`."""
+    name = _name_of(node.func)
+    if name in ("isinstance", "issubclass", "hasattr"):
+        return [*node.args[:1]]
+    if not called:
+        return [*node.args, *node.keywords]
+    if name in ("putenv", "update", "setdefault") and "'PATH'" in ast.dump(node):
+        found.add(LOADS)
+    if name in ("getattr", "attrgetter", "methodcaller") and node.args:
+        found.update(f".{arg.value}" for arg in node.args if isinstance(arg, ast.Constant) and type(arg.value) is str)
+        found.update([LOADS] if _name_of(node.args[0]) == "ctypes" and type(node.args[-1]) is not ast.Constant else ())
+    return [node.func, *node.args, *node.keywords]
 
 
 def references(nodes: Iterable[ast.AST], *, called: bool = True) -> frozenset[str]:
     """`called=False` leaves out what is only called: its result is not it."""
     found: set[str] = set()
     local: set[str] = set()
-    pending = list(nodes)
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Name):
-            (found if isinstance(node.ctx, ast.Load) else local).add(node.id)
-        elif isinstance(node, ast.Constant):
-            found.update([f".{node.value}"] if isinstance(node.value, str) and _LOADING.fullmatch(node.value) else ())
-        elif isinstance(node, ast.Call) and _name_of(node.func) in ("isinstance", "issubclass", "hasattr"):
-            pending += node.args[:1]
-        elif isinstance(node, ast.alias):
+    pending: list[object] = list(nodes)
+    for node in pending:
+        if type(node) is ast.Name:
+            (found if type(node.ctx) is ast.Load else local).add(node.id)
+        elif type(node) is ast.Constant:
+            found.update([f".{node.value}"] if type(node.value) is str and _LOADING.fullmatch(node.value) else ())
+        elif type(node) is ast.Attribute and not _is_probe(node):
+            found.update((f".{node.attr}", IMPORTS if node.attr == "path" and _name_of(node.value) == "sys" else ""))
+            pending.append(node.value)
+        elif type(node) is ast.Attribute or (type(node) is ast.Call and _is_probe(node)):
+            found.add(PROBES)
+        elif type(node) is ast.Call:
+            pending += _parts_of_call(node, found, called=called)
+        elif type(node) is ast.alias:
             # A loader that keeps its name is seen where it is used, which may be only to probe for a driver.
             found.update([f".{node.name}"] if node.asname or node.name not in _LOADERS else ())
-        elif isinstance(node, ast.ImportFrom):
-            found.add(f"{FROM}{'.' * node.level}{node.module or ''}")
-            pending += node.names
-        elif isinstance(node, ast.arg):
+        elif type(node) is ast.arg:
             local.add(node.arg)
-        elif _is_probe(node):
-            found.add(PROBES)
-        elif isinstance(node, ast.Call) and not called:
-            pending += (*node.args, *node.keywords)
-        else:
-            found.update((f".{node.attr}" if isinstance(node, ast.Attribute) else "", _primitive(node) or ""))
-            found.update(_named_by_string(node))
-            pending += (child for child in ast.iter_child_nodes(node) if child not in _annotations(node))
+        elif type(node) is list:
+            pending += node
+        elif isinstance(node, ast.AST):
+            if type(node) is ast.Subscript and type(node.ctx) is ast.Store:
+                found.add(_stored_item(node))
+            elif type(node) is ast.ImportFrom:
+                found.add(f"{FROM}{'.' * node.level}{node.module or ''}")
+            pending += [getattr(node, field, None) for field in node._fields if field not in _NOT_RUN]
     found -= {*local, ""} - _LOADERS
     bare = [name.removeprefix(".") for name in found]
     kinds = {LOADS: any(map(_LOADING.fullmatch, bare)), IMPORTS: not _IMPORTING.isdisjoint(bare)}
     return frozenset(found.union(kind for kind, named in kinds.items() if named))
-
-
-def _named_by_string(node: ast.AST) -> list[str]:
-    if not (isinstance(node, ast.Call) and _name_of(node.func) in ("getattr", "attrgetter", "methodcaller")):
-        return []
-    return [f".{arg.value}" for arg in node.args if isinstance(arg, ast.Constant) and isinstance(arg.value, str)]
-
-
-def _annotations(node: ast.AST) -> tuple[ast.AST | None, ...]:
-    return (
-        (node.returns,) if isinstance(node, Function) else (node.annotation,) if isinstance(node, ast.AnnAssign) else ()
-    )
 
 
 def _heading(node: Function) -> list[ast.expr]:
@@ -154,8 +153,9 @@ def definitions(body: list[ast.stmt], cls: str = "") -> Iterator[Definition]:
 def _of_statement(node: ast.stmt, cls: str) -> Iterator[Definition]:
     children = list(ast.iter_child_nodes(node))
     clauses = [child for child in children if isinstance(child, ast.ExceptHandler | ast.match_case)]
+    annotation = node.annotation if isinstance(node, ast.AnnAssign) else None
     nested = [child for child in children if isinstance(child, ast.stmt)]
-    yield _running(child for child in children if child not in (*clauses, *nested, *_annotations(node)))
+    yield _running(child for child in children if child not in (*clauses, *nested, annotation))
     yield from definitions([*nested, *(statement for clause in clauses for statement in clause.body)], cls)
     if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:

@@ -39,7 +39,7 @@ def _occurrences(text: bytes, needle: bytes) -> Iterator[int]:
 def primitive_places(text: bytes, kind: str) -> Iterator[int]:
     """The pattern is tried only around what a plain search finds, which is far quicker."""
     needles, pattern = _PRIMITIVES[kind]
-    for needle in needles:
+    for needle in filter(text.__contains__, needles):
         for at in _occurrences(text, needle):
             around = pattern.finditer(text, max(0, at - _AROUND_NEEDLE), at + _AROUND_NEEDLE)
             # The end of the span may have cut a longer word short.
@@ -61,6 +61,15 @@ def _places(text: bytes, query: str) -> Iterator[int]:
         if query.startswith(".") or not re.search(imported, text):
             return (at for at in whole if text[at - 1] in b".'\"")
     return iter(whole)
+
+
+def may_hold(source: bytes, query: str) -> bool:
+    """A test that is quicker than `spans`, and takes any line ends."""
+    return (
+        any(True for _ in primitive_places(source, query))
+        if query in _PRIMITIVES
+        else query.lstrip(".=").encode() in source
+    )
 
 
 def spans(text: bytes, query: str) -> tuple[Span, ...]:
