@@ -13,7 +13,7 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.wheels import app, core
 from tests.test_docs import blocks
-from wheelcheck.cli import wheelcheck as root_command
+from wheelcheck.cli.commands import wheelcheck as root_command
 
 BUILDS = {"linux": "cp313-manylinux_x86_64", "macos": "cp313-macosx_arm64", "windows": "cp313-win_amd64"}
 

@@ -14,7 +14,7 @@ from tests.conftest import ROOT, tool
 from tests.support import loaders
 from tests.support.native import elf, pe
 from tests.support.wheels import LINUX, app, codec, core, core_with_codec, install, make_wheel
-from wheelcheck.cli import wheelcheck as root_command
+from wheelcheck.cli.commands import wheelcheck as root_command
 from wheelcheck.cli.symptoms import SYMPTOMS
 from wheelcheck.codes import CODES
 

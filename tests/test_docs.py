@@ -11,7 +11,7 @@ import wheelcheck
 from tests.conftest import ROOT
 from tools import findings_page
 from wheelcheck.cli import config
-from wheelcheck.cli import wheelcheck as root_command
+from wheelcheck.cli.commands import wheelcheck as root_command
 
 PAGES = [ROOT / "README.md", ROOT / "sample_wheels/README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)

@@ -10,6 +10,7 @@ from tests.support.native import elf, macho, pe
 from tests.support.wheels import IMPORTS_EXT, LINUX
 from wheelcheck.binary.clues import CLUES
 from wheelcheck.host.libraries import host_tag
+from wheelcheck.installable import Installable, installable_tags
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.stdlib import standard_modules
 from wheelcheck.target import targets_for
@@ -54,7 +55,18 @@ def found(project, files, tag, **options):
 )
 def test_suffixes_are_those_of_published_wheels(tag, suffix):
     assert target(tag).extension_suffixes[0] == suffix
-    assert Tag(*tag.split("-")) in target(tag).installable_tags()
+    assert Tag(*tag.split("-")) in installable_tags(target(tag))
+
+
+def test_wheels_are_ranked_as_the_full_list_of_tags_would():
+    names = "cp312-cp312-manylinux2014_x86_64 cp313-cp313t-win_arm64 cp39-abi3-macosx_11_0_arm64 py3-none-win32"
+    names += " pp311-pypy311_pp73-musllinux_1_2_x86_64 graalpy312-graalpy250_312_native-linux_aarch64"
+    lists = {machine: installable_tags(machine) for machine in map(target, names.split())}
+    everything = {tag for tags in lists.values() for tag in tags} | {Tag("cp312", "cp312", "any")}
+    for machine, tags in lists.items():
+        installable = Installable(machine)
+        ranks = {tag: rank for tag in everything if (rank := installable.rank([tag]))}
+        assert sorted(ranks, key=ranks.get) == list(dict.fromkeys(tags))
 
 
 def test_the_running_python_is_described_truly():

@@ -15,7 +15,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wheelcheck.errors import InputError, UsageError
+from wheelcheck.errors import InputError
+from wheelcheck.quantities import parse_size
 from wheelcheck.storage import replacing
 from wheelcheck.version import __version__
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
 AREAS = ("binaries", "sources", "pages", "metadata", "wheels")
-_DEFAULT_LIMIT = "10GB"
+_DEFAULT_LIMIT = 10 * 10**9
 _ABANDONED_AFTER = 24 * 3600
 # The folder may be shared with other files, so only these names are ever counted or removed.
 _VALUE_SUFFIX = ".wheelcheck"
@@ -159,8 +160,5 @@ def _own_files(area: Path) -> Iterator[os.DirEntry[str]]:
 
 
 def size_limit() -> int:
-    text = os.environ.get("WHEELCHECK_CACHE_LIMIT") or _DEFAULT_LIMIT
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT]?)(I?)B?", text.strip().upper())
-    if not match:
-        raise UsageError(f"WHEELCHECK_CACHE_LIMIT={text} is not a size such as 500MB or 10GB")
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** " KMGT".index(match[2] or " "))
+    text = os.environ.get("WHEELCHECK_CACHE_LIMIT")
+    return parse_size(text, "WHEELCHECK_CACHE_LIMIT=") if text else _DEFAULT_LIMIT

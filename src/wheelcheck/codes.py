@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wheelcheck.errors import UsageError
 
 
-class Code(NamedTuple):
+class FindingCode(NamedTuple):
     severity: str
     summary: str
     cause: str
@@ -16,83 +16,81 @@ class Code(NamedTuple):
 
 
 CODES = {
-    "missing-library": Code(
+    "missing-library": FindingCode(
         "error",
         "A binary needs a library that nothing installed supplies.",
         "The library was on the build machine, so the wheel worked there. Users get WinError 126, `cannot open shared"
         " object file` or `Library not loaded`. Windows names the file that was asked for, not the one that is absent.",
-        "Run `wheelcheck repair --add-path FOLDER` to put it in the wheel, or require the package"
-        " that ships it. If users"
-        " must install it themselves, say so with `--assume NAME`.",
+        "Run `wheelcheck repair --add-path FOLDER` to put it in the wheel, or require the package that ships it. If"
+        " users must install it themselves, say so with `--assume NAME`.",
     ),
-    "unreachable-library": Code(
+    "unreachable-library": FindingCode(
         "error",
         "A library is installed, but not where the loader looks at that moment.",
-        "A loader searches only a few folders. For an extension on Windows they are its own folder, Python's, System32,"
-        " and those given to `os.add_dll_directory()` so far; `PATH` is not among them. On Linux and macOS they are the"
-        " run paths written in the binaries. A library that is already loaded is found by name, so order matters too.",
+        "A loader searches only a few folders. For an extension on Windows they are its own folder, Python's,"
+        " System32, and those given to `os.add_dll_directory()` so far; `PATH` is not among them. On Linux and macOS"
+        " they are the run paths written in the binaries. A library that is already loaded is found by name, so order"
+        " matters too.",
         "Run `wheelcheck repair`: it adds the folder to the search, and copies nothing from a dependency.",
     ),
-    "missing-symbol": Code(
+    "missing-symbol": FindingCode(
         "error",
         "The library that gets loaded lacks a function or variable that a binary imports.",
         "The binary was built against another version of the library, or another library of the same name was loaded"
-        " first. Users get WinError 127, `undefined symbol` or `Symbol not found`. In C++ a changed"
-        " signature is a new name. A symbol of glibc's in a musllinux wheel is missing too, as is a flat-namespace"
-        " symbol that nothing defines on macOS.",
+        " first. Users get WinError 127, `undefined symbol` or `Symbol not found`. In C++ a changed signature is a new"
+        " name. A symbol of glibc's in a musllinux wheel is missing too, as is a flat-namespace symbol that nothing"
+        " defines on macOS.",
         "Rebuild against the version that gets installed, or require the version that it was built against."
-        " `--resolution all` finds the versions that work. If the cause is a name clash, `wheelcheck"
-        " repair` renames your copy.",
+        " `--resolution all` finds the versions that work. If the cause is a name clash, `wheelcheck repair` renames"
+        " your copy.",
     ),
-    "wrong-architecture": Code(
+    "wrong-architecture": FindingCode(
         "error",
         "A binary is for another processor or operating system than the wheel's tag.",
         "Often a 32-bit library in a 64-bit wheel, or a file that lacks one slice of a universal2 wheel. Windows says"
         " WinError 193.",
         "Ship the build for the wheel's platform, or correct the tag.",
     ),
-    "corrupt-file": Code(
+    "corrupt-file": FindingCode(
         "error",
         "A file is cut short, absent, or not what RECORD says.",
-        "An upload, a download or a copy was interrupted, or the file was changed after RECORD"
-        " was written. The file that"
-        " fails to load may be an intact one that needs it.",
+        "An upload, a download or a copy was interrupted, or the file was changed after RECORD was written. The file"
+        " that fails to load may be an intact one that needs it.",
         "Rebuild the wheel, or reinstall the package. Sign and strip files before RECORD is written.",
     ),
-    "needs-redistributable": Code(
+    "needs-redistributable": FindingCode(
         "error",
         "A binary needs a Visual C++ runtime that neither Windows nor Python supplies.",
-        "Python ships `vcruntime140.dll`, but not `msvcp140.dll` or `vcomp140.dll`. Machines with Visual Studio, and CI"
-        " runners, have them; a clean machine does not. Programs in `Scripts` do not even see Python's copy.",
-        "Run `wheelcheck repair` to put the runtime in the wheel. If you require the Visual C++ Redistributable of your"
-        " users, pass `--assume vcredist`.",
+        "Python ships `vcruntime140.dll`, but not `msvcp140.dll` or `vcomp140.dll`. Machines with Visual Studio, and"
+        " CI runners, have them; a clean machine does not. Programs in `Scripts` do not even see Python's copy.",
+        "Run `wheelcheck repair` to put the runtime in the wheel. If you require the Visual C++ Redistributable of"
+        " your users, pass `--assume vcredist`.",
     ),
-    "debug-runtime": Code(
+    "debug-runtime": FindingCode(
         "error",
         "A binary is linked to a debug runtime.",
-        "These exist only where Visual Studio is installed, and may not be redistributed."
-        " Neither may `libomp140`, which"
-        " `/openmp:llvm` links to.",
+        "These exist only where Visual Studio is installed, and may not be redistributed. Neither may `libomp140`,"
+        " which `/openmp:llvm` links to.",
         "Build in release mode (`/MD`, not `/MDd`).",
     ),
-    "wrong-python": Code(
+    "wrong-python": FindingCode(
         "error",
         "A binary does not work with a Python that the wheel's tags promise.",
         "It imports a symbol that one of them does not export, has a suffix that one does not see, imports another"
         " version's Python library, or is tagged abi3 and yet linked to one version. On Linux and macOS an extension"
         " must not link to libpython at all.",
-        "Build with the Python that the tag names. For abi3, define `Py_LIMITED_API` as the tag's oldest version, which"
-        " also links to `python3.dll`.",
+        "Build with the Python that the tag names. For abi3, define `Py_LIMITED_API` as the tag's oldest version,"
+        " which also links to `python3.dll`.",
     ),
-    "abi-mismatch": Code(
+    "abi-mismatch": FindingCode(
         "error",
         "An extension was built for NumPy 1, and NumPy 2 or later gets installed.",
         "Users get `numpy.core.multiarray failed to import` or `numpy.dtype size changed`. It is a warning where the"
-        " extension reaches NumPy only on use, as those made with pybind11 or in Rust do: it imports, and may then fail"
-        " or misread arrays.",
+        " extension reaches NumPy only on use, as those made with pybind11 or in Rust do: it imports, and may then"
+        " fail or misread arrays.",
         "Build against NumPy 2, which gives an extension that works with both. Or require `numpy<2`.",
     ),
-    "platform-too-new": Code(
+    "platform-too-new": FindingCode(
         "error",
         "A binary needs a newer glibc, libstdc++, libc++ or macOS than the wheel's tag promises.",
         "Installers trust the tag, so the wheel is installed on machines where it cannot load. A symbol without a"
@@ -101,7 +99,7 @@ CODES = {
         "Build on an older base, set `MACOSX_DEPLOYMENT_TARGET` for every library, or use the tag that the finding"
         " names (`wheelcheck repair --plat TAG` on Linux).",
     ),
-    "loader-rejects": Code(
+    "loader-rejects": FindingCode(
         "error",
         "The loader refuses the file itself.",
         "glibc refuses an executable stack (from 2.41), `-z nodlopen`, a program in place of a library, misaligned"
@@ -111,27 +109,27 @@ CODES = {
         "The finding names the linker flag. On macOS, `wheelcheck repair` signs the file again and drops repeated"
         " rpaths.",
     ),
-    "unresolvable-dependency": Code(
+    "unresolvable-dependency": FindingCode(
         "error",
         "A requirement has no wheel for this platform and Python, or requirements conflict.",
         "`pip install` fails, or builds from source. It is a warning where a source archive exists.",
         "Correct the requirement or its marker. For a package that is not published yet, pass `--find-links FOLDER`.",
     ),
-    "missing-module": Code(
+    "missing-module": FindingCode(
         "error",
         "Start-up code imports a submodule that its package lacks.",
-        "Mostly the build left an extension module out, and the source tree hid that from the tests. The import is not"
-        " guarded, and nothing that ran before it could have registered the module. Users get ModuleNotFoundError.",
+        "Mostly the build left an extension module out, and the source tree hid that from the tests. The import is"
+        " not guarded, and nothing that ran before it could have registered the module. Users get ModuleNotFoundError.",
         "Build the extension into the wheel. If it is optional, catch ImportError.",
     ),
-    "wrong-tag": Code(
+    "wrong-tag": FindingCode(
         "error",
         "The tag promises platforms that the binaries do not serve.",
-        "The wheel is tagged `any`, and always imports an extension module that it has for only some platforms."
-        " The build backend did not know of the extension.",
+        "The wheel is tagged `any`, and always imports an extension module that it has for only some platforms. The"
+        " build backend did not know of the extension.",
         "Build one wheel for each platform. `wheelcheck repair` retags a wheel whose binaries are all for one.",
     ),
-    "missing-gpu-code": Code(
+    "missing-gpu-code": FindingCode(
         "error",
         "No CUDA code of the wheel runs on a GPU that `--gpu` names.",
         "Machine code runs only on GPUs of its own major version, from its minor version on. PTX runs on its own GPU"
@@ -139,110 +137,109 @@ CODES = {
         " where only some binaries lack the code.",
         "Add the GPU, or PTX for an older one, to the architectures that the build compiles for.",
     ),
-    "missing-wheel": Code(
+    "missing-wheel": FindingCode(
         "error",
         "No wheel serves a build that `--expect` names.",
         "A job of the build failed or was skipped, or its wheel was not collected. Users of that platform and Python"
         " build from source, or get an older release.",
         "Build the wheel, or take the build out of `--expect`.",
     ),
-    "too-large": Code(
+    "too-large": FindingCode(
         "error",
         "The wheel is larger than `--max-size`.",
         "An index refuses a file beyond its limit, which can leave a release half uploaded.",
         "Strip debug symbols, or require a package that ships the large libraries; or raise the limit.",
     ),
-    "not-checked": Code(
+    "not-checked": FindingCode(
         "warning",
         "The wheel holds binaries that wheelcheck cannot judge.",
         "They are for a system, processor or interpreter that is not modelled, such as Android, iOS or WebAssembly.",
         "Test them on that platform, and pass `--ignore not-checked`.",
     ),
-    "unstable-abi": Code(
+    "unstable-abi": FindingCode(
         "warning",
         "An abi3 extension uses a symbol outside the stable ABI of its tag.",
         "Every Python so far exports the symbol, so the wheel loads. Nothing promises that the next will, or that the"
         " symbol means the same in each.",
         "Define `Py_LIMITED_API` as the tag's oldest version, or build a wheel for each Python.",
     ),
-    "needs-cpu-feature": Code(
+    "needs-cpu-feature": FindingCode(
         "warning",
         "A binary needs instructions beyond its tag's baseline, and does not test for them.",
-        "Its notes say that it needs a later x86-64 level, or that it uses AVX and holds no `cpuid` instruction. Mostly"
-        " it was built with `-march=native`. Users of older processors get `Illegal instruction`. Only Linux binaries"
-        " carry such notes.",
+        "Its notes say that it needs a later x86-64 level, or that it uses AVX and holds no `cpuid` instruction."
+        " Mostly it was built with `-march=native`. Users of older processors get `Illegal instruction`. Only Linux"
+        " binaries carry such notes.",
         "Build for the baseline, and choose faster code at run time.",
     ),
-    "page-size": Code(
+    "page-size": FindingCode(
         "warning",
         "A binary cannot load on kernels with 16K or 64K pages.",
-        "Its segments are laid out for 4K pages, as the build machine had. Many ARM and POWER systems use larger ones,"
-        " and say `ELF load command alignment not page-aligned`.",
+        "Its segments are laid out for 4K pages, as the build machine had. Many ARM and POWER systems use larger"
+        " ones, and say `ELF load command alignment not page-aligned`.",
         "Link with `-Wl,-z,max-page-size=65536`, and edit the file only with tools that keep that alignment.",
     ),
-    "needs-driver": Code(
+    "needs-driver": FindingCode(
         "warning",
         "A binary needs the library of a GPU or device driver.",
-        "It loads only where the driver is installed. A driver's library must match the driver,"
-        " so it is never vendored.",
+        "It loads only where the driver is installed. A driver's library must match the driver, so it is never"
+        " vendored.",
         "Pass `--assume gpu-driver` if you require the driver, or load the library only when it is used.",
     ),
-    "optional-windows-feature": Code(
+    "optional-windows-feature": FindingCode(
         "warning",
         "A binary needs a DLL that some editions or builds of Windows lack.",
-        "N editions lack Media Foundation, Server Core lacks parts of the desktop, and early builds of Windows 10 lack"
-        " `dxcore.dll` and `icu.dll`.",
+        "N editions lack Media Foundation, Server Core lacks parts of the desktop, and early builds of Windows 10"
+        " lack `dxcore.dll` and `icu.dll`.",
         "Delay-load the DLL, or pass `--assume NAME` and tell your users.",
     ),
-    "name-collision": Code(
+    "name-collision": FindingCode(
         "warning",
         "Two different libraries have one name, and the first that is loaded wins.",
-        "A loader knows loaded libraries by name alone, so a binary gets another package's copy."
-        " The symbols match today;"
-        " the behaviour, or the next release, may not.",
+        "A loader knows loaded libraries by name alone, so a binary gets another package's copy. The symbols match"
+        " today; the behaviour, or the next release, may not.",
         "Run `wheelcheck repair`: it gives your copy a unique name.",
     ),
-    "shadowed-library": Code(
+    "shadowed-library": FindingCode(
         "warning",
         "A library of the system or of Python wins over the shipped one of the same name.",
         "KnownDLLs and loaded modules come before any folder, and a legacy search tries System32 before `PATH`.",
         "Give the shipped library another name, or remove it.",
     ),
-    "duplicate-library": Code(
+    "duplicate-library": FindingCode(
         "warning",
         "The wheel ships a renamed copy of a library that a dependency loads too.",
-        "A repair tool vendored it. Both copies load, each with global state of its own. The C and"
-        " C++ runtimes are exempt.",
+        "A repair tool vendored it. Both copies load, each with global state of its own. The C and C++ runtimes are"
+        " exempt.",
         "Repair the original wheel with `wheelcheck repair`, which uses the dependency's copy.",
     ),
-    "duplicate-runtime": Code(
+    "duplicate-runtime": FindingCode(
         "warning",
         "Two OpenMP runtimes load into one process.",
-        "They compete for the cores, and Intel's and LLVM's abort with `OMP: Error #15` when they meet."
-        " They may come from the wheel, from two dependencies, or from a package that `--with` names.",
+        "They compete for the cores, and Intel's and LLVM's abort with `OMP: Error #15` when they meet. They may come"
+        " from the wheel, from two dependencies, or from a package that `--with` names.",
         "Link to the runtime that the dependency ships.",
     ),
-    "old-runtime": Code(
+    "old-runtime": FindingCode(
         "warning",
         "The C++ runtime that gets loaded is older than the toolset of a binary that may use it.",
         "Every symbol binds, and yet code built with toolset 14.40 or later crashes in `std::mutex` on an older"
         " `msvcp140.dll`. One that is loaded under its plain name also serves every package that is imported later.",
         "Ship a runtime at least as new as the toolset, under a unique name, as `wheelcheck repair` does.",
     ),
-    "file-conflict": Code(
+    "file-conflict": FindingCode(
         "warning",
         "Two distributions install different files at one path.",
         "The one that is installed last wins, and uninstalling either removes the file.",
         "Move the file into your own package's folder, or stop shipping it.",
     ),
-    "undeclared-dependency": Code(
+    "undeclared-dependency": FindingCode(
         "warning",
         "A library comes from a distribution that the wheel does not require directly.",
-        "It is installed only because something else requires it, or because of `--with`. That"
-        " can change at any release.",
+        "It is installed only because something else requires it, or because of `--with`. That can change at any"
+        " release.",
         "Add the distribution to the wheel's requirements.",
     ),
-    "unproven": Code(
+    "unproven": FindingCode(
         "warning",
         "The outcome depends on something that cannot be known without running code.",
         "A folder or a library is chosen by native code, by the user's machine, or by Python that wheelcheck cannot"
@@ -252,7 +249,7 @@ CODES = {
 }
 
 
-def lookup(code: str) -> Code:
+def lookup(code: str) -> FindingCode:
     if code not in CODES:
         raise UsageError(f"{code} is not a finding code{did_you_mean(code, CODES)}")
     return CODES[code]

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
+from wheelcheck.quantities import counted as counted
+from wheelcheck.quantities import sized as sized
+
 Severity = Literal["error", "warning"]
 
 
@@ -23,7 +26,7 @@ class Source:
         return f"{self.file}:{self.line}"
 
 
-class Interpreter(NamedTuple):
+class PythonTag(NamedTuple):
     """A Python 3 that a wheel is for."""
 
     kind: str
@@ -56,7 +59,7 @@ class Build:
 
     project: str
     version: str
-    pythons: tuple[Interpreter, ...]
+    pythons: tuple[PythonTag, ...]
     ports: tuple[Port, ...]
 
 
@@ -150,6 +153,8 @@ class Finding:
     """Labelled lines for people: what users see, where the loader searched, the nearest export."""
     build: Build | None = None
     """Of a finding about the whole run: the wheel that it lacks."""
+    slices: tuple[str, ...] = ()
+    """Of a universal2 wheel: the architectures that have the fault."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +166,10 @@ class Package:
     file: str
     origin: str = ""
     """The folder or URL that `file` came from, without credentials."""
+
+    @property
+    def pure(self) -> bool:
+        return self.file.endswith("-any.whl")
 
 
 @dataclass(frozen=True)
@@ -292,17 +301,3 @@ class Report:
     @property
     def exit_code(self) -> int:
         return 2 if any(target.error for target in self.targets) else int(not self.ok)
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 symbol", "3 libraries"."""
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
-    return f"{count:,} {noun if count == 1 else plural}"
-
-
-def sized(size: int) -> str:
-    """Such as "1.2 MB"."""
-    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-        if abs(size) >= scale:
-            return f"{size / scale:.1f} {unit}"
-    return counted(size, "byte")

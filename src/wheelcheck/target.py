@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from packaging import tags
 from packaging.tags import Tag
 
 from wheelcheck.platforms import LINUX, MACOS, WINDOWS, Platform
@@ -196,16 +195,9 @@ class Target(NamedTuple):
         }
 
     def installable_tags(self) -> dict[Tag, int]:
-        """The tags that an up-to-date machine of this kind installs, each with its rank (0 is best)."""
-        platforms = list(_INSTALLABLE[self.family](self))
-        prefix = {"cpython": "cp", "pypy": "pp"}.get(self.implementation, self.implementation)
-        interpreter = self.expand(prefix + "{x}{y}")
-        if self.implementation == "cpython":
-            own = tags.cpython_tags(self.python, [self.abi], platforms)
-        else:
-            own = tags.generic_tags(interpreter, [self.abi], platforms)
-        ordered = (*own, *tags.compatible_tags(self.python, "pp3" if prefix == "pp" else interpreter, platforms))
-        return {tag: rank for rank, tag in reversed(list(enumerate(ordered)))}
+        from wheelcheck.installable import installable_tags
+
+        return dict.fromkeys(installable_tags(self), 0)
 
 
 @cache
@@ -220,27 +212,8 @@ def _extension_suffixes(target: Target) -> tuple[str, ...]:
             names += [f"{abi}-{place}", abi] if target.python >= (3, 15) else [abi]
     tagged = tuple(f".{name}{platform.extension_suffix}" for name in names)
     # PyPy imports no .so that is not named for it.
-    return (
-        tagged if target.implementation == "pypy" and platform is not WINDOWS else (*tagged, platform.extension_suffix)
-    )
-
-
-def _manylinux(target: Target) -> Iterator[str]:
-    legacy = {floor: name for name, floor in LEGACY_MANYLINUX.items()}
-    for minor in range(50, 4, -1):
-        yield f"manylinux_2_{minor}_{target.machine}"
-        if (2, minor) in legacy:
-            yield f"{legacy[2, minor]}_{target.machine}"
-    yield f"linux_{target.machine}"
-
-
-_INSTALLABLE: dict[str, Callable[[Target], Iterable[str]]] = {
-    "win": lambda target: [target.tag],
-    "linux": _manylinux,
-    "manylinux": _manylinux,
-    "musllinux": lambda target: [f"{kind}_{target.machine}" for kind in ("musllinux_1_2", "musllinux_1_1", "linux")],
-    "macosx": lambda target: tags.mac_platforms(max((26, 0), target.floor or (0, 0)), target.arch),
-}
+    only_tagged = target.implementation == "pypy" and platform is not WINDOWS
+    return tagged if only_tagged else (*tagged, platform.extension_suffix)
 
 
 def _interpreter(tag: Tag) -> tuple[str, range] | None:

@@ -9,7 +9,7 @@ from packaging.tags import Tag
 
 from wheelcheck.errors import UsageError
 from wheelcheck.machine.distribution import WheelDistribution
-from wheelcheck.model import Build, Interpreter, Port
+from wheelcheck.model import Build, Port, PythonTag
 
 _IDENTIFIER = re.compile(r"(cp|pp|gp)3(\d{1,2})(t?|_\d+)-([a-z]\w+)")
 _INTERPRETER = re.compile(r"([a-z]+?)3(\d{0,2})")
@@ -23,12 +23,12 @@ def build_of(wheel: WheelDistribution) -> Build:
     return Build(wheel.name, wheel.version, tuple(sorted(pythons)), tuple(sorted({_port(t.platform) for t in tags})))
 
 
-def _interpreters(tag: Tag) -> Iterator[Interpreter]:
+def _interpreters(tag: Tag) -> Iterator[PythonTag]:
     if match := _INTERPRETER.fullmatch(tag.interpreter):
         kind, minor = _SPELLINGS.get(match[1], match[1]), int(match[2] or 0)
         graal = re.match(r"graalpy(\d+)_", tag.abi)
         variant = f"_{graal[1]}" if graal else "t" * (kind == "cp" and tag.abi.endswith("t"))
-        yield Interpreter(kind, minor, variant, onwards=kind == "py" or tag.abi.startswith("abi3") or not match[2])
+        yield PythonTag(kind, minor, variant, onwards=kind == "py" or tag.abi.startswith("abi3") or not match[2])
 
 
 def _port(platform: str) -> Port:
@@ -39,10 +39,10 @@ def _port(platform: str) -> Port:
     return Port(_SPELLINGS.get(family, family), re.sub(r"^(\d+_)+", "", machine))
 
 
-def parse_identifier(identifier: str) -> tuple[Interpreter, Port]:
+def parse_identifier(identifier: str) -> tuple[PythonTag, Port]:
     if not (match := _IDENTIFIER.fullmatch(identifier)):
         raise UsageError(f"--expect {identifier} is not a build such as cp312-win_amd64 or cp313t-manylinux_aarch64")
-    return Interpreter(match[1], int(match[2]), match[3]), _port(match[4])
+    return PythonTag(match[1], int(match[2]), match[3]), _port(match[4])
 
 
 def thin_ports(port: Port) -> tuple[Port, ...]:
@@ -50,13 +50,13 @@ def thin_ports(port: Port) -> tuple[Port, ...]:
     return tuple(Port(port.family, machine) for machine in _FAT.get(port.machine, (port.machine,)))
 
 
-def runs(offered: Interpreter, wanted: Interpreter) -> bool:
+def runs(offered: PythonTag, wanted: PythonTag) -> bool:
     """Whether a wheel for `offered` installs on `wanted`."""
     same_kind = offered.kind == "py" or (offered.kind, offered.variant) == (wanted.kind, wanted.variant)
     return same_kind and (offered.minor <= wanted.minor if offered.onwards else offered.minor == wanted.minor)
 
 
-def serves(wheel: WheelDistribution, python: Interpreter, port: Port) -> bool:
+def serves(wheel: WheelDistribution, python: PythonTag, port: Port) -> bool:
     build = build_of(wheel)
     return (
         (wheel.wheel.pure or any(port in (own, *thin_ports(own)) for own in build.ports))

@@ -7,12 +7,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from packaging.utils import canonicalize_name
+
 from wheelcheck.api.graph import graph_of
 from wheelcheck.binary.cuda import GpuCode
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Change, Finding, Requires, counted
+from wheelcheck.model import Change, Finding, Requires
+from wheelcheck.quantities import counted
+from wheelcheck.resolve.urls import without_user
 from wheelcheck.rules import Examination
 from wheelcheck.rules.requires import requires_of
 from wheelcheck.systems.names import unhashed
@@ -52,10 +56,10 @@ def changes_between(old: Side, new: Side) -> Iterator[Change]:
 
 def _compare(kind: str, before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Change]:
     for subject in sorted(before.keys() | after.keys()):
-        if subject not in before or subject not in after:
-            yield Change(
-                kind, "added" if subject in after else "removed", subject, after.get(subject) or before.get(subject, "")
-            )
+        if subject not in before:
+            yield Change(kind, "added", subject, after[subject])
+        elif subject not in after:
+            yield Change(kind, "removed", subject, before[subject])
         elif before[subject] != after[subject]:
             yield Change(kind, "changed", subject, f"{before[subject] or 'any'} -> {after[subject] or 'any'}")
 
@@ -97,9 +101,8 @@ def _requirements(wheel: WheelDistribution) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for line in wheel.metadata.requires_dist:
         name = re.split(r"[^\w.-]", line)[0]
-        found.setdefault(name.lower().replace("_", "-"), []).append(
-            re.sub(r"(?<=://)[^/ ]*@", "", line[len(name) :].strip())
-        )
+        limits = without_user(line.removeprefix(name).strip())
+        found.setdefault(canonicalize_name(name), []).append(limits)
     return {name: " | ".join(sorted(lines)) for name, lines in found.items()}
 
 
@@ -136,8 +139,9 @@ def _needed(side: Side) -> dict[str, str]:
     graph = graph_of(side.examinations)
     by_id = {library.id: library for library in graph.libraries}
     needed = (by_id[need.library] for need in graph.needs if by_id[need.importer].origin == "wheel")
+    projects = {str(other): other.name for machine in side.machines for other in machine.distributions}
     return {
-        _plain(k.name): f"from {k.provider.partition(' ')[0]}" if k.origin == "dependency" and k.provider else k.origin
+        _plain(k.name): f"from {projects[k.provider]}" if k.origin == "dependency" and k.provider else k.origin
         for k in needed
         if k.origin != "wheel"
     }

@@ -14,7 +14,7 @@ from wheelcheck.api.policy import Baseline, Gate
 from wheelcheck.api.resources import Resources
 from wheelcheck.api.verdicts import conclude, each, systems_of, unmodelled
 from wheelcheck.machine.distribution import WheelDistribution
-from wheelcheck.model import Change, Finding, Interpreter, Port, Report, TargetReport
+from wheelcheck.model import Change, Finding, Port, PythonTag, Report, TargetReport
 from wheelcheck.options import Environment, Policy
 from wheelcheck.progress import Progress
 from wheelcheck.target import PUBLISHED_AS
@@ -61,7 +61,7 @@ def _ports(wheel: WheelDistribution) -> set[Port]:
     return {Port(PUBLISHED_AS.get(port.family, port.family), port.machine) for port in thin}
 
 
-def _overlap(one: Interpreter, wheel: WheelDistribution) -> bool:
+def _overlap(one: PythonTag, wheel: WheelDistribution) -> bool:
     return any(runs(one, other) or runs(other, one) for other in build_of(wheel).pythons)
 
 

@@ -51,6 +51,5 @@ def graph_of(examinations: Iterable[Examination]) -> Graph:
         fresh = [other for other in following.get(node, ()) if other not in seen]
         seen.update(fresh)
         reached += fresh
-    return Graph(
-        tuple(libraries[key] for key in sorted(seen)), tuple(need for need in needs.values() if need.importer in seen)
-    )
+    edges = tuple(need for need in needs.values() if need.importer in seen)
+    return Graph(tuple(libraries[key] for key in sorted(seen)), edges)

@@ -9,9 +9,10 @@ from wheelcheck.api.builds import parse_identifier, serves
 from wheelcheck.errors import UsageError
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Build, Finding, Interpreter, Port, sized
+from wheelcheck.model import Build, Finding, Port, PythonTag
 from wheelcheck.options import Policy
 from wheelcheck.platforms import MACOS
+from wheelcheck.quantities import parse_size, sized
 from wheelcheck.rules.gpu import missing_gpu_code
 
 
@@ -20,8 +21,8 @@ class Promises:
 
     def __init__(self, policy: Policy) -> None:
         self._gpus = sorted({_capability(name) for name in policy.gpu})
-        self._max_size = None if policy.max_size is None else _bytes(policy.max_size)
-        self._expected: dict[str, tuple[Interpreter, Port]] = {}
+        self._max_size = None if policy.max_size is None else parse_size(str(policy.max_size), "--max-size ")
+        self._expected: dict[str, tuple[PythonTag, Port]] = {}
         for text in policy.expect:
             if not text.split():
                 raise UsageError("--expect names no build; did the command that lists them fail?")
@@ -66,10 +67,3 @@ def _capability(name: str) -> int:
     if not (match := re.fullmatch(r"(?:sm_?)?([2-9]|[1-9]\d)\.?(\d)[af]?", name.strip().lower())):
         raise UsageError(f"--gpu {name} is not a GPU such as sm_90 (compute capability 9.0)")
     return int(match[1] + match[2])
-
-
-def _bytes(size: str | int) -> int:
-    if not (match := re.fullmatch(r"(\d{1,18}(?:\.\d{1,9})?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())):
-        raise UsageError(f"--max-size {size} is not a size such as 100MB or 1.5GiB")
-    scale: int = (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
-    return round(float(match[1]) * scale)

@@ -7,44 +7,21 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from typing import NoReturn
-
-import click
 
 from wheelcheck.cli.streams import prepare_streams
 from wheelcheck.errors import WheelcheckError, internal_error
 from wheelcheck.tuning import tune_interpreter
-from wheelcheck.version import __version__
 
-_COMMANDS = ("audit", "repair", "tree", "diff", "doctor", "verify", "explain", "cache", "completion")
-_ALIASES = ("show", "needed", "replace-needed")
 _INTERRUPTED = 130
 
 
-class _Commands(click.Group):
-    """Each command's module is imported only when it runs."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_COMMANDS, *_ALIASES]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = import_module(f"wheelcheck.cli.{cmd_name.replace('-', '_')}").command
-        return command
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, "-V", "--version", prog_name="wheelcheck", message="%(prog)s %(version)s")
-def wheelcheck() -> None:
-    """Find out whether a wheel's native libraries load on a clean machine, and repair it.
-
-    Exit codes: 0 no error, 1 an error was found or the repair failed, 2 wrong usage or unusable input.
-    """
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Not before `run` has tuned the interpreter.
+    import click
+
+    from wheelcheck.cli.commands import wheelcheck
+
     try:
         # Globs are expanded by the commands, in the same way on every system.
         return wheelcheck.main(arguments, "wheelcheck", standalone_mode=False, windows_expand_args=False) or 0

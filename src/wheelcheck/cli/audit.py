@@ -21,13 +21,6 @@ def command(targets: tuple[str, ...], **given: Any) -> int:
     A TARGET is a wheel, a folder of wheels, a glob, or a published release (name==version). No code of a wheel runs.
     """
     with Invocation(given) as run:
-        return run.deliver(
-            audit(
-                targets,
-                run.environment,
-                run.policy,
-                progress=run.progress,
-                graph=run.format == "html",
-                processes=cores(),
-            )
-        )
+        graph = run.format == "html"
+        report = audit(targets, run.environment, run.policy, progress=run.progress, graph=graph, processes=cores())
+        return run.deliver(report)

@@ -6,7 +6,7 @@ import click
 
 from wheelcheck.cache import Cache, size_limit
 from wheelcheck.cli import config
-from wheelcheck.model import counted, sized
+from wheelcheck.quantities import counted, sized
 
 
 @click.command("cache", short_help="Show, prune or empty the cache.")
@@ -23,8 +23,7 @@ def command(action: str, cache_dir: str | None) -> None:
         click.echo(cache.root)
     elif action == "info":
         sizes = [size for _, size, _ in cache.entries()]
-        click.echo(
-            f"{cache.root}: {counted(len(sizes), 'entry')}, {sized(sum(sizes))} of at most {sized(size_limit())}"
-        )
+        used = f"{counted(len(sizes), 'entry')}, {sized(sum(sizes))}"
+        click.echo(f"{cache.root}: {used} of at most {sized(size_limit())}")
     else:
         click.echo(f"freed {sized(cache.prune(size_limit() if action == 'prune' else 0))}")

@@ -7,8 +7,8 @@ import threading
 import time
 from typing import Any
 
-from wheelcheck.model import sized
 from wheelcheck.progress import Progress
+from wheelcheck.quantities import sized
 from wheelcheck.report.common import printable
 
 _PATIENCE = 0.7

@@ -21,6 +21,5 @@ def command(targets: tuple[str, ...], **given: Any) -> int:
     The result is audited before it is written. List flags repeat, and split on the path separator.
     """
     with Invocation(given) as run:
-        return run.deliver(
-            repair(targets, run.options(RepairOptions), run.environment, run.policy, progress=run.progress)
-        )
+        options = run.options(RepairOptions)
+        return run.deliver(repair(targets, options, run.environment, run.policy, progress=run.progress))

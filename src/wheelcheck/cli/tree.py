@@ -23,7 +23,7 @@ def command(targets: tuple[str, ...], why: str | None, **given: Any) -> int:
     with Invocation(given) as run:
         report = tree(targets, run.environment, progress=run.progress)
         report = view.leading_to(report, why) if why else report
-        text = (
-            view.render(report, colour=run.colour, verbosity=run.verbosity, why=why) if run.format == "text" else None
-        )
+        text = None
+        if run.format == "text":
+            text = view.render(report, colour=run.colour, verbosity=run.verbosity, why=why)
         return 2 if run.deliver(report, text) == 2 else 0

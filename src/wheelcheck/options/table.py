@@ -57,7 +57,7 @@ class Option(NamedTuple):
     """Whether it cannot differ from one system's wheels to another's."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Options:
     """What the three kinds of options share."""
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-
 from wheelcheck.errors import UsageError
 from wheelcheck.model import Report
 
@@ -12,7 +10,33 @@ FORMATS = ("text", "json", "sarif", "github", "markdown", "html")
 
 def render(report: Report, format: str = "text") -> str:
     """The report in one of "text", "json", "sarif", "github", "markdown", "html" and "dot"."""
-    if format not in (*FORMATS, "dot"):
-        raise UsageError(f"{format} is not a report format")
-    text: str = import_module(f"wheelcheck.report.{format}").render(report)
-    return text
+    match format:
+        case "text":
+            from wheelcheck.report import text
+
+            return text.render(report)
+        case "json":
+            from wheelcheck.report import json
+
+            return json.render(report)
+        case "sarif":
+            from wheelcheck.report import sarif
+
+            return sarif.render(report)
+        case "github":
+            from wheelcheck.report import github
+
+            return github.render(report)
+        case "markdown":
+            from wheelcheck.report import markdown
+
+            return markdown.render(report)
+        case "html":
+            from wheelcheck.report import html
+
+            return html.render(report)
+        case "dot":
+            from wheelcheck.report import dot
+
+            return dot.render(report)
+    raise UsageError(f"{format} is not a report format")

@@ -13,7 +13,7 @@ T = TypeVar("T", bound=Hashable)
 Wheels = tuple[TargetReport, ...]
 
 
-class Cause(NamedTuple):
+class ReleaseCause(NamedTuple):
     finding: Finding
     """As the first of its wheels has it."""
     wheels: Wheels
@@ -90,7 +90,7 @@ def likeness(finding: Finding) -> tuple[str, ...]:
     return *identity(finding.code, finding.library, None), binary, owner
 
 
-def causes_of(wheels: Sequence[TargetReport]) -> list[Cause]:
+def causes_of(wheels: Sequence[TargetReport]) -> list[ReleaseCause]:
     """The wheels' own come before those inside dependencies, and errors before warnings."""
     first: dict[Hashable, Finding] = {}
 
@@ -105,7 +105,7 @@ def causes_of(wheels: Sequence[TargetReport]) -> list[Cause]:
             yield (alike, seen[alike]), wheel
 
     shared = _shared(pair for wheel in wheels for pair in keyed(wheel))
-    causes = (Cause(first[key], having) for key, having in shared.items())
+    causes = (ReleaseCause(first[key], having) for key, having in shared.items())
     return sorted(causes, key=lambda cause: (bool(cause.finding.owner), cause.finding.severity))
 
 

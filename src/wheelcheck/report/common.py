@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from wheelcheck.binary.symbols import demangle
-from wheelcheck.model import Change, Finding, Run, TargetReport, counted
+from wheelcheck.model import Change, Finding, Run, TargetReport
+from wheelcheck.quantities import counted, some_of
 
+IN_DEPENDENCIES = "Inside dependencies, and no fault of these wheels' own files:"
 # Control characters, and those that reorder or hide text.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]"
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+
+
+class Card(NamedTuple):
+    """A finding as it is shown."""
+
+    finding: Finding
+    rows: tuple[tuple[str, str], ...]
+    breaks: bool = True
 
 
 def printable(text: str) -> str:
@@ -39,11 +50,9 @@ def standing(target: TargetReport) -> str:
 def company(target: TargetReport) -> str:
     """Such as "with torch 2.7.0, numpy 2.5.5 and 9 more": those that a finding names come first."""
     named = {name for finding in target.findings for name in finding.involves}
-    packages = sorted(
-        target.environment, key=lambda p: (canonicalize_name(p.name) not in named, p.file.endswith("-any.whl"))
-    )
-    shown = ", ".join(f"{package.name} {package.version}" for package in packages[: 2 if packages[3:] else 3])
-    return shown and f"with {shown}" + (f" and {len(packages) - 2} more" if packages[3:] else "")
+    packages = sorted(target.environment, key=lambda p: (canonicalize_name(p.name) not in named, p.pure))
+    names = [f"{package.name} {package.version}" for package in packages]
+    return f"with {some_of(names, 2 if names[3:] else 3)}" if names else ""
 
 
 def headline(finding: Finding) -> str:
@@ -66,8 +75,7 @@ def rows(finding: Finding, *, brief: bool = False) -> Iterator[tuple[str, str]]:
         lines.append(("chain", " -> ".join((*finding.chain, finding.library)) + supplier))
     lines += details
     if len(finding.affects) > max(1, len(finding.chain)):
-        more = f" and {len(finding.affects) - 3} more" if finding.affects[3:] else ""
-        lines.append(("affects", f"{counted(len(finding.affects), 'binary')}: {', '.join(finding.affects[:3])}{more}"))
+        lines.append(("affects", f"{counted(len(finding.affects), 'binary')}: {some_of(finding.affects)}"))
     if finding.owner:
         lines.append(("owner", f"the fault lies inside {finding.owner}"))
     for label, text in (*lines, ("fix", finding.hint)):
@@ -75,7 +83,22 @@ def rows(finding: Finding, *, brief: bool = False) -> Iterator[tuple[str, str]]:
             yield "" if number else label, line
 
 
+def card_for(finding: Finding) -> Card:
+    return Card(finding, tuple(rows(finding)))
+
+
+def run_cards(findings: Sequence[Finding]) -> list[Card]:
+    """The findings about the whole run, as one card: a job that failed leaves many wheels out at once."""
+    if not findings:
+        return []
+    first, *rest = findings
+    also = [("nor", ", ".join(finding.library or "" for finding in rest))] if rest else []
+    return [Card(first, tuple(rows(replace(first, details=(*first.details, *also)))))]
+
+
 def change_lines(change: Change) -> Iterator[str]:
+    from wheelcheck.binary.symbols import demangle
+
     yield f"{_SIGNS[change.change]} {change.kind} {change.subject}" + (f": {change.detail}" if change.detail else "")
     yield from (f"    {demangle(symbol)}" for symbol in change.symbols)
 
@@ -93,7 +116,5 @@ def outcome_lines(target: TargetReport, *, verbose: bool = True) -> Iterator[str
 
         yield from repair_lines(target.repair, verbose=verbose)
     if target.changes is not None:
-        yield from (
-            (line for change in target.changes for line in change_lines(change)) if target.changes else ["no change"]
-        )
+        yield from [line for change in target.changes for line in change_lines(change)] or ["no change"]
     yield from map(_run_line, target.runs or ())

@@ -5,8 +5,16 @@ from __future__ import annotations
 from wheelcheck.model import Report
 from wheelcheck.report import text
 from wheelcheck.report.causes import causes_of, releases_of
-from wheelcheck.report.common import headline, name_of, outcome_lines, printable, title
-from wheelcheck.report.outline import Entry, entry_of, outline_of, run_entries
+from wheelcheck.report.common import (
+    Card,
+    headline,
+    name_of,
+    outcome_lines,
+    printable,
+    run_cards,
+    title,
+)
+from wheelcheck.report.overview import card_of, overview_of
 from wheelcheck.report.repository import Repository
 from wheelcheck.report.summary import summary
 
@@ -21,10 +29,10 @@ def _command(level: str, lines: list[str], **properties: str) -> str:
     return f"::{level} {listed}::{'%0A'.join(map(data, lines))}"
 
 
-def _annotation(entry: Entry, subject: str, repository: Repository) -> str:
-    finding, location = entry.finding, repository.locate(entry.finding)
+def _annotation(card: Card, subject: str, repository: Repository) -> str:
+    finding, location = card.finding, repository.locate(card.finding)
     place = {"file": location.file, "line": str(location.line)} if location else {}
-    lines = [headline(finding), *(f"{label:<13}{text}" for label, text in entry.rows)]
+    lines = [headline(finding), *(f"{label:<13}{text}" for label, text in card.rows)]
     return _command(finding.severity, lines, title=f"{finding.code} in {subject}", **place)
 
 
@@ -35,13 +43,13 @@ def render(report: Report) -> str:
         first = release.wheels[0]
         subject = name_of(release.wheels)
         lines += (_command("error", [t.error], title=f"wheelcheck: {title(t)}") for t in release.wheels if t.error)
-        lines += (_annotation(entry_of(cause, release), subject, repository) for cause in causes_of(release.wheels))
+        lines += (_annotation(card_of(cause, release), subject, repository) for cause in causes_of(release.wheels))
         if release.several:
-            outline = outline_of(release, report)
-            remarks, grid = (*outline.changes, *outline.notes), [*text.grid_lines(outline.grid, text.Painter(False))]
+            overview = overview_of(release, report)
+            remarks, grid = (*overview.changes, *overview.notes), [*text.grid_lines(overview.grid, text.Painter(False))]
         else:
             remarks, grid = (*first.notes, *outcome_lines(first, verbose=False)), []
         lines += (*(f"wheelcheck: {printable(f'{subject}: {line}')}" for line in remarks), *map(text.line_start, grid))
-    lines += (_annotation(entry, "the release", repository) for entry in run_entries(report.findings))
+    lines += (_annotation(card, "the release", repository) for card in run_cards(report.findings))
     lines += (_command("notice", [note], title="wheelcheck") for note in report.notes)
     return "\n".join((*lines, f"wheelcheck: {summary(report)}")) + "\n"

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import Enum
-from itertools import groupby
 from typing import NamedTuple
 
-from wheelcheck.binary.cuda import GpuCode
-from wheelcheck.model import Finding, Floor, Interpreter, Port, Requires, TargetReport, counted
+from wheelcheck.model import Finding, Port, PythonTag, TargetReport
+from wheelcheck.quantities import counted
 from wheelcheck.report.causes import Release, is_gone
 from wheelcheck.report.common import name_of, title
+from wheelcheck.report.requirements import needs
 
 _FAMILIES = ("manylinux", "musllinux", "linux", "macosx", "win")
 _KINDS = ("cp", "py", "pp", "gp")
-_MAX_NAMES = 3
 
 
 class State(Enum):
@@ -41,7 +40,7 @@ class Row(NamedTuple):
 
 class Grid(NamedTuple):
     title: str
-    pythons: tuple[Interpreter, ...]
+    pythons: tuple[PythonTag, ...]
     rows: tuple[Row, ...]
 
 
@@ -49,7 +48,7 @@ def grid_of(release: Release, missing: Sequence[Finding] = ()) -> Grid:
     """`missing` are the run's findings. Those that name a build get a cell."""
     builds = [(wheel.build, _state(wheel)) for wheel in release.wheels if wheel.build]
     builds += ((finding.build, State.MISSING) for finding in missing if finding.build)
-    cells: dict[tuple[Port, Interpreter], State] = {}
+    cells: dict[tuple[Port, PythonTag], State] = {}
     for build, state in sorted(builds, key=lambda pair: list(State).index(pair[1])):
         cells |= {(port, python): state for port in build.ports for python in build.pythons}
     pythons = sorted({python for _, python in cells}, key=_column_order)
@@ -78,7 +77,7 @@ def _on(port: Port, wheels: Sequence[TargetReport]) -> list[TargetReport]:
     return [wheel for wheel in wheels if wheel.build and port in wheel.build.ports]
 
 
-def _pythons(wheels: Sequence[TargetReport]) -> list[Interpreter]:
+def _pythons(wheels: Sequence[TargetReport]) -> list[PythonTag]:
     return sorted({python for wheel in wheels if wheel.build for python in wheel.build.pythons}, key=_column_order)
 
 
@@ -86,7 +85,7 @@ def _row_order(port: Port) -> tuple[int, bool, Port]:
     return (*_FAMILIES, port.family).index(port.family), port.machine != "x86_64", port
 
 
-def _column_order(python: Interpreter) -> tuple[int, Interpreter]:
+def _column_order(python: PythonTag) -> tuple[int, PythonTag]:
     return (*_KINDS, python.kind).index(python.kind), python
 
 
@@ -113,31 +112,3 @@ def _told_apart(wheels: Sequence[TargetReport], others: Sequence[TargetReport]) 
         return f"{port} ({', '.join(map(str, _pythons(ours)))})" if rest else str(port)
 
     return list(dict.fromkeys(map(named, ports)))
-
-
-def needs(all_requires: Sequence[Requires]) -> str:
-    """What these wheels need between them, such as "glibc 2.17 to 2.28, x86-64-v3, libcuda.so.1"."""
-    floors = sorted({floor for requires in all_requires for floor in requires.floors})
-    gpu = sorted({GpuCode.parse(name) for requires in all_requires for name in requires.gpu})
-    libraries = sorted({name for requires in all_requires for name in (*requires.drivers, *requires.assumed)})
-    more = f"{len(libraries) - _MAX_NAMES} more" if libraries[_MAX_NAMES:] else ""
-    parts = (
-        *(_span(list(alike)) for _, alike in groupby(floors, key=lambda floor: floor.name)),
-        max((requires.cpu or "" for requires in all_requires), default=""),
-        *_gpu_lists(gpu),
-        *libraries[:_MAX_NAMES],
-        more,
-    )
-    return ", ".join(filter(None, parts))
-
-
-def _span(floors: Sequence[Floor]) -> str:
-    known = [floor for floor in floors if floor.version] or floors
-    return f"{known[0]} to {known[-1].number}" if known[1:] else str(known[0])
-
-
-def _gpu_lists(code: Sequence[GpuCode]) -> Iterator[str]:
-    """Such as "sm_80/86/90a"."""
-    for _, alike in groupby(code, key=lambda part: part.ptx):
-        first, *rest = alike
-        yield "/".join((str(first), *(f"{part.capability}{part.suffix}" for part in rest)))

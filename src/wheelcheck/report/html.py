@@ -9,9 +9,21 @@ from wheelcheck.codes import CODES
 from wheelcheck.model import Report, TargetReport
 from wheelcheck.report import svg, tree
 from wheelcheck.report.causes import Release, releases_of
-from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, standing, title
-from wheelcheck.report.grid import Grid, needs
-from wheelcheck.report.outline import IN_DEPENDENCIES, Entry, outline_of, run_entries
+from wheelcheck.report.common import (
+    IN_DEPENDENCIES,
+    Card,
+    card_for,
+    company,
+    headline,
+    outcome_lines,
+    printable,
+    run_cards,
+    standing,
+    title,
+)
+from wheelcheck.report.grid import Grid
+from wheelcheck.report.overview import overview_of
+from wheelcheck.report.requirements import needs
 from wheelcheck.report.summary import summary
 
 _STYLE = """
@@ -37,9 +49,8 @@ th { text-align: left; white-space: nowrap } tbody th { font-weight: normal }
 td.error { background: #f002; font-weight: bold } details section { margin-left: 1rem }
 """
 _CAPTION = (
-    "What loads what: blue is in this wheel, green in a dependency, and a red outline marks an error."
-    " System libraries, and arrows that a longer"
-    " way implies, are left out."
+    "What loads what: blue is in this wheel, green in a dependency, and a red overview marks an error."
+    " System libraries, and arrows that a longer way implies, are left out."
 )
 
 
@@ -52,9 +63,9 @@ def _pre(lines: Iterable[str]) -> str:
     return text and f"<pre>{text}</pre>"
 
 
-def _entry(entry: Entry) -> str:
-    finding, code = entry.finding, CODES[entry.finding.code]
-    lines = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in entry.rows)
+def _card(card: Card) -> str:
+    finding, code = card.finding, CODES[card.finding.code]
+    lines = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in card.rows)
     return (
         f'<article class="{finding.severity}"><h3><span'
         f' class="{finding.severity}">{finding.severity}[{finding.code}]</span>'
@@ -68,11 +79,9 @@ def _target(target: TargetReport, *, with_findings: bool = True) -> Iterator[str
     style = "ok" if target.ok else "error"
     yield f'<section><h2>{_text(title(target))} <span class="{style}">{standing(target)}</span></h2>'
     needed = needs([target.requires] if target.requires else [])
-    facts = filter(
-        None, (target.error, target.machine, company(target), needed and f"requires {needed}", *target.notes)
-    )
-    yield f'<p class="faint">{_text("; ".join(facts))}</p>{_pre(outcome_lines(target))}'
-    yield from (_entry(Entry(finding, tuple(rows(finding)))) for finding in target.findings if with_findings)
+    facts = (target.error, target.machine, company(target), needed and f"requires {needed}", *target.notes)
+    yield f'<p class="faint">{_text("; ".join(filter(None, facts)))}</p>{_pre(outcome_lines(target))}'
+    yield from (_card(card_for(finding)) for finding in target.findings if with_findings)
     if picture := svg.draw(target):
         yield f"<figure><figcaption>{_CAPTION}</figcaption>{picture}</figure>"
         full = tree.render(Report((target,)), verbosity=1).splitlines()[1:]
@@ -84,15 +93,15 @@ def _target(target: TargetReport, *, with_findings: bool = True) -> Iterator[str
 
 
 def _release(release: Release, report: Report) -> Iterator[str]:
-    outline = outline_of(release, report)
-    yield f"<section><h2>{_text(outline.grid.title)}</h2>{_pre(outline.errors)}"
-    yield from map(_entry, outline.own)
-    if outline.foreign:
-        yield from (f"<h3>{escape(IN_DEPENDENCIES)}</h3>", *map(_entry, outline.foreign))
-    yield _pre(outline.changes) + "".join(f'<p class="faint">{_text(note)}</p>' for note in outline.notes)
+    overview = overview_of(release, report)
+    yield f"<section><h2>{_text(overview.grid.title)}</h2>{_pre(overview.errors)}"
+    yield from map(_card, overview.own)
+    if overview.foreign:
+        yield from (f"<h3>{escape(IN_DEPENDENCIES)}</h3>", *map(_card, overview.foreign))
+    yield _pre(overview.changes) + "".join(f'<p class="faint">{_text(note)}</p>' for note in overview.notes)
     yield "<details><summary>Each wheel, and what it loads</summary>"
     yield from (part for wheel in release.wheels for part in _target(wheel, with_findings=False))
-    yield f"</details><figure>{_table(outline.grid)}</figure></section>"
+    yield f"</details><figure>{_table(overview.grid)}</figure></section>"
 
 
 def _table(grid: Grid) -> str:
@@ -114,7 +123,7 @@ def render(report: Report) -> str:
         f"<title>wheelcheck: {summary(report)}</title><style>{_STYLE}</style></head><body>"
         f"<h1>wheelcheck: {summary(report)}</h1>{_pre(report.notes)}"
     )
-    parts = [head, *map(_entry, run_entries(report.findings))]
+    parts = [head, *map(_card, run_cards(report.findings))]
     for release in releases_of(report):
         parts += _release(release, report) if release.several else _target(release.wheels[0])
     page = "\n".join((*parts, "</body></html>\n"))

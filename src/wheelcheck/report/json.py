@@ -10,7 +10,7 @@ from wheelcheck.model import Finding, Report, Requires, TargetReport
 from wheelcheck.version import __version__
 
 SCHEMA = 1
-_FOR_PYTHON_ALONE = ("remedy", "involves", "systems", "build", "floors")
+_FOR_PYTHON_ALONE = ("remedy", "involves", "systems", "build", "floors", "slices")
 
 
 def dumps(document: object) -> str:

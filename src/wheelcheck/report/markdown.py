@@ -7,9 +7,21 @@ from collections.abc import Iterable, Iterator
 
 from wheelcheck.model import Report, TargetReport
 from wheelcheck.report.causes import releases_of
-from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, standing, title
-from wheelcheck.report.grid import Grid, needs
-from wheelcheck.report.outline import IN_DEPENDENCIES, Entry, Outline, outline_of, run_entries
+from wheelcheck.report.common import (
+    IN_DEPENDENCIES,
+    Card,
+    card_for,
+    company,
+    headline,
+    outcome_lines,
+    printable,
+    run_cards,
+    standing,
+    title,
+)
+from wheelcheck.report.grid import Grid
+from wheelcheck.report.overview import Overview, overview_of
+from wheelcheck.report.requirements import needs
 from wheelcheck.report.summary import summary
 
 
@@ -26,8 +38,8 @@ def _block(lines: Iterable[str]) -> Iterator[str]:
         yield from (f"{fence}text", text, fence, "")
 
 
-def _entries(entries: Iterable[Entry]) -> Iterator[str]:
-    for finding, labelled, _ in entries:
+def _cards(cards: Iterable[Card]) -> Iterator[str]:
+    for finding, labelled, _ in cards:
         yield from (f"**{finding.severity}** `{finding.code}`: {_code(headline(finding))}", "")
         yield from _block(f"{label:<13}{text}" for label, text in labelled)
 
@@ -37,14 +49,14 @@ def _target(target: TargetReport) -> Iterator[str]:
     needed = needs([target.requires] if target.requires else [])
     facts = (target.error, company(target), needed and f"requires {needed}", *target.notes, *outcome_lines(target))
     yield from _block(filter(None, facts))
-    yield from _entries(Entry(finding, tuple(rows(finding))) for finding in target.findings)
+    yield from _cards(card_for(finding) for finding in target.findings)
 
 
-def _release(outline: Outline) -> Iterator[str]:
-    yield from (f"### {_code(outline.grid.title)}", "", *_block(outline.errors), *_entries(outline.own))
-    if outline.foreign:
-        yield from (f"#### {IN_DEPENDENCIES}", "", *_entries(outline.foreign))
-    yield from (*_block((*outline.changes, *outline.notes)), *_table(outline.grid), "")
+def _release(overview: Overview) -> Iterator[str]:
+    yield from (f"### {_code(overview.grid.title)}", "", *_block(overview.errors), *_cards(overview.own))
+    if overview.foreign:
+        yield from (f"#### {IN_DEPENDENCIES}", "", *_cards(overview.foreign))
+    yield from (*_block((*overview.changes, *overview.notes)), *_table(overview.grid), "")
 
 
 def _table(grid: Grid) -> Iterator[str]:
@@ -63,7 +75,7 @@ def _table(grid: Grid) -> Iterator[str]:
 
 
 def render(report: Report) -> str:
-    lines = [f"## wheelcheck: {summary(report)}", "", *_block(report.notes), *_entries(run_entries(report.findings))]
+    lines = [f"## wheelcheck: {summary(report)}", "", *_block(report.notes), *_cards(run_cards(report.findings))]
     for release in releases_of(report):
-        lines += _release(outline_of(release, report)) if release.several else _target(release.wheels[0])
+        lines += _release(overview_of(release, report)) if release.several else _target(release.wheels[0])
     return "\n".join(lines)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from wheelcheck.model import Repair, counted, sized
+from wheelcheck.model import Repair
+from wheelcheck.quantities import counted, sized, some_of
 
 _NAMES_SHOWN = 6
 _HASH = re.compile(r"-[0-9a-f]{16}(?=\.|$)")
@@ -30,8 +31,7 @@ def _summary(repair: Repair) -> Iterator[str]:
         return list(dict.fromkeys(action.subject for action in repair.actions if action.kind == kind))
 
     if names := list(dict.fromkeys(_HASH.sub("", name.rpartition("/")[2]) for name in subjects("vendor"))):
-        more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
-        yield f"vendored {', '.join(names[:_NAMES_SHOWN])}{more}"
+        yield f"vendored {some_of(names, _NAMES_SHOWN)}"
     deeds = (
         ("edit", "edited", "binary"),
         ("rename", "renamed", "library"),

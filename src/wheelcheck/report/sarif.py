@@ -10,9 +10,9 @@ from urllib.parse import quote
 from wheelcheck.codes import CODES
 from wheelcheck.model import Report, TargetReport
 from wheelcheck.report.causes import causes_of, likeness, releases_of
-from wheelcheck.report.common import headline, name_of, printable, rows
+from wheelcheck.report.common import Card, card_for, headline, name_of, printable
 from wheelcheck.report.json import dumps
-from wheelcheck.report.outline import Entry, entry_of
+from wheelcheck.report.overview import card_of
 from wheelcheck.report.repository import Location, Repository
 from wheelcheck.version import __version__
 
@@ -23,8 +23,8 @@ def _message(*lines: str) -> dict[str, str]:
     return {"text": "\n".join(printable(line).translate(escapes) for line in lines)}
 
 
-def _result(entry: Entry, wheels: Sequence[TargetReport], subject: str, repository: Repository) -> dict[str, Any]:
-    finding, path = entry.finding, wheels[0].path if wheels else "."
+def _result(card: Card, wheels: Sequence[TargetReport], subject: str, repository: Repository) -> dict[str, Any]:
+    finding, path = card.finding, wheels[0].path if wheels else "."
     location = repository.locate(finding) or Location(path.replace("\\", "/"))
     place = {
         "artifactLocation": {"uri": quote(location.file, errors="replace")},
@@ -36,7 +36,7 @@ def _result(entry: Entry, wheels: Sequence[TargetReport], subject: str, reposito
         "ruleId": finding.code,
         "level": finding.severity,
         "message": _message(
-            f"{subject}: {headline(finding)}", *(f"{label}: {text}".lstrip(": ") for label, text in entry.rows)
+            f"{subject}: {headline(finding)}", *(f"{label}: {text}".lstrip(": ") for label, text in card.rows)
         ),
         "locations": [{"physicalLocation": place}],
         # GitHub reads only the second. Without it, it hashes the line, which many findings share.
@@ -54,9 +54,9 @@ def _results(report: Report) -> Iterator[dict[str, Any]]:
     repository = Repository()
     for release in releases_of(report):
         for cause in causes_of(release.wheels):
-            yield _result(entry_of(cause, release), cause.wheels, name_of(release.wheels), repository)
+            yield _result(card_of(cause, release), cause.wheels, name_of(release.wheels), repository)
     for finding in report.findings:
-        yield _result(Entry(finding, tuple(rows(finding))), (), "the release", repository)
+        yield _result(card_for(finding), (), "the release", repository)
 
 
 def render(report: Report) -> str:

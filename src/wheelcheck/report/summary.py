@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from wheelcheck.model import Report, counted
+from wheelcheck.model import Report
+from wheelcheck.quantities import counted
 from wheelcheck.report.causes import causes_of, is_gone, releases_of
 
 

@@ -4,13 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from wheelcheck.model import Report, TargetReport
 from wheelcheck.report.causes import releases_of
-from wheelcheck.report.common import company, headline, outcome_lines, printable, rows, title
-from wheelcheck.report.grid import Grid, needs
-from wheelcheck.report.outline import IN_DEPENDENCIES, Entry, Outline, outline_of, run_entries
+from wheelcheck.report.common import (
+    IN_DEPENDENCIES,
+    Card,
+    card_for,
+    company,
+    headline,
+    outcome_lines,
+    printable,
+    run_cards,
+    title,
+)
+from wheelcheck.report.requirements import needs
 from wheelcheck.report.summary import summary
+
+if TYPE_CHECKING:
+    from wheelcheck.report.grid import Grid
+    from wheelcheck.report.overview import Overview
 
 _STYLES = {"error": "1;31", "warning": "1;33", "ok": "32", "strong": "1", "label": "36", "faint": "2"}
 
@@ -36,24 +50,30 @@ def render(report: Report, *, colour: bool = False, verbosity: int = 0) -> str:
         if not release.several or verbosity > 0:
             lines += (line for target in shown for line in _target(target, paint, verbosity))
         if release.several and (shown or report.findings):
-            outline = outline_of(release, report)
-            lines += ("", *_release(outline, paint, verbosity), "") if verbosity <= 0 else ()
-            grids += ("", *grid_lines(outline.grid, paint))
-    lines += (line for entry in run_entries(report.findings) for line in ("", *_entry(entry, paint)))
+            from wheelcheck.report.overview import overview_of
+
+            overview = overview_of(release, report)
+            lines += ("", *_release(overview, paint, verbosity), "") if verbosity <= 0 else ()
+            grids += ("", *grid_lines(overview.grid, paint))
+    lines += (line for card in run_cards(report.findings) for line in ("", *_card(card, paint)))
     notes = (paint("faint", f"note: {note}") for note in report.notes)
     lines += (*grids, "", *notes, paint("ok" if report.ok else "error", summary(report)))
     spaced = (line for before, line in pairwise(("", *lines)) if line or before)
     return "\n".join(map(line_start, spaced)) + "\n"
 
 
-def _release(outline: Outline, paint: Painter, verbosity: int) -> Iterator[str]:
-    yield from (f"{paint('error', 'error')}: {printable(error)}" for error in outline.errors)
-    for heading, entries in (("", outline.own), (IN_DEPENDENCIES, outline.foreign)):
-        shown = [entry for entry in entries if verbosity >= 0 or entry.breaks]
+def _release(overview: Overview, paint: Painter, verbosity: int) -> Iterator[str]:
+    yield from (f"{paint('error', 'error')}: {printable(error)}" for error in overview.errors)
+    for heading, cards in (("", overview.own), (IN_DEPENDENCIES, overview.foreign)):
+        shown = [card for card in cards if verbosity >= 0 or card.breaks]
         yield from ("", paint("strong", heading)) if shown and heading else ()
-        yield from (line for entry in shown for line in ("", *_entry(entry, paint)))
+        yield from (line for card in shown for line in ("", *_card(card, paint)))
     if verbosity >= 0:
-        yield from ("", *map(printable, outline.changes), *(paint("faint", f"note: {note}") for note in outline.notes))
+        yield from (
+            "",
+            *map(printable, overview.changes),
+            *(paint("faint", f"note: {note}") for note in overview.notes),
+        )
 
 
 def grid_lines(grid: Grid, paint: Painter) -> Iterator[str]:
@@ -72,9 +92,7 @@ def _target(target: TargetReport, paint: Painter, verbosity: int) -> Iterator[st
     if target.error:
         yield from (f"{paint('error', 'error')}: {printable(target.error)}", "")
         return
-    findings = [
-        finding for finding in target.findings if verbosity >= 0 or finding.severity == "error" or not target.ok
-    ]
+    findings = [f for f in target.findings if verbosity >= 0 or f.severity == "error" or not target.ok]
     needed = _needs(target, verbosity)
     body = [
         *([paint("faint", f"  requires: {needed}")] if needed else ()),
@@ -90,7 +108,7 @@ def _target(target: TargetReport, paint: Painter, verbosity: int) -> Iterator[st
     yield "  ".join(filter(None, parts))
     yield from body
     for finding in findings:
-        yield from ("", *_entry(Entry(finding, tuple(rows(finding))), paint))
+        yield from ("", *_card(card_for(finding), paint))
     if findings or body:
         yield ""
 
@@ -104,8 +122,8 @@ def _needs(target: TargetReport, verbosity: int) -> str:
     return needs([requires]) if verbosity > 0 or (special and target.repair is None) else ""
 
 
-def _entry(entry: Entry, paint: Painter) -> Iterator[str]:
-    finding = entry.finding
+def _card(card: Card, paint: Painter) -> Iterator[str]:
+    finding = card.finding
     yield f"{paint(finding.severity, f'{finding.severity}[{finding.code}]')}: {paint('strong', headline(finding))}"
-    for label, text in entry.rows:
+    for label, text in card.rows:
         yield f"  {paint('label', label.ljust(13))}{printable(text)}"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from wheelcheck.model import Edge, Graph, Library, Report, TargetReport
+from wheelcheck.quantities import some_of
 from wheelcheck.report.common import company, printable, title
 from wheelcheck.report.text import Painter, line_start
 from wheelcheck.systems.names import leaf, unhashed
@@ -24,10 +25,11 @@ def source_of(library: Library, target: TargetReport) -> str:
 
 def matching(graph: Graph, name: str) -> list[Library]:
     """By file name or glob, with or without its hash and suffix."""
-    spellings = (
-        (k, (leaf(k.name).lower(), unhashed(k.name), unhashed(k.name).partition(".")[0])) for k in graph.libraries
-    )
-    return [library for library, forms in spellings if any(fnmatchcase(form, name.lower()) for form in forms)]
+
+    def spellings(library: Library) -> tuple[str, ...]:
+        return leaf(library.name).lower(), unhashed(library.name), unhashed(library.name).partition(".")[0]
+
+    return [k for k in graph.libraries if any(fnmatchcase(form, name.lower()) for form in spellings(k))]
 
 
 def leading_to(report: Report, name: str) -> Report:
@@ -37,13 +39,11 @@ def leading_to(report: Report, name: str) -> Report:
         wanted = {library.id for library in matching(graph, name)}
         while more := {need.importer for need in graph.needs if need.library in wanted} - wanted:
             wanted |= more
-        return Graph(
-            tuple(k for k in graph.libraries if k.id in wanted), tuple(n for n in graph.needs if n.library in wanted)
-        )
+        libraries = tuple(library for library in graph.libraries if library.id in wanted)
+        return Graph(libraries, tuple(need for need in graph.needs if need.library in wanted))
 
-    return replace(
-        report, targets=tuple(replace(target, graph=target.graph and cut(target.graph)) for target in report.targets)
-    )
+    targets = (replace(target, graph=target.graph and cut(target.graph)) for target in report.targets)
+    return replace(report, targets=tuple(targets))
 
 
 def render(report: Report, *, colour: bool = False, verbosity: int = 0, why: str | None = None) -> str:
@@ -52,13 +52,13 @@ def render(report: Report, *, colour: bool = False, verbosity: int = 0, why: str
         remark = target.error or company(target) or ", ".join(target.notes)
         lines.append(f"{paint('strong', title(target))}  {printable(remark)}".rstrip())
         if target.graph:
-            view = _View(target, target.graph, paint)
+            view = _Tree(target, target.graph, paint)
             lines += view.why(why) if why else view.tree(all_system=verbosity > 0)
         lines.append("")
     return "\n".join(map(line_start, lines))
 
 
-class _View:
+class _Tree:
     def __init__(self, target: TargetReport, graph: Graph, paint: Painter) -> None:
         self._target, self._graph, self._paint = target, graph, paint
         self._libraries = {library.id: library for library in graph.libraries}
@@ -83,23 +83,15 @@ class _View:
                 children = [] if node in shown else self._children(node, all_system)
                 shown.add(node)
                 for position, (text, child) in enumerate(reversed(children)):
-                    pending.append(
-                        (
-                            indent + ("|-- " if position else "`-- "),
-                            indent + ("|   " if position else "    "),
-                            text,
-                            child,
-                        )
-                    )
+                    fork, stem = ("|-- ", "|   ") if position else ("`-- ", "    ")
+                    pending.append((indent + fork, indent + stem, text, child))
 
     def _children(self, node: str, all_system: bool) -> list[tuple[str, str]]:
         pairs = [(self._libraries[need.library], need.kind) for need in self._needs.get(node, ())]
         system = [] if all_system else [library for library, _ in pairs if library.origin == "system"]
         children = [(self._label(library, kind), library.id) for library, kind in pairs if library not in system]
         if system:
-            names = ", ".join(library.name for library in system[:3]) + (
-                f" and {len(system) - 3} more" if system[3:] else ""
-            )
+            names = some_of([library.name for library in system])
             children.append((self._label(replace(system[0], name=names)), ""))
         return children
 

@@ -67,7 +67,7 @@ class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):
         if needs and needs[0].extras and needs[0].name in requirements:
             needs += requirements[needs[0].name]
         refused = set(incompatibilities[identifier])
-        return lambda: filterfalse(refused.__contains__, self._chooser.supply.candidates(needs) if needs else ())
+        return lambda: filterfalse(refused.__contains__, self._chooser.finder.candidates(needs) if needs else ())
 
     def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
         return self._chooser.satisfies(candidate, requirement)

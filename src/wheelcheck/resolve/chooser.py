@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from packaging.specifiers import SpecifierSet
 
 from wheelcheck.machine.distribution import Distribution
+from wheelcheck.resolve.finder import CandidateFinder
 from wheelcheck.resolve.needs import Candidate, Need, needs_of
-from wheelcheck.resolve.supply import Supply
 from wheelcheck.target import Target
 
 Priority = tuple[bool, bool, bool, bool, str]
@@ -22,8 +22,8 @@ def priority(identifier: str, needs: Sequence[Need]) -> Priority:
 
 
 class Chooser:
-    def __init__(self, supply: Supply, target: Target, overrides: Mapping[str, Need], *, follow: bool) -> None:
-        self.supply, self._target, self._overrides, self._follow = supply, target, overrides, follow
+    def __init__(self, finder: CandidateFinder, target: Target, overrides: Mapping[str, Need], *, follow: bool) -> None:
+        self.finder, self._target, self._overrides, self._follow = finder, target, overrides, follow
         self._abandoned: set[str] = set()
         self._dependencies: dict[Candidate, list[Need]] = {}
         self.source_only: dict[Candidate | None, list[Need]] = {}
@@ -36,14 +36,14 @@ class Chooser:
         return not known
 
     def satisfies(self, candidate: Candidate, need: Need) -> bool:
-        if candidate.name in self.supply.sources.fixed:
+        if candidate.name in self.finder.terms.fixed:
             return True
         if need.url and not isinstance(candidate.source, Distribution):
             return need.url.partition("#")[0] == (candidate.url or "").partition("#")[0]
         return not need.specifier or need.specifier.contains(candidate.version, prereleases=True)
 
     def stated_needs(self, candidate: Candidate) -> list[Need]:
-        return needs_of(self.supply.metadata(candidate).requirements, self._target, candidate.extras)
+        return needs_of(self.finder.metadata(candidate).requirements, self._target, candidate.extras)
 
     def dependencies(self, candidate: Candidate) -> list[Need]:
         if candidate not in self._dependencies:
@@ -61,6 +61,6 @@ class Chooser:
             if override := self._overrides.get(need.name):
                 need = override._replace(extras=need.extras | override.extras)
             if need.name not in self._abandoned:
-                built = not any(self.supply.candidates([need])) and self.supply.source_versions([need])
+                built = not any(self.finder.candidates([need])) and self.finder.source_versions([need])
                 (self.source_only[parent] if built else kept).append(need)
         return kept

@@ -26,7 +26,7 @@ def first_choices(chooser: Chooser, roots: Iterable[Need]) -> list[Candidate] | 
             if chooser.dependencies(chosen.pop(identifier)):
                 return False
         plain = needs.get(need.name, []) if need.extras else []
-        if (found := next(chooser.supply.candidates(needs[identifier] + plain), None)) is None:
+        if (found := next(chooser.finder.candidates(needs[identifier] + plain), None)) is None:
             return False
         best[identifier] = found
         # A further need can only move it forward, so its earlier entries come up when it is decided already.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import cast
 
@@ -23,9 +24,9 @@ from packaging.pylock import (
 from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError
+from wheelcheck.installable import installable_tags
 from wheelcheck.resolve.offer import Download, Offer, best_digest, download_at, parse_offer
 from wheelcheck.resolve.remarks import Remark, SkippedSource
-from wheelcheck.resolve.supply import installable_tags
 from wheelcheck.storage import read_text
 from wheelcheck.target import Target
 
@@ -40,18 +41,16 @@ class Lock:
         except (tomllib.TOMLDecodeError, PylockValidationError) as error:
             raise InputError(path, f"is not a valid lock file: {error}") from None
         self._extras = set(map(canonicalize_name, extras)).intersection(self._lock.extras or ())
+        self._tags = cache(installable_tags)
         self._packages: dict[str, list[Package]] = {}
         for package in self._lock.packages:
             self._packages.setdefault(package.name, []).append(package)
 
     def _select(self, packages: Sequence[Package], target: Target) -> list[tuple[Package, _Source]]:
         """Part by part, so that a package which the wheel does not need cannot stop the audit."""
-        ranks = installable_tags(target)
-        environment, tags = cast(Environment, target.markers()), sorted(ranks, key=ranks.__getitem__)
+        part, environment = replace(self._lock, packages=packages), cast(Environment, target.markers())
         try:
-            return list(
-                replace(self._lock, packages=packages).select(environment=environment, tags=tags, extras=self._extras)
-            )
+            return list(part.select(environment=environment, tags=self._tags(target), extras=self._extras))
         except (ValueError, KeyError) as error:
             raise InputError(self._path, f"has a marker that cannot be evaluated: {error}") from None
 
@@ -67,9 +66,8 @@ class Lock:
         try:
             return [self._offer(*selected) for selected in self._select(self._packages.get(name, []), target)]
         except PylockSelectError as error:
-            self._remarks.append(
-                SkippedSource(f"{name} of {self._path}, for {target.abi} on {target.tag},", str(error))
-            )
+            entry = f"{name} of {self._path}, for {target.abi} on {target.tag},"
+            self._remarks.append(SkippedSource(entry, str(error)))
             return []
 
     def _offer(self, package: Package, source: _Source) -> Offer:

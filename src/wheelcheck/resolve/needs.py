@@ -37,7 +37,7 @@ class Need(NamedTuple):
 
 
 class Candidate:
-    """Compared by identity, which keeps backtracking cheap. A `Supply` makes one for each file and set of extras."""
+    """Compared by identity, which keeps backtracking cheap. There is one for each file and set of extras."""
 
     __slots__ = ("extras", "name", "source", "url", "version")
 
@@ -67,9 +67,8 @@ def needs_of(requirements: Iterable[Requirement], target: Target, extras: frozen
         try:
             applies = marker is None or any(map(marker.evaluate, worlds))
         except (ValueError, KeyError):
-            raise InputError(
-                requirement.name, f"the marker of this requirement cannot be evaluated: {marker}"
-            ) from None
+            cause = f"the marker of this requirement cannot be evaluated: {marker}"
+            raise InputError(requirement.name, cause) from None
         if applies:
             wanted = frozenset(map(canonicalize_name, requirement.extras))
             needs.append(Need(canonicalize_name(requirement.name), requirement.specifier, wanted, requirement.url))

@@ -60,19 +60,12 @@ def _files() -> Iterator[Path]:
     chosen = env.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return
-    shared = [
-        *env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep),
-        env.get("PROGRAMDATA"),
-        "/Library/Application Support",
-    ]
+    xdg = env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
+    shared = [*xdg, env.get("PROGRAMDATA"), "/Library/Application Support"]
     folders = [*(Path(folder, "pip") for folder in shared if folder), Path("/etc")]
     if not (chosen and os.path.exists(chosen)):
-        personal = [
-            home,
-            home / "Library/Application Support",
-            env.get("XDG_CONFIG_HOME") or home / ".config",
-            env.get("APPDATA"),
-        ]
+        config_home = env.get("XDG_CONFIG_HOME") or home / ".config"
+        personal = [home, home / "Library/Application Support", config_home, env.get("APPDATA")]
         folders += [home / ".pip", *(Path(folder, "pip") for folder in personal if folder)]
     yield from (folder / name for folder in (*folders, Path(sys.prefix)) for name in ("pip.conf", "pip.ini"))
     if chosen:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from wheelcheck.errors import InputError, UsageError
+from wheelcheck.errors import InputError
 from wheelcheck.resolve.catalog import Catalog
 from wheelcheck.resolve.offer import Download, Offer
 from wheelcheck.target import PUBLISHED_AS, parse_platform_tag, targets_for
@@ -25,18 +25,13 @@ def release_wheels(
         requirement = Requirement(text)
     except InvalidRequirement:
         raise InputError(text, "is neither a file nor a release such as name==1.0") from None
-    wanted = set()
-    for tag in platforms:
-        if (platform := parse_platform_tag(tag)) is None:
-            raise UsageError(f"--platform {tag} is not a Windows, Linux or macOS platform tag")
-        wanted |= {_kind(platform.family, arch) for arch in platform.architectures}
+    parsed = filter(None, map(parse_platform_tag, platforms))
+    wanted = {_kind(platform.family, arch) for platform in parsed for arch in platform.architectures}
     pinned = any(specifier.operator == "==" for specifier in requirement.specifier)
-    offers = [
-        o for o in catalog.offers(canonicalize_name(requirement.name)) if o.tags and (pinned or not o.link.yanked)
-    ]
-    newest = max(
-        requirement.specifier.filter({o.version for o in offers if o.version}, prereleases or None), default=None
-    )
+    listed = catalog.offers(canonicalize_name(requirement.name))
+    offers = [offer for offer in listed if offer.tags and (pinned or not offer.link.yanked)]
+    versions = {offer.version for offer in offers if offer.version}
+    newest = max(requirement.specifier.filter(versions, prereleases or None), default=None)
     best: dict[object, tuple[tuple[object, ...], Offer]] = {}
     for offer in (offer for offer in offers if offer.version == newest):
         targets = targets_for(offer.tags, python)

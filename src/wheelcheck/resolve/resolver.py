@@ -13,16 +13,17 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelcheck.errors import InputError
+from wheelcheck.installable import installable_on
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
 from wheelcheck.machine.machine import Unresolved
 from wheelcheck.options import Environment
 from wheelcheck.resolve.additions import read_additions
 from wheelcheck.resolve.catalog import Catalog
 from wheelcheck.resolve.chooser import Chooser
+from wheelcheck.resolve.finder import CandidateFinder, SearchTerms
 from wheelcheck.resolve.greedy import first_choices
 from wheelcheck.resolve.needs import Candidate, Need, by_name, needs_of, version_of
 from wheelcheck.resolve.remarks import Remark, Unhonoured
-from wheelcheck.resolve.supply import Sources, Supply, installable_tags
 from wheelcheck.target import Target
 
 if TYPE_CHECKING:
@@ -71,12 +72,12 @@ class Resolver:
 
     def _preferred(self, target: Target, siblings: Sequence[WheelDistribution], name: str) -> Iterator[Distribution]:
         """What is at hand: the call's other wheels, then the installed environment."""
-        installable = installable_tags(target)
-        named = [d for d in self._by_project(siblings).get(name, ()) if not installable.keys().isdisjoint(d.wheel.tags)]
-        named.sort(key=lambda d: min(installable.get(tag, len(installable)) for tag in d.wheel.tags))
+        installable, wheels = installable_on(target), self._by_project(siblings).get(name, ())
+        ranks = {wheel: rank for wheel in wheels if (rank := installable.rank(wheel.wheel.tags))}
+        named = sorted(ranks, key=ranks.__getitem__)
         yield from sorted(named, key=lambda d: d.wheel.version, reverse=self._options.resolution != "lowest")
         present = self.installed.get(name)
-        if present and not (present.tags and installable.keys().isdisjoint(present.tags)):
+        if present and (not present.tags or installable.rank(present.tags)):
             yield present
 
     def _constraints_on(self, target: Target) -> Mapping[str, list[Need]]:
@@ -94,14 +95,14 @@ class Resolver:
     def _chooser(
         self, subject: Distribution, target: Target, siblings: Sequence[WheelDistribution], pins: Iterable[Need] = ()
     ) -> Chooser:
-        installable, options, wheels = installable_tags(target), self._options, self._additions.wheels
-        fitting = {d.name: d for d in wheels if not installable.keys().isdisjoint(d.wheel.tags)}
+        installable, options, wheels = installable_on(target), self._options, self._additions.wheels
+        fitting = {d.name: d for d in wheels if installable.rank(d.wheel.tags)}
         for misfit in wheels:
             if misfit.name not in fitting:
                 raise InputError(misfit.wheel.label, f"cannot be installed beside {subject.filename} (--with)")
         if self._lock:
             self._lock.check_covers(target)
-        sources = Sources(
+        terms = SearchTerms(
             fixed={**fitting, subject.name: subject},
             preferred=partial(self._preferred, target, siblings),
             offers=partial(self._lock.offers, target=target) if self._lock else self._catalog.offers,
@@ -111,7 +112,9 @@ class Resolver:
         )
         also = (reduce(and_, needs) for needs in by_name(needs_of(self._additions.requirements, target)).values())
         overrides = {need.name: need for need in (*also, *pins) if need.specifier or need.url}
-        return Chooser(Supply(self._catalog.opener, target, sources), target, overrides, follow=not options.no_deps)
+        return Chooser(
+            CandidateFinder(self._catalog.opener, target, terms), target, overrides, follow=not options.no_deps
+        )
 
     def resolve(
         self,
@@ -126,12 +129,12 @@ class Resolver:
         roots += (Need(wheel.name, SpecifierSet()) for wheel in self._additions.wheels)
         roots += needs_of(self._additions.requirements, target)
         hopeless = _hopeless(chooser, roots[0])
-        unresolved = [_explain(name, causes, chooser.supply, target) for name, causes in hopeless.items()]
+        unresolved = [_explain(name, causes, chooser.finder, target) for name, causes in hopeless.items()]
         for name in hopeless:
             chooser.abandon(name)
         while not isinstance(chosen := _search(chooser, roots, subject), list):
             name = next((need.name for need, _ in chosen if need.name != subject.name), subject.name)
-            unresolved.append(_explain(name, chosen, chooser.supply, target))
+            unresolved.append(_explain(name, chosen, chooser.finder, target))
             if not chooser.abandon(name):
                 raise InputError(subject.filename, unresolved[-1].reason)
         for parent in (None, *chosen):
@@ -142,12 +145,11 @@ class Resolver:
         taken = sorted((c for c in chosen if c.name != subject.name and not c.extras), key=lambda c: c.name)
         wanted = by_name([*chooser.effective(roots, None), *(n for c in chosen for n in chooser.dependencies(c))])
         open_to_source = () if self._catalog.settings.prefer_binary else taken
-        newer = filter(None, (chooser.supply.newer_source(c, wanted[c.name]) for c in open_to_source))
-        opened = (
-            c.source if isinstance(c.source, Distribution) else self._catalog.opener.open(c.source) for c in taken
+        newer = filter(None, (chooser.finder.newer_source(c, wanted[c.name]) for c in open_to_source))
+        remarks: tuple[Remark, ...] = (*chooser.finder.passed_over, *newer)
+        return Resolution(
+            tuple(map(chooser.finder.open, taken)), frozenset(declared), tuple(dict.fromkeys(unresolved)), remarks
         )
-        remarks: tuple[Remark, ...] = (*chooser.supply.passed_over, *newer)
-        return Resolution(tuple(opened), frozenset(declared), tuple(dict.fromkeys(unresolved)), remarks)
 
     def versions(
         self, subject: Distribution, target: Target, siblings: Sequence[WheelDistribution], name: str
@@ -157,20 +159,20 @@ class Resolver:
         extras = frozenset(map(canonicalize_name, self._options.extra))
         stated = chooser.stated_needs(Candidate(subject.name, version_of(subject), subject, extras))
         needs = chooser.effective([need for need in stated if need.name == name] or [Need(name, SpecifierSet())], None)
-        unique = {candidate.version: candidate for candidate in chooser.supply.candidates(needs)} if needs else {}
+        unique = {candidate.version: candidate for candidate in chooser.finder.candidates(needs)} if needs else {}
         return [unique[version] for version in sorted(unique, reverse=True)]
 
 
 def _hopeless(chooser: Chooser, root: Need) -> dict[str, list[_Cause]]:
     """Needs that nothing satisfies, of candidates that have no alternative. Each would cost a search of its own."""
-    supply = chooser.supply
-    forced = [next(supply.candidates([root]))]
+    finder = chooser.finder
+    forced = [next(finder.candidates([root]))]
     seen, found = set(forced), dict[str, list[_Cause]]()
     for parent in forced:
         for need in chooser.dependencies(parent):
-            if (first := next(supply.candidates([need]), None)) is None:
+            if (first := next(finder.candidates([need]), None)) is None:
                 found.setdefault(need.name, []).append((need, parent))
-            elif first not in seen and supply.is_only_choice(first, [need]):
+            elif first not in seen and finder.is_only_choice(first, [need]):
                 seen.add(first)
                 forced.append(first)
     return found
@@ -190,14 +192,14 @@ def _search(chooser: Chooser, roots: Sequence[Need], subject: Distribution) -> l
     return tuple(found.causes)
 
 
-def _explain(name: str, causes: Iterable[_Cause], supply: Supply, target: Target) -> Unresolved:
+def _explain(name: str, causes: Iterable[_Cause], finder: CandidateFinder, target: Target) -> Unresolved:
     pairs = [(need, parent) for need, parent in causes if need.name == name]
     asks = dict.fromkeys(f"{f'{by.name} {by.version}' if by else '--with'} requires {need}" for need, by in pairs)
-    constraints = supply.sources.constraints.get(name, ())
+    constraints = finder.terms.constraints.get(name, ())
     limits = "".join(f"; a constraint says {constraint}" for constraint in constraints)
     url = next((need.url for need in (*(need for need, _ in pairs), *constraints) if need.url), None)
-    offers, installable = supply.offers(name, url), installable_tags(target)
-    versions = [o.version for o in offers if o.version and not installable.keys().isdisjoint(o.tags)]
+    offers, installable = finder.offers(name, url), installable_on(target)
+    versions = [o.version for o in offers if o.version and installable.rank(o.tags)]
     if not offers:
         found = f"no source offers {name}"
     elif versions:

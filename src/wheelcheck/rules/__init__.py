@@ -31,9 +31,7 @@ def judge(system: System, trace: Trace) -> tuple[Finding, ...]:
 
         findings += hardware.check(machine, trace)
     if machine.target.tag.endswith("universal2"):
-        findings = [
-            replace(f, details=(*f.details, (_SLICE, machine.target.arch))) if f.binary else f for f in findings
-        ]
+        findings = [_in_slices(finding, machine.target.arch) if finding.binary else finding for finding in findings]
     return ordered(findings)
 
 
@@ -51,13 +49,13 @@ def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     unique: dict[tuple[str, ...], Finding] = {}
     for finding in sorted(findings, key=lambda f: (f.severity, f.code, (f.library or "").lower(), f.binary or "")):
         key = finding.code, finding.library or "", finding.binary or finding.message
-        unique[key] = _in_both_slices(unique[key], finding) if key in unique else finding
+        first = unique.setdefault(key, finding)
+        if first.slices and finding.slices != first.slices:
+            unique[key] = _in_slices(first, *finding.slices)
     return tuple(unique.values())
 
 
-def _in_both_slices(first: Finding, second: Finding) -> Finding:
-    one, other = (dict(finding.details).get(_SLICE) for finding in (first, second))
-    if not (one and other) or other in one:
-        return first
-    details = ((label, f"{one} and {other}" if label == _SLICE else text) for label, text in first.details)
-    return replace(first, details=tuple(details))
+def _in_slices(finding: Finding, *architectures: str) -> Finding:
+    slices = tuple(dict.fromkeys((*finding.slices, *architectures)))
+    details = (row for row in finding.details if row[0] != _SLICE)
+    return replace(finding, slices=slices, details=(*details, (_SLICE, " and ".join(slices))))

@@ -12,8 +12,9 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Mend, Remedy
 from wheelcheck.platforms import MACOS
+from wheelcheck.quantities import some_of
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import Words, and_others, dotted, name_of, some_of, who_needs
+from wheelcheck.rules.phrases import Words, and_others, dotted, name_of, who_needs
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.linux import SPARE_STATIC_TLS, highest_of_each_series, oldest_glibc
 from wheelcheck.systems.macos import oldest_macos
@@ -126,10 +127,7 @@ def _lacked_by_python(cause: Cause) -> Words:
         else:
             advice += "; or build a wheel for each Python"
     who = _importers(cause, "imports", "import")
-    return Words(
-        f"{who} {some_of(cause.symbols)}, which Python {_spans(builds)} does not export",
-        Remedy(advice),
-    )
+    return Words(f"{who} {some_of(cause.symbols)}, which Python {_spans(builds)} does not export", Remedy(advice))
 
 
 def wrong_python(cause: Cause) -> Words:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from wheelcheck.binary.cuda import GpuCode
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, counted
+from wheelcheck.model import Finding
+from wheelcheck.quantities import counted
 
 
 def _code_by_file(machines: Sequence[Machine]) -> dict[str, tuple[str, ...]]:

@@ -9,7 +9,9 @@ from wheelcheck.binary.base import Binary
 from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, counted
+from wheelcheck.model import Finding
+from wheelcheck.quantities import counted
+from wheelcheck.systems.names import leaf
 from wheelcheck.wheelfile.archive import Member
 from wheelcheck.wheelfile.record import hash_chunks
 
@@ -18,11 +20,8 @@ _OLDEST_IN_USE = 7
 
 def check(machine: Machine, trace: Trace, loading: Sequence[Finding]) -> Iterator[Finding]:
     """`loading` is what has been found already, and is not said again."""
-    told = {
-        (f.library or "").rpartition("/")[2].lower()
-        for f in loading
-        if (f.code, f.severity) == ("corrupt-file", "error")
-    }
+    corrupt = (finding for finding in loading if (finding.code, finding.severity) == ("corrupt-file", "error"))
+    told = {leaf(finding.library or "").lower() for finding in corrupt}
     yield from (finding for finding in _against_record(machine) if (finding.library or "").lower() not in told)
     if not machine.target.portable:
         yield from _for_other_python(machine)
@@ -50,15 +49,11 @@ def _against_record(machine: Machine) -> Iterator[Finding]:
     native = machine.target.platform.binary_names.search
     others = [fault for fault in faults if not native(fault[0])]
     for name, fault in [*(fault for fault in faults if native(fault[0])), *others[:1]]:
-        more = (
-            f", and {counted(len(others) - 1, 'other file')} differ from it too"
-            if others[1:] and not native(name)
-            else ""
-        )
+        more = f", and {counted(len(others) - 1, 'other file')} differ from it too"
         yield Finding(
             code="corrupt-file",
             severity="error",
-            message=f"{name} {fault}{more}",
+            message=f"{name} {fault}" + (more if others[1:] and not native(name) else ""),
             hint=hint,
             binary=name,
             library=name.rpartition("/")[2],
@@ -81,12 +76,8 @@ def _for_other_python(machine: Machine) -> Iterator[Finding]:
     stems = {stem for _, stem in fitting} if not machine.target.pinned else set()
     for file in foreign:
         binary = machine.binary(file)
-        if (
-            binary
-            and binary.is_module(module(file)[1])
-            and module(file) not in fitting
-            and module(file)[1] not in stems
-        ):
+        folder, stem = module(file)
+        if binary and binary.is_module(stem) and (folder, stem) not in fitting and stem not in stems:
             python = machine.target.python_title
             yield Finding(
                 code="wrong-python",
@@ -182,10 +173,8 @@ def _undeclared(machine: Machine, trace: Trace) -> Iterator[Finding]:
                     yield Finding(
                         code="undeclared-dependency",
                         severity="warning",
-                        message=(
-                            f"{link.importer.name} gets {link.name} from {library.owner}, which the"
-                            " wheel does not require"
-                        ),
+                        message=f"{link.importer.name} gets {link.name} from {library.owner},"
+                        " which the wheel does not require",
                         hint=f"add {library.owner.name} to the wheel's requirements",
                         binary=link.importer.name,
                         library=link.name,

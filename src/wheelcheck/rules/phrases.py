@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from wheelcheck.loader.faults import Fault, Provider
 from wheelcheck.machine.distribution import File
-from wheelcheck.model import Mend, Remedy, counted
+from wheelcheck.model import Mend, Remedy
 from wheelcheck.platforms import LINUX, WINDOWS, Platform
+from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.systems.names import leaf
 
@@ -37,11 +38,6 @@ def hint_for(remedy: Remedy, library: str = "") -> str:
 
 def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
-
-
-def some_of(names: Sequence[str]) -> str:
-    """Such as "a, b, c and 4 more"."""
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
 
 
 def and_others(binaries: Sequence[str], singular: str, plural: str) -> str:

@@ -8,8 +8,9 @@ from wheelcheck.binary.symbols import demangle, nearest, without_result
 from wheelcheck.loader.faults import Damage, Toolset, Unseen
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
-from wheelcheck.model import Mend, Remedy, counted
+from wheelcheck.model import Mend, Remedy
 from wheelcheck.platforms import LINUX
+from wheelcheck.quantities import counted
 from wheelcheck.rules import abi_wording
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, who_needs
@@ -67,9 +68,8 @@ def _unreachable(cause: Cause) -> Words:
     remedy = Remedy(how_to_reach(cause.system.target.platform, first.fault), Mend.REACH)
     if not first.fault.chain and leaf(first.fault.library) != first.fault.library:
         remedy = Remedy("correct the path in the code, or ship the file at that path")
-    return Words(
-        f"{who_needs(cause)}, which {who} installs where the loader does not look{why}", remedy, tuple(details)
-    )
+    message = f"{who_needs(cause)}, which {who} installs where the loader does not look{why}"
+    return Words(message, remedy, tuple(details))
 
 
 def _redistributable(cause: Cause) -> Words:
@@ -136,10 +136,8 @@ def _wrong_architecture(cause: Cause) -> Words:
 def _corrupt(cause: Cause) -> Words:
     first = cause.first
     if first.lost_by:
-        owner, message = (
-            first.lost_by,
-            f"{who_needs(cause)}, which the RECORD of {first.lost_by} lists, and which is not there",
-        )
+        owner = first.lost_by
+        message = f"{who_needs(cause)}, which the RECORD of {owner} lists, and which is not there"
     else:
         assert isinstance(first.fault.file, File) and isinstance(first.fault.detail, Damage)
         owner, message = first.fault.file.owner, f"{name_of(cause, first.fault.file)} {first.fault.detail.description}"
@@ -149,11 +147,8 @@ def _corrupt(cause: Cause) -> Words:
     elif owner.name == cause.system.machine.subject.name:
         hint = "build the wheel again, from an intact copy of the file"
     importer = first.fault.importer
-    return Words(
-        message,
-        Remedy(hint),
-        (("note", f"{importer.basename} is not at fault: it only needs this file"),) if importer else (),
-    )
+    details = (("note", f"{importer.basename} is not at fault: it only needs this file"),) if importer else ()
+    return Words(message, Remedy(hint), details)
 
 
 def _old_runtime(cause: Cause) -> Words:

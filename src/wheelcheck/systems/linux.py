@@ -81,9 +81,9 @@ def _policy_machine(machine: str) -> str:
 @cache
 def _split(version: str) -> tuple[str, tuple[int, ...]]:
     series, _, number = version.rpartition("_")
-    return (
-        (series, tuple(map(int, number.split(".")))) if re.fullmatch(r"\d{1,9}(\.\d{1,9})*", number) else (version, ())
-    )
+    if not re.fullmatch(r"\d{1,9}(\.\d{1,9})*", number):
+        return version, ()
+    return series, tuple(map(int, number.split(".")))
 
 
 def highest_of_each_series(versions: Iterable[str]) -> list[str]:
@@ -203,6 +203,6 @@ def oldest_glibc(machine: str, binaries: Sequence[Elf], known_needs: Iterable[st
 
 def policy_of(target: Target) -> Manylinux | None:
     """None for musl, which has no symbol versions."""
-    return (
-        None if target.family == "musllinux" else Manylinux(target.machine, target.floor[1] if target.floor else None)
-    )
+    if target.family == "musllinux":
+        return None
+    return Manylinux(target.machine, target.floor[1] if target.floor else None)

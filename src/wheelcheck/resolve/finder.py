@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import tee
 from operator import and_
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from wheelcheck.installable import Rank, installable_on
 from wheelcheck.machine.distribution import Distribution
 from wheelcheck.resolve.ladder import Ladder
 from wheelcheck.resolve.needs import Candidate, Need, version_of
@@ -21,10 +22,8 @@ from wheelcheck.resolve.remarks import NewerSource, PassedOver
 from wheelcheck.target import Target
 from wheelcheck.wheelfile.metadata import Metadata, python_allowed
 
-installable_tags = lru_cache(maxsize=64)(Target.installable_tags)
 
-
-class Sources(NamedTuple):
+class SearchTerms(NamedTuple):
     fixed: Mapping[str, Distribution]
     """Installed whatever is required of them."""
     preferred: Callable[[str], Iterable[Distribution]]
@@ -39,13 +38,12 @@ class _Wheels(NamedTuple):
     ladder: Ladder
 
 
-class Supply:
+class CandidateFinder:
     """For one resolution: an error that interrupts a search leaves it unusable."""
 
-    def __init__(self, opener: Opener, target: Target, sources: Sources) -> None:
-        self._opener, self._target, self.sources = opener, target, sources
-        self._ranks = installable_tags(target)
-        self._installable = frozenset(self._ranks)
+    def __init__(self, opener: Opener, target: Target, terms: SearchTerms) -> None:
+        self._opener, self._target, self.terms = opener, target, terms
+        self._installable = installable_on(target)
         self._wheels: dict[tuple[str, str | None, bool], _Wheels] = {}
         self._searches: dict[object, Iterator[Candidate]] = {}
         self._made: dict[object, Candidate] = {}
@@ -53,14 +51,14 @@ class Supply:
 
     def _wanted(self, needs: Sequence[Need]) -> Need | None:
         """All of them and the constraints as one; None if they name different URLs."""
-        together = (*needs, *self.sources.constraints.get(needs[0].name, ()))
+        together = (*needs, *self.terms.constraints.get(needs[0].name, ()))
         if len({need.url.partition("#")[0] for need in together if need.url}) > 1:
             return None
         return reduce(and_, together)._replace(extras=needs[0].extras)
 
     def offers(self, name: str, url: str | None) -> list[Offer]:
         if url is None:
-            return self.sources.offers(name)
+            return self.terms.offers(name)
         link = download_at(url)
         return [parse_offer(link) or Offer(name, None, frozenset(), (), link)]
 
@@ -74,18 +72,17 @@ class Supply:
         return copy(self._searches[key])
 
     def _search(self, wanted: Need) -> Iterator[Candidate]:
-        sources = self.sources
-        if fixed := sources.fixed.get(wanted.name):
+        terms = self.terms
+        if fixed := terms.fixed.get(wanted.name):
             yield self._candidate(wanted, version_of(fixed), fixed)
             return
-        for distribution in sources.preferred(wanted.name):
+        for distribution in terms.preferred(wanted.name):
             version = version_of(distribution)
-            if wanted.specifier.contains(version, prereleases=True) and self._valid(
-                wanted, version, distribution.metadata
-            ):
+            allowed = wanted.specifier.contains(version, prereleases=True)
+            if allowed and self._valid(wanted, version, distribution.metadata):
                 yield self._candidate(wanted, version, distribution)
         best, ladder = self._wheels_for(wanted)
-        for version in ladder.allowed(wanted.specifier, prereleases=sources.prereleases, lowest=sources.lowest):
+        for version in ladder.allowed(wanted.specifier, prereleases=terms.prereleases, lowest=terms.lowest):
             metadata = self._opener.metadata(best[version].link)
             if self._python_fits(metadata.requires_python) and self._valid(wanted, version, metadata):
                 yield self._candidate(wanted, version, best[version].link)
@@ -97,14 +94,11 @@ class Supply:
     def _wheels_for(self, wanted: Need) -> _Wheels:
         key = wanted.name, wanted.url, wanted.exact
         if key not in self._wheels:
-            ranked: dict[Version, list[tuple[int, Offer]]] = {}
+            ranked: dict[Version, list[tuple[Rank, Offer]]] = {}
             for offer in self.offers(wanted.name, wanted.url):
-                if (fitting := offer.tags & self._installable) and offer.version and self._may_take(offer, wanted):
-                    ranked.setdefault(offer.version, []).append((min(self._ranks[tag] for tag in fitting), offer))
-            best = {
-                version: max(pairs, key=lambda pair: (not pair[1].link.yanked, -pair[0], pair[1].build))[1]
-                for version, pairs in ranked.items()
-            }
+                if (rank := self._installable.rank(offer.tags)) and offer.version and self._may_take(offer, wanted):
+                    ranked.setdefault(offer.version, []).append((rank, offer))
+            best = {version: max(pairs, key=_merit)[1] for version, pairs in ranked.items()}
             self._wheels[key] = _Wheels(best, Ladder(best))
         return self._wheels[key]
 
@@ -123,13 +117,17 @@ class Supply:
         """As far as the listings show. Nothing more is fetched to find out."""
         wanted = self._wanted(needs)
         if wanted is None or isinstance(candidate.source, Distribution):
-            return candidate.name in self.sources.fixed
+            return candidate.name in self.terms.fixed
         allowed = self._wheels_for(wanted).ladder.allowed(wanted.specifier, prereleases=True, lowest=False)
         return all(version == candidate.version for version in allowed)
 
     def metadata(self, candidate: Candidate) -> Metadata:
         source = candidate.source
         return source.metadata if isinstance(source, Distribution) else self._opener.metadata(source)
+
+    def open(self, candidate: Candidate) -> Distribution:
+        source = candidate.source
+        return source if isinstance(source, Distribution) else self._opener.open(source)
 
     def source_versions(self, needs: Sequence[Need]) -> list[Version | None]:
         """Those of the source archives, folders and repositories that pip could build for these needs."""
@@ -141,12 +139,17 @@ class Supply:
     def newer_source(self, chosen: Candidate, needs: Sequence[Need]) -> NewerSource | None:
         """The release that pip would rather build."""
         wanted = self._wanted(needs)
-        if self.sources.lowest or wanted is None or isinstance(chosen.source, Distribution):
+        if self.terms.lowest or wanted is None or isinstance(chosen.source, Distribution):
             return None
-        wheels, any_kind = self._wheels_for(wanted).best, self.sources.prereleases or wanted.specifier.prereleases
+        wheels, any_kind = self._wheels_for(wanted).best, self.terms.prereleases or wanted.specifier.prereleases
         built = (v for v in self.source_versions(needs) if v and v not in wheels and (any_kind or not v.is_prerelease))
         newest = max(built, default=chosen.version)
         return NewerSource(chosen.name, newest, chosen.version) if newest > chosen.version else None
+
+
+def _merit(ranked: tuple[Rank, Offer]) -> tuple[object, ...]:
+    (python, platform), offer = ranked
+    return not offer.link.yanked, -python, -platform, offer.build
 
 
 def _flaw(metadata: Metadata, name: str, version: Version) -> str | None:

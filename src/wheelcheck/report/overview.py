@@ -7,56 +7,43 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from wheelcheck.binary.symbols import demangle
-from wheelcheck.model import Change, Finding, Report, counted
-from wheelcheck.report.causes import Cause, Release, Wheels, causes_of, is_gone
-from wheelcheck.report.common import change_lines, rows
+from wheelcheck.model import Change, Report
+from wheelcheck.quantities import counted, some_of
+from wheelcheck.report.causes import Release, ReleaseCause, Wheels, causes_of, is_gone
+from wheelcheck.report.common import Card, change_lines, rows
 from wheelcheck.report.grid import Grid, grid_of, which
 
-IN_DEPENDENCIES = "Inside dependencies, and no fault of these wheels' own files:"
-_MAX_PACKAGES = 3
 _KINDS_OF_CHANGE = ("platform", "floor", "gpu", "requirement", "library", "export", "finding")
 
 
-class Entry(NamedTuple):
-    """A finding as it is shown."""
-
-    finding: Finding
-    rows: tuple[tuple[str, str], ...]
-    breaks: bool = True
-
-
-class Outline(NamedTuple):
+class Overview(NamedTuple):
     errors: tuple[str, ...]
     """Why some wheels have no verdict."""
-    own: tuple[Entry, ...]
-    foreign: tuple[Entry, ...]
+    own: tuple[Card, ...]
+    foreign: tuple[Card, ...]
     changes: tuple[str, ...]
     notes: tuple[str, ...]
     grid: Grid
 
 
-def entry_of(cause: Cause, release: Release) -> Entry:
+def card_of(cause: ReleaseCause, release: Release) -> Card:
     if not release.several:
-        return Entry(cause.finding, tuple(rows(cause.finding)), cause.breaks)
+        return Card(cause.finding, tuple(rows(cause.finding)), cause.breaks)
     wheels = "breaks" if cause.breaks else "wheels", which(cause.wheels, release)
-    return Entry(cause.finding, (wheels, *rows(cause.finding, brief=True)), cause.breaks)
+    return Card(cause.finding, (wheels, *rows(cause.finding, brief=True)), cause.breaks)
 
 
-def outline_of(release: Release, report: Report) -> Outline:
-    entries = [entry_of(cause, release) for cause in causes_of(release.wheels)]
+def overview_of(release: Release, report: Report) -> Overview:
+    cards = [card_of(cause, release) for cause in causes_of(release.wheels)]
     changes = [_change(alike, which(wheels, release)) for alike, wheels in sorted(release.changes, key=_kind_order)]
     compared = any(wheel.changes is not None for wheel in release.wheels)
-    notes = (
-        note
-        if len(wheels) == sum(not is_gone(wheel) for wheel in release.wheels)
-        else f"{note}  [{which(wheels, release)}]"
-        for note, wheels in release.notes.items()
-    )
-    return Outline(
+    present = sum(not is_gone(wheel) for wheel in release.wheels)
+    notes = (n if len(wheels) == present else f"{n}  [{which(wheels, release)}]" for n, wheels in release.notes.items())
+    return Overview(
         tuple(dict.fromkeys(wheel.error for wheel in release.wheels if wheel.error)),
-        tuple(entry for entry in entries if not entry.finding.owner),
-        tuple(entry for entry in entries if entry.finding.owner),
-        tuple(changes or ["no change"] * (compared and not entries)),
+        tuple(card for card in cards if not card.finding.owner),
+        tuple(card for card in cards if card.finding.owner),
+        tuple(changes or ["no change"] * (compared and not cards)),
         (*notes, *_company(release)),
         grid_of(release, report.findings),
     )
@@ -81,17 +68,7 @@ def _company(release: Release) -> Iterator[str]:
     """Such as "audited with numpy 2.2.6/2.5.5". Those with native code come first."""
     versions: dict[str, dict[str, None]] = {}
     packages = (package for wheel in release.wheels for package in wheel.environment)
-    for package in sorted(packages, key=lambda package: package.file.endswith("-any.whl")):
+    for package in sorted(packages, key=lambda package: package.pure):
         versions.setdefault(package.name, {})[package.version] = None
     if named := [f"{name} {'/'.join(found)}" for name, found in versions.items()]:
-        more = f" and {len(named) - _MAX_PACKAGES} more" if named[_MAX_PACKAGES:] else ""
-        yield f"audited with {', '.join(named[:_MAX_PACKAGES])}{more}"
-
-
-def run_entries(findings: Sequence[Finding]) -> list[Entry]:
-    """The findings about the whole run, as one entry: a job that failed leaves many wheels out at once."""
-    if not findings:
-        return []
-    first, *rest = findings
-    also = [("nor", ", ".join(finding.library or "" for finding in rest))] if rest else []
-    return [Entry(first, tuple(rows(replace(first, details=(*first.details, *also)))))]
+        yield f"audited with {some_of(named)}"
