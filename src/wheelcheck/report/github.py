@@ -4,16 +4,9 @@ from __future__ import annotations
 
 from wheelcheck.model import Report
 from wheelcheck.report import text
+from wheelcheck.report.cards import Card, headline, run_cards
 from wheelcheck.report.causes import causes_of, releases_of
-from wheelcheck.report.common import (
-    Card,
-    headline,
-    name_of,
-    outcome_lines,
-    printable,
-    run_cards,
-    title,
-)
+from wheelcheck.report.common import name_of, outcome_lines, printable, title
 from wheelcheck.report.overview import card_of, overview_of
 from wheelcheck.report.repository import Repository
 from wheelcheck.report.summary import summary

@@ -8,19 +8,9 @@ from html import escape
 from wheelcheck.codes import CODES
 from wheelcheck.model import Report, TargetReport
 from wheelcheck.report import svg, tree
+from wheelcheck.report.cards import IN_DEPENDENCIES, Card, card_for, headline, run_cards
 from wheelcheck.report.causes import Release, releases_of
-from wheelcheck.report.common import (
-    IN_DEPENDENCIES,
-    Card,
-    card_for,
-    company,
-    headline,
-    outcome_lines,
-    printable,
-    run_cards,
-    standing,
-    title,
-)
+from wheelcheck.report.common import company, outcome_lines, printable, standing, title
 from wheelcheck.report.grid import Grid
 from wheelcheck.report.overview import overview_of
 from wheelcheck.report.requirements import needs

@@ -6,19 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from wheelcheck.model import Report, TargetReport
+from wheelcheck.report.cards import IN_DEPENDENCIES, Card, card_for, headline, run_cards
 from wheelcheck.report.causes import releases_of
-from wheelcheck.report.common import (
-    IN_DEPENDENCIES,
-    Card,
-    card_for,
-    company,
-    headline,
-    outcome_lines,
-    printable,
-    run_cards,
-    standing,
-    title,
-)
+from wheelcheck.report.common import company, outcome_lines, printable, standing, title
 from wheelcheck.report.grid import Grid
 from wheelcheck.report.overview import Overview, overview_of
 from wheelcheck.report.requirements import needs

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from wheelcheck.binary.symbols import demangle
 from wheelcheck.model import Change, Report
 from wheelcheck.quantities import counted, some_of
+from wheelcheck.report.cards import Card, rows
 from wheelcheck.report.causes import Release, ReleaseCause, Wheels, causes_of, is_gone
-from wheelcheck.report.common import Card, change_lines, rows
+from wheelcheck.report.common import change_lines
 from wheelcheck.report.grid import Grid, grid_of, which
 
 _KINDS_OF_CHANGE = ("platform", "floor", "gpu", "requirement", "library", "export", "finding")

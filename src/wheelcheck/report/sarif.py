@@ -9,8 +9,9 @@ from urllib.parse import quote
 
 from wheelcheck.codes import CODES
 from wheelcheck.model import Report, TargetReport
+from wheelcheck.report.cards import Card, card_for, headline
 from wheelcheck.report.causes import causes_of, likeness, releases_of
-from wheelcheck.report.common import Card, card_for, headline, name_of, printable
+from wheelcheck.report.common import name_of, printable
 from wheelcheck.report.json import dumps
 from wheelcheck.report.overview import card_of
 from wheelcheck.report.repository import Location, Repository

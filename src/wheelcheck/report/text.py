@@ -7,18 +7,9 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from wheelcheck.model import Report, TargetReport
+from wheelcheck.report.cards import IN_DEPENDENCIES, Card, card_for, headline, run_cards
 from wheelcheck.report.causes import releases_of
-from wheelcheck.report.common import (
-    IN_DEPENDENCIES,
-    Card,
-    card_for,
-    company,
-    headline,
-    outcome_lines,
-    printable,
-    run_cards,
-    title,
-)
+from wheelcheck.report.common import company, outcome_lines, printable, title
 from wheelcheck.report.requirements import needs
 from wheelcheck.report.summary import summary
 
