@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from wheelcheck.cli.streams import prepare_streams
 from wheelcheck.errors import WheelcheckError, internal_error
-from wheelcheck.tuning import tune_interpreter
+from wheelcheck.tuning import tune_interpreter, with_room_for_frames
 
 _INTERRUPTED = 130
 
@@ -51,7 +51,7 @@ def run() -> NoReturn:
     # Worker processes would otherwise import from the working folder, which may hold anything.
     os.environ["PYTHONSAFEPATH"] = "1"
     tune_interpreter()
-    status = main()
+    status = with_room_for_frames(main)
     with suppress(OSError):
         sys.stdout.flush()
     # Every file is closed by now, and freeing each object in turn would take a tenth of a large run.

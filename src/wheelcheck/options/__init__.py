@@ -2,7 +2,6 @@
 
 from wheelcheck.options.environment import Environment
 from wheelcheck.options.policy import Policy
-from wheelcheck.options.repair import RepairOptions
 from wheelcheck.options.table import StrPath
 
-__all__ = ["Environment", "Policy", "RepairOptions", "StrPath"]
+__all__ = ["Environment", "Policy", "StrPath"]

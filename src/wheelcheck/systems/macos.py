@@ -9,7 +9,6 @@ from typing import ClassVar
 from wheelcheck.binary.base import Binary
 from wheelcheck.binary.macho import MachO
 from wheelcheck.model import Floor
-from wheelcheck.platforms import FIRST_MACOS_ON_ARM
 from wheelcheck.systems.base import Supplied, System
 from wheelcheck.systems.names import leaf
 from wheelcheck.systems.tables import table
@@ -26,7 +25,6 @@ IN_USR_LIB = re.compile(
     r"|sqlite3(\.0)?|xml2(\.2)?|xslt(\.1)?|curl(\.4)?|expat(\.1)?|edit(\.3)?|ncurses(\.5\.4)?|resolv(\.9)?)\.dylib"
 )
 """The very names, for a search that falls back on that folder."""
-FIRST_ARM = FIRST_MACOS_ON_ARM
 # What system libraries other than libSystem may export, by the start of the library's name. Their versions differ
 # between releases, so these are name spaces and not lists.
 _NAME_SPACES = {
