@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import wheelcheck
 from tests.support.wheels import app, core, core_with_codec, make_wheel, members, record_hash
-from wheelcheck.wheelfile import writer
+from wheelcheck.wheelfile import archive_writer, compression, writer
 from wheelcheck.wheelfile.record import parse_record
 from wheelcheck.wheelfile.wheel import Wheel
 
@@ -23,11 +23,12 @@ FILES = st.dictionaries(NAMES, st.binary(max_size=200), max_size=6)
 METHODS = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
 
 
-def rewritten(path, changes):
+def rewritten(path, changes, **options):
     sink = io.BytesIO()
     with closing(Wheel.open(path)) as wheel, ThreadPoolExecutor() as pool:
         new = {name: writer.NewMember(data, name if name in wheel.members else None) for name, data in changes.items()}
-        writer.write_wheel(wheel, new, sink, pool)
+        size = writer.write_wheel(writer.prepare(wheel, new, io.BytesIO(), pool, **options), sink)
+    assert size == len(sink.getvalue())
     return sink
 
 
@@ -42,12 +43,21 @@ def test_a_written_wheel_reads_back_the_same(files, changes, method):
     }
 
 
-def test_zip64_and_many_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "ZIP64_FROM", 0)
+def test_digests_that_are_known_give_the_wheel_that_hashing_gives(tmp_path):
+    files = {"app/small": b"a", "app/large": bytes(1 << 20), "app/other": b"b", "app/changed": b"c"}
+    path, changes = make_wheel(tmp_path, files), {"app/changed": b"d"}
+    known = {name: record_hash(data) for name, data in files.items()} | {"app/other": "md5=abc"}
+    assert rewritten(path, changes, digests=known).getvalue() == rewritten(path, changes).getvalue()
+
+
+@pytest.mark.parametrize("whole_below", [0, compression.WHOLE_BELOW])
+def test_zip64_and_many_blocks(tmp_path, monkeypatch, whole_below):
+    monkeypatch.setattr(archive_writer, "ZIP64_FROM", 0)
+    monkeypatch.setattr(compression, "WHOLE_BELOW", whole_below)
     large = random.Random(0).randbytes(50_000) * 70
     path = tmp_path / "app-1.0-py3-none-any.whl"
-    path.write_bytes(rewritten(make_wheel(tmp_path, {"app/a": "a"}), {"app/large": large}).getvalue())
-    assert members(path)["app/large"] == large
+    path.write_bytes(rewritten(make_wheel(tmp_path, {"app/a": "a"}), {"app/large": large, "app/empty": b""}).getvalue())
+    assert (members(path)["app/large"], members(path)["app/empty"]) == (large, b"")
     with closing(Wheel.open(path)) as wheel:
         assert b"".join(wheel.archive.chunks(wheel.members["app/large"])) == large
 

@@ -8,6 +8,7 @@ It runs on Linux. What the chosen rows need is downloaded once, into ~/.cache/wh
 import argparse
 import os
 import platform
+import random
 import shutil
 import statistics
 import subprocess
@@ -17,13 +18,16 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipFile
 
+from tests.support.native import elf, zig
+from tests.support.wheels import make_wheel
 from tools.unrepair import unrepair
 from wheelcheck.wheelfile.wheel import Wheel
-from wheelcheck.wheelfile.writer import NewMember, write_wheel
+from wheelcheck.wheelfile.writer import NewMember, prepare, write_wheel
 
 ROOT = Path(__file__).resolve().parents[1]
 STORE = Path(os.environ.get("WHEELCHECK_BENCHMARK") or Path.home() / ".cache" / "wheelcheck-benchmark")
@@ -102,8 +106,9 @@ def without_probe(torch: Path, scratch: Path) -> Path:
     """torch asks for msvcp140.dll by name, so the name is kept and no DLL is edited. Without that line, all are."""
     with ZipFile(torch) as archive:
         code = archive.read("torch/__init__.py").replace(b'ctypes.CDLL("msvcp140.dll")', b"pass")
+    changes = {"torch/__init__.py": NewMember(code, "torch/__init__.py")}
     with closing(Wheel.open(torch)) as wheel, ThreadPoolExecutor() as pool, (scratch / torch.name).open("wb") as sink:
-        write_wheel(wheel, {"torch/__init__.py": NewMember(code, "torch/__init__.py")}, sink, pool)
+        write_wheel(prepare(wheel, changes, BytesIO(), pool), sink)
     return scratch / torch.name
 
 
@@ -130,6 +135,20 @@ def repair_av(scratch: Path) -> Commands:
     repairwheel = install("repairwheel", "repairwheel==0.8.0") / "repairwheel"
     ours = ["repair", *beside(av), "--add-path", libraries, "-w", "out", built]
     return Commands(ours, [repairwheel, "-l", libraries, "-o", "out", built])
+
+
+def repair_huge(scratch: Path) -> Commands:
+    """The library's bulk is half a gigabyte of hexadecimal digits, which deflate about as well as machine code."""
+    with (scratch / "bulk").open("w") as bulk:
+        digits = random.Random(0)
+        bulk.writelines(digits.randbytes(500_000).hex() for _ in range(500))
+    data = '__asm__(".section .rodata\\n.incbin \\"bulk\\"\\n.text"); int core(void) { return 1; }'
+    (scratch / "core.c").write_text(data)
+    zig(scratch, "cc", "-target", "x86_64-linux-gnu", "-shared", "-nostdlib", "-s", "core.c", "-o", "libcore.so")
+    extension = elf("_ext.abi3.so", needs={"libcore.so": ["core"]})
+    built = make_wheel(scratch, {"app/__init__.py": "", "app/_ext.abi3.so": extension}, tag="cp39-abi3-linux_x86_64")
+    auditwheel = ["env", f"LD_LIBRARY_PATH={scratch}", "auditwheel", "repair", "-w", "out", built]
+    return Commands(["repair", "--add-path", scratch, "-w", "out", built], auditwheel)
 
 
 def audit_release(_: Path) -> Commands:
@@ -161,6 +180,7 @@ ROWS: dict[str, Callable[[Path], Commands]] = {
     "audit SciPy 1.18.1 for Linux, empty cache": audit_scipy,
     "repair SciPy 1.18.1 for Linux, its repair undone": repair_scipy,
     "repair PyAV 19.1.0 for macOS, its repair undone": repair_av,
+    "repair a Linux wheel, vendoring a 500 MB library": repair_huge,
     "audit 20 wheels of SciPy and pandas, empty cache": audit_release,
     "audit 28 wheels of shapely 2.1.1, warm cache": audit_shapely,
 }
@@ -211,7 +231,7 @@ if __name__ == "__main__":
     subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "src"], check=True)
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores\n")
     print("| work | wheelcheck | the peer | ratio | peak memory | cores used |\n|---|---|---|---|---|---|")
-    for work, prepare in ROWS.items():
+    for work, commands in ROWS.items():
         if not options.words or any(word in work for word in options.words):
             with tempfile.TemporaryDirectory() as temporary:
-                print(f"| {work} | {measure(prepare(Path(temporary)), Path(temporary), options.runs)}", flush=True)
+                print(f"| {work} | {measure(commands(Path(temporary)), Path(temporary), options.runs)}", flush=True)

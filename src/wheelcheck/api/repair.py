@@ -24,7 +24,7 @@ from wheelcheck.repairs.core import Auditor, Outcome, repair_wheel
 from wheelcheck.repairs.wheelhouse import Wheelhouse
 from wheelcheck.rules import Examination
 from wheelcheck.systems.names import leaf
-from wheelcheck.wheelfile.writer import source_date
+from wheelcheck.wheelfile.archive_writer import source_date
 
 
 def repair(

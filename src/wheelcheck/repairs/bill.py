@@ -6,6 +6,7 @@ import base64
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -80,7 +81,9 @@ def _publisher(path: Path) -> str | None:
     """The company that a version resource names."""
     import pefile
 
-    with suppress(pefile.PEFormatError, OSError), pefile.PE(str(path), fast_load=True) as image:
+    with suppress(pefile.PEFormatError, OSError), path.open("rb") as file:
+        # pefile would collect all the garbage of the process when it closes a file that it has opened itself.
+        image = pefile.PE(data=mmap(file.fileno(), 0, access=ACCESS_READ), fast_load=True)
         image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_RESOURCE"]])
         entries = (entry for group in getattr(image, "FileInfo", ()) for entry in group)
         names = (table.entries.get(b"CompanyName") for entry in entries for table in getattr(entry, "StringTable", ()))

@@ -78,6 +78,7 @@ def repair_wheel(
         ]
 
     before = [auditor.examine(setup) for setup in setups]
+    digests = {file.name: facts.get(file).digest for examination in before for file in examination.machine.own_binaries}
     layout = targets[0].layout
     try:
         planned = extend_plans(before, Draft(wheel))
@@ -86,7 +87,7 @@ def repair_wheel(
             draft = workshop.build()
             platforms = new_platform_tags(draft, strategies)
             papers = papers_for(draft, platforms, options)
-            with packing(draft, papers, options, facts.pool, scratch) as packed:
+            with packing(draft, papers, options, digests, facts.pool, scratch) as packed:
                 after = audit(draft, platforms, layout) if planned or platforms else before
                 if extend_plans(after, draft):
                     planned = True

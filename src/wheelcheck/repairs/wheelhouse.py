@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
+from typing import BinaryIO
 
 from wheelcheck.errors import InputError, describe
 from wheelcheck.machine.distribution import WheelDistribution
@@ -17,35 +19,29 @@ from wheelcheck.repairs.draft import Draft
 from wheelcheck.repairs.paperwork import Papers
 from wheelcheck.storage import replacing
 from wheelcheck.wheelfile.archive import CHUNK
-from wheelcheck.wheelfile.source import LocalFile
-from wheelcheck.wheelfile.writer import write_wheel
+from wheelcheck.wheelfile.writer import Prepared, prepare, write_wheel
 
 
 @contextmanager
 def packing(
-    draft: Draft, papers: Papers, options: RepairOptions, pool: Executor, scratch: Path
-) -> Iterator[Callable[[], Path | None]]:
-    """Pack in the background, while the draft is audited. The function waits for the file; None if nothing changes."""
-    changes, path, stop = draft.members() | papers.members, scratch / "packed", Event()
+    draft: Draft, papers: Papers, options: RepairOptions, digests: Mapping[str, str], pool: Executor, scratch: Path
+) -> Iterator[Callable[[], Prepared | None]]:
+    """Compress in the background, while the draft is audited. The function waits for that; None if nothing changes."""
+    changes, level, stop = draft.members() | papers.members, options.zip_compression_level, Event()
 
-    def pack() -> Path | None:
-        if not changes and options.zip_compression_level is None:
+    def pack(spool: BinaryIO) -> Prepared | None:
+        if not changes and level is None:
             return None
         try:
-            with path.open("wb", buffering=CHUNK) as sink:
-                write_wheel(draft.wheel.wheel, changes, sink, pool, level=options.zip_compression_level, stop=stop)
+            return prepare(draft.wheel.wheel, changes, spool, pool, level=level, digests=digests, stop=stop)
         except OSError as error:
-            raise InputError(path, f"cannot be written: {describe(error)}") from None
-        return path
+            raise InputError(scratch, f"cannot be written: {describe(error)}") from None
 
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                yield thread.submit(pack).result
-            finally:
-                stop.set()
-    finally:
-        path.unlink(missing_ok=True)
+    with tempfile.TemporaryFile(dir=scratch) as spool, ThreadPoolExecutor(1) as thread:
+        try:
+            yield thread.submit(pack, spool).result
+        finally:
+            stop.set()
 
 
 class Wheelhouse:
@@ -58,7 +54,7 @@ class Wheelhouse:
         self,
         wheel: WheelDistribution,
         name: str,
-        packed: Path | None,
+        packed: Prepared | None,
         actions: Sequence[Action],
         options: RepairOptions,
     ) -> Repair:
@@ -71,14 +67,14 @@ class Wheelhouse:
             advice = "choose another folder with -w"
             raise InputError(output, f"is an input or another output of this run, and is not overwritten; {advice}")
         self._taken.add(place)
-        if not options.dry_run:
-            with closing(LocalFile(packed)) if packed else nullcontext(original) as source, replacing(output) as sink:
-                source.prefetch([(0, source.size)])
-                sink.writelines(source.read(at, CHUNK) for at in range(0, source.size, CHUNK))
-            if options.extract_dir:
-                _extract(output, Path(options.extract_dir))
-        added = packed.stat().st_size - original.size if packed else 0
-        return Repair(tuple(dict.fromkeys(actions)), str(output), not options.dry_run, added)
+        with open(os.devnull, "wb") if options.dry_run else replacing(output) as sink:
+            size = write_wheel(packed, sink) if packed else original.size
+            if not (packed or options.dry_run):
+                original.prefetch([(0, size)])
+                sink.writelines(original.read(at, CHUNK) for at in range(0, size, CHUNK))
+        if options.extract_dir and not options.dry_run:
+            _extract(output, Path(options.extract_dir))
+        return Repair(tuple(dict.fromkeys(actions)), str(output), not options.dry_run, size - original.size)
 
 
 def _extract(wheel: Path, folder: Path) -> None:
