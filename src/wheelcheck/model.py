@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
+from wheelcheck.frozen import frozen
 from wheelcheck.quantities import counted as counted
 from wheelcheck.quantities import sized as sized
 
 Severity = Literal["error", "warning"]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Source:
     """A line of Python in a wheel."""
 
@@ -53,7 +54,7 @@ class Port(NamedTuple):
         return f"{family} {self.machine}".strip()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Build:
     """A wheel's place in its release."""
 
@@ -78,7 +79,7 @@ class Floor(NamedTuple):
         return f"{self.name} {self.number}".strip()
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Requires:
     """What a wheel's binaries need of a machine, whatever its tag says."""
 
@@ -112,7 +113,7 @@ class Mend(Enum):
     """Repair the original, in place of another tool."""
 
 
-@dataclass(frozen=True)
+@frozen()
 class Remedy:
     """What would mend a finding."""
 
@@ -123,7 +124,7 @@ class Remedy:
     """What the repair needs to be told."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Finding:
     """One cause of failure, or of doubt."""
 
@@ -157,7 +158,7 @@ class Finding:
     """Of a universal2 wheel: the architectures that have the fault."""
 
 
-@dataclass(frozen=True)
+@frozen()
 class Package:
     """A distribution that is installed beside the target."""
 
@@ -172,7 +173,7 @@ class Package:
         return self.file.endswith("-any.whl")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Action:
     """One thing that a repair does."""
 
@@ -181,7 +182,7 @@ class Action:
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen()
 class Repair:
     """What `repair` did to one wheel."""
 
@@ -192,7 +193,7 @@ class Repair:
     size_added: int = 0
 
 
-@dataclass(frozen=True)
+@frozen()
 class Library:
     """A node of the graph of what loads what."""
 
@@ -204,7 +205,7 @@ class Library:
     root: bool = False
 
 
-@dataclass(frozen=True)
+@frozen()
 class Edge:
     """An edge of that graph."""
 
@@ -215,7 +216,7 @@ class Edge:
     searched: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Graph:
     """What loads what."""
 
@@ -223,7 +224,7 @@ class Graph:
     needs: tuple[Edge, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Change:
     """A difference between two releases."""
 
@@ -236,7 +237,7 @@ class Change:
     symbols: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Run:
     """One real load by `verify`."""
 
@@ -252,7 +253,7 @@ class Run:
         return {self.loaded, self.expected} == {True, False}
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class TargetReport:
     """The result for one wheel, or for one installed distribution."""
 
@@ -280,7 +281,7 @@ class TargetReport:
     runs: tuple[Run, ...] | None = None
 
 
-@dataclass(frozen=True)
+@frozen()
 class Report:
     """The result of one call."""
 
