@@ -23,8 +23,8 @@ class Supplied(NamedTuple):
 
 class System:
     title: ClassVar[str]
-    classes: ClassVar[Mapping[str, re.Pattern[str]]]
-    """For "driver", "python", "runtime" (C and C++), "redistributable" and "debug": the names, in lower case."""
+    classes: ClassVar[Mapping[str, str]]
+    """For "driver", "python", "runtime" (C and C++), "redistributable" and "debug": a regex for lower-case names."""
 
     optional: Mapping[str, str] = {}
     """Libraries that some machines lack, and which those are."""
@@ -37,7 +37,7 @@ class System:
 
     def is_a(self, kind: str, name: str) -> bool:
         pattern = self.classes.get(kind)
-        return bool(pattern and pattern.fullmatch(unhashed(name)))
+        return bool(pattern and re.fullmatch(pattern, unhashed(name)))
 
     def is_foreign_python(self, name: str) -> bool:
         """Whether this is the library of a Python that the wheel's tags do not promise."""

@@ -124,11 +124,9 @@ class Manylinux:
 class LinuxSystem(System):
     title = "Linux"
     classes: ClassVar = {
-        "driver": re.compile(
-            r"lib(cuda|nvcuvid|nvidia-[\w-]+|nvoptix|opencl|vulkan|ze_loader|amdhip64|hsa-runtime64)\.so[\d.]*"
-        ),
-        "runtime": re.compile(r"lib(stdc\+\+|gcc_s|c\+\+(abi)?|gfortran|quadmath)\.so[\d.]*"),
-        "python": re.compile(r"libpython[23][\d.]*[dmt]*\.so[\d.]*|libpypy[\d.]*-c\.so"),
+        "driver": r"lib(cuda|nvcuvid|nvidia-[\w-]+|nvoptix|opencl|vulkan|ze_loader|amdhip64|hsa-runtime64)\.so[\d.]*",
+        "runtime": r"lib(stdc\+\+|gcc_s|c\+\+(abi)?|gfortran|quadmath)\.so[\d.]*",
+        "python": r"libpython[23][\d.]*[dmt]*\.so[\d.]*|libpypy[\d.]*-c\.so",
     }
 
     @cached_property

@@ -90,9 +90,9 @@ def oldest_macos(binary: MachO) -> tuple[int, int] | None:
 class MacSystem(System):
     title = "macOS"
     classes: ClassVar = {
-        "driver": re.compile(r"libcuda\.dylib"),
-        "runtime": re.compile(r"lib(c\+\+(abi)?|stdc\+\+|gcc_s|gfortran|quadmath)[\d.]*\.dylib"),
-        "python": re.compile(r"python[3t]?|libpython[23][\d.]*[dmt]*\.dylib|libpypy[\d.]*-c\.dylib"),
+        "driver": r"libcuda\.dylib",
+        "runtime": r"lib(c\+\+(abi)?|stdc\+\+|gcc_s|gfortran|quadmath)[\d.]*\.dylib",
+        "python": r"python[3t]?|libpython[23][\d.]*[dmt]*\.dylib|libpypy[\d.]*-c\.dylib",
     }
 
     def stock(self, name: str) -> Supplied | None:

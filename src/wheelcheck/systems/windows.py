@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import ClassVar
@@ -20,10 +19,11 @@ SYSTEM32 = "C:\\Windows\\System32"
 WINDOWS = "C:\\Windows"
 
 # KnownDLLs, what they import, and what python.exe has loaded before any wheel's code runs.
-_ALWAYS_THE_SYSTEMS = re.compile(
-    r"(advapi32|bcrypt|bcryptprimitives|cfgmgr32|clbcatq|combase|comctl32|comdlg32|coml2|difxapi|gdi32|gdi32full"
-    r"|gdiplus|imagehlp|imm32|kernel32|kernelbase|msctf|msvcp_win|msvcrt|normaliz|nsi|ntdll|ole32|oleaut32|psapi"
-    r"|rpcrt4|sechost|setupapi|shcore|shell32|shlwapi|ucrtbase|user32|version|win32u|wldap32|ws2_32)\.dll"
+_ALWAYS_THE_SYSTEMS = frozenset(
+    f"{name}.dll"
+    for name in """advapi32 bcrypt bcryptprimitives cfgmgr32 clbcatq combase comctl32 comdlg32 coml2 difxapi gdi32
+    gdi32full gdiplus imagehlp imm32 kernel32 kernelbase msctf msvcp_win msvcrt normaliz nsi ntdll ole32 oleaut32 psapi
+    rpcrt4 sechost setupapi shcore shell32 shlwapi ucrtbase user32 version win32u wldap32 ws2_32""".split()  # noqa: SIM905
 )
 # The lists of Windows' files hold only .dll names.
 _OTHER_SYSTEM_FILES = frozenset({"winspool.drv", "bthprops.cpl", "irprops.cpl", "hhctrl.ocx", "msacm32.drv"})
@@ -59,11 +59,11 @@ def _python_dll(target: Target) -> str:
 class WindowsSystem(System):
     title = "Windows"
     classes: ClassVar = {
-        "redistributable": re.compile(rf"({_REDISTRIBUTABLE})\.dll"),
-        "runtime": re.compile(rf"(?!vcomp)({_REDISTRIBUTABLE}|ucrtbase|(api|ext)-ms-.*)\.dll"),
-        "debug": re.compile(rf"({_DEBUG})\.dll"),
-        "driver": re.compile(rf"({_DRIVERS})\.dll"),
-        "python": re.compile(r"(python[23]\d*t?(_d)?|libpypy[\d.]*-c|python-native)\.dll"),
+        "redistributable": rf"({_REDISTRIBUTABLE})\.dll",
+        "runtime": rf"(?!vcomp)({_REDISTRIBUTABLE}|ucrtbase|(api|ext)-ms-.*)\.dll",
+        "debug": rf"({_DEBUG})\.dll",
+        "driver": rf"({_DRIVERS})\.dll",
+        "python": r"(python[23]\d*t?(_d)?|libpypy[\d.]*-c|python-native)\.dll",
     }
 
     def __init__(self, machine: Machine) -> None:
@@ -91,7 +91,7 @@ class WindowsSystem(System):
 
     def is_known(self, name: str) -> bool:
         """Whether the system's copy wins over any other."""
-        return bool(_ALWAYS_THE_SYSTEMS.fullmatch(name)) or self.is_api_set(name)
+        return name in _ALWAYS_THE_SYSTEMS or self.is_api_set(name)
 
     def is_foreign_python(self, name: str) -> bool:
         return self.is_a("python", name) and not (name.lower() in self.beside_python and self.target.pinned)
