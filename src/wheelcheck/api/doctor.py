@@ -24,10 +24,11 @@ from wheelcheck.host.installed import Installation
 from wheelcheck.host.loose import loose_files
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Host, Setup, binaries_of
-from wheelcheck.model import Report, TargetReport, counted
+from wheelcheck.model import Report, TargetReport
 from wheelcheck.options import Environment, Policy, StrPath
 from wheelcheck.platforms import PLATFORMS
 from wheelcheck.progress import Progress
+from wheelcheck.quantities import counted
 from wheelcheck.systems.tags import tag_for
 from wheelcheck.target import Target, targets_for
 from wheelcheck.version import __version__

@@ -68,10 +68,3 @@ def edit_binary(path: Path, binary: Binary, edit: Edit) -> None:
     editors = {"PE": pe_edit.apply, "ELF": elf_edit.apply, "Mach-O": macho_edit.apply}
     with _damage_reported():
         editors[binary.format](path, edit)
-
-
-class _Formats:
-    __getitem__ = staticmethod(class_of)
-
-
-FORMATS = _Formats()

@@ -11,9 +11,10 @@ from wheelcheck.errors import InputError, describe
 from wheelcheck.host import libraries as host
 from wheelcheck.host.packages import packages_of
 from wheelcheck.host.packages_base import COMMON_LICENCES, HostPackage
-from wheelcheck.model import Action, counted
+from wheelcheck.model import Action
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.platforms import WINDOWS
+from wheelcheck.quantities import counted
 from wheelcheck.repairs.bill import Vendored, bill_of_materials
 from wheelcheck.repairs.draft import Draft
 from wheelcheck.repairs.strategy import matches

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 from email.parser import HeaderParser
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
@@ -17,10 +18,15 @@ if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 
-def parse_headers(data: bytes) -> dict[str, list[str]]:
+def parse_headers(data: bytes) -> Mapping[str, Sequence[str]]:
     """Fields by lower-case name, read with the parser that pip uses."""
     # The description that follows the headers can be long.
-    head = re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]
+    return _fields(re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0])
+
+
+@lru_cache(maxsize=32)
+def _fields(head: bytes) -> Mapping[str, Sequence[str]]:
+    """The wheels of one release repeat each other's headers, which may hold a whole licence."""
     fields: dict[str, list[str]] = {}
     for name, value in HeaderParser().parsestr(head.decode("utf-8-sig", "replace")).items():
         fields.setdefault(name.lower(), []).append(re.sub(r"\r?\n", "", value).strip())
