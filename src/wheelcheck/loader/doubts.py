@@ -7,7 +7,7 @@ from wheelcheck.model import Source
 
 
 class Doubt:
-    __slots__ = ("branch", "needs", "reason", "source", "unlikely")
+    __slots__ = ("branch", "cause", "needs", "reason", "source", "unlikely")
 
     def __init__(
         self,
@@ -17,8 +17,11 @@ class Doubt:
         needs: frozenset[File] = frozenset(),
         *,
         unlikely: bool = False,
+        cause: str = "",
     ) -> None:
         self.reason, self.source = reason, source
+        self.cause = cause or reason
+        """What is unknown at the bottom of it."""
         self.branch = branch
         """For the arms of a condition: one arm has a number, and the other its negative."""
         self.needs = needs
@@ -36,11 +39,11 @@ class Doubt:
 
     @property
     def opposite(self) -> Doubt:
-        return Doubt(self.reason, self.source, -self.branch, self.needs)
+        return Doubt(self.reason, self.source, -self.branch, self.needs, cause=self.cause)
 
     def derived(self, branch: int, needs: frozenset[File]) -> Doubt:
         """Another condition, which is unknown for the same reason."""
-        return Doubt(self.reason, self.source, branch, self.needs | needs)
+        return Doubt(self.reason, self.source, branch, self.needs | needs, cause=self.cause)
 
 
 Guard = frozenset[Doubt]

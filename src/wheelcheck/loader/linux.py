@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 from wheelcheck.binary.elf import Elf
@@ -272,6 +273,13 @@ class LinuxProcess(Process):
         if path.startswith(_SYSTEM_FOLDERS) and ".so" in posixpath.basename(path):
             return None if self.system.in_default_folders(posixpath.basename(path)) else False
         return None if path.startswith(("/etc", "/proc", "/sys", "/dev", "/tmp", "/bin", *_SYSTEM_FOLDERS)) else False
+
+    def system_may_match(self, pattern: str) -> bool:
+        name, policy = posixpath.basename(pattern), self.system.policy
+        for_library = pattern.startswith(_SYSTEM_FOLDERS) and (".so" in name or name.endswith(".*"))
+        if not (for_library and policy) or self.system.host or set(self.machine.setup.assumed) - {"vcredist"}:
+            return super().system_may_match(pattern)
+        return any(fnmatchcase(library, name) for library in policy.libraries)
 
 
 def start(machine: Machine) -> Process:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, ClassVar
 
@@ -70,6 +71,10 @@ class Process(LoaderState):
     def system_has(self, path: str) -> bool | None:
         """Whether a path outside the installed files exists; None if machines differ."""
         return False
+
+    def system_may_match(self, pattern: str) -> bool:
+        """Whether a glob may find something outside the installed files."""
+        return self.system_has(re.split(r"[*?[]", pattern)[0]) is None
 
     def has_loaded(self, name: str) -> bool:
         return self.files.fold(leaf(name)) in self.modules or self.files.get(self.absolute(name)) in self.mapped

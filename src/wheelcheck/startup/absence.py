@@ -26,7 +26,7 @@ class Absence:
     def module(self, name: str, parent: Module | None, why_vague: Unknown | None, *, demanded: bool) -> Value:
         """`import name`. `demanded`: by --import, where a package that is not installed is a fault too."""
         rt, error = self._rt, exception(ModuleNotFoundError, f"No module named {name!r}", name=name)
-        owner = parent.file.owner if parent and parent.file else None
+        owner = parent.file.owner if parent and parent.file else None if parent else self._owner_of_added_folder()
         vague = why_vague or rt.store.others(rt.python.modules) or self._by_finder(name, parent)
         if vague := vague or (self._unless_missing(name, owner) if owner else self._not_installed(name)):
             may_raise(rt, Unknown(vague.reason, vague.needs, Origin.COMPUTED if owner else Origin.STANDARD))
@@ -48,7 +48,9 @@ class Absence:
         if self._is_reentered(package):
             rt.gap(Effect.NONE, f"{package.name} is imported in a circle")
             return Unknown(f"{full}, which is not defined yet")
-        if package.file and "__path__" in package.attrs.entries and not self._sources.binds(package.file, name):
+        # The package's own code cannot be too early for a name that it binds later.
+        asks_itself = bool(rt.frames) and rt.frames[-1].module is package
+        if package.file and (asks_itself or not self._sources.binds(package.file, name)):
             vague = rt.store.others(rt.python.modules) or self._unless_missing(full, package.file.owner)
             return unknown(vague) if vague else self._missing(full, error)
         stub = None if package.file else rt.files.find(rt.files.site, f"{package.name.replace('.', '/')}/__init__.pyi")
@@ -67,6 +69,17 @@ class Absence:
         if others.origin is Origin.NATIVE:
             return not others.needs and bool(rt.frames) and rt.frames[-1].code.file is package.file
         return bool(others.needs) and not any(self._sources.binds(file, name) for file in others.needs)
+
+    def _owner_of_added_folder(self) -> Distribution | None:
+        """Code that has put its own folder on `sys.path` imports the modules there by bare names."""
+        rt = self._rt
+        file = rt.frames[-1].code.file if rt.frames else None
+        if file is None or "/" not in file.relative or may_catch(rt, exception(ModuleNotFoundError)):
+            return None
+        added = (rt.files.key(entry) for entry in rt.python.path.items if type(entry) is str)
+        return (
+            file.owner if rt.files.key(rt.files.folder_of(file)) in added and not self._unread_requirements() else None
+        )
 
     def _is_reentered(self, package: Module) -> bool:
         """Whether it is half run, and is asked from outside. Then a name is absent only in this order of imports."""

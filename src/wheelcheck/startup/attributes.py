@@ -114,12 +114,17 @@ def _of_module(rt: Runtime, module: Module, name: str) -> Slot:
         return rt.call(rt.attribute(rt.import_module("importlib.util"), "_spec_of"), [module.attrs])
     if name in ("__path__", "__file__") or module.lazy:
         return ABSENT
+    cls = rt.store.get(module.attrs, "__class__")
+    if type(cls) is Class and (found := lookup(rt, cls, name)) is not ABSENT:
+        return bind(rt, found, module, cls)
     if others := rt.store.others(module.attrs):
         may_raise(rt, unknown(others))
         return member_of(others, name)
     if name in _OF_EVERY_MODULE:
         return _unmodelled(name)
     fallback = present(rt.store.get(module.attrs, "__getattr__"))
+    if fallback is ABSENT and type(cls) is Class and (hook := lookup(rt, cls, "__getattr__")) is not ABSENT:
+        fallback = Bound(hook, module)
     return ABSENT if fallback is ABSENT else rt.call(fallback, [name])
 
 
@@ -206,7 +211,7 @@ def set_own_attribute(rt: Runtime, value: Value, name: str, item: Slot) -> None:
         if type(value) is Module and value.lazy:
             find_attribute(rt, value, name)
         rt.store.put(table, name, item)
-        if name == "__class__":
+        if name == "__class__" and not (type(value) is Module and type(item) is Class and not item.foreign):
             rt.store.open(table, Unknown("an object whose class is replaced"))
     elif type(value) is Unknown and rt.can_load(item):
         rt.want(value.needs)

@@ -10,6 +10,7 @@ from wheelcheck.loader.trace import Load
 from wheelcheck.startup.attributes import bind
 from wheelcheck.startup.classes import BASE_EXCEPTION, OBJECT, TYPE, WRAPPER, class_of, is_a
 from wheelcheck.startup.errors import fail, may_raise, unless
+from wheelcheck.startup.loads import just_failed
 from wheelcheck.startup.protocols import each, lookup, path, some, special
 from wheelcheck.startup.runtime import Runtime
 from wheelcheck.startup.values import (
@@ -122,10 +123,11 @@ _TYPE_CALL.binds = True
 
 def call_unknown(rt: Runtime, callee: Unknown, args: Sequence[Value], *, decorating: bool = False) -> Unknown:
     result = unknown(callee, *args)
+    _look_up_symbol(rt, callee, args)
     if callee.origin is Origin.HARMLESS:
         result.origin = Origin.HARMLESS
         return result
-    if callee.needs and (rt.is_relevant(callee.label) or any(map(_comes_from_a_load, args))):
+    if callee.needs and (rt.is_relevant(callee.label) or any(map(_comes_from_a_load, args)) or just_failed(rt)):
         rt.want(callee.needs)
     module = rt.frames[-1].module if rt.frames else None
     if module and callee.origin is not Origin.STANDARD and any(type(arg) is str and arg == module.name for arg in args):
@@ -137,6 +139,13 @@ def call_unknown(rt: Runtime, callee: Unknown, args: Sequence[Value], *, decorat
         _hand_over(rt, callee, arg, decorating=decorating)
     may_raise(rt, callee)
     return result
+
+
+def _look_up_symbol(rt: Runtime, callee: Unknown, args: Sequence[Value]) -> None:
+    """As any C type does with `in_dll(library, name)`, and any prototype with `(name, library)`."""
+    pair = args[::-1] if callee.label == "in_dll" else args[0] if args and type(args[0]) is tuple else ()
+    if len(pair) == 2 and type(pair[0]) is str and type(pair[1]) is Instance and "_handle" in pair[1].attrs.entries:
+        rt.call(rt.attribute(pair[1], "__getitem__"), [pair[0]])
 
 
 def _comes_from_a_load(arg: Value) -> bool:

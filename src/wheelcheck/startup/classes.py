@@ -40,6 +40,8 @@ BOOL = model_class("bool", INT)
 NONE, FUNCTION, METHOD, MODULE, GENERATOR = map(model_class, ("NoneType", "function", "method", "module", "generator"))
 PROPERTY, STATICMETHOD, CLASSMETHOD = map(model_class, ("property", "staticmethod", "classmethod"))
 SUPPRESS, PATH_LIKE, WRAPPER = map(model_class, ("suppress", "PathLike", "function"))
+SUPPRESSED = "_exceptions"
+"""The attribute of a modelled context manager that lists the errors which it swallows."""
 _CLASS_OF: dict[type, Class] = {
     bool: BOOL,
     int: INT,

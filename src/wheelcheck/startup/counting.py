@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.trace import Load
 from wheelcheck.machine.distribution import File
+from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 
@@ -22,6 +23,32 @@ class Occasion(NamedTuple):
     demanded: bool = False
     has_extensions: bool = False
     """Without any, what the wheel's Python code loads is what the wheel is for."""
+
+
+class Tries:
+    """The loads of an optional module that the package has shown to be only tries."""
+
+    def __init__(self, machine: Machine, reached: Set[File]) -> None:
+        """`reached` grows as the scenarios run."""
+        self._files, self._reached = machine.files, reached
+        self._tolerated: set[tuple[object, str]] = set()
+        """Where a sure import asks the system for a library that is absent, and lives without it."""
+
+    def without(self, loads: Sequence[Load], occasion: Occasion) -> Sequence[Load]:
+        if occasion.optional:
+            return [load for load in loads if not (self._place(load) in self._tolerated or self._is_second_try(load))]
+        if not occasion.speculative:
+            self._tolerated.update(filter(None, (self._place(load) for load in loads if load.request.guarded)))
+        return loads
+
+    def _place(self, load: Load) -> tuple[object, str] | None:
+        external = not load.root and self._files.in_site(load.request.name) is None
+        return (load.request.source, load.request.name) if external else None
+
+    def _is_second_try(self, load: Load) -> bool:
+        """A load that only may fail, of a library that the package is known to load elsewhere."""
+        doubtful = not load.root and (load.guard or any(fault.doubts for fault in load.faults))
+        return bool(doubtful) and not self._reached.isdisjoint(self._files.named(leaf(load.request.name)))
 
 
 def those_that_count(system: System, loads: Sequence[Load], occasion: Occasion) -> list[Load]:

@@ -84,7 +84,7 @@ def may_raise(rt: Runtime, cause: Unknown) -> None:
             innermost = innermost or scope
             known = scope.may_raise
             if known is None or not cause.needs <= known.needs:
-                earlier = Unknown(known.reason, known.needs) if known else None
+                earlier = Unknown(known.cause, known.needs) if known else None
                 scope.may_raise = rt.doubt("whether the code raises", unknown(cause, earlier), unlikely=True)
     if innermost and cause.origin is Origin.STANDARD and UNKNOWN_HANDLER not in innermost.caught:
         doubt = rt.doubt("whether the code raises", cause)

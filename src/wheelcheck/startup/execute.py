@@ -14,7 +14,7 @@ from typing import Any
 
 from wheelcheck.loader.doubts import Doubt
 from wheelcheck.startup import matching
-from wheelcheck.startup.classes import SUPPRESS, is_a
+from wheelcheck.startup.classes import SUPPRESS, SUPPRESSED, is_a
 from wheelcheck.startup.errors import UNKNOWN_HANDLER, matches, throw, unknown_error, unless
 from wheelcheck.startup.evaluate import assign, bind_name, evaluate, unmodelled
 from wheelcheck.startup.flow import PathEndedError, Scope
@@ -215,7 +215,7 @@ def _errors_of(rt: Runtime, scope: Scope, handlers: int) -> list[tuple[int, Slot
     errors = sorted(scope.caught.items())
     if (doubt := scope.may_raise) and vague is ABSENT and not rt.flow.died:
         rt.flow.divert(scope, doubt)
-        vague = unknown_error(Unknown(doubt.reason, doubt.needs))
+        vague = unknown_error(Unknown(doubt.cause, doubt.needs))
     if vague is not ABSENT:
         errors += ((n, Choice(rt.doubt("which handler runs"), vague, ABSENT)) for n in range(handlers))
     return errors
@@ -253,8 +253,10 @@ def _call_special(rt: Runtime, name: str, args: list[Value], manager: Value) -> 
 
 def _may_swallow(rt: Runtime, manager: Value, error: Instance) -> list[bool | Doubt]:
     """Whether `__exit__` needs to see the error."""
-    if type(manager) is Instance and is_a(manager, SUPPRESS):
-        return [matches(rt, rt.store.get(manager.attrs, "_exceptions"), error)]
+    if type(manager) is Instance and (
+        is_a(manager, SUPPRESS) or (manager.cls.builtin and SUPPRESSED in manager.attrs.entries)
+    ):
+        return [matches(rt, rt.store.get(manager.attrs, SUPPRESSED), error)]
     if type(manager) is Instance and (dunder := special(rt, manager, "__exit__")):
         return [type(dunder.function) is Function or manager.cls.sees_errors]
     vague = unknown(manager, manager.cls.foreign if type(manager) is Instance else None)

@@ -40,6 +40,11 @@ def find_module(files: Files, name: str, folders: Iterable[str], suffixes: Seque
     return Found(None, tuple(portions)) if portions else None
 
 
+def package_of(file: File) -> str:
+    """If it is imported from site-packages."""
+    return file.relative.rpartition("/")[0].replace("/", ".")
+
+
 def absolute_name(name: str, level: int, package: object) -> str:
     if not level:
         return name

@@ -49,6 +49,8 @@ class Importer:
         self._suffixes, self._standard = module_suffixes(rt.target), standard_modules(rt.target)
         self.outlined: dict[File, None] = {}
         """Every module that was imported and not parsed."""
+        self.failed: dict[str, bool] = {}
+        """The modules whose import has raised, each with whether that was caught."""
         self._absence = Absence(rt, self._sources, self.outlined)
         self._models = {"builtins": registry.module(rt, "builtins")}
         self.builtins = self._models["builtins"]
@@ -131,6 +133,7 @@ class Importer:
             self.run(module)
         except PathEndedError:
             rt.store.remember(rt.python.modules.entries, name, ABSENT)
+            rt.store.remember(self.failed, name, not rt.flow.died)
             raise
         result = present(rt.store.get(rt.python.modules, name))
         result = module if result is ABSENT else result

@@ -26,7 +26,6 @@ from wheelcheck.startup.store import Store
 from wheelcheck.startup.survey.definitions import references
 from wheelcheck.startup.values import (
     ABSENT,
-    NOTHING_NEEDED,
     Bound,
     Builtin,
     Choice,
@@ -155,8 +154,10 @@ class Interpreter:
         return Source(frame.code.file.name, frame.line, text[0].strip()[:_SHOWN_LENGTH] if text else "")
 
     def doubt(self, reason: str, about: Unknown | None = None, *, unlikely: bool = False) -> Doubt:
-        reason = f"{reason} depends on {about.reason}" if about and not about.reason.startswith(reason) else reason
-        return Doubt(reason, self.source(), now(), about.needs if about else NOTHING_NEEDED, unlikely=unlikely)
+        if about is None:
+            return Doubt(reason, self.source(), now(), unlikely=unlikely)
+        reason = f"{reason} depends on {about.reason}"
+        return Doubt(reason, self.source(), now(), about.needs, unlikely=unlikely, cause=about.reason)
 
     def gap(self, effect: Effect, reason: str, about: Unknown | None = None) -> None:
         frame, about = self.caller(), about or Unknown(reason)

@@ -107,6 +107,11 @@ def fault_or_raise(rt: Runtime, fault: Fault, error: Instance) -> None:
         throw(rt, error)
 
 
+def fault_or_tell(rt: Runtime, fault: Fault) -> bool:
+    """A test that tells of failure by its result. False if that has turned out to end the process, and is passed over."""
+    return failed(_attempt(rt, lambda guarded: record(rt, fault, guarded=guarded), bool, guarded=True))
+
+
 def load_unknown(rt: Runtime, path: Unknown, by: str, *, guarded: bool) -> None:
     """A library is loaded, and it is not known which."""
     rt.gap(Effect.LIBRARY, f"the library given to {by} depends on {path.reason}", path)
@@ -129,6 +134,14 @@ def searched(rt: Runtime, path: str, way: Way, *, found: bool) -> None:
         rt.searches.append(Search(path, found, rt.process.context, way=way))
 
 
+def just_failed(rt: Runtime) -> bool:
+    """Whether the subject's last few statements have searched in vain, so that a helper may now give up."""
+    frame = next((frame for frame in reversed(rt.frames) if frame.module), None)
+    if frame is None or len(rt.searches) <= frame.marks[1] or not rt.machine.is_own(frame.code.file):
+        return False
+    return not rt.searches[-1].found and rt.searches[-1].way in (Way.LOAD, Way.PROBE, Way.LOOKUP)
+
+
 def derailed(rt: Runtime) -> bool:
     """Whether the real process would have ended by now, with a variable or a library left unset."""
     return any(search.way is Way.END for search in rt.searches)
@@ -139,7 +152,9 @@ def derailed(rt: Runtime) -> bool:
 
 def give_up(rt: Runtime, error: Instance) -> NoReturn:
     """Code raises an error that nothing catches. If it is for want of a library, that search was no feature test."""
-    search = None if derailed(rt) else _suspect(rt, error)
+    # An earlier error that no `raise` and no search explains may be a model's, and hides nothing.
+    explained = any(search.way is Way.END and (search.found or search.doubt) for search in rt.searches)
+    search = None if explained else _suspect(rt, error)
     doubts = rt.process.context - search.guard if search else CERTAIN
     blamed = search is not None and not any(doubt.unlikely for doubt in doubts) and _blame(rt, search, doubts)
     if not rt.process.context:

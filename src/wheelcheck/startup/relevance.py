@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator
 
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.startup.finder import absolute_name, resolved_name
+from wheelcheck.startup.finder import absolute_name, find_module, module_suffixes, package_of, resolved_name
 from wheelcheck.startup.sources import MAX_SOURCE_SIZE, Sources
 from wheelcheck.startup.survey.definitions import FROM, PROBES, Definition
 from wheelcheck.startup.survey.mentions import IMPORTS, LOADS, Span, primitive_places
@@ -157,7 +157,7 @@ class Relevance:
         self._settle()
 
     def _imported_by(self, file: File) -> Iterator[File]:
-        package = file.relative.rpartition("/")[0].replace("/", ".")
+        package = package_of(file)
         for level, name, members, _ in self.sources.outline(file).imports:
             module = absolute_name(name, level, package)
             found = self._module(module)
@@ -185,6 +185,8 @@ class Relevance:
             if (part := self._traced_widely(distribution)) is None:
                 part = _Part(distribution, wide=False)
                 part.homes = [(file, LOADS) for file in distribution.python_files if is_subject and is_for_users(file)]
+            elif is_subject:
+                self._add_absent_imports(part)
             self._parts[distribution.name] = part
         return self._parts[distribution.name]
 
@@ -199,6 +201,28 @@ class Relevance:
             self.sources.note_narrow(distribution)
         return part if part.complete else None
 
+    def _add_absent_imports(self, part: _Part) -> None:
+        """A function that imports a module which its package lacks bears on the verdict, if start-up calls it."""
+        for file in part.pool:
+            package = package_of(file)
+            for level, name, members, _ in self.sources.indented_imports(file):
+                module = absolute_name(name, level, package)
+                tokens = {f".{member}": member for member in members if self._lacks(module, member)}
+                if self._lacks(*module.rpartition(".")[::2]):
+                    tokens[f"{FROM}{'.' * level}{name}" if members else f".{name}"] = module.rpartition(".")[2]
+                for token, word in tokens.items():
+                    part.bearing.add(token)
+                    part.search(file, word, None)
+
+    def _lacks(self, package: str, name: str) -> bool:
+        """Whether it is a package of the subject that has no such file, and does not seem to bind the name."""
+        machine, file = self._machine, self._module(package) if package else None
+        if file is None or not (machine.is_own(file) and file.basename.startswith("__init__.") and name.isidentifier()):
+            return False
+        found = find_module(machine.files, name, [machine.files.folder_of(file)], module_suffixes(machine.target))
+        outline = self.sources.outline(file)
+        return not (found or self.sources.binds(file, name) or any("*" in entry[2] for entry in outline.imports))
+
     def _settle(self) -> None:
         while sum(self._step(part, _NARROW) + self._borrow(part) for part in self._parts.values()):
             pass
@@ -210,7 +234,7 @@ class Relevance:
 
     def _supplying(self, file: File, names: set[str]) -> Iterator[File]:
         """The modules that `file` has these names from."""
-        package = file.relative.rpartition("/")[0].replace("/", ".")
+        package = package_of(file)
         for source in (name.removeprefix(FROM) for name in names if name.startswith(FROM)):
             yield from filter(None, [self._module(resolved_name(source, package))])
         for level, name, members, _ in self.sources.outline(file).imports:

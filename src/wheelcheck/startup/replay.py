@@ -15,7 +15,7 @@ from wheelcheck.loader.trace import Entry, How, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup import dormant
-from wheelcheck.startup.counting import Occasion, those_that_count
+from wheelcheck.startup.counting import Occasion, Tries, those_that_count
 from wheelcheck.startup.flow import OutOfFuelError, PathEndedError
 from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.loads import MendedError
@@ -91,8 +91,7 @@ class _Run:
         self.gaps: dict[int, Gap] = {}
         self.names_asked: set[str] = set()
         self.reached: set[File] = set()
-        self.tolerated: set[tuple[object, str]] = set()
-        """Where a sure import asks the system for a library that is absent, and lives without it."""
+        self._tries = Tries(self.machine, self.reached)
         self.entries: list[Entry] = []
         self.has_modules = False
         self._early = 0
@@ -149,6 +148,9 @@ class _Run:
         """Scenarios that share parent packages share their run, and each goes on from a copy of that state."""
         rt = self.rt
         for node in parent.children.values():
+            if not node.required and rt.importer.failed.get(node.name):
+                # The package has tried it, and lives without it.
+                continue
             with rt.scenario():
                 searches = len(rt.searches)
                 module = self._attempt(
@@ -197,14 +199,6 @@ class _Run:
     def _settled(self, load: Load) -> Load:
         return load._replace(guard=load.guard - self.rt.process.confirmed) if load.guard else load
 
-    def _is_external(self, load: Load) -> bool:
-        return not load.root and self.machine.files.in_site(load.request.name) is None
-
-    def _is_second_try(self, load: Load) -> bool:
-        """A load that only may fail, of a library that the package is known to load elsewhere."""
-        doubtful = not load.root and (load.guard or any(fault.doubts for fault in load.faults))
-        return bool(doubtful) and not self.reached.isdisjoint(self.machine.files.named(leaf(load.request.name)))
-
     def _collect(self, start: int, occasion: Occasion) -> list[Load]:
         """Keep the loads that count, as the process would end here."""
         ended = self.rt.process.fork()
@@ -216,14 +210,7 @@ class _Run:
         for load in loads:
             if load.request.how is How.LIBRARY and self.machine.is_own(load.request.caller):
                 self.names_asked.add(fold(leaf(load.root.name if load.root else load.request.name)))
-        absent = {id(load): (load.request.source, load.request.name) for load in loads if self._is_external(load)}
-        if occasion.optional:
-            # The package guards its own import of this module, so the module is optional by design.
-            loads = [load for load in loads if absent.get(id(load)) not in self.tolerated]
-            loads = [load for load in loads if not self._is_second_try(load)]
-        elif not occasion.speculative:
-            self.tolerated.update(absent[id(load)] for load in loads if id(load) in absent and load.request.guarded)
-        counted = those_that_count(ended.system, loads, occasion)
+        counted = those_that_count(ended.system, self._tries.without(loads, occasion), occasion)
         for load in counted:
             self.loads[id(originals[id(load)][0])] = originals[id(load)]
             if not load.guard:

@@ -7,11 +7,12 @@ from typing import Any
 
 from wheelcheck.cache import Cache
 from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.startup.finder import package_of
 from wheelcheck.startup.parsing import Parsed, parse_file, parse_text
 from wheelcheck.startup.survey.bindings import is_imported, looks_bound, may_register
 from wheelcheck.startup.survey.definitions import Definition, definitions
 from wheelcheck.startup.survey.mentions import LOADS, Span, may_hold, spans
-from wheelcheck.startup.survey.outline import Outline, normalised, outline
+from wheelcheck.startup.survey.outline import Import, Outline, indented_imports, normalised, outline
 from wheelcheck.wheelfile.archive import Member
 
 MAX_SOURCE_SIZE = 16 << 20
@@ -19,7 +20,7 @@ _NOTES_VERSION = 5
 """Part of the cache's keys. Raise it when anything in `survey` changes its output."""
 _CACHED_FROM = 20
 _MAX_HELD = 48 << 20
-_OUTLINE = ""
+_OUTLINE, _INDENTED = "<outline>", "<indented>"
 
 Notes = dict[str | Span, Any]
 """Plain data, by question: the outline, the spans that hold a word, and the definitions in a span."""
@@ -136,11 +137,19 @@ class Sources:
             notes[span] = [tuple(definition) for definition in found if definition.refers_to]
         return list(map(Definition._make, notes[span]))
 
+    def indented_imports(self, file: File) -> list[Import]:
+        notes = self._notes_on(file)
+        if _INDENTED not in notes:
+            notes[_INDENTED] = indented_imports(self._for_note(file))
+        found: list[Import] = notes[_INDENTED]
+        return found
+
     def binds(self, file: File, name: str) -> bool:
         notes, query = self._notes_on(file), f"binds {name}"
         if query not in notes:
-            package = file.relative.rpartition("/")[0].replace("/", ".")
-            notes[query] = looks_bound(self._for_note(file), name) or is_imported(self.outline(file), package, name)
+            notes[query] = looks_bound(self._for_note(file), name) or is_imported(
+                self.outline(file), package_of(file), name
+            )
         return bool(notes[query])
 
     def may_register(self, file: File, name: str) -> bool:

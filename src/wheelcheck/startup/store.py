@@ -114,7 +114,8 @@ class Store:
         slot = self.settle(slot)
         if type(slot) is Unknown:
             if bool not in slot.tests:
-                slot.tests[bool] = Doubt(f"a condition depends on {slot.reason}", source(), now(), slot.needs)
+                reason = f"a condition depends on {slot.reason}"
+                slot.tests[bool] = Doubt(reason, source(), now(), slot.needs, cause=slot.reason)
             return self.decide(slot.tests[bool])
         if type(slot) is not Choice:
             return slot is True

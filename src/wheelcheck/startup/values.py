@@ -242,7 +242,7 @@ def unknown(*sources: Slot, reason: str = "a value that is computed at run time"
     result: Unknown | None = None
     for source in sources:
         if type(source) is Choice:
-            source = unknown(Unknown(source.doubt.reason, source.doubt.needs), source.yes, source.no)
+            source = unknown(Unknown(source.doubt.cause, source.doubt.needs), source.yes, source.no)
         if type(source) is not Unknown:
             continue
         if result is None:

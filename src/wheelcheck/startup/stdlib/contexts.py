@@ -1,39 +1,30 @@
-"""`contextlib`, and `threading` as far as start-up code waits for it."""
+"""`contextlib`."""
 
 from __future__ import annotations
 
-from functools import partial
-
-from wheelcheck.loader.doubts import Doubt
-from wheelcheck.startup.classes import OBJECT, SUPPRESS, method, model_class
-from wheelcheck.startup.errors import unless
-from wheelcheck.startup.protocols import exact, for_item, items, pairs, pull, special
+from wheelcheck.startup.classes import OBJECT, SUPPRESS, SUPPRESSED, is_a, method, model_class
+from wheelcheck.startup.protocols import for_item, items, pull, special
 from wheelcheck.startup.runtime import Runtime
 from wheelcheck.startup.stdlib.builtins import next_item
 from wheelcheck.startup.stdlib.exports import Exports, wrapper
 from wheelcheck.startup.values import (
+    ABSENT,
     Bound,
-    Class,
-    Dict,
     Instance,
     Iter,
     List,
     Takes,
     Thrown,
-    Unknown,
     Value,
     unknown,
-    value_of,
 )
 
 ANYTHING = Takes.ANYTHING
-_GIVING, _CLOSING, _DECORATOR, _STACK, _THREAD = map(
-    model_class, ("nullcontext", "closing", "ContextDecorator", "ExitStack", "Thread")
-)
+_GIVING, _CLOSING, _DECORATOR, _STACK = map(model_class, ("nullcontext", "closing", "ContextDecorator", "ExitStack"))
 _GENERATOR = model_class("_GeneratorContextManager", _DECORATOR)
 _GENERATOR.sees_errors = True
-contextlib, threading = Exports(), Exports()
-MODULES = {"contextlib": contextlib, "threading": threading}
+contextlib = Exports()
+MODULES = {"contextlib": contextlib}
 contextlib.classes(SUPPRESS, _GIVING, _CLOSING, _DECORATOR, _STACK)
 contextlib.constants(AbstractContextManager=OBJECT)
 
@@ -43,7 +34,7 @@ def giving(value: Value) -> Instance:
     return Instance(_GIVING, value=value)
 
 
-method(SUPPRESS, "__init__", takes=ANYTHING)(lambda rt, self, *kinds: rt.set_attribute(self, "_exceptions", kinds))
+method(SUPPRESS, "__init__", takes=ANYTHING)(lambda rt, self, *kinds: rt.set_attribute(self, SUPPRESSED, kinds))
 for _cls in (_GIVING, _CLOSING):
     method(_cls, "__init__", takes=ANYTHING)(lambda rt, self, value=None: rt.set_attribute(self, "value", value))
     method(_cls, "__enter__")(lambda rt, self: rt.attribute(self, "value"))
@@ -108,7 +99,10 @@ def _callback(rt: Runtime, self: Value, function: Value, /, *args: Value, **keyw
 def _enter_context(rt: Runtime, self: Value, manager: Value) -> Value:
     enter, leave = special(rt, manager, "__enter__"), special(rt, manager, "__exit__")
     value = rt.call(enter) if enter else unknown(manager)
-    if leave:
+    if is_a(manager, SUPPRESS):
+        earlier = rt.store.get(self.attrs, SUPPRESSED) if type(self) is Instance else ABSENT
+        rt.set_attribute(self, SUPPRESSED, (earlier, rt.attribute(manager, SUPPRESSED)))
+    elif leave:
         _callback(rt, self, leave, None, None, None)
     return value
 
@@ -124,55 +118,5 @@ def _pop_all(rt: Runtime, self: Value) -> Value:
 def _close(rt: Runtime, self: Value, *error: Value) -> Value:
     for leave in reversed(list(items(rt, rt.attribute(_pop_all(rt, self), "_exits")))):
         for_item(rt, leave, rt.call)
-    return None
-
-
-# A thread runs when it is started, under the doubt that it gets there in time. Joining it lifts the doubt.
-
-threading.classes(_THREAD)
-threading.function("Lock", "RLock")(lambda rt: giving(True))
-threading.computed(local=lambda rt: Class("local", (OBJECT,)))
-method(_GIVING, "acquire", "release", takes=ANYTHING)(lambda rt, self, *args, **options: True)
-
-
-@method(_THREAD, "__init__", takes=ANYTHING)
-def _new_thread(
-    rt: Runtime,
-    self: Value,
-    group: Value = None,
-    target: Value = None,
-    name: Value = None,
-    args: Value = (),
-    kwargs: Value = None,
-    **options: Value,
-) -> Value:
-    given = exact(rt, args)
-    named = {
-        key: value_of(item) for key, item in (pairs(rt, kwargs) if type(kwargs) is Dict else ()) if isinstance(key, str)
-    }
-    call = Bound(target, *([given] if isinstance(given, Unknown) else given), keywords=named)
-    rt.set_attribute(self, "_target", None if target is None else call)
-    return None
-
-
-@method(_THREAD, "run")
-def _run_thread(rt: Runtime, self: Value) -> Value:
-    target = rt.attribute(self, "_target")
-    return None if target is None else rt.call(target)
-
-
-@method(_THREAD, "start")
-def _start(rt: Runtime, self: Value) -> Value:
-    run = rt.attribute(self, "run")
-    if type(self) is Instance and (rt.can_load(run) or rt.can_load(rt.attribute(self, "_target"))):
-        self.payload = doubt = rt.doubt("whether a thread has run by then")
-        # An error ends only the thread.
-        rt.flow.when(doubt, partial(unless, rt, BaseException, partial(rt.call, run)))
-    return None
-
-
-@method(_THREAD, "join")
-def _join(rt: Runtime, self: Value, timeout: Value = None) -> Value:
-    if type(self) is Instance and isinstance(self.payload, Doubt) and timeout is None:
-        rt.store.conclude(self.payload)
-    return None
+    # Only an error that it suppresses is brought here.
+    return any(error)

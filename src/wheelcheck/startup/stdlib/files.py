@@ -67,7 +67,7 @@ def glob(rt: Runtime, folder: str, parts: list[str], *, recursive: bool, hidden:
     found = list(_expand(rt, folder, parts, recursive=recursive, hidden=hidden))
     pattern = rt.process.absolute(rt.files.paths.join(folder, *parts))
     loads.searched(rt, pattern, Way.PROBE, found=bool(found))
-    if not found and rt.process.system_has(re.split(r"[*?[]", pattern)[0]) is None:
+    if not found and rt.process.system_may_match(pattern):
         return Unknown(f"which files match {pattern}")
     if not found:
         loads.searched(rt, pattern, Way.LISTING, found=False)

@@ -212,6 +212,7 @@ os.function("fspath", "fsdecode", takes=UNKNOWN)(path)
 os.function("fsencode")(lambda rt, value: by_host(rt, lambda text: text.encode("utf-8", "replace"), path(rt, value)))
 os.function("getcwd")(lambda rt: rt.process.working_folder)
 os.function("access")(lambda rt, value, mode: files.exists(rt, value))
+os.function("_exit", "abort", takes=ANYTHING)(lambda rt, status=None: rt.give_up(exception(SystemExit)))
 os.function("getpid", "cpu_count")(lambda rt: Unknown("a detail of the user's machine"))
 
 

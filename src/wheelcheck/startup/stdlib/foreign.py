@@ -20,6 +20,7 @@ from wheelcheck.startup.runtime import Runtime, Way
 from wheelcheck.startup.stdlib.exports import Exports
 from wheelcheck.startup.symbols import has_symbol
 from wheelcheck.startup.values import (
+    ABSENT,
     Builtin,
     Class,
     Instance,
@@ -62,11 +63,9 @@ def _native(name: str) -> Unknown:
 
 def _argument(value: Value) -> Value:
     """Without the C type around it."""
-    return (
-        value_of(value.attrs.entries["value"])
-        if type(value) is Instance and value.cls.name in _POINTERS | _INTEGERS and "value" in value.attrs.entries
-        else unwrapped(value)
-    )
+    boxed = type(value) is Instance and value.cls.name in _POINTERS | _INTEGERS
+    content = value.attrs.entries.get("value", ABSENT) if type(value) is Instance and boxed else ABSENT
+    return unwrapped(value) if content is ABSENT else value_of(content)
 
 
 def _open(rt: Runtime, name: Value, by: str, request: Callable[[str], Request], *flags: Value) -> _Loaded:
@@ -260,11 +259,9 @@ def _set_default_search(rt: Runtime, flags: Value) -> Value:
 
 
 def _module_handle(rt: Runtime, name: Value) -> Value:
-    return (
-        _HANDLE * rt.process.has_loaded(name if "." in name else f"{name}.dll")
-        if isinstance(name, str)
-        else unknown(name)
-    )
+    if not isinstance(name, str):
+        return unknown(name)
+    return _HANDLE * rt.process.has_loaded(name if "." in name else f"{name}.dll")
 
 
 _FUNCTIONS: dict[str, Callable[..., Value]] = {

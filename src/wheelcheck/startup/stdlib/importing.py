@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import File
 from wheelcheck.startup import loads
@@ -97,8 +98,12 @@ def _find_spec(rt: Runtime, name: Value, package: Value = None) -> Value:
         return _spec(name, Unknown("where the standard library is"))
     if type(module := rt.store.get(rt.python.modules, name)) is Module:
         return _spec_of(rt, module.attrs)
-    folders = value_of(rt.find_attribute(rt.import_module(parent_name), "__path__")) if parent_name else rt.python.path
-    return _spec_for(rt, name, rt.find_module(last, folders))
+    parent = rt.import_module(parent_name) if parent_name else None
+    found = rt.find_module(last, value_of(rt.find_attribute(parent, "__path__")) if parent else rt.python.path)
+    of_subject = type(parent) is Module and rt.machine.is_own(parent.file)
+    if found is None and of_subject and not loads.fault_or_tell(rt, Fault(Kind.NO_MODULE, name, ())):
+        return _spec(name, Unknown(f"{name}, which is missing"))
+    return _spec_for(rt, name, found)
 
 
 @util.function("spec_from_file_location", takes=UNKNOWN)
@@ -269,16 +274,11 @@ def _file_of(rt: Runtime, value: Value) -> Value:
 
 @inspect.function("getmodule")
 def _module_of(rt: Runtime, value: Value) -> Value:
-    table = (
-        rt.attribute(value, "f_globals")
-        if is_a(value, FRAME)
-        else value.code.globals
-        if type(value) is Function
-        else None
-    )
-    return (
-        value_of(rt.store.get(rt.python.modules, get_item(rt, table, "__name__"))) if type(table) is Dict else unknown()
-    )
+    table = rt.attribute(value, "f_globals") if is_a(value, FRAME) else value
+    table = value.code.globals if type(value) is Function else table
+    if type(table) is not Dict:
+        return unknown()
+    return value_of(rt.store.get(rt.python.modules, get_item(rt, table, "__name__")))
 
 
 @inspect.function("stack")

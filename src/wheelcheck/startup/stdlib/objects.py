@@ -113,6 +113,7 @@ def _introduce(rt: Runtime, cls: Class) -> None:
 
 attribute(TYPE, "__name__", "__qualname__")(lambda rt, cls: cls.name)
 attribute(TYPE, "__mro__")(lambda rt, cls: unknown(cls.foreign) if cls.foreign else cls.mro)
+method(TYPE, "mro")(lambda rt, cls: unknown(cls.foreign) if cls.foreign else List(cls.mro))
 attribute(TYPE, "__bases__")(lambda rt, cls: unknown(cls.foreign) if cls.foreign else cls.bases)
 attribute(TYPE, "__dict__")(lambda rt, cls: unknown() if cls.builtin else cls.attrs)
 

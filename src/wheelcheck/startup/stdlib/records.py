@@ -182,26 +182,27 @@ enum.classes(_ENUM, _STR_ENUM, _INT_ENUM, _INT_FLAG, _AUTO)
 enum.function("unique", takes=ANYTHING)(_same)
 
 
+def _is_descriptor(rt: Runtime, value: Value) -> bool:
+    return type(value) is Function or special(rt, value, "__get__") is not None
+
+
 @method(_ENUM_TYPE, "__init__", takes=ANYTHING)
 def _make_members(rt: Runtime, cls: Value, /, *args: Value, **options: Value) -> Value:
     if type(cls) is not Class or cls.builtin:
         return None
     members, number, mixed = Dict(), 0, any(base in cls.mro for base in (STR, INT))
     for name, slot in list(cls.attrs.entries.items()):
-        if (
-            not isinstance(name, str)
-            or name.startswith("_")
-            or type(slot) is Function
-            or special(rt, value_of(slot), "__get__")
-        ):
+        if not isinstance(name, str) or name.startswith("_") or _is_descriptor(rt, value_of(slot)):
             continue
         following = max(1, 2 * number) if _INT_FLAG in cls.mro else number + 1
         value = (name.lower() if _STR_ENUM in cls.mro else following) if is_a(slot, _AUTO) else value_of(slot)
         number = value if isinstance(value, int) else number
         member = Instance(cls, None, value if mixed else ABSENT, name=name, value=value, _name_=name, _value_=value)
-        if "__new__" in cls.attrs.entries or "__init__" in cls.attrs.entries:
+        if "__new__" in cls.attrs.entries:
             member = Instance(cls, name=name)
             rt.store.open(member.attrs, Unknown("a member of an enumeration with a constructor"))
+        if "__init__" in cls.attrs.entries:
+            rt.call(rt.attribute(member, "__init__"), list(map(value_of, value)) if type(value) is tuple else [value])
         cls.attrs.entries[name] = members.entries[name] = member
     cls.attrs.entries["__members__"] = members
     return None

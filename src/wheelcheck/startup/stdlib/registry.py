@@ -19,6 +19,7 @@ _FALLIBLE = frozenset(
 )
 """What these do depends on the machine, or changes their arguments."""
 _SUBMODULES = {
+    "concurrent": ("futures",),
     "distutils": ("sysconfig",),
     "os": ("path",),
     "ctypes": ("util",),
@@ -67,7 +68,11 @@ def _exports(rt: Runtime, name: str) -> Exports | None:
             from wheelcheck.startup.stdlib import packages
 
             return packages.MODULES[name]
-        case "contextlib" | "threading":
+        case "threading" | "concurrent.futures" | "asyncio":
+            from wheelcheck.startup.stdlib import concurrency
+
+            return concurrency.MODULES[name]
+        case "contextlib":
             from wheelcheck.startup.stdlib import contexts
 
             return contexts.MODULES[name]

@@ -9,6 +9,7 @@ _IMPORT = rb"(?:from +(\.*) *([\w.]*) +import *(\((?:[^)#]++|#.*+)*+\)|(?:[^\n\\
 _BLOCK = rb".*+(?:\n(?:[ \t)\]}#].*+|(?:else|elif|except|finally)\b.*+|(?=\n)))*+"
 _STATEMENT = re.compile(rb"\n(?=[\w(\[])(?:%b(?![;\\])|(?!def |class |async )(%b))" % (_IMPORT, _BLOCK))
 _NESTED_IMPORT = re.compile(rb"(?:^|[\n;:])[ \t]*" + _IMPORT)
+_INDENTED_IMPORT = re.compile(rb"\n[ \t]++(?=[fi])" + _IMPORT)
 _REST = re.compile(_BLOCK)
 _COMPOUND = re.compile(rb"(?:if|try|with|for|while)\b")
 _DOUBLE, _SINGLE = b'"' * 3, b"'" * 3
@@ -88,6 +89,11 @@ def _end_of_block(text: bytes, start: int, end: int) -> int:
         assert rest is not None
         start, end = rest.span()
     return end
+
+
+def indented_imports(text: bytes) -> list[Import]:
+    """In functions too, and perhaps in strings."""
+    return [entry for match in _INDENTED_IMPORT.finditer(text) for entry in _imports(match, conditional=True)]
 
 
 def _nested_imports(block: bytes, start: int) -> list[Import]:
