@@ -20,6 +20,40 @@ FAULTS = {
         {},
         "missing-module",
     ),
+    "left-out module, replaced by None": (
+        "try:\n    from . import _gone\nexcept ImportError:\n    _gone = None\n"
+        "if _gone is None:\n    raise ImportError",
+        {},
+        "missing-module",
+    ),
+    "left-out module, tested for": (
+        "from importlib.util import find_spec\nif not find_spec('app._gone'):\n    raise ImportError",
+        {},
+        "missing-module",
+    ),
+    "left-out module, imported in a function": (
+        "from .api import start\nstart()",
+        {"api_py": "def start():\n    from ._gone import answer"},
+        "missing-module",
+    ),
+    "left-out module, in a folder on sys.path": ("sys.path.insert(0, HERE)\nimport _gone", {}, "missing-module"),
+    "left-out module, behind __getattr__": (
+        "def __getattr__(name):\n    raise AttributeError(name)\nfrom . import _gone",
+        {},
+        "missing-module",
+    ),
+    "absent variable": ("ctypes.c_int.in_dll(ctypes.CDLL(CORE), 'gone')", {}, "missing-symbol"),
+    "absent function, by a prototype": (
+        "ctypes.CFUNCTYPE(None)(('gone', ctypes.CDLL(CORE)))",
+        {},
+        "missing-symbol",
+    ),
+    "abrupt exit": (f"try:\n    {GONE}\nexcept OSError:\n    os._exit(1)", {}, "missing-library"),
+    "a helper that raises on a flag": (
+        "from .errors import require\nrequire(os.path.exists(os.path.join(HERE, 'gone.dll')))",
+        {"errors_py": "def require(found):\n    if not found:\n        raise ImportError('no library')"},
+        "missing-library",
+    ),
     "absent function": ("ctypes.CDLL(CORE).gone", {}, "missing-symbol"),
     "absent function, looked up by a helper": (
         "from .bind import bind\nbind(ctypes.CDLL(CORE))",
@@ -47,6 +81,15 @@ SOUND = {
     "guarded optional module": (
         "try:\n    from . import gpu\nexcept OSError:\n    gpu = None",
         {"gpu_py": "import ctypes\nctypes.CDLL('vendorblas.dll')"},
+    ),
+    "optional module that searches in vain": (
+        "try:\n    from . import gpu\nexcept ImportError:\n    gpu = None",
+        {"gpu_py": f"{HEAD}if not glob.glob(HERE + '/cuda*.dll'):\n    raise ImportError\n{GONE}"},
+    ),
+    "module that is tested for": ("from importlib.util import find_spec\nfast = find_spec('app._gone')", {}),
+    "function for another platform": (
+        "from .api import start",
+        {"api_py": "def start():\n    from ._gone import answer"},
     ),
     "a module for another Python": (
         "ctypes.CDLL(CORE)",

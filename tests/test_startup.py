@@ -92,6 +92,18 @@ REACHES = {
     "class B(A, folder=LIB):\n    pass",
     "dir": "if 'add_dll_directory' in dir(os):\n    os.add_dll_directory(LIB)",
     "frame": "os.add_dll_directory(os.path.dirname(sys._getframe().f_code.co_filename) + '/lib')",
+    "pool": "from concurrent.futures import ThreadPoolExecutor\nwith ThreadPoolExecutor() as pool:\n"
+    "    list(pool.map(os.add_dll_directory, [LIB]))",
+    "task": "import concurrent.futures\n"
+    "concurrent.futures.ThreadPoolExecutor().submit(os.add_dll_directory, LIB).result()",
+    "event loop": "import asyncio\nasync def setup():\n    os.add_dll_directory(LIB)\nasyncio.run(setup())",
+    "members of an enum": "import enum\nclass Folder(enum.Enum):\n    MAIN = 'lib'\n    def __init__(self, name):\n"
+    "        os.add_dll_directory(os.path.join(HERE, name))",
+    "class of a module": "import types\nclass M(types.ModuleType):\n    @property\n    def ready(self):\n"
+    "        return os.add_dll_directory(LIB)\nsys.modules[__name__].__class__ = M\nsys.modules[__name__].ready",
+    "mro": "class A:\n    folder = LIB\nclass B(A):\n    pass\nos.add_dll_directory(B.mro()[1].folder)",
+    "suppress on a stack": "import contextlib\nwith contextlib.ExitStack() as s:\n"
+    "    s.enter_context(contextlib.suppress(OSError))\n    ctypes.CDLL('turbo.dll')\nos.add_dll_directory(LIB)",
     "newer syntax": "type Pair[T] = tuple[T, T]\nos.add_dll_directory(LIB)",
 }
 MISSES = {

@@ -40,6 +40,7 @@ def test_an_opaque_condition_adds_no_error_and_silences_none(files, holds):
     assert opaque or not errors
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
 @settings(generated, max_examples=150)
 @given(programs.computations())
 def test_a_value_equals_that_of_cpython_or_is_unknown(code):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from itertools import takewhile
 from typing import NoReturn
 
 from wheelcheck.loader.doubts import CERTAIN, Guard
@@ -108,7 +109,7 @@ def fault_or_raise(rt: Runtime, fault: Fault, error: Instance) -> None:
 
 
 def fault_or_tell(rt: Runtime, fault: Fault) -> bool:
-    """A test that tells of failure by its result. False if that has turned out to end the process, and is passed over."""
+    """A test that tells of failure by its result. False if that ends the process, and so is passed over."""
     return failed(_attempt(rt, lambda guarded: record(rt, fault, guarded=guarded), bool, guarded=True))
 
 
@@ -137,9 +138,10 @@ def searched(rt: Runtime, path: str, way: Way, *, found: bool) -> None:
 def just_failed(rt: Runtime) -> bool:
     """Whether the subject's last few statements have searched in vain, so that a helper may now give up."""
     frame = next((frame for frame in reversed(rt.frames) if frame.module), None)
-    if frame is None or len(rt.searches) <= frame.marks[1] or not rt.machine.is_own(frame.code.file):
+    if frame is None or not rt.machine.is_own(frame.code.file):
         return False
-    return not rt.searches[-1].found and rt.searches[-1].way in (Way.LOAD, Way.PROBE, Way.LOOKUP)
+    in_vain = takewhile(lambda search: not search.found, reversed(rt.searches[frame.marks[1] :]))
+    return any(search.way in (Way.LOAD, Way.PROBE, Way.LOOKUP) for search in in_vain)
 
 
 def derailed(rt: Runtime) -> bool:
