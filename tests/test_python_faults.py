@@ -139,7 +139,9 @@ def test_a_preload_is_found_in_a_package_full_of_common_names(project):
         boot_py="from .native import Cache\nCache().load('core.dll')",
         models_py=filler,
     )
-    assert project.verdict(project.wheel(files)) == []
+    target = project.audit(project.wheel(files))
+    assert target.findings == ()
+    assert ["too large to trace in full" in gap for gap in target.gaps] == [True]
 
 
 def test_distutils_names_the_site_folder(project):

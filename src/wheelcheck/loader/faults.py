@@ -68,6 +68,19 @@ class Unseen(Enum):
     FIND_LIBRARY = auto()
 
 
+class Vain(Enum):
+    """How Python code came to be without its library."""
+
+    PROBE = auto()
+    """It tested a path or a pattern."""
+    LISTING = auto()
+    UNKNOWN_PATH = auto()
+    UNFOLLOWED = auto()
+    RAISES = auto()
+    """An import that must succeed ends in an exception."""
+    NOTHING_NATIVE = auto()
+
+
 class Rejection(Enum):
     """What a loader refuses in a file."""
 
@@ -113,7 +126,7 @@ class Pythons(NamedTuple):
     builds: tuple[PythonBuild, ...]
 
 
-Detail = Unseen | Rejection | Damage | SymbolVersions | MinimumOs | Toolset | Pythons
+Detail = Unseen | Vain | Rejection | Damage | SymbolVersions | MinimumOs | Toolset | Pythons
 
 
 class Fault(NamedTuple):

@@ -134,10 +134,10 @@ class Process(LoaderState):
             return fault
         if copies := copies_in_question(self.machine, fault):
             gaps = [gap for gap in gaps if gap.could_reach(self.machine, fault, copies)]
+        elif self.could_be_supplied(fault):
+            gaps = [gap for gap in gaps if gap.could_define_symbols(self.machine)]
         else:
-            gaps = (
-                [gap for gap in gaps if gap.could_define_symbols(self.machine)] if self.could_be_supplied(fault) else []
-            )
+            return fault
         return fault._replace(doubts=frozenset(gap.doubt for gap in gaps))
 
     def could_be_supplied(self, fault: Fault) -> bool:

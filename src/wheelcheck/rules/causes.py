@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wheelcheck.loader.blame import installed_copy, owner_of
 from wheelcheck.loader.doubts import Doubt, Guard
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, Kind, Vain
 from wheelcheck.loader.trace import How, Load, Trace
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
@@ -76,12 +76,8 @@ def _is_for_other_platforms(machine: Machine, load: Load, fault: Fault) -> bool:
     if not machine.target.portable:
         return False
     if fault.kind is Kind.WRONG_ARCH:
-        return (
-            load.request.how is How.IMPORT
-            and not fault.chain
-            and isinstance(fault.file, File)
-            and machine.is_own(fault.file)
-        )
+        is_own = isinstance(fault.file, File) and machine.is_own(fault.file)
+        return is_own and load.request.how is How.IMPORT and not fault.chain
     start = fault.library.replace(".", "/") + "."
     return fault.kind is Kind.NO_MODULE and any(f.relative.startswith(start) for f in machine.subject.native_candidates)
 
@@ -127,14 +123,12 @@ def incidents_of(system: System, trace: Trace) -> Iterator[Incident]:
                 code = _why_absent(system, fault, copy, lost_by)
             elif _is_for_other_platforms(machine, load, fault):
                 code = "wrong-tag"
-                fault = fault._replace(
-                    kind=Kind.NO_MODULE,
-                    library=fault.library if fault.kind is Kind.NO_MODULE else leaf(fault.library).partition(".")[0],
-                )
+                module = fault.library if fault.kind is Kind.NO_MODULE else leaf(fault.library).partition(".")[0]
+                fault = fault._replace(kind=Kind.NO_MODULE, library=module)
             else:
                 code = ERRORS.get(fault.kind) or WARNINGS[fault.kind]
             severity, doubts = _severity(machine, trace, load, fault), fault.doubts | load.guard
-            if code == "missing-library" and fault.link != "nothing":
+            if code == "missing-library" and fault.detail is not Vain.NOTHING_NATIVE:
                 unread = machine.setup.unresolved
                 doubts |= {Doubt(f"{need.name} could not be read, and may supply it") for need in unread}
             if severity == "error" or not fault.doubts:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.faults import Kind, Vain
 from wheelcheck.model import Remedy, counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, name_of
@@ -14,10 +14,8 @@ _LEFT_OUT = Remedy("ship the library in the wheel, or require the package that h
 
 def _no_module(cause: Cause) -> Words:
     name, source = cause.first.fault.library, cause.first.load.request.source
-    who, seen = (
-        source.file if source else "--import",
-        (("users see", f"ModuleNotFoundError: No module named {name!r}"),),
-    )
+    who = source.file if source else "--import"
+    seen = (("users see", f"ModuleNotFoundError: No module named {name!r}"),)
     if cause.first.code == "wrong-tag":
         target = cause.system.target
         message = f"{who} imports {name}, which the wheel has for only some platforms, and it is tagged for any"
@@ -40,14 +38,15 @@ def _no_function(cause: Cause) -> Words:
 def _not_found(cause: Cause) -> Words:
     fault, source = cause.first.fault, cause.first.load.request.source
     who, where = source.file if source else "the code", fault.library
+    assert isinstance(fault.detail, Vain)
     message = {
-        "probe": f"{who} looks for {where}, finds nothing, and gives up",
-        "listing": f"{who} looks for a library in {where}, finds none, and gives up",
-        "unknown": f"{who} loads a library whose path is not known" + f" ({where})" * (where != "*"),
-        "unfollowed": f"{who} may load a library in code that was not followed",
-        "raises": f"import {where} ends in an exception",
-        "nothing": "the wheel is tagged for a platform, and neither holds nor loads any native code",
-    }[fault.link]
+        Vain.PROBE: f"{who} looks for {where}, finds nothing, and gives up",
+        Vain.LISTING: f"{who} looks for a library in {where}, finds none, and gives up",
+        Vain.UNKNOWN_PATH: f"{who} loads a library whose path is not known" + f" ({where})" * (where != "*"),
+        Vain.UNFOLLOWED: f"{who} may load a library in code that was not followed",
+        Vain.RAISES: f"import {where} ends in an exception",
+        Vain.NOTHING_NATIVE: "the wheel is tagged for a platform, and neither holds nor loads any native code",
+    }[fault.detail]
     return Words(message, _LEFT_OUT)
 
 

@@ -26,7 +26,7 @@ class Absence:
     def module(self, name: str, parent: Module | None, why_vague: Unknown | None, *, demanded: bool) -> Value:
         """`import name`. `demanded`: by --import, where a package that is not installed is a fault too."""
         rt, error = self._rt, exception(ModuleNotFoundError, f"No module named {name!r}", name=name)
-        owner = parent.file.owner if parent and parent.file else None if parent else self._owner_of_added_folder()
+        owner = (parent.file and parent.file.owner) if parent else self._owner_of_added_folder()
         vague = why_vague or rt.store.others(rt.python.modules) or self._by_finder(name, parent)
         if vague := vague or (self._unless_missing(name, owner) if owner else self._not_installed(name)):
             may_raise(rt, Unknown(vague.reason, vague.needs, Origin.COMPUTED if owner else Origin.STANDARD))
@@ -77,9 +77,8 @@ class Absence:
         if file is None or "/" not in file.relative or may_catch(rt, exception(ModuleNotFoundError)):
             return None
         added = (rt.files.key(entry) for entry in rt.python.path.items if type(entry) is str)
-        return (
-            file.owner if rt.files.key(rt.files.folder_of(file)) in added and not self._unread_requirements() else None
-        )
+        is_added = rt.files.key(rt.files.folder_of(file)) in added
+        return file.owner if is_added and not self._unread_requirements() else None
 
     def _is_reentered(self, package: Module) -> bool:
         """Whether it is half run, and is asked from outside. Then a name is absent only in this order of imports."""

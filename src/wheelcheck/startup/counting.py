@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, Kind, Vain
 from wheelcheck.loader.trace import Load
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -93,7 +93,7 @@ def _python_fault_counts(system: System, load: Load, fault: Fault, occasion: Occ
         start = fault.library.replace(".", "/") + "."
         misnamed = any(f.relative.startswith(start) and machine.is_for_other_python(f) for f in machine.own_binaries)
         return sure and (caller is not None or occasion.demanded) and (machine.target.portable or not misnamed)
-    if fault.kind is not Kind.NOT_FOUND or fault.link == "unknown":
+    if fault.kind is not Kind.NOT_FOUND or fault.detail is Vain.UNKNOWN_PATH:
         return not occasion.speculative
     within = machine.files.in_site(fault.library) is not None
     return sure or (within and not machine.own_binaries and not occasion.speculative.startswith("_"))

@@ -18,9 +18,9 @@ from wheelcheck.startup.values import (
     ABSENT,
     Bound,
     Choice,
-    Definition,
     Dict,
     Function,
+    FunctionNode,
     Iter,
     Keywords,
     List,
@@ -108,7 +108,7 @@ def _unpack(rt: Runtime, targets: list[ast.expr], frame: Frame, value: Value) ->
         assign(rt, target.value if isinstance(target, ast.Starred) else target, item, frame)
 
 
-def make_function(rt: Runtime, node: Definition, frame: Frame) -> Function:
+def make_function(rt: Runtime, node: FunctionNode, frame: Frame) -> Function:
     arguments = node.args
     positional = [*arguments.posonlyargs, *arguments.args][-len(arguments.defaults) :] if arguments.defaults else []
     given = zip([*positional, *arguments.kwonlyargs], [*arguments.defaults, *arguments.kw_defaults], strict=True)

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import NoReturn
 
 from wheelcheck.loader.doubts import CERTAIN, Guard
-from wheelcheck.loader.faults import Fault, Kind, Unseen
+from wheelcheck.loader.faults import Fault, Kind, Unseen, Vain
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.symptoms import error_number, symptom
 from wheelcheck.loader.trace import How, Load, Request
@@ -121,12 +121,8 @@ def load_unknown(rt: Runtime, path: Unknown, by: str, *, guarded: bool) -> None:
         gap = rt.process.gaps[-1]
         # A guarded load that can be none of the installed files only tests what the machine has.
         if not guarded or gap.candidates(rt.machine):
-            record(
-                rt,
-                Fault(
-                    Kind.NOT_FOUND, f"{path.prefix}*{path.suffix}", (), link="unknown", doubts=frozenset({gap.doubt})
-                ),
-            )
+            pattern, doubts = f"{path.prefix}*{path.suffix}", frozenset({gap.doubt})
+            record(rt, Fault(Kind.NOT_FOUND, pattern, (), detail=Vain.UNKNOWN_PATH, doubts=doubts))
 
 
 def searched(rt: Runtime, path: str, way: Way, *, found: bool) -> None:
@@ -221,7 +217,9 @@ def _blame(rt: Runtime, search: Search, doubts: Guard) -> bool:
     elif search.way is Way.PROBE and files.in_site(search.path) and not set(search.path) & set("*?["):
         rt.process.load(_placed(rt, rt.process.ctypes_request(search.path, None, None), guarded=False))
     elif search.way is Way.PROBE or rt.is_loading():
-        record(rt, Fault(Kind.NOT_FOUND, search.path, (), link=search.way.name.lower()))
+        record(
+            rt, Fault(Kind.NOT_FOUND, search.path, (), detail=Vain.PROBE if search.way is Way.PROBE else Vain.LISTING)
+        )
     else:
         return False
     return True

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, Kind, Vain
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import File
 from wheelcheck.startup import loads
@@ -80,7 +80,7 @@ def _leave_out(rt: Runtime, node: ast.stmt, frame: Frame, what: str) -> None:
     rt.store.open(frame.locals, Unknown(what))
     if may_load and rt.machine.is_own(frame.code.file):
         doubts = frozenset({rt.process.gaps[-1].doubt})
-        loads.record(rt, Fault(Kind.NOT_FOUND, "", (), link="unfollowed", doubts=doubts))
+        loads.record(rt, Fault(Kind.NOT_FOUND, "", (), detail=Vain.UNFOLLOWED, doubts=doubts))
 
 
 def unparsed(rt: Runtime, module: Module, file: File, *, may_load: bool) -> None:

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from wheelcheck.loader.doubts import Doubt
-from wheelcheck.loader.faults import Fault, Kind
-from wheelcheck.loader.gaps import Effect, Gap, copies_in_question
+from wheelcheck.loader.faults import Fault, Kind, Vain
+from wheelcheck.loader.gaps import Effect, Gap
 from wheelcheck.loader.start import new_process
 from wheelcheck.loader.trace import Entry, How, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import File
@@ -19,6 +19,7 @@ from wheelcheck.startup.counting import Occasion, Tries, those_that_count
 from wheelcheck.startup.flow import OutOfFuelError, PathEndedError
 from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.loads import MendedError
+from wheelcheck.startup.promotion import promote
 from wheelcheck.startup.relevance import Relevance
 from wheelcheck.startup.runtime import Way
 from wheelcheck.startup.scenarios import Node, outermost_modules, plan_scenarios, run_site_files
@@ -115,7 +116,13 @@ class _Run:
             self.entries += (result.entry for result in (*alone, *libraries))
             loads += self._if_nothing_native(loads)
         shown = (gap for gap in self.gaps.values() if gap.effect is not Effect.NONE or self.machine.is_own(gap.file))
-        return Trace(tuple(loads), frozenset(self.names_asked), products, tuple(self.entries), tuple(shown))
+        gaps = (*shown, *self._beyond_tracing())
+        return Trace(tuple(loads), frozenset(self.names_asked), products, tuple(self.entries), gaps)
+
+    def _beyond_tracing(self) -> Iterator[Gap]:
+        if self.rt.relevance.is_narrow(self.machine.subject):
+            reason = "the package is too large to trace in full: a load more than two modules away may be missed"
+            yield Gap(Effect.NONE, Doubt(reason))
 
     def _attempt(self, action: Callable[[], Slot], *, lenient: bool, demanded: bool = False) -> Slot:
         """`ABSENT` if the process does not live through it."""
@@ -172,10 +179,9 @@ class _Run:
         """An import that must succeed is not proven to if its code raises, for whatever reason."""
         end = next((search for search in self.rt.searches[searches:] if search.way is Way.END), None)
         if end and not end.found and end.doubt:
-            fault = Fault(Kind.NOT_FOUND, node.name, (), link="raises", doubts=frozenset({end.doubt}))
-            self.rt.process.loads.append(
-                Load(Request(node.name, How.LIBRARY, source=end.doubt.source), None, (), (fault,))
-            )
+            fault = Fault(Kind.NOT_FOUND, node.name, (), detail=Vain.RAISES, doubts=frozenset({end.doubt}))
+            request = Request(node.name, How.LIBRARY, source=end.doubt.source)
+            self.rt.process.loads.append(Load(request, None, (), (fault,)))
 
     def _end(self, node: Node, inherited: int) -> None:
         counted = self._collect(inherited, Occasion(optional=not node.required, demanded=node.demanded))
@@ -224,41 +230,8 @@ class _Run:
         if explained or machine.target.portable or machine.setup.host or machine.subject.native_candidates:
             return []
         doubt = Doubt("whether the build left a library out")
-        fault = Fault(Kind.NOT_FOUND, "", (), link="nothing", doubts=frozenset({doubt}))
+        fault = Fault(Kind.NOT_FOUND, "", (), detail=Vain.NOTHING_NATIVE, doubts=frozenset({doubt}))
         return [Load(Request("", How.LIBRARY), None, (), (fault,))]
 
     def promote(self, *, finished: bool) -> bool:
-        """Returns whether any module was."""
-        promoted = self.rt.relevance.promoted
-        fresh = self.wanted(finished=finished) - promoted
-        promoted |= fresh
-        return bool(fresh)
-
-    def wanted(self, *, finished: bool) -> set[File]:
-        """The outlined modules that could change the verdict."""
-        rt, machine = self.rt, self.machine
-        wanted = rt.wanted | {file for file in rt.importer.outlined if rt.relevance.must_parse(file)}
-        loads = [load for _, load in self.loads.values()]
-        certain = {(f.kind, f.library) for load in loads for f in load.faults if not (load.guard or f.doubts)}
-        suspects: set[str] = set()
-        for load in loads:
-            own_root = isinstance(load.root, File) and machine.is_own(load.root)
-            if load.request.how is How.LIBRARY and own_root and load.root not in self.reached:
-                wanted.update(file for doubt in load.guard for file in doubt.needs)
-            for fault in load.faults:
-                if (fault.kind, fault.library) not in certain:
-                    wanted.update(file for doubt in load.guard | fault.doubts for file in doubt.needs)
-                if fault.fatal and not rt.process.system.is_a("runtime", fault.library):
-                    suspects.update(self._could_have_prevented(load, fault))
-        if not (finished and wanted <= rt.relevance.promoted):
-            return wanted
-        # Before Python code is blamed, all that ran around it is followed in full.
-        return wanted.union(file for file in rt.importer.outlined if file.owner.name in suspects)
-
-    def _could_have_prevented(self, load: Load, fault: Fault) -> Iterator[str]:
-        """The distributions whose code might."""
-        copies = copies_in_question(self.machine, fault)
-        yield from (copy.owner.name for copy in copies)
-        if copies or not fault.chain or self.rt.process.could_be_supplied(fault):
-            yield self.machine.subject.name
-            yield from [load.request.caller.owner.name] if load.request.caller else ()
+        return promote(self.rt, [load for _, load in self.loads.values()], self.reached, finished=finished)

@@ -130,13 +130,13 @@ class Code:
         self.file, self.lines, self.globals, self.closure = file, lines, globals_, closure
 
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Function:
     __slots__ = ("attrs", "code", "defaults", "node", "owner")
 
-    def __init__(self, node: Definition, code: Code, defaults: dict[str, Value]) -> None:
+    def __init__(self, node: FunctionNode, code: Code, defaults: dict[str, Value]) -> None:
         self.node, self.code, self.defaults = node, code, defaults
         self.attrs = Dict({"__name__": "<lambda>" if isinstance(node, ast.Lambda) else node.name})
         self.owner: Class | None = None

@@ -30,7 +30,7 @@ _RUN_BY_USE = frozenset(
     for name in ("init", "new", "post_init", "call", "getattr", "getitem", "get", "enter", "init_subclass")
 )
 _NOT_RUN = frozenset({"annotation", "returns", "ctx", "op", "ops", "type_comment"})
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Definition(NamedTuple):
@@ -112,7 +112,7 @@ def references(nodes: Iterable[ast.AST], *, called: bool = True) -> frozenset[st
     return frozenset(found.union(kind for kind, named in kinds.items() if named))
 
 
-def _heading(node: Function) -> list[ast.expr]:
+def _heading(node: _Def) -> list[ast.expr]:
     """What is evaluated when a function is defined."""
     return [*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)]
 
@@ -125,7 +125,7 @@ def _running(nodes: Iterable[ast.AST]) -> Definition:
 def definitions(body: list[ast.stmt], cls: str = "") -> Iterator[Definition]:
     """Of the statements at the top of a module, or of the class `cls`."""
     for node in body:
-        if isinstance(node, Function):
+        if isinstance(node, _Def):
             signature = node.args
             needs = (
                 len(signature.posonlyargs + signature.args) > len(signature.defaults) or None in signature.kw_defaults
