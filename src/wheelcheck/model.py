@@ -7,8 +7,6 @@ from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from wheelcheck.frozen import frozen
-from wheelcheck.quantities import counted as counted
-from wheelcheck.quantities import sized as sized
 
 Severity = Literal["error", "warning"]
 

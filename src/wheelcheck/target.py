@@ -194,11 +194,6 @@ class Target(NamedTuple):
             "sys_platform": self.platform.sys_platform,
         }
 
-    def installable_tags(self) -> dict[Tag, int]:
-        from wheelcheck.installable import installable_tags
-
-        return dict.fromkeys(installable_tags(self), 0)
-
 
 @cache
 def _extension_suffixes(target: Target) -> tuple[str, ...]:

@@ -15,10 +15,12 @@ from wheelcheck.api.policy import identity
 from wheelcheck.api.resources import Resources
 from wheelcheck.binary.pe import PortableExecutable
 from wheelcheck.errors import WheelcheckError
+from wheelcheck.installable import installable_on
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import Distribution, File, WheelDistribution
 from wheelcheck.machine.machine import Setup, binaries_of
 from wheelcheck.model import Finding
+from wheelcheck.quantities import some_of
 from wheelcheck.rules import Examination
 from wheelcheck.systems.names import is_openmp, leaf
 from wheelcheck.target import Target
@@ -32,7 +34,6 @@ _CLASHES = (
     "old-runtime",
     "file-conflict",
 )
-_NAMED = 3
 FEW = 3
 """So many siblings are replayed one by one, since grouping them would cost as much."""
 
@@ -45,11 +46,9 @@ class _Neighbourhood:
     """The wheels of a call that one target installs, by what they could clash over."""
 
     def __init__(self, wheels: Sequence[WheelDistribution], target: Target) -> None:
-        installable = target.installable_tags().keys()
+        installable = installable_on(target)
         self._target = target
-        self.order: dict[Distribution, int] = {
-            w: n for n, w in enumerate(wheels) if not installable.isdisjoint(w.wheel.tags)
-        }
+        self.order: dict[Distribution, int] = {w: n for n, w in enumerate(wheels) if installable.rank(w.wheel.tags)}
         self.at_path: dict[tuple[str, str], list[File]] = {}
         self.with_library: dict[str, list[Distribution]] = {}
         self._setups: dict[Distribution, Setup | None] = {}
@@ -98,8 +97,7 @@ def sibling_clashes(resources: Resources, batch: Batch, examination: Examination
         together = resources.examine(setup._replace(dependencies=both), first=_imports(machine.target, first.subject))
         when = f"{first.subject} is installed too, and imported first"
         if alike:
-            more = f" and {len(alike) - _NAMED} more" if len(alike) > _NAMED else ""
-            when += f"; likewise {', '.join(str(other.subject) for other in alike[:_NAMED])}{more}"
+            when += f"; likewise {some_of([str(other.subject) for other in alike])}"
         for finding in together.findings:
             is_new = identity(finding.code, finding.library, finding.binary) not in known
             if finding.code in _CLASHES and not finding.owner and is_new:

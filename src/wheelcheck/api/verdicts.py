@@ -15,7 +15,8 @@ from wheelcheck.errors import InputError, WheelcheckError, internal_error
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import Distribution, File, WheelDistribution
 from wheelcheck.machine.machine import Machine, binaries_of
-from wheelcheck.model import Finding, Package, Report, TargetReport, counted
+from wheelcheck.model import Finding, Package, Report, TargetReport
+from wheelcheck.quantities import counted
 from wheelcheck.rules.requires import requires_of
 from wheelcheck.target import Target, targets_for
 

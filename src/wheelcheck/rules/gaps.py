@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from wheelcheck.loader.trace import Trace
-from wheelcheck.model import counted
+from wheelcheck.quantities import counted
 
 
 def gaps_of(traces: Iterable[Trace]) -> tuple[tuple[str, ...], list[str]]:
