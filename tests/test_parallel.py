@@ -1,6 +1,8 @@
 import multiprocessing.spawn
 import os
 import random
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -29,12 +31,31 @@ def shared_out(monkeypatch):
 
 
 @pytest.mark.parametrize("ignore", [["needs-driver"], ["unreachable-library"]])
-def test_workers_give_the_report_of_one_process(project, wheels, request, ignore):
+def test_workers_give_the_report_of_one_process(project, wheels, request, monkeypatch, ignore):
+    monkeypatch.setattr(parallel, "_start_method", lambda: "spawn")
     arguments = [*wheels, "absent.whl"], project.environment(), wheelcheck.Policy(ignore=ignore, max_size="1kB")
     alone = wheelcheck.audit(*arguments, graph=True)
     examined = request.getfixturevalue("shared_out")
     assert wheelcheck.audit(*arguments, graph=True, processes=2) == alone
     assert examined == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_process_without_threads_forks_and_says_the_same(project, wheels):
+    script = """if True:
+        import os, sys, threading, wheelcheck
+        from wheelcheck.api import parallel
+        parallel.WORTH_A_PROCESS = 0
+        os.register_at_fork(after_in_parent=lambda: print("forked", file=sys.stderr))
+        if sys.argv[1] == "threaded":
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+        report = wheelcheck.audit(sys.argv[2:], wheelcheck.Environment(no_index=True, find_links=["deps"]), processes=2)
+        print(wheelcheck.render(report, "json"), end="")
+    """
+    alone = wheelcheck.render(wheelcheck.audit(wheels, project.environment(find_links=["deps"])), "json")
+    for kind, forks in (("single", 2), ("threaded", 0)):
+        done = subprocess.run([sys.executable, "-c", script, kind, *wheels], capture_output=True, text=True)
+        assert (done.stdout, done.stderr) == (alone, "forked\n" * forks)
 
 
 @pytest.mark.parametrize("no_cache", [False, True])
@@ -50,14 +71,13 @@ def test_a_shared_dependency_is_fetched_once(project, wheels, shared_out, no_cac
 
 @pytest.mark.parametrize("fault", ["no Python", "a broken Python"])
 def test_the_caller_does_what_workers_cannot(project, wheels, shared_out, monkeypatch, fault):
+    monkeypatch.setattr(parallel, "_start_method", lambda: "spawn")
     if fault == "no Python":
         monkeypatch.setattr(multiprocessing.spawn, "_python_exe", b"absent")
     else:
         monkeypatch.setenv("PYTHONIOENCODING", "absent")
-    assert [target.ok for target in wheelcheck.audit(wheels, project.environment(), processes=2).targets] == [
-        False,
-        True,
-    ] * 2
+    report = wheelcheck.audit(wheels, project.environment(), processes=2)
+    assert [target.ok for target in report.targets] == [False, True] * 2
     assert len(shared_out) == 4
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -99,8 +100,7 @@ def _run(work: Callable[[str], _Result], jobs: Sequence[_Job], workers: int) -> 
 
     waiting, cached = list(jobs), set[tuple[Port, str]]()
     running: dict[Future[_Result], _Job] = {}
-    # This process has threads, so it cannot be forked.
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), tune_interpreter) as pool:
+    with ProcessPoolExecutor(workers, multiprocessing.get_context(_start_method()), _prepare_worker) as pool:
         while waiting or running:
             being_read = {claim for job in running.values() for claim in job.claims} - cached
             ready = next((job for job in waiting if job.claims.isdisjoint(being_read)), None)
@@ -112,6 +112,20 @@ def _run(work: Callable[[str], _Result], jobs: Sequence[_Job], workers: int) -> 
                 job = running.pop(future)
                 cached |= job.claims
                 yield job, future.result()
+
+
+def _start_method() -> str:
+    """A fork has every module imported already. It is safe without threads, and only Linux shows native ones."""
+    with suppress(OSError):
+        if len(os.listdir("/proc/self/task")) == 1:
+            return "fork"
+    return "spawn"
+
+
+def _prepare_worker() -> None:
+    # A fork inherits the caller's handler, and the pool ends its workers with this signal.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    tune_interpreter()
 
 
 @cache
