@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
+from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from wheelcheck.binary import class_of, read_binary
@@ -34,6 +36,10 @@ class Facts(NamedTuple):
     tampered: str | None = None
     """How it differs from what RECORD or the archive says."""
 
+    @property
+    def sound(self) -> bool:
+        return not (self.unreadable or self.tampered)
+
     def for_arch(self, arch: str) -> Binary | None:
         for binary in self.slices:
             if binary.arch == arch:
@@ -48,6 +54,19 @@ def _cache_key(file: File) -> str | None:
     return None
 
 
+def _stored_alike(one: File, other: File) -> bool:
+    """Comparing two members as they are stored takes a twentieth of the time of inflating one."""
+    ours, theirs = one.content, other.content
+    assert isinstance(ours, Member) and isinstance(theirs, Member)
+    if (ours.method, ours.packed_size, one.expected) != (theirs.method, theirs.packed_size, other.expected):
+        return False
+    one.owner.prefetch([one])
+    with suppress(WheelcheckError):
+        chunks = zip_longest(one.owner.archive.packed(ours), other.owner.archive.packed(theirs))
+        return all(first == second for first, second in chunks)
+    return False
+
+
 class _StoppedError(Exception):
     pass
 
@@ -59,6 +78,10 @@ class FactStore:
         self._known: dict[File, Facts] = {}
         self._pending: dict[File, tuple[Future[Facts], bool]] = {}
         self._recalled: set[File] = set()
+        self._stored: dict[str, Facts] = {}
+        """From the disk cache, by its key. The wheels of a release ship the same libraries."""
+        self._intact: dict[str, tuple[File, Facts]] = {}
+        """By the same key: a file whose own bytes were read in this run, and are what RECORD says."""
         self._pools: list[ThreadPoolExecutor] = []
         self._stopped = False
 
@@ -135,14 +158,30 @@ class FactStore:
         return bool(key and self._cache.has("binaries", key))
 
     def _load(self, file: File, fresh: bool) -> Facts:
-        if fresh or not (key := _cache_key(file)):
+        if not (key := _cache_key(file)):
             return self._read(file)
-        if stored := self._cache.get("binaries", key):
+        if fresh:
+            return self._checked(file, key)
+        if stored := self._stored.get(key) or self._recall(key):
             self._recalled.add(file)
-            return Facts(tuple(class_of(kind).load(fields) for kind, fields in stored[1]), stored[0])
-        facts = self._read(file)
-        if not (facts.unreadable or facts.tampered):
+            return self._stored.setdefault(key, stored)
+        if (facts := self._read(file)).sound:
             self._cache.put("binaries", key, (facts.digest, [(part.format, part.dump()) for part in facts.slices]))
+        return facts
+
+    def _recall(self, key: str) -> Facts | None:
+        if not (stored := self._cache.get("binaries", key)):
+            return None
+        digest, slices = stored
+        return Facts(tuple(class_of(kind).load(fields) for kind, fields in slices), digest)
+
+    def _checked(self, file: File, key: str) -> Facts:
+        if key in self._intact:
+            twin, facts = self._intact[key]
+            if _stored_alike(file, twin):
+                return facts
+        if (facts := self._read(file)).sound:
+            self._intact[key] = file, facts
         return facts
 
     def _read(self, file: File) -> Facts:
