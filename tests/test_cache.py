@@ -1,6 +1,7 @@
 """The cache changes no verdict, holds no secret, and leaves other files alone."""
 
 import random
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import pytest
 import wheelcheck
 from tests.support.index import Index
 from tests.support.native import pe
-from tests.support.wheels import ADDS_LIB, app, core
+from tests.support.wheels import ADDS_LIB, app, core, members
 from wheelcheck.cache import Cache
+from wheelcheck.machine import facts
 
+LARGE_CORE = core() + random.Random(0).randbytes(200_000)
 SIGN_IN = b'<!DOCTYPE html><title>Welcome</title><form><input type="password"></form>'
 
 
@@ -118,3 +121,31 @@ def test_only_its_own_files_are_removed(project, audit):
     assert audit(cache_dir=store).exit_code == 0
     assert Cache(store).prune(0) > 0
     assert {path.relative_to(store).as_posix() for path in store.rglob("*") if path.is_file()} == set(mine)
+
+
+def flip_a_bit(wheel, member):
+    """The zip directory and RECORD stay as they were."""
+    with zipfile.ZipFile(wheel) as archive:
+        entry = archive.getinfo(member)
+    data = bytearray(wheel.read_bytes())
+    data[entry.header_offset + 30 + len(member) + entry.compress_size // 2] ^= 1
+    wheel.write_bytes(data)
+
+
+@pytest.mark.parametrize("fault", [None, "bytes", "RECORD"])
+def test_a_library_that_wheels_share_is_read_once_and_checked_in_each(project, monkeypatch, fault):
+    wheels = [project.wheel(app(core_dll=LARGE_CORE), version=f"1.{n}") for n in range(3)]
+    monkeypatch.setattr(facts, "cores", lambda: 2)
+    if fault == "bytes":
+        flip_a_bit(wheels[2], "app/core.dll")
+    elif fault == "RECORD":
+        name = "app-1.2.dist-info/RECORD"
+        record = members(wheels[2])[name].replace(b",%d" % len(LARGE_CORE), b",7")
+        project.wheel(app(core_dll=LARGE_CORE), version="1.2", after={name: record})
+    alone = tuple(wheelcheck.audit(wheel).targets[0] for wheel in wheels)
+    assert [target.ok for target in alone] == [True, True, not fault]
+    read, scan = [], facts.scan
+    monkeypatch.setattr(facts, "scan", lambda file, observe: read.append(file) or scan(file, observe))
+    assert wheelcheck.audit(wheels).targets == alone
+    # Two threads may begin on two copies at once.
+    assert sum(file.basename == "core.dll" for file in read) < len(wheels) + bool(fault)
