@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from wheelcheck.loader.faults import Kind, Vain
-from wheelcheck.model import Remedy, counted
+from wheelcheck.model import Remedy
+from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, name_of
 
