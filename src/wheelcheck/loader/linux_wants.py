@@ -35,7 +35,7 @@ def wants_of(binary: Elf, system: LinuxSystem) -> Wants:
 def _sorted(binary: Elf, system: LinuxSystem) -> Wants:
     promised = {name for name in binary.version_needs if system.stock(name)}
     of_python, of_others = [], []
-    for reference in (r for r in binary.undefined if r.library not in promised):
+    for reference in [r for r in binary.undefined if r.library not in promised]:
         if reference.version:
             of_others.append(reference)
         elif belongs_to_python(system.target, reference.name):

@@ -205,7 +205,11 @@ def _store_pair(rt: Runtime, table: Dict, pair: Value) -> None:
 def set_of(rt: Runtime, members: Iterable[Slot], *, frozen: bool = False) -> Set:
     result = Set(frozen=frozen)
     for member in members:
-        store_item(rt, result.members, member, True)
+        if type(member) is str:
+            # Nothing else knows the set yet, so there is nothing to join with, or to undo.
+            result.members.entries[member] = True
+        else:
+            store_item(rt, result.members, member, True)
     return result
 
 
@@ -268,9 +272,8 @@ def _nth(rt: Runtime, sequence: tuple[Slot, ...] | List, index: int) -> Value:
 
     # An unknown item that may be absent stands for any number of them.
     vague = [slot for slot in slots if may_be_absent(slot) and type(value_of(slot)) is Unknown]
-    if (vague and (index not in (0, -1) or may_be_absent(slots[index]))) or sum(
-        map(may_be_absent, slots)
-    ) > _MAX_DOUBTFUL_ITEMS:
+    hidden = vague and (index not in (0, -1) or may_be_absent(slots[index]))
+    if hidden or sum(map(may_be_absent, slots)) > _MAX_DOUBTFUL_ITEMS:
         may_raise(rt, result := unknown(*filter(may_be_absent, slots)))
         return result
     return counted(list(slots), index) if index >= 0 else counted(list(reversed(slots)), -index - 1)

@@ -64,9 +64,8 @@ def _yield(rt: Runtime, node: ast.stmt, source: ast.Yield | ast.YieldFrom, frame
         if isinstance(received, Thrown):
             throw(rt, received.error)
     result = unknown() if isinstance(source, ast.YieldFrom) or isinstance(received, Thrown) else received
-    for target in (
-        node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else ()
-    ):
+    single = [node.target] if isinstance(node, ast.AnnAssign) else []
+    for target in node.targets if isinstance(node, ast.Assign) else single:
         assign(rt, target, result, frame)
     if isinstance(node, ast.Return) and frame.scope:
         rt.flow.exit(frame.scope)
@@ -253,9 +252,8 @@ def _call_special(rt: Runtime, name: str, args: list[Value], manager: Value) -> 
 
 def _may_swallow(rt: Runtime, manager: Value, error: Instance) -> list[bool | Doubt]:
     """Whether `__exit__` needs to see the error."""
-    if type(manager) is Instance and (
-        is_a(manager, SUPPRESS) or (manager.cls.builtin and SUPPRESSED in manager.attrs.entries)
-    ):
+    lists_errors = type(manager) is Instance and manager.cls.builtin and SUPPRESSED in manager.attrs.entries
+    if type(manager) is Instance and (lists_errors or is_a(manager, SUPPRESS)):
         return [matches(rt, rt.store.get(manager.attrs, SUPPRESSED), error)]
     if type(manager) is Instance and (dunder := special(rt, manager, "__exit__")):
         return [type(dunder.function) is Function or manager.cls.sees_errors]

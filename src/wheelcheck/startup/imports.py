@@ -32,6 +32,7 @@ from wheelcheck.startup.values import (
     List,
     Module,
     Origin,
+    Slot,
     Unknown,
     Value,
     member_of,
@@ -67,13 +68,17 @@ class Importer:
         """An unknown if it is not found, and a folder is unknown."""
         rt = self._rt
         slots = folders.items if type(folders) is List else list(items(rt, folders))
-        places = [
-            s if type(s) is str else path(rt, value_of(s)) for s in map(rt.store.settle, slots) if s is not ABSENT
-        ]
-        key = name, *(place for place in places if isinstance(place, str))
+        places = [s if type(s) is str else self._place(s) for s in slots]
+        key = name, *[place for place in places if isinstance(place, str)]
         if key not in self._found:
             self._found[key] = find_module(rt.files, name, key[1:], self._suffixes)
-        return self._found[key] or next((unknown(place) for place in places if isinstance(place, Unknown)), None)
+        if self._found[key] or len(key) > len(places):
+            return self._found[key]
+        return next((unknown(place) for place in places if isinstance(place, Unknown)), None)
+
+    def _place(self, slot: Slot) -> str | Unknown | None:
+        slot = self._rt.store.settle(slot)
+        return None if slot is ABSENT else path(self._rt, value_of(slot))
 
     def _model(self, name: str) -> Module | None:
         rt, top = self._rt, name.partition(".")[0]
@@ -166,12 +171,7 @@ class Importer:
             rt.store.open(module.attrs, Unknown(f"what {file.name} does"))
         elif not is_source(file):
             load_extension(rt, module, rt.files.path_of(file))
-        elif (
-            self._asked_for_by_site()
-            or self._relevance.must_parse(file)
-            or by_path
-            or self._asked_for_by_loading_code()
-        ):
+        elif self._asked_for_by_site() or self._relevance.must_parse(file) or by_path or self._asked_for_by_loader():
             self._interpret(module, file)
         else:
             self._outline(module, file, self._sources.outline(file))
@@ -180,7 +180,7 @@ class Importer:
         file = self._rt.frames[-1].code.file if self._rt.frames else None
         return file is not None and not is_source(file)
 
-    def _asked_for_by_loading_code(self) -> bool:
+    def _asked_for_by_loader(self) -> bool:
         """Its values are about to be needed."""
         function = self._rt.frames[-1].function if self._rt.frames else None
         return function is not None and self._rt.can_load(function)
@@ -219,9 +219,8 @@ class Importer:
             return or_else(rt, rt.find_attribute(module, name), lambda: throw(rt, no_such_name(name)))
         own, full = present(rt.store.get(module.attrs, name)), f"{module.name}.{name}"
         if own is not ABSENT:
-            return (
-                self.import_module(full) if type(own) is Module and own.name == full and self._doubted.get(own) else own
-            )
+            must_run_again = type(own) is Module and own.name == full and self._doubted.get(own)
+            return self.import_module(full) if must_run_again else own
         registered = rt.store.get(rt.python.modules, full) is not ABSENT
         if registered or isinstance(self.find(name, value_of(rt.store.get(module.attrs, "__path__"))), Found):
             return self.import_module(full)

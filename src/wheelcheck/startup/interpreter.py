@@ -150,6 +150,9 @@ class Interpreter:
         frame = frame or next((frame for frame in reversed(self.frames) if frame.code.file), None)
         if frame is None or frame.code.file is None:
             return None
+        if frame.importing:
+            line, statement = self.relevance.sources.line_importing(frame.code.file, frame.importing)
+            return Source(frame.code.file.name, line, statement.strip()[:_SHOWN_LENGTH])
         text = frame.code.lines[frame.line - 1 : frame.line]
         return Source(frame.code.file.name, frame.line, text[0].strip()[:_SHOWN_LENGTH] if text else "")
 

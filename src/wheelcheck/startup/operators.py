@@ -65,9 +65,8 @@ def unary(rt: Runtime, kind: type[ast.AST], value: Value) -> Value:
 
 def _by_method(rt: Runtime, left: Value, right: Value, name: str, reflected: str) -> Value:
     for subject, other, dunder in ((left, right, name), (right, left, reflected)):
-        if (found := special(rt, subject, f"__{dunder}__")) and (
-            result := rt.call(found, [other])
-        ) is not NOT_IMPLEMENTED:
+        found = special(rt, subject, f"__{dunder}__")
+        if found and (result := rt.call(found, [other])) is not NOT_IMPLEMENTED:
             return result
     return NOT_IMPLEMENTED
 

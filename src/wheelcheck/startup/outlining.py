@@ -30,7 +30,8 @@ class Follower:
         frame.scope = rt.flow.scopes[-1]
         rt.frames.append(frame)
         try:
-            for level, name, members, conditional in imports:
+            for frame.importing in imports:
+                level, name, members, conditional = frame.importing
                 name = absolute_name(name, level, package) if level else name
                 source = imported.get(name, ABSENT)
                 if type(source) is not Module or (doubted and doubted.get(source)):

@@ -112,7 +112,7 @@ def items(rt: Runtime, value: Value) -> Iterator[Slot]:
     settle = rt.store.settle
     for slot in _raw_items(rt, value):
         rt.spend(1)
-        if (slot := settle(slot)) is not ABSENT:
+        if (slot := settle(slot) if type(slot) is Choice else slot) is not ABSENT:
             yield slot
 
 
@@ -201,7 +201,9 @@ def pairs(rt: Runtime, table: Dict) -> list[tuple[Slot, Slot]]:
         if key is OTHERS:
             more = some(rt, unknown(slot))
             found.append((more, Choice(more.doubt, unknown(slot), ABSENT)))
-        elif (there := rt.store.presence(slot) if type(slot) is Choice else True) is True:
+        elif type(slot) is not Choice:
+            found.append((key, slot))
+        elif (there := rt.store.presence(slot)) is True:
             found.append((key, rt.store.settle(slot)))
         elif isinstance(there, Doubt):
             found.append((Choice(there, key, ABSENT), rt.store.settle(slot)))

@@ -23,9 +23,9 @@ def is_for_users(file: File) -> bool:
 
 
 class Relevance:
-    def __init__(self, machine: Machine, sources: Sources, *, exhaustive: bool = False) -> None:
+    def __init__(self, machine: Machine, sources: Sources, promoted: set[File], *, exhaustive: bool = False) -> None:
         self.sources, self._machine, self._exhaustive = sources, machine, exhaustive
-        self.promoted: set[File] = set()
+        self.promoted = promoted
         """Modules whose values turned out to bear on the loader."""
         self._tracings: dict[str, Tracing] = {}
         self._considered: set[File] = set()
@@ -35,6 +35,11 @@ class Relevance:
         self._naming: dict[tuple[str, str, int], list[File]] = {}
         self.loading: set[str] = set()
         self._nearby: dict[File, set[str]] = {}
+
+    def serves(self, machine: Machine) -> bool:
+        """Whether that machine differs from this one's only in where the same files are installed."""
+        ours, theirs = self._machine.setup, machine.setup
+        return ours._replace(target=ours.target._replace(layout=theirs.target.layout)) == theirs
 
     # Questions.
 
@@ -151,14 +156,14 @@ class Relevance:
         return self._tracings[distribution.name]
 
     def _traced_widely(self, distribution: Distribution) -> Tracing | None:
-        if self.sources.is_narrow(distribution):
+        if self.sources.notebook.is_narrow(distribution):
             return None
         tracing = Tracing(distribution, self.sources, wide=True)
         tracing.pool = dict.fromkeys(filter(is_for_users, distribution.python_files))
         while tracing.step(WIDE):
             pass
         if not tracing.complete:
-            self.sources.note_narrow(distribution)
+            self.sources.notebook.note_narrow(distribution)
         return tracing if tracing.complete else None
 
     def _add_absent_imports(self, tracing: Tracing) -> None:

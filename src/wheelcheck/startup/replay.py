@@ -42,18 +42,25 @@ class Replayer:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self._promoted: dict[str, set[File]] = {}
+        self._last: Relevance | None = None
 
     def replay(self, machine: Machine, *, only: Sequence[str] = (), first: Sequence[str] = ()) -> Trace:
         """`only` replaces the scenarios with these imports. `first` is imported before each scenario."""
         self.sources.survey(machine.subject)
-        relevance, mended = Relevance(machine, self.sources, exhaustive=self.exhaustive), set[object]()
-        relevance.promoted = self._promoted.setdefault(machine.subject.filename, set())
         with _deep_recursion():
             # This needs no binary, and other threads still read those.
-            relevance.begin(outermost_modules(machine))
+            relevance, mended = self._relevance_on(machine), set[object]()
             trace = _to_fixed_point(lambda: _Run(Interpreter(new_process(machine), relevance, mended), only, first))
         self.sources.save()
         return trace
+
+    def _relevance_on(self, machine: Machine) -> Relevance:
+        if not (self._last and self._last.serves(machine)):
+            promoted = self._promoted.setdefault(machine.subject.filename, set())
+            relevance = Relevance(machine, self.sources, promoted, exhaustive=self.exhaustive)
+            relevance.begin(outermost_modules(machine))
+            self._last = relevance
+        return self._last
 
 
 class _StartAgainError(Exception):

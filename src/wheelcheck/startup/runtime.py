@@ -18,6 +18,7 @@ from wheelcheck.model import Source
 from wheelcheck.startup.finder import Found
 from wheelcheck.startup.flow import Flow, Scope
 from wheelcheck.startup.store import Store
+from wheelcheck.startup.survey.outline import Import
 from wheelcheck.startup.values import Code, Dict, Function, Instance, Keywords, List, Module, Slot, Unknown, Value
 from wheelcheck.target import Target
 
@@ -39,6 +40,8 @@ class Frame:
         self.depth = 0
         """How many calls lie between it and the body of a module."""
         self.line = 0
+        self.importing: Import | None = None
+        """In place of the line, for a module that is only outlined."""
         self.statement: ast.stmt | None = None
         """For a module: the one at its top level that is running."""
         self.handling: Slot = None

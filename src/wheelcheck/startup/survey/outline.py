@@ -91,6 +91,14 @@ def _end_of_block(text: bytes, start: int, end: int) -> int:
     return end
 
 
+def line_importing(text: bytes, entry: Import) -> tuple[int, str]:
+    """The number and the text of the first line at the top level that states this import."""
+    for match in _STATEMENT.finditer(text):
+        if match[5] is None and entry in _imports(match, conditional=False):
+            return text.count(b"\n", 0, match.start()) + 1, match[0].split(b"\n")[1].decode("utf-8", "replace")
+    return 0, ""
+
+
 def indented_imports(text: bytes) -> list[Import]:
     """In functions too, and perhaps in strings."""
     return [entry for match in _INDENTED_IMPORT.finditer(text) for entry in _imports(match, conditional=True)]
