@@ -10,7 +10,7 @@ import pytest
 import wheelcheck
 from tests.support.index import Index
 from tests.support.wheels import ADDS_LIB, app, core
-from wheelcheck.api import parallel
+from wheelcheck.api import parallel, workers
 from wheelcheck.api.resources import Resources
 
 
@@ -32,7 +32,7 @@ def shared_out(monkeypatch):
 
 @pytest.mark.parametrize("ignore", [["needs-driver"], ["unreachable-library"]])
 def test_workers_give_the_report_of_one_process(project, wheels, request, monkeypatch, ignore):
-    monkeypatch.setattr(parallel, "_start_method", lambda: "spawn")
+    monkeypatch.setattr(workers, "start_method", lambda: "spawn")
     arguments = [*wheels, "absent.whl"], project.environment(), wheelcheck.Policy(ignore=ignore, max_size="1kB")
     alone = wheelcheck.audit(*arguments, graph=True)
     examined = request.getfixturevalue("shared_out")
@@ -71,7 +71,7 @@ def test_a_shared_dependency_is_fetched_once(project, wheels, shared_out, no_cac
 
 @pytest.mark.parametrize("fault", ["no Python", "a broken Python"])
 def test_the_caller_does_what_workers_cannot(project, wheels, shared_out, monkeypatch, fault):
-    monkeypatch.setattr(parallel, "_start_method", lambda: "spawn")
+    monkeypatch.setattr(workers, "start_method", lambda: "spawn")
     if fault == "no Python":
         monkeypatch.setattr(multiprocessing.spawn, "_python_exe", b"absent")
     else:
@@ -106,3 +106,18 @@ def test_a_published_release_is_shared_out_and_its_progress_told(project, wheels
     )
     assert [target.requires.python for target in report.targets if target.ok] == ["3.11", "3.12", "3.13"]
     assert (told, shared_out) == ([(1, 3), (2, 3), (3, 3)], [])
+
+
+def test_what_workers_add_to_the_cache_is_pruned(project, wheels, shared_out, monkeypatch):
+    project.dependency({"base/__init__.py": ADDS_LIB, "base/lib/core.dll": core() + bytes(1 << 20)})
+    monkeypatch.setenv("WHEELCHECK_CACHE_LIMIT", "0")
+    wheelcheck.audit(wheels, project.environment(), processes=2)
+    assert list((project.root / "cache/wheelcheck/binaries").iterdir()) == shared_out == []
+
+
+def test_a_worker_stays_with_its_kind_and_waits_for_what_another_fetches():
+    a1, a2, b1, b2, c1 = (workers.Job(n, 0, n[0], frozenset(n[0])) for n in ("a1", "a2", "b1", "b2", "c1"))
+    assert workers.next_job([a2], [a1], set(), None) is None
+    assert workers.next_job([a2, c1, b2], [a1], {"a", "b"}, b1) == b2
+    assert workers.next_job([a2, c1], [a1], {"a", "b"}, b2) == c1
+    assert workers.next_job([a2], [a1], {"a", "b", "c"}, c1) == a2

@@ -37,7 +37,8 @@ class Cache:
     def __init__(self, folder: Path | None = None, *, enabled: bool = True) -> None:
         self._folder = folder
         self._enabled = enabled
-        self._grew = False
+        self.grew = False
+        """Whether this run has added to it, so that it is pruned at the end."""
 
     @cached_property
     def _temporary(self) -> TemporaryDirectory[str]:
@@ -92,10 +93,7 @@ class Cache:
             data = marshal.dumps(value)
             with suppress(InputError), replacing(self._value_path(area, key), durable=False) as sink:
                 sink.writelines((zlib.crc32(data).to_bytes(4), data))
-            self.grew()
-
-    def grew(self) -> None:
-        self._grew = True
+            self.grew = True
 
     @staticmethod
     def used(path: Path) -> None:
@@ -129,7 +127,7 @@ class Cache:
     def close(self) -> None:
         if "_temporary" in vars(self):
             self._temporary.cleanup()
-        if self._enabled and self._grew:
+        if self._enabled and self.grew:
             self.prune(size_limit())
 
 

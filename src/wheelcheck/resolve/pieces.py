@@ -88,7 +88,7 @@ class Pieces:
         with self._lock:
             self._all.append(staged)
             self._checked.add(staged)
-        self._cache.grew()
+        self._cache.grew = True
 
     def discard(self) -> None:
         with self._lock:

@@ -63,7 +63,7 @@ _REJECTIONS = {
 }
 
 
-def rejected(cause: Cause) -> Words:
+def _rejected(cause: Cause) -> Words:
     fault = cause.first.fault
     assert isinstance(fault.detail, Rejection)
     reason, remedy = _REJECTIONS[fault.detail]
@@ -82,7 +82,7 @@ def _true_tag(machine: Machine, versions: set[str]) -> str | None:
     return f"macosx_{major}_{minor}_{target.tag.split('_', 3)[-1]}"
 
 
-def too_new(cause: Cause) -> Words:
+def _too_new(cause: Cause) -> Words:
     fault, details = cause.first.fault, [incident.fault.detail for incident in cause.incidents]
     files = dict.fromkeys(incident.fault.file or incident.fault.importer for incident in cause.incidents)
     subject = and_others([name_of(cause, file) for file in files], "needs", "need")
@@ -130,7 +130,7 @@ def _lacked_by_python(cause: Cause) -> Words:
     return Words(f"{who} {some_of(cause.symbols)}, which Python {_spans(builds)} does not export", Remedy(advice))
 
 
-def wrong_python(cause: Cause) -> Words:
+def _wrong_python(cause: Cause) -> Words:
     if isinstance(cause.first.fault.detail, Pythons):
         return _lacked_by_python(cause)
     system, target = cause.system, cause.system.target
@@ -144,7 +144,7 @@ def wrong_python(cause: Cause) -> Words:
     return Words(f"{who_needs(cause)}, which users need not have: the wheel is tagged for {promise}", Remedy(advice))
 
 
-def unstable_abi(cause: Cause) -> Words:
+def _unstable_abi(cause: Cause) -> Words:
     oldest, versions = cause.system.target.promised[0], [stable_since(symbol) for symbol in cause.symbols]
     advice = f"define Py_LIMITED_API as 0x03{oldest.minor:02X}0000, and use only what that declares"
     note = "every Python so far exports these, and a later one may not"
@@ -160,7 +160,7 @@ def unstable_abi(cause: Cause) -> Words:
     )
 
 
-def abi_mismatch(cause: Cause) -> Words:
+def _abi_mismatch(cause: Cause) -> Words:
     fault = cause.first.fault
     abi, installed = library_abis()[fault.library], fault.file.owner if isinstance(fault.file, File) else fault.library
     rebuild = f"build it against {abi.title} {abi.breaks_at} or later"
@@ -173,3 +173,12 @@ def abi_mismatch(cause: Cause) -> Words:
         Remedy(f"{rebuild}, or require {fault.library}<{abi.breaks_at}"),
         (note,) * (fault.kind is Kind.OLD_ABI_ON_USE),
     )
+
+
+WORDS_BY_CODE = {
+    "platform-too-new": _too_new,
+    "wrong-python": _wrong_python,
+    "unstable-abi": _unstable_abi,
+    "abi-mismatch": _abi_mismatch,
+    "loader-rejects": _rejected,
+}

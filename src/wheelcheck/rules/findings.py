@@ -12,7 +12,7 @@ from wheelcheck.model import Finding, Remedy
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, hint_for, how_to_reach, library_of
 from wheelcheck.rules.startup import WORDS_BY_KIND
-from wheelcheck.rules.wording import WORDS_BY_CODE
+from wheelcheck.rules.wording import words_by_code
 from wheelcheck.systems.names import leaf
 
 
@@ -31,7 +31,7 @@ def _once_installed(cause: Cause) -> Remedy:
 def _words(cause: Cause) -> Words:
     first, machine = cause.first, cause.system.machine
     request = first.load.request
-    message, remedy, details = (WORDS_BY_KIND.get(first.fault.kind) or WORDS_BY_CODE[first.code])(cause)
+    message, remedy, details = (WORDS_BY_KIND.get(first.fault.kind) or words_by_code)(cause)
     if cause.system.host and remedy.mend:
         remedy = _once_installed(cause)
     if doubt := first.doubt:

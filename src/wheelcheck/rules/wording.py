@@ -11,10 +11,8 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.model import Mend, Remedy
 from wheelcheck.platforms import LINUX
 from wheelcheck.quantities import counted
-from wheelcheck.rules import abi_wording
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, who_needs
-from wheelcheck.systems.linux import home_of
 from wheelcheck.systems.names import leaf
 
 _SYMBOLS_SHOWN = 5
@@ -98,6 +96,12 @@ def _symbol_rows(cause: Cause, symbols: tuple[str, ...]) -> Iterator[tuple[str, 
         yield "wants", f"and {len(symbols) - _SYMBOLS_SHOWN:,} more"
 
 
+def _is_glibcs(symbol: str) -> bool:
+    from wheelcheck.systems.linux import home_of
+
+    return home_of(symbol, ()) is not None
+
+
 def _missing_symbol(cause: Cause) -> Words:
     machine, fault, symbols = cause.system.machine, cause.first.fault, cause.symbols
     assert fault.importer is not None
@@ -107,7 +111,7 @@ def _missing_symbol(cause: Cause) -> Words:
     rows = tuple(_symbol_rows(cause, symbols))
     found = fault.file if isinstance(fault.file, File) else None
     ours = next((f for f in machine.files.named(leaf(fault.library)) if machine.is_own(f) and f is not found), None)
-    if found is None and machine.target.family == "musllinux" and home_of(symbols[0], ()):
+    if found is None and machine.target.family == "musllinux" and _is_glibcs(symbols[0]):
         lacks, hint = "musl lacks", "these are glibc's: build it, and its static libraries, against musl"
     elif found is None:
         hint = "link to the library that defines it, or load that library first with RTLD_GLOBAL"
@@ -169,23 +173,18 @@ def _clash(template: str, remedy: Remedy) -> Callable[[Cause], Words]:
     return words
 
 
-WORDS_BY_CODE: dict[str, Callable[[Cause], Words]] = {
+_WORDS_BY_CODE: dict[str, Callable[[Cause], Words]] = {
     "missing-library": _missing,
     "unreachable-library": _unreachable,
     "needs-redistributable": _redistributable,
     "missing-symbol": _missing_symbol,
     "wrong-architecture": _wrong_architecture,
     "corrupt-file": _corrupt,
-    "platform-too-new": abi_wording.too_new,
-    "wrong-python": abi_wording.wrong_python,
-    "unstable-abi": abi_wording.unstable_abi,
-    "abi-mismatch": abi_wording.abi_mismatch,
     "old-runtime": _old_runtime,
     "debug-runtime": lambda cause: Words(
         f"{who_needs(cause)}, which comes only with Visual Studio and may not be shipped",
         Remedy("build in release mode (/MD, not /MDd), and with /openmp rather than /openmp:llvm"),
     ),
-    "loader-rejects": abi_wording.rejected,
     "needs-driver": lambda cause: Words(
         f"{who_needs(cause)}, which comes with a GPU or device driver",
         Remedy("pass --assume gpu-driver if your users must have the driver"),
@@ -210,3 +209,12 @@ WORDS_BY_CODE: dict[str, Callable[[Cause], Words]] = {
         Remedy("link to the runtime that is loaded first"),
     ),
 }
+
+
+def words_by_code(cause: Cause) -> Words:
+    if words := _WORDS_BY_CODE.get(cause.first.code):
+        return words(cause)
+    # These need the readers and the tables of every system.
+    from wheelcheck.rules.abi_wording import WORDS_BY_CODE
+
+    return WORDS_BY_CODE[cause.first.code](cause)
