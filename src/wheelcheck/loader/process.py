@@ -24,8 +24,6 @@ class Process(LoaderState):
     walk_type: ClassVar[type[Walk[Any]]]
     rtld_global: ClassVar[int] = 0
     rtld_local: ClassVar[int] = 0
-    adds_folders: ClassVar[bool] = False
-    """Whether code can add folders to the search, as through `os.add_dll_directory` and kernel32."""
 
     def __init__(self, machine: Machine, system: System) -> None:
         super().__init__(machine, system)

@@ -223,7 +223,6 @@ class WindowsWalk(Walk[PortableExecutable]):
 
 class WindowsProcess(Process):
     walk_type = WindowsWalk
-    adds_folders = True
     system: WindowsSystem
 
     def __init__(self, machine: Machine, system: WindowsSystem) -> None:

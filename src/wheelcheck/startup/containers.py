@@ -138,11 +138,13 @@ def vagueness(rt: Runtime, key: Slot) -> Unknown | None:
             fail(rt, TypeError, "unhashable type")
         elif isinstance(part, Unknown | Choice | Set | Bound):
             return unknown(part)
-        elif type(part) is Instance and (
-            type(part.wrapped) is tuple or part.cls.foreign or special(rt, part, "__eq__")
-        ):
+        elif type(part) is Instance and _has_own_equality(rt, part):
             return unknown(part.cls.foreign, reason="a key with an equality of its own")
     return None
+
+
+def _has_own_equality(rt: Runtime, key: Instance) -> bool:
+    return bool(type(key.wrapped) is tuple or key.cls.foreign or special(rt, key, "__eq__"))
 
 
 def find(rt: Runtime, table: Dict, key: Value) -> Slot:

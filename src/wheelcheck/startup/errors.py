@@ -30,9 +30,8 @@ def matches(rt: Runtime, kinds: Slot, error: Instance) -> bool | Doubt:
     """Whether `except kinds` takes the error. An unknown type may."""
     verdict: bool | Doubt = False
     for kind in kinds if type(kinds) is tuple else (kinds,):
-        if type(kind) is Class and (
-            kind in error.cls.mro or (error.cls.foreign and kind in (EXCEPTION, BASE_EXCEPTION))
-        ):
+        takes_any = error.cls.foreign and (kind is EXCEPTION or kind is BASE_EXCEPTION)
+        if takes_any or (type(kind) is Class and kind in error.cls.mro):
             return True
         if type(kind) is tuple:
             verdict = matches(rt, kind, error) or verdict

@@ -194,6 +194,14 @@ def _formatted(rt: Runtime, node: ast.FormattedValue, frame: Frame) -> Value:
     return each(rt, value, lambda arm: formatted(rt, arm, conversion, spec))
 
 
+def _binary(rt: Runtime, node: ast.BinOp, frame: Frame) -> Value:
+    return operators.binary(rt, type(node.op), evaluate(rt, node.left, frame), evaluate(rt, node.right, frame))
+
+
+def _subscript(rt: Runtime, node: ast.Subscript, frame: Frame) -> Value:
+    return containers.get_item(rt, evaluate(rt, node.value, frame), evaluate(rt, node.slice, frame))
+
+
 def _boolean(rt: Runtime, node: ast.BoolOp, frame: Frame, position: int = 0) -> Value:
     conjunction = isinstance(node.op, ast.And)
     while True:
@@ -295,16 +303,12 @@ _EVALUATORS: dict[type[ast.expr], Callable[[Runtime, Any, Frame], Value]] = {
     ast.Dict: _dict,
     ast.JoinedStr: _joined,
     ast.FormattedValue: _formatted,
-    ast.BinOp: lambda rt, node, frame: operators.binary(
-        rt, type(node.op), evaluate(rt, node.left, frame), evaluate(rt, node.right, frame)
-    ),
+    ast.BinOp: _binary,
     ast.UnaryOp: lambda rt, node, frame: operators.unary(rt, type(node.op), evaluate(rt, node.operand, frame)),
     ast.BoolOp: _boolean,
     ast.Compare: _compare,
     ast.IfExp: _conditional,
-    ast.Subscript: lambda rt, node, frame: containers.get_item(
-        rt, evaluate(rt, node.value, frame), evaluate(rt, node.slice, frame)
-    ),
+    ast.Subscript: _subscript,
     ast.Slice: _slice,
     ast.Lambda: make_function,
     ast.NamedExpr: _named,

@@ -84,15 +84,15 @@ class Importer:
         rt, top = self._rt, name.partition(".")[0]
         if top in self._standard:
             rt.process.imported_standard(top)
-        elif (
-            not registry.stands_in_for(top)
-            or not isinstance(found := self.find(top, rt.python.path), Found)
-            or rt.machine.is_own(found.file)
-        ):
+        elif not (registry.stands_in_for(top) and self._is_of_a_dependency(top)):
             return None
         if name not in self._models:
             self._models[name] = registry.module(rt, name)
         return self._models[name]
+
+    def _is_of_a_dependency(self, top: str) -> bool:
+        found = self.find(top, self._rt.python.path)
+        return isinstance(found, Found) and not self._rt.machine.is_own(found.file)
 
     # Importing.
 

@@ -12,6 +12,7 @@ from wheelcheck.loader.gaps import Effect, Gap
 from wheelcheck.loader.process import Process
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Source
+from wheelcheck.platforms import WINDOWS
 from wheelcheck.startup import attributes, calls, functions, loads
 from wheelcheck.startup.classes import WRAPPER
 from wheelcheck.startup.execute import block
@@ -50,6 +51,7 @@ class Interpreter:
     def __init__(self, process: Process, relevance: Relevance, mended: set[object]) -> None:
         self.process, self.machine, self.files = process, process.machine, process.files
         self.target = process.machine.target
+        self.on_windows = self.target.platform is WINDOWS
         self.store = Store(process)
         self.flow = Flow(self.store)
         self.fuel = Fuel()

@@ -73,9 +73,8 @@ def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) 
 def _leave_out(rt: Runtime, node: ast.stmt, frame: Frame, what: str) -> None:
     """The rest of this statement did not run."""
     may_load = rt.may_load(node, frame.code.file)
-    imports = not isinstance(node, ast.ImportFrom) and any(
-        isinstance(n, ast.Import | ast.ImportFrom) for n in ast.walk(node)
-    )
+    holds_import = any(isinstance(part, ast.Import | ast.ImportFrom) for part in ast.walk(node))
+    imports = holds_import and not isinstance(node, ast.ImportFrom)
     rt.gap(Effect.ANYTHING if may_load or imports else Effect.NONE, what)
     rt.store.open(frame.locals, Unknown(what))
     if may_load and rt.machine.is_own(frame.code.file):

@@ -60,11 +60,8 @@ class Relevance:
         return sets_inputs or file.relative.count("/") == file.basename.lower().startswith("__init__.")
 
     def is_relevant(self, file: File | None) -> bool:
-        return (
-            file is not None
-            and (tracing := self._tracings.get(file.owner.name)) is not None
-            and file in tracing.relevant
-        )
+        tracing = self._tracings.get(file.owner.name) if file else None
+        return tracing is not None and file in tracing.relevant
 
     def reaches_loader(self, names: frozenset[str], file: File | None) -> bool:
         """Whether code in this file that refers to these names may."""

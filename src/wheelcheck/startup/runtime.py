@@ -93,6 +93,7 @@ class Runtime(Protocol):
     machine: Machine
     files: Files
     target: Target
+    on_windows: bool
     process: Process
     store: Store
     flow: Flow

@@ -97,9 +97,8 @@ def is_extension(machine: Machine, file: File) -> bool:
     slices = machine.facts.get(file).slices
     if slices:
         # A wheel for any platform may hold a build for each, and choose among them.
-        return any(part.is_module(name) for part in slices) and not (
-            machine.target.portable and not machine.binary(file)
-        )
+        for_elsewhere = machine.target.portable and not machine.binary(file)
+        return not for_elsewhere and any(part.is_module(name) for part in slices)
     return dot + suffix != machine.target.platform.library_suffix and not (suffix == "so" and stem.startswith("lib"))
 
 
@@ -164,10 +163,5 @@ def _has_unlinked_library(machine: Machine) -> bool:
     """Whether some library can only be loaded by Python code, or by nothing."""
     binaries = {file: binary for file in machine.own_binaries if (binary := machine.binary(file))}
     linked = {entry.library.lower().rpartition("/")[2] for binary in binaries.values() for entry in binary.imports}
-    return any(
-        binary.export_names
-        and not binary.program
-        and file.basename.lower() not in linked
-        and not is_extension(machine, file)
-        for file, binary in binaries.items()
-    )
+    libraries = (file for file, binary in binaries.items() if binary.export_names and not binary.program)
+    return any(file.basename.lower() not in linked and not is_extension(machine, file) for file in libraries)

@@ -73,11 +73,7 @@ _NAMES = model_class("list")
 
 
 def _lacks(rt: Runtime, name: str) -> bool:
-    return (
-        not rt.process.adds_folders
-        if name == "WindowsError"
-        else name not in exports.makers and name not in _UNMODELLED
-    )
+    return not rt.on_windows if name == "WindowsError" else name not in NAMES
 
 
 exports = Exports(_lacks)
@@ -85,20 +81,9 @@ MODULES = {"builtins": exports}
 exports.constants(**{name: exception_named(name) for name in _ERRORS} | {"WindowsError": exception_named("OSError")})
 exports.constants(NotImplemented=NOT_IMPLEMENTED, Ellipsis=...)
 exports.makers["__debug__"] = lambda rt: True
-exports.classes(
-    *(
-        classes.OBJECT,
-        classes.TYPE,
-        classes.BOOL,
-        classes.INT,
-        classes.FLOAT,
-        classes.STR,
-        classes.BYTES,
-        classes.RANGE,
-    ),
-    *(classes.SLICE, classes.TUPLE, classes.LIST, classes.DICT, classes.SET, classes.FROZENSET),
-    *(classes.PROPERTY, classes.STATICMETHOD, classes.CLASSMETHOD),
-)
+exports.classes(classes.OBJECT, classes.TYPE, classes.PROPERTY, classes.STATICMETHOD, classes.CLASSMETHOD)
+exports.classes(classes.BOOL, classes.INT, classes.FLOAT, classes.STR, classes.BYTES, classes.RANGE, classes.SLICE)
+exports.classes(classes.TUPLE, classes.LIST, classes.DICT, classes.SET, classes.FROZENSET)
 exports.function("print", takes=ANYTHING)(lambda rt, *args, **options: None)
 exports.function("repr")(representation)
 exports.function("format")(lambda rt, value, spec="": formatted(rt, value, None, spec))
@@ -192,13 +177,9 @@ def _called(rt: Runtime, name: str) -> Value:
 
 @exports.function("dir")
 def _dir(rt: Runtime, *value: Value) -> Value:
-    table = (
-        _called(rt, "locals")
-        if not value
-        else value[0].attrs
-        if type(value[0]) is Module and not value[0].lazy
-        else None
-    )
+    table = None if value else _called(rt, "locals")
+    if value and type(value[0]) is Module and not value[0].lazy:
+        table = value[0].attrs
     if type(table) is Dict:
         return List(container_types.ordered(rt, table) or items(rt, table))
     return Instance(_NAMES, subject=value[0]) if value else unknown()
@@ -234,7 +215,7 @@ def _counted_in_doubt(rt: Runtime, slots: list[Slot]) -> Value:
 
 
 @exports.function("iter", takes=ANYTHING)
-def iterator_of(rt: Runtime, values: Value) -> Iter:
+def _iterator_of(rt: Runtime, values: Value) -> Iter:
     return values if type(values) is Iter else Iter(items(rt, values))
 
 

@@ -40,8 +40,8 @@ _ENVIRON, _ADDED_FOLDER, _ENTRY, _SCAN = map(
 
 def _os_lacks(rt: Runtime, name: str) -> bool:
     if name in ("add_dll_directory", "startfile"):
-        return not rt.process.adds_folders or (name != "startfile" and rt.target.python < (3, 8))
-    return rt.process.adds_folders and (name in _POSIX_ONLY or name.startswith("RTLD_"))
+        return not rt.on_windows or (name != "startfile" and rt.target.python < (3, 8))
+    return rt.on_windows and (name in _POSIX_ONLY or name.startswith("RTLD_"))
 
 
 os, os_path, glob, fnmatch, io, shutil = Exports(_os_lacks), Exports(), Exports(), Exports(), Exports(), Exports()
@@ -159,7 +159,7 @@ def _set_variable(rt: Runtime, name: Value, value: Slot) -> Value:
         )
         process.doubtful |= bool(process.context)
         process.changes += 1
-    elif name == "PATH" and process.adds_folders:
+    elif name == "PATH" and rt.on_windows:
         rt.gap(Effect.PATH, f"PATH depends on {unknown(value).reason}", unknown(value))
     return None
 
@@ -203,7 +203,7 @@ os.constants(RTLD_LAZY=RTLD_LAZY, RTLD_NOW=RTLD_NOW, RTLD_NOLOAD=4, RTLD_DEEPBIN
 os.constants(F_OK=0, X_OK=1, W_OK=2, R_OK=4, error=exception_class(OSError), PathLike=PATH_LIKE)
 os.computed(
     name=lambda rt: rt.target.platform.os_name,
-    linesep=lambda rt: "\r\n" if rt.process.adds_folders else "\n",
+    linesep=lambda rt: "\r\n" if rt.on_windows else "\n",
     environ=lambda rt: Instance(_ENVIRON, None, rt.python.environ),
     RTLD_GLOBAL=lambda rt: rt.process.rtld_global,
     RTLD_LOCAL=lambda rt: rt.process.rtld_local,

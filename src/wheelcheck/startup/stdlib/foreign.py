@@ -46,7 +46,7 @@ _NO_LOAD = 4
 _CDLL, _FUNCTION, _LOADER, _FFI = map(model_class, ("CDLL", "_FuncPtr", "LibraryLoader", "FFI"))
 _CDLL.loads = True
 
-ctypes = Exports(lambda rt, name: name in _WINDOWS_ONLY and not rt.process.adds_folders)
+ctypes = Exports(lambda rt, name: name in _WINDOWS_ONLY and not rt.on_windows)
 util, cffi = Exports(), Exports()
 MODULES = {"ctypes": ctypes, "_ctypes": ctypes, "ctypes.util": util, "cffi": cffi, "_cffi_backend": cffi}
 
@@ -70,7 +70,7 @@ def _argument(value: Value) -> Value:
 
 def _open(rt: Runtime, name: Value, by: str, request: Callable[[str], Request], *flags: Value) -> _Loaded:
     if name is None or name == "":
-        if rt.process.adds_folders and by == "ctypes":
+        if rt.on_windows and by == "ctypes":
             fail(rt, TypeError)
         return _Loaded("", None if rt.process.gaps_may_load else tuple(rt.process.global_libraries()))
     place = path(rt, name)
@@ -84,7 +84,7 @@ def _open(rt: Runtime, name: Value, by: str, request: Callable[[str], Request], 
         vague.suffix = leaf(place)
         rt.gap(Effect.LIBRARY, f"how {leaf(place)} is loaded depends on {vague.reason}", vague)
     asked = request(place)
-    if asked.flags & _NO_LOAD and not rt.process.adds_folders and not rt.process.has_loaded(place):
+    if asked.flags & _NO_LOAD and not rt.on_windows and not rt.process.has_loaded(place):
         fail(rt, OSError, f"{place}: cannot open shared object file")
     root = loads.load_or_raise(rt, asked, OSError).root
     return _Loaded(place, (root,) if root else None)
@@ -126,7 +126,7 @@ def _look_up(rt: Runtime, self: Value, name: Value) -> Value:
         return unknown(name)
     if name.startswith("__") and name.endswith("__"):
         fail(rt, AttributeError, name)
-    is_kernel32 = rt.process.adds_folders and leaf(loaded.name).lower().removesuffix(".dll") == "kernel32"
+    is_kernel32 = rt.on_windows and leaf(loaded.name).lower().removesuffix(".dll") == "kernel32"
     modelled = _KERNEL32.get(name) or _KERNEL32.get(name[:-1]) if is_kernel32 else None
     found = bool(modelled) or (has_symbol(rt.machine, loaded.roots, name) if loaded.roots is not None else None)
     if found is None:

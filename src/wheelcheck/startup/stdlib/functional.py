@@ -76,11 +76,8 @@ def _cached(rt: Runtime, maxsize: Value = None, typed: Value = False) -> Value:
         rt.store.put(results, key, result)
         return result
 
-    return (
-        Builtin("lru_cache", _cached, ANYTHING)
-        if maxsize is None or isinstance(maxsize, int)
-        else wrapper(recall, maxsize)
-    )
+    is_size = maxsize is None or isinstance(maxsize, int)
+    return Builtin("lru_cache", _cached, ANYTHING) if is_size else wrapper(recall, maxsize)
 
 
 method(_CACHED_PROPERTY, "__init__", takes=ANYTHING)(

@@ -10,23 +10,13 @@ from wheelcheck.startup.errors import fail
 from wheelcheck.startup.protocols import path
 from wheelcheck.startup.runtime import Frame, Runtime
 from wheelcheck.startup.stdlib.exports import Exports, record
-from wheelcheck.startup.values import Dict, Instance, List, Origin, Takes, Unknown, Value, unknown, value_of
+from wheelcheck.startup.values import Dict, Instance, Keywords, List, Origin, Takes, Unknown, Value, unknown, value_of
 
-_SET_BY_OTHER_TOOLS = frozenset(
-    {
-        "frozen",
-        "_MEIPASS",
-        "_MEIPASS2",
-        "real_prefix",
-        "importers",
-        "frozendllhandle",
-        "oxidized",
-        "ps1",
-        "ps2",
-        "maxint",
-    }
-    | {"gettotalrefcount", "getandroidapilevel", "_emscripten_info", "last_value", "last_traceback", "tracebacklimit"}
-)
+_SET_BY_FREEZERS = frozenset({"frozen", "_MEIPASS", "_MEIPASS2", "importers", "frozendllhandle", "oxidized"})
+_SET_BY_A_SHELL = frozenset({"ps1", "ps2", "last_value", "last_traceback", "tracebacklimit"})
+_OF_OTHER_PYTHONS = frozenset({"real_prefix", "maxint", "gettotalrefcount", "getandroidapilevel", "_emscripten_info"})
+_NEVER_SET = _SET_BY_FREEZERS | _SET_BY_A_SHELL | _OF_OTHER_PYTHONS
+_FLAGS = ("debug", "inspect", "interactive", "optimize", "no_user_site", "no_site", "isolated", "verbose", "dev_mode")
 _WINDOWS_ONLY = frozenset({"getwindowsversion", "winver", "dllhandle"})
 _POSIX_ONLY = frozenset({"getdlopenflags", "setdlopenflags", "abiflags"})
 FRAME = model_class("frame")
@@ -35,7 +25,7 @@ FRAME = model_class("frame")
 def _sys_lacks(rt: Runtime, name: str) -> bool:
     if name in ("pypy_version_info", "_is_gil_enabled"):
         return rt.target.implementation != "pypy" if name.startswith("pypy") else rt.target.python < (3, 13)
-    return name in _SET_BY_OTHER_TOOLS or name in (_POSIX_ONLY if rt.process.adds_folders else _WINDOWS_ONLY)
+    return name in _NEVER_SET or name in (_POSIX_ONLY if rt.on_windows else _WINDOWS_ONLY)
 
 
 sys, sysconfig, site, platform, struct = Exports(_sys_lacks), Exports(), Exports(), Exports(), Exports()
@@ -59,28 +49,13 @@ def _system_folders(rt: Runtime) -> dict[str, str]:
 
 def _executable(rt: Runtime) -> str:
     files, executable = rt.files, rt.target.platform.executable
-    in_base = rt.target.layout != "venv" and rt.process.adds_folders
+    in_base = rt.target.layout != "venv" and rt.on_windows
     return str(files.paths.join(files.prefix, files.paths.basename(executable) if in_base else executable))
 
 
 def _version_info(rt: Runtime) -> Value:
     major, minor, micro = rt.target.version_info
     return record(major=major, minor=minor, micro=micro, releaselevel="final", serial=0)
-
-
-def _flags(rt: Runtime) -> Value:
-    names = (
-        "debug",
-        "inspect",
-        "interactive",
-        "optimize",
-        "no_user_site",
-        "no_site",
-        "isolated",
-        "verbose",
-        "dev_mode",
-    )
-    return Instance(model_class("flags"), **dict.fromkeys(names, 0))
 
 
 sys.computed(
@@ -102,7 +77,7 @@ sys.computed(
     meta_path=lambda rt: rt.python.meta_path,
     argv=lambda rt: List(["-c"]),
     orig_argv=lambda rt: List([_executable(rt), "-c", "pass"]),
-    flags=_flags,
+    flags=lambda rt: Instance(model_class("flags"), **dict.fromkeys(_FLAGS, 0)),
     stdout=lambda rt: Unknown("a stream", origin=Origin.HARMLESS),
     stderr=lambda rt: Unknown("a stream", origin=Origin.HARMLESS),
 )
@@ -192,7 +167,7 @@ def _config_var(rt: Runtime, name: Value) -> Value:
         **dict.fromkeys(("installed_base", "installed_platbase"), files.base_prefix),
         "userbase": files.user_base,
         "EXT_SUFFIX": target.extension_suffixes[0],
-        "SHLIB_SUFFIX": None if rt.process.adds_folders else ".so",
+        "SHLIB_SUFFIX": None if rt.on_windows else ".so",
         "py_version_nodot": target.expand("{x}{y}"),
         "py_version_short": target.expand("{x}.{y}"),
         "Py_GIL_DISABLED": int(target.free_threaded),
@@ -218,7 +193,7 @@ def _site_packages(rt: Runtime) -> Value:
     prefix = files.base_prefix if first and first.name == "site" and rt.target.python < (3, 14) else files.prefix
     folder = prefix + _system_folders(rt)["site"].removeprefix(files.prefix)
     # Windows lists the prefix itself first.
-    return List([prefix, folder] if rt.process.adds_folders else [folder])
+    return List([prefix, folder] if rt.on_windows else [folder])
 
 
 # platform and struct.
@@ -249,14 +224,8 @@ def _described(rt: Runtime, *args: Value, **options: Value) -> Value:
 @platform.function("uname")
 def _uname(rt: Runtime) -> Value:
     system, machine = rt.target.platform, rt.target.reported_machine
-    return record(
-        system=system.system,
-        node=_detail(),
-        release=system.release,
-        version=_detail(),
-        machine=machine,
-        processor=_detail(),
-    )
+    names: Keywords = {"system": system.system, "node": _detail(), "release": system.release, "version": _detail()}
+    return record(**names, machine=machine, processor=_detail())
 
 
 @struct.function("calcsize")

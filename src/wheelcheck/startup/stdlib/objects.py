@@ -74,7 +74,7 @@ def _get(rt: Runtime, self: Value, name: Value) -> Value:
 
 
 @method(TYPE, "__new__", takes=ANYTHING)
-def new_class(rt: Runtime, meta: Value, name: Value, bases: Value, namespace: Value, /, **options: Value) -> Value:
+def _new_class(rt: Runtime, meta: Value, name: Value, bases: Value, namespace: Value, /, **options: Value) -> Value:
     namespace = unwrapped(namespace)
     if type(meta) is not Class or type(namespace) is not Dict:
         return unknown(meta, namespace)

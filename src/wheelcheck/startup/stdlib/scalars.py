@@ -47,14 +47,9 @@ def _new_string(rt: Runtime, cls: Value, value: Value = "", *coding: Value, **op
 
 @method(BYTES, "__new__")
 def _new_bytes(rt: Runtime, cls: Value, value: Value = b"", *coding: Value, **options: Value) -> Value:
-    made = (
-        _encode(rt, value, *coding, **options)
-        if coding or options
-        else value
-        if isinstance(value, bytes)
-        else unknown()
-    )
-    return as_instance(cls, BYTES, made)
+    if coding or options:
+        return as_instance(cls, BYTES, _encode(rt, value, *coding, **options))
+    return as_instance(cls, BYTES, value if isinstance(value, bytes) else unknown())
 
 
 def _number(kind: type, base: Class, rt: Runtime, cls: Value, /, *args: Value, **keywords: Value) -> Value:
@@ -134,11 +129,9 @@ def _join(rt: Runtime, self: Value, values: Value) -> Value:
 @method(STR, "format", takes=Takes.UNKNOWN)
 def _format(rt: Runtime, self: Value, /, *args: Value, **keywords: Value) -> Value:
     template = unwrapped(self)
-    return (
-        format_string(rt, template, args, Dict(dict(keywords.items())), get_item)
-        if isinstance(template, str)
-        else unknown(self)
-    )
+    if not isinstance(template, str):
+        return unknown(self)
+    return format_string(rt, template, args, Dict(dict(keywords.items())), get_item)
 
 
 @method(STR, "format_map")

@@ -65,11 +65,9 @@ def _places(text: bytes, query: str) -> Iterator[int]:
 
 def may_hold(source: bytes, query: str) -> bool:
     """A test that is quicker than `spans`, and takes any line ends."""
-    return (
-        any(True for _ in primitive_places(source, query))
-        if query in _PRIMITIVES
-        else query.lstrip(".=").encode() in source
-    )
+    if query in _PRIMITIVES:
+        return any(True for _ in primitive_places(source, query))
+    return query.lstrip(".=").encode() in source
 
 
 def spans(text: bytes, query: str) -> tuple[Span, ...]:
