@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wheels import IMPORTS_EXT, app, core, ext
+from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, core, ext
 from tests.test_startup import DOUBTFUL, MISSES, REACHES, package
 from wheelcheck.startup.replay import Replayer
 
@@ -115,6 +115,61 @@ def test_a_fault_is_an_error(project, name):
 @pytest.mark.parametrize("name", SOUND)
 def test_what_the_code_survives_is_no_finding(project, name):
     assert verdict(project, *SOUND[name]) == []
+
+
+def test_an_optional_package_that_fails_before_its_loader_is_reached(project):
+    files = {
+        "app/__init__.py": "",
+        "app/native/__init__.py": "from ._ffi import lib",
+        "app/native/_ffi.py": f"{HEAD}if not os.path.exists(CORE):\n    raise RuntimeError\nlib = ctypes.CDLL(CORE)",
+    }
+    assert project.verdict(project.wheel(files | {"app/native/core.dll": core()}, tag=DLLS_ONLY)) == []
+    assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["error missing-library core.dll"]
+
+
+def test_a_caught_failure_counts_where_it_is_the_only_way_in(project):
+    code = f"{HEAD}def load():\n    try:\n        return {GONE}\n    except OSError:\n        return None\n"
+    files = {"app/__init__.py": code, "app/core.dll": core()}
+    assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["error missing-library gone.dll"]
+    files["app/__init__.py"] += "ctypes.CDLL(CORE)"
+    assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == []
+
+
+@pytest.mark.parametrize("statement", ["import app._ext", "from . import _ext"])
+def test_an_import_hook_that_picks_a_build(project, statement):
+    hook = (
+        "import importlib.util\nclass Finder:\n    def find_spec(self, name, path, target=None):\n"
+        "        if name == 'app._ext':\n"
+        "            return importlib.util.spec_from_file_location(name, f'{HERE}/_ext.{BUILD}.pyd')\n"
+        f"sys.meta_path.append(Finder())\n{statement}"
+    )
+
+    def verdict_with(build):
+        builds = {"app/_ext.cpu.pyd": ext({}), "app/_ext.gpu.pyd": ext()}
+        return project.verdict(project.wheel({"app/__init__.py": f"{HEAD}BUILD = {build!r}\n{hook}", **builds}))
+
+    assert verdict_with("cpu") == ["warning missing-library core.dll"]
+    assert verdict_with("gpu") == ["error missing-library core.dll"]
+
+
+def test_a_failed_try_is_cured_by_another_copy(project):
+    project.dependency({"base/core.0.dll": b"not a library", "base/core.dll": core()})
+    code = "for name in ('core.0.dll', 'core.dll'):\n    try:\n        ctypes.CDLL(f'{HERE}/../base/{name}')\n"
+    files = app(f"{HEAD}{code}        break\n    except OSError:\n        pass\n{IMPORTS_EXT}")
+    assert project.verdict(project.wheel(files, requires=["base"])) == []
+
+
+def test_one_of_several_builds_of_a_module_is_enough(project):
+    files = {"app/__init__.py": "", "app/_ext.gpu.pyd": ext()}
+    assert project.verdict(project.wheel(files)) == ["error missing-library core.dll"]
+    assert project.verdict(project.wheel(files | {"app/_ext.cpu.pyd": ext({})})) == ["warning missing-library core.dll"]
+
+
+def test_an_import_in_an_outlined_module_is_quoted(project):
+    files = app("from . import api", api_py='"""Text."""\n\nfrom ._ext import answer\n')
+    (finding,) = project.audit(project.wheel(files)).findings
+    assert str(finding.source) == "app/api.py:3"
+    assert finding.source.code == "from ._ext import answer"
 
 
 def test_a_folder_of_stubs_does_not_stand_in_for_its_extension(project):

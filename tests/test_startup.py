@@ -104,6 +104,9 @@ REACHES = {
     "mro": "class A:\n    folder = LIB\nclass B(A):\n    pass\nos.add_dll_directory(B.mro()[1].folder)",
     "suppress on a stack": "import contextlib\nwith contextlib.ExitStack() as s:\n"
     "    s.enter_context(contextlib.suppress(OSError))\n    ctypes.CDLL('turbo.dll')\nos.add_dll_directory(LIB)",
+    "stack": "import inspect\ndef caller():\n    return inspect.stack()[1].filename\n"
+    "os.add_dll_directory(os.path.dirname(caller()) + '/lib')",
+    "imported already": "if sys.modules.get('site'):\n    os.add_dll_directory(LIB)",
     "newer syntax": "type Pair[T] = tuple[T, T]\nos.add_dll_directory(LIB)",
 }
 MISSES = {

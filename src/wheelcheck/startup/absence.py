@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
 
 from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.startup import loads
-from wheelcheck.startup.errors import exception, may_catch, may_raise, throw, unless
-from wheelcheck.startup.protocols import items
+from wheelcheck.startup.errors import exception, may_catch, may_raise, throw
 from wheelcheck.startup.runtime import Runtime
 from wheelcheck.startup.sources import Sources
-from wheelcheck.startup.values import ABSENT, Class, Instance, Module, Origin, Unknown, Value, unknown, value_of
+from wheelcheck.startup.values import Instance, Module, Origin, Unknown, Value, unknown
 from wheelcheck.systems.tables import table
 
 
@@ -27,7 +25,7 @@ class Absence:
         """`import name`. `demanded`: by --import, where a package that is not installed is a fault too."""
         rt, error = self._rt, exception(ModuleNotFoundError, f"No module named {name!r}", name=name)
         owner = (parent.file and parent.file.owner) if parent else self._owner_of_added_folder()
-        vague = why_vague or rt.store.others(rt.python.modules) or self._by_finder(name, parent)
+        vague = why_vague or rt.store.others(rt.python.modules)
         if vague := vague or (self._unless_missing(name, owner) if owner else self._not_installed(name)):
             may_raise(rt, Unknown(vague.reason, vague.needs, Origin.COMPUTED if owner else Origin.STANDARD))
             return unknown(vague)
@@ -94,18 +92,6 @@ class Absence:
             rt.want(frozenset({frame.code.file}))
         loads.fault_or_raise(rt, Fault(Kind.NO_MODULE, name, ()), error)
         return Unknown(f"{name}, which is missing", origin=Origin.NATIVE)
-
-    def _by_finder(self, name: str, parent: Module | None) -> Unknown | None:
-        rt = self._rt
-        folders = value_of(rt.store.get(parent.attrs, "__path__")) if parent else None
-        for finder in map(value_of, items(rt, rt.python.meta_path)):
-            if isinstance(finder, Instance | Class):
-                ask = partial(lambda by: rt.call(rt.attribute(by, "find_spec"), [name, folders, None]), finder)
-                finder = answer if (answer := unless(rt, Exception, ask)) is not ABSENT else None
-            if finder is not None:
-                rt.gap(Effect.NONE, f"an import hook supplies {name}")
-                return unknown(finder, reason="an import hook")
-        return None
 
     def _unread_requirements(self) -> list[str]:
         machine = self._rt.machine

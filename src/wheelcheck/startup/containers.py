@@ -261,6 +261,9 @@ def _nth(rt: Runtime, sequence: tuple[Slot, ...] | List, index: int) -> Value:
         return value_of(slots[index]) if -len(slots) <= index < len(slots) else fail(rt, IndexError)
 
     rt.spend(len(slots))
+    passed = slots[: index + 1] if index >= 0 else slots[index:]
+    if -len(slots) <= index < len(slots) and not any(map(may_be_absent, passed)):
+        return value_of(rt.store.settle(slots[index]))
 
     def counted(rest: list[Slot], skip: int) -> Value:
         for position, slot in enumerate(map(rt.store.settle, rest)):
@@ -273,9 +276,8 @@ def _nth(rt: Runtime, sequence: tuple[Slot, ...] | List, index: int) -> Value:
         return fail(rt, IndexError)
 
     # An unknown item that may be absent stands for any number of them.
-    vague = [slot for slot in slots if may_be_absent(slot) and type(value_of(slot)) is Unknown]
-    hidden = vague and (index not in (0, -1) or may_be_absent(slots[index]))
-    if hidden or sum(map(may_be_absent, slots)) > _MAX_DOUBTFUL_ITEMS:
+    vague = any(may_be_absent(slot) and type(value_of(slot)) is Unknown for slot in slots)
+    if vague or sum(map(may_be_absent, slots)) > _MAX_DOUBTFUL_ITEMS:
         may_raise(rt, result := unknown(*filter(may_be_absent, slots)))
         return result
     return counted(list(slots), index) if index >= 0 else counted(list(reversed(slots)), -index - 1)

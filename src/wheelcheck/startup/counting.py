@@ -23,6 +23,8 @@ class Occasion(NamedTuple):
     demanded: bool = False
     has_extensions: bool = False
     """Without any, what the wheel's Python code loads is what the wheel is for."""
+    only_way_in: bool = False
+    """Supposing that no other code loads any of the wheel's libraries."""
 
 
 class Tries:
@@ -62,15 +64,19 @@ def those_that_count(system: System, loads: Sequence[Load], occasion: Occasion) 
         # Users must call the function that loads the wheel's own library.
         occasion = occasion._replace(speculative="")
     succeeded = [load for load in loads if not survived(load)]
-    cured = {*(load.root for load in succeeded if load.root), *map(_stem, succeeded)}
-    return [
-        load
-        for load in loads
-        if not (survived(load) and (load.root or _stem(load)) in cured)
-        and not any(system.is_spare_build(fault.library) for fault in load.faults)
-        and (is_shipped(load) or not any(doubt.unlikely for doubt in load.guard))
-        and _counts(system, load, occasion)
-    ]
+    roots, stems = {load.root for load in succeeded}, set(map(_stem, succeeded))
+    installed = {_stem(load) for load in succeeded if isinstance(load.root, File)}
+
+    def is_cured(load: Load) -> bool:
+        """The system's copy makes up for a library that is absent, and not for one that is there and fails."""
+        replaced = (load.root in roots or _stem(load) in installed) if load.root else _stem(load) in stems
+        return survived(load) and replaced
+
+    def is_likely(load: Load) -> bool:
+        return is_shipped(load) or not any(doubt.unlikely for doubt in load.guard)
+
+    needed = (load for load in loads if not any(system.is_spare_build(fault.library) for fault in load.faults))
+    return [load for load in needed if not is_cured(load) and is_likely(load) and _counts(system, load, occasion)]
 
 
 def _stem(load: Load) -> str:
@@ -116,9 +122,10 @@ def _absent_counts(system: System, load: Load, occasion: Occasion) -> bool:
     in_package = bool(files.in_site(request.name)) and machine.is_own(request.caller)
     emptied = not (machine.own_binaries or machine.target.portable)
     if request.guarded:
-        # A guarded load of a library that is not shipped is a feature test, unless the wheel is left with nothing else.
+        # A guarded load of a library that is not shipped is a feature test, unless it is the wheel's only way in.
         wanted = shipped and not occasion.speculative and not system.is_a("runtime", name)
-        return wanted or (emptied and in_package and for_this_platform)
+        alone = occasion.only_way_in and not machine.target.portable
+        return wanted or (alone and in_package and for_this_platform)
     if not occasion.speculative:
         return not occasion.optional or shipped or (for_this_platform and (in_package or not machine.target.portable))
     if shipped:

@@ -51,12 +51,22 @@ def libraries(fresh: Process, reached: Collection[File], *, has_modules: bool) -
             results.append(_load_alone(fresh.fork(), file, How.DORMANT, reached))
             seen.update(results[-1].mapped)
     fitting = any(binaries.values())
+    # Code that chooses among several builds of one module needs only one of them to load.
+    served = {_module_of(machine, r.entry.file) for r in results if r.entry.file and r.entry.loads} - {None}
 
     def is_product(file: File) -> bool:
         usable = binaries[file] or not fitting or machine.facts.get(file).unreadable
+        if not is_extension(machine, file) and _module_of(machine, file) in served:
+            return False
         return is_extension(machine, file) or bool(not entered and usable and _is_named_as_binary(machine, file))
 
     return results, frozenset(filter(is_product, dormant))
+
+
+def _module_of(machine: Machine, file: File) -> str | None:
+    """The extension module that it is a build of, whatever its suffix."""
+    binary, name = machine.binary(file), file.basename.partition(".")[0]
+    return file.relative.removesuffix(file.basename) + name if binary and binary.is_module(name) else None
 
 
 def _is_named_as_binary(machine: Machine, file: File) -> bool:

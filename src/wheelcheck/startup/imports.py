@@ -17,6 +17,7 @@ from wheelcheck.startup.finder import Found, find_module, module_suffixes
 from wheelcheck.startup.flow import PathEndedError
 from wheelcheck.startup.fuel import Fuel
 from wheelcheck.startup.loads import no_such_name
+from wheelcheck.startup.meta_path import ask_finders
 from wheelcheck.startup.outlining import Follower
 from wheelcheck.startup.parsing import Parsed
 from wheelcheck.startup.protocols import items, pairs, path
@@ -129,8 +130,8 @@ class Importer:
 
     def _load(self, name: str, found: Found | Unknown | None, parent: Value) -> Value:
         rt = self._rt
-        if not isinstance(found, Found):
-            package = parent if type(parent) is Module else None
+        package = parent if type(parent) is Module else None
+        if not isinstance(found := found or ask_finders(rt, name, package), Found):
             return self._absence.module(name, package, found, demanded=self.demanded)
         module = create_module(rt, name, found)
         rt.store.remember(rt.python.modules.entries, name, module)
@@ -142,8 +143,8 @@ class Importer:
             raise
         result = present(rt.store.get(rt.python.modules, name))
         result = module if result is ABSENT else result
-        if type(parent) is Module:
-            rt.store.remember(parent.attrs.entries, name.rpartition(".")[2], result)
+        if package:
+            rt.store.remember(package.attrs.entries, name.rpartition(".")[2], result)
         return result
 
     def run(self, module: Module, *, by_path: bool = False) -> None:
@@ -224,6 +225,8 @@ class Importer:
         registered = rt.store.get(rt.python.modules, full) is not ABSENT
         if registered or isinstance(self.find(name, value_of(rt.store.get(module.attrs, "__path__"))), Found):
             return self.import_module(full)
+        if rt.store.others(module.attrs) is None and isinstance(hooked := ask_finders(rt, full, module), Found):
+            return self._load(full, hooked, module)
         if (others := rt.store.others(module.attrs)) is None:
             return or_else(rt, optional_attribute(rt, module, name), partial(self._absence.member, module, name))
         if self._absence.looks_left_out(module, name, others):

@@ -100,6 +100,8 @@ class _Run:
         self.names_asked: set[str] = set()
         self.reached: set[File] = set()
         self._tries = Tries(self.machine, self.reached)
+        self._last_resorts: list[Load] = []
+        """Caught failures that count only if no other code loads any of the wheel's libraries."""
         self.entries: list[Entry] = []
         self.has_modules = False
         self._early = 0
@@ -116,6 +118,7 @@ class _Run:
         self._visit(root, len(rt.process.loads))
         loads, products = [load for _, load in self.loads.values()], frozenset[File]()
         if not only:
+            loads += () if any(map(self.machine.is_own, self.reached)) else self._last_resorts
             alone = list(dormant.programs(self.fresh))
             self.reached.update(file for program in alone for file in program.mapped)
             libraries, products = dormant.libraries(self.fresh, self.reached, has_modules=self.has_modules)
@@ -175,7 +178,8 @@ class _Run:
                     rt.process.load(rt.process.extension_request(rt.files.path_of(node.extension)))
                 if node.demanded:
                     self._demand(node, searches)
-                if node.entry:
+                # Importing anything below an optional package ends where that package does.
+                if node.entry or (module is ABSENT and not node.required):
                     self._end(node, inherited)
                 if type(module) is Module:
                     self._call_loaders(node, module)
@@ -223,7 +227,11 @@ class _Run:
         for load in loads:
             if load.request.how is How.LIBRARY and self.machine.is_own(load.request.caller):
                 self.names_asked.add(fold(leaf(load.root.name if load.root else load.request.name)))
-        counted = those_that_count(ended.system, self._tries.without(loads, occasion), occasion)
+        loads = list(self._tries.without(loads, occasion))
+        counted = those_that_count(ended.system, loads, occasion)
+        if not self.has_modules:
+            as_last = those_that_count(ended.system, loads, occasion._replace(only_way_in=True))
+            self._last_resorts += (load for load in as_last if load not in counted)
         for load in counted:
             self.loads[id(originals[id(load)][0])] = originals[id(load)]
             if not load.guard:

@@ -15,6 +15,7 @@ from wheelcheck.startup.sources import MAX_SOURCE_SIZE
 from wheelcheck.startup.values import Module, present
 
 _NOT_FOR_USERS = re.compile(r"(?i)_.*|tests?|test_.*|testing|conftest|demos?|examples?|scripts|setup|docs?|benchmarks?")
+_IMPORTED_AT_START = ("builtins", "sys", "os", "os.path", "site")
 _MAX_DEPTH = 64
 _MAX_LINES = 1000
 
@@ -53,6 +54,8 @@ class Node:
 def run_site_files(rt: Interpreter) -> None:
     """What `site` does with the .pth and .start files of site-packages."""
     files = rt.files
+    for name in _IMPORTED_AT_START:
+        rt.import_module(name)
     if rt.target.layout == "target":
         return
     found = (file for file in files.entries(files.site).values() if file)
