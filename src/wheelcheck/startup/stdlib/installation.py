@@ -176,7 +176,6 @@ def _config_var(rt: Runtime, name: Value) -> Value:
 
 
 site.computed(
-    PREFIXES=lambda rt: List([rt.files.prefix]),
     USER_BASE=lambda rt: rt.files.user_base,
     USER_SITE=lambda rt: _files_for(rt, "user-site").site,
     ENABLE_USER_SITE=lambda rt: rt.target.layout != "venv",
