@@ -7,19 +7,22 @@ from array import array
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from wheelcheck.binary import cuda, elf_hardware
 from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
 from wheelcheck.binary.clues import clues
-from wheelcheck.binary.elf_hardware import Segment
+from wheelcheck.binary.elf_layout import (
+    ET_EXEC,
+    PT_GNU_STACK,
+    PT_LOAD,
+    PT_NOTE,
+    PT_TLS,
+    Layout,
+    Segment,
+    Tag,
+)
 
-_ET_EXEC = 2
-_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE, _PT_TLS, _PT_GNU_STACK = 1, 2, 3, 4, 7, 0x6474E551
-_NEEDED, _PLTRELSZ, _HASH, _STRTAB, _SYMTAB, _RELA, _STRSZ, _SONAME, _RPATH = 1, 2, 4, 5, 6, 7, 10, 14, 15
-_RELASZ, _REL, _RELSZ, _PLTREL, _JMPREL, _BIND_NOW, _RUNPATH, _FLAGS, _RELR = 8, 17, 18, 20, 23, 24, 29, 30, 36
-_GNU_HASH, _VERSYM, _RELACOUNT, _RELCOUNT = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9, 0x6FFFFFFA
-_FLAGS_1, _VERDEF, _VERNEED, _FILTER = 0x6FFFFFFB, 0x6FFFFFFC, 0x6FFFFFFE, 0x7FFFFFFF
 _DF_BIND_NOW, _DF_1_NOW, _DF_1_NOOPEN, _DF_1_PIE = 0x8, 0x1, 0x40, 0x8000000
 _SHT_DYNSYM = 11
 _LOCAL, _WEAK = 0, 2
@@ -118,123 +121,84 @@ def read(image: Image) -> tuple[Elf]:
     return (_Parser(Reader(image)).parse(),)
 
 
-class _Parser:
-    def __init__(self, file: Reader) -> None:
-        self.file = file
-        width, order = file.unpack("2B", 4)
-        if width not in (1, 2) or order not in (1, 2):
-            raise FormatError("has a damaged ELF header")
-        self.wide, self.order = width == 2, "<" if order == 1 else ">"
-        self.word = "Q" if self.wide else "I"
-        self.loads: list[Segment] = []
-        self.tags: dict[int, int] = {}
-        self.names = b""
-
-    def unpack(self, layout: str, offset: int) -> tuple[Any, ...]:
-        return self.file.unpack(self.order + layout, offset)
-
-    def table(self, layout_32: str, layout_64: str, offset: int, count: int) -> Iterator[tuple[Any, ...]]:
-        return self.file.table(self.order + (layout_64 if self.wide else layout_32), offset, count)
-
-    def offset(self, tag: int) -> int:
-        address = self.tags.get(tag, -1)
-        for load in self.loads:
-            if load.address <= address < load.address + load.file_size:
-                return load.offset + address - load.address
-        raise FormatError("has a dynamic table that lies in no segment")
+class _Parser(Layout):
+    names = b""
 
     def name(self, offset: int) -> str:
         return self.file.strings(self.names, (offset,))[0]
 
-    def _segments(self, offset: int, count: int) -> list[Segment]:
-        rows = self.table("3I4x4I", "2I2Q8x3Q", offset, count)
-        if self.wide:
-            rows = ((kind, *place, flags, alignment) for kind, flags, *place, alignment in rows)
-        return list(map(Segment._make, rows))
-
-    def _named_sections(self, offset: int, count: int) -> dict[bytes, tuple[int, int]]:
+    def _named_sections(self) -> dict[bytes, tuple[int, int]]:
         """File offset and size of each. The loader does not read sections, so damage to them is no fault."""
         try:
-            rows = list(self.table("I12x2I16x", "I20x2Q24x", offset, count))
-            names = self.file.read(*rows[self.unpack("H", 62 if self.wide else 50)[0]][1:])
+            rows = list(self.table("I12x2I16x", "I20x2Q24x", self.sections_at, self.section_count))
+            names = self.file.read(*rows[self.names_index][1:])
         except (FormatError, IndexError):
             return {}
         inside = ((name, start, size) for name, start, size in rows if start + size <= self.file.size)
         return {names[name : name + 32].partition(b"\0")[0]: (start, size) for name, start, size in inside}
 
     def parse(self) -> Elf:
-        kind, machine, _, _, segments_at, sections_at, count, sections = self.unpack(f"2HI3{self.word}8xH2xH", 16)
-        arch = _MACHINES.get((machine, self.wide, self.order == "<"), f"machine {machine}")
-        if (abi := self.unpack("B", 7)[0]) not in _LINUX_ABIS:
-            arch += f" {_OTHER_ABIS.get(abi, 'of another system')}"
-        segments = self._segments(segments_at, count)
-        by_kind = {segment.kind: segment for segment in segments}
-        self.loads = [segment for segment in segments if segment.kind == _PT_LOAD]
-        if (end := max((s.offset + s.file_size for s in self.loads if s.file_size), default=0)) > self.file.size:
+        arch = _MACHINES.get((self.machine, self.wide, self.order == "<"), f"machine {self.machine}")
+        if self.abi not in _LINUX_ABIS:
+            arch += f" {_OTHER_ABIS.get(self.abi, 'of another system')}"
+        by_kind, loads = {segment.kind: segment for segment in self.segments}, self.of_kind(PT_LOAD)
+        if (end := max((s.offset + s.file_size for s in loads if s.file_size), default=0)) > self.file.size:
             raise FormatError(f"is cut short: its segments need {end:,} bytes, and it has {self.file.size:,}")
-        stack = by_kind.get(_PT_GNU_STACK)
-        notes = [segment for segment in segments if segment.kind == _PT_NOTE and arch == "x86_64"]
-        needed, used = elf_hardware.levels(self.file, notes)
-        named = self._named_sections(sections_at, sections)
+        stack = by_kind.get(PT_GNU_STACK)
+        needed, used = elf_hardware.levels(self.file, self.of_kind(PT_NOTE) if arch == "x86_64" else ())
+        named = self._named_sections()
         binary = Elf(
             arch=arch,
-            program=kind == _ET_EXEC or _PT_INTERP in by_kind,
-            loadable=kind == _ET_EXEC,
-            linked_as_program=kind == _ET_EXEC,
+            program=self.is_program,
+            loadable=self.kind == ET_EXEC,
+            linked_as_program=self.kind == ET_EXEC,
             executable_stack=stack.executable if stack else arch in ("x86", "x86_64"),
-            page_size=elf_hardware.largest_page(self.loads),
+            page_size=elf_hardware.largest_page(loads),
             level_needed=needed,
             level_used=used,
             gpu_code=cuda.gpu_code(self.file, *named[cuda.ELF_SECTION]) if cuda.ELF_SECTION in named else (),
         )
-        if (dynamic := by_kind.get(_PT_DYNAMIC)) and dynamic.file_size:
+        if dynamic := self.dynamic:
             binary = self._with_dynamic(binary, dynamic)
-            if _SYMTAB in self.tags:
-                binary = self._with_symbols(binary, self._symbol_count(sections_at, sections), by_kind.get(_PT_TLS))
+            if Tag.SYMTAB in self.tags:
+                binary = self._with_symbols(binary, self._symbol_count(), by_kind.get(PT_TLS))
         constants = [named[name] for name in (b".rodata", b".data") if name in named]
-        everything = ((load.offset, load.file_size) for load in self.loads)
+        everything = ((load.offset, load.file_size) for load in loads)
         symbols = [reference.name for reference in binary.undefined]
         return replace(
             binary,
             clues=clues(self.file, symbols, constants or everything),
-            tests_cpu=binary.cpu_level > needed and elf_hardware.tests_cpu(self.file, self.loads, symbols),
+            tests_cpu=binary.cpu_level > needed and elf_hardware.tests_cpu(self.file, loads, symbols),
         )
 
     def _with_dynamic(self, binary: Elf, dynamic: Segment) -> Elf:
-        libraries: dict[int, list[int]] = {_NEEDED: [], _FILTER: []}
-        tags = self.tags
-        for tag, value in self.table("2I", "2Q", dynamic.offset, dynamic.file_size // (16 if self.wide else 8)):
-            if not tag:
-                break
-            tags[tag] = value
-            if tag in libraries:
-                libraries[tag].append(value)
-        self.names = self.file.read(self.offset(_STRTAB), tags.get(_STRSZ, 0))
+        (entries, self.names), tags = self.read_dynamic(dynamic), self.tags
         return replace(
             binary,
             loadable=True,
-            program=binary.program and _SONAME not in tags,
-            imports=tuple(Import(self.name(value)) for value in libraries[_NEEDED]),
-            filters=tuple(map(self.name, libraries[_FILTER])),
-            soname=self.name(tags[_SONAME]) if _SONAME in tags else None,
-            rpath=tuple(self.name(tags[_RPATH]).split(":")) if _RPATH in tags else (),
-            runpath=tuple(self.name(tags[_RUNPATH]).split(":")) if _RUNPATH in tags else None,
-            linked_as_program=binary.linked_as_program or bool(tags.get(_FLAGS_1, 0) & _DF_1_PIE),
-            no_dlopen=bool(tags.get(_FLAGS_1, 0) & _DF_1_NOOPEN),
-            packed_relocations=_RELR in tags,
+            program=binary.program and Tag.SONAME not in tags,
+            imports=tuple(Import(self.name(value)) for tag, value in entries if tag == Tag.NEEDED),
+            filters=tuple(self.name(value) for tag, value in entries if tag == Tag.FILTER),
+            soname=self.name(tags[Tag.SONAME]) if Tag.SONAME in tags else None,
+            rpath=tuple(self.name(tags[Tag.RPATH]).split(":")) if Tag.RPATH in tags else (),
+            runpath=tuple(self.name(tags[Tag.RUNPATH]).split(":")) if Tag.RUNPATH in tags else None,
+            linked_as_program=binary.linked_as_program or bool(tags.get(Tag.FLAGS_1, 0) & _DF_1_PIE),
+            no_dlopen=bool(tags.get(Tag.FLAGS_1, 0) & _DF_1_NOOPEN),
+            packed_relocations=Tag.RELR in tags,
         )
 
-    def _symbol_count(self, sections_at: int, sections: int) -> int:
+    def _symbol_count(self) -> int:
         """No tag gives the length of the symbol table. Its section does, and failing that the hash tables."""
+        sections_at, sections = self.sections_at, self.section_count
         if sections_at and sections_at + sections * (64 if self.wide else 40) <= self.file.size:
             for kind, address, size in self.table("4xI4xI4xI16x", "4xI8xQ8xQ24x", sections_at, sections):
-                if kind == _SHT_DYNSYM and address == self.tags[_SYMTAB]:
+                if kind == _SHT_DYNSYM and address == self.tags[Tag.SYMTAB]:
                     return int(size // (24 if self.wide else 16))
-        if _GNU_HASH not in self.tags:
-            return int(self.unpack("4xI", self.offset(_HASH))[0])
-        at = self.offset(_GNU_HASH)
+        if Tag.GNU_HASH not in self.tags:
+            return int(self.unpack("4xI", self.offset(Tag.HASH))[0])
+        at = self.offset(Tag.GNU_HASH)
         buckets, first, bloom = self.unpack("3I", at)
-        at += 16 + bloom * (8 if self.wide else 4)
+        at += 16 + bloom * self.word_size
         index = max(self.unpack(f"{buckets}I", at), default=0)
         if index < first:
             return int(first)
@@ -242,18 +206,9 @@ class _Parser:
             index += 1
         return int(index + 1)
 
-    def _chain(self, layout: str, at: int) -> Iterator[tuple[int, tuple[Any, ...]]]:
-        """Records whose last field is the distance to the next."""
-        while True:
-            row = self.unpack(layout, at)
-            yield at, row
-            if not row[-1]:
-                return
-            at += row[-1]
-
     def _defined_versions(self) -> dict[int, str]:
         """By index."""
-        records = self._chain("2x2H6x2I", self.offset(_VERDEF)) if _VERDEF in self.tags else ()
+        records = self.chain("2x2H6x2I", self.offset(Tag.VERDEF)) if Tag.VERDEF in self.tags else ()
         return {
             index: self.name(self.unpack("I", at + first)[0])
             for at, (flags, index, first, _) in records
@@ -262,13 +217,13 @@ class _Parser:
 
     def _needed_versions(self) -> Iterator[tuple[int, str, str, bool]]:
         """Index, version, file, and whether the file may lack it."""
-        for at, (file, first, _) in self._chain("4x3I", self.offset(_VERNEED)) if _VERNEED in self.tags else ():
-            for _, (flags, index, name, _) in self._chain("4x2H2I", at + first):
+        for at, (file, first, _) in self.chain("4x3I", self.offset(Tag.VERNEED)) if Tag.VERNEED in self.tags else ():
+            for _, (flags, index, name, _) in self.chain("4x2H2I", at + first):
                 yield index, self.name(name), self.name(file), bool(flags & _WEAK)
 
-    def _relocations(self, tag: int, size_tag: int, *, addends: bool, skip: int = 0) -> set[tuple[int, int]]:
+    def _relocations(self, tag: Tag, size_tag: Tag, *, addends: bool, skip: int = 0) -> set[tuple[int, int]]:
         """Symbol number and type. The first `skip` are relative, name no symbol, and are most of a large table."""
-        words, width = 2 + addends, 8 if self.wide else 4
+        words, width = 2 + addends, self.word_size
         count = self.tags.get(size_tag, 0) // (words * width) - skip
         if count <= 0 or tag not in self.tags:
             return set()
@@ -279,9 +234,9 @@ class _Parser:
 
     def _with_symbols(self, binary: Elf, count: int, tls: Segment | None) -> Elf:
         tags = self.tags
-        rows = list(self.table("I8xBxH", "IBxH16x", self.offset(_SYMTAB), count))
+        rows = list(self.table("I8xBxH", "IBxH16x", self.offset(Tag.SYMTAB), count))
         names = self.file.strings(self.names, (row[0] for row in rows))
-        indexes = self.unpack(f"{count}H", self.offset(_VERSYM)) if _VERSYM in tags else (0,) * count
+        indexes = self.unpack(f"{count}H", self.offset(Tag.VERSYM)) if Tag.VERSYM in tags else (0,) * count
         defined = self._defined_versions()
         versions = {index: (version, "") for index, version in defined.items()}
         needs: dict[str, list[str]] = {}
@@ -289,11 +244,11 @@ class _Parser:
             versions[index] = version, file
             if not weak:
                 needs.setdefault(file, []).append(version)
-        data = self._relocations(_RELA, _RELASZ, addends=True, skip=tags.get(_RELACOUNT, 0))
-        data |= self._relocations(_REL, _RELSZ, addends=False, skip=tags.get(_RELCOUNT, 0))
-        calls = self._relocations(_JMPREL, _PLTRELSZ, addends=tags.get(_PLTREL) == _RELA)
+        data = self._relocations(Tag.RELA, Tag.RELASZ, addends=True, skip=tags.get(Tag.RELACOUNT, 0))
+        data |= self._relocations(Tag.REL, Tag.RELSZ, addends=False, skip=tags.get(Tag.RELCOUNT, 0))
+        calls = self._relocations(Tag.JMPREL, Tag.PLTRELSZ, addends=tags.get(Tag.PLTREL) == Tag.RELA)
         eager, called = {number for number, _ in data - calls}, {number for number, _ in calls}
-        now = _BIND_NOW in tags or tags.get(_FLAGS, 0) & _DF_BIND_NOW or tags.get(_FLAGS_1, 0) & _DF_1_NOW
+        now = Tag.BIND_NOW in tags or tags.get(Tag.FLAGS, 0) & _DF_BIND_NOW or tags.get(Tag.FLAGS_1, 0) & _DF_1_NOW
         exports, versioned, undefined = [], [], []
         for number, ((_, info, section), name, index) in enumerate(zip(rows, names, indexes, strict=True)):
             if info >> 4 == _LOCAL or not name:

@@ -6,9 +6,9 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from wheelcheck.binary.base import Reader
+from wheelcheck.binary.elf_layout import Segment
 
 SMALLEST_PAGE, LARGEST_PAGE = 4 << 10, 64 << 10
 FIRST_TELLING_USE = 3
@@ -21,20 +21,6 @@ _SETS_LEAF = re.compile(
 )
 _LEAF_DISTANCE = 24
 _ASKS_ANOTHER = re.compile(r"(?i)cpu_?(id|info|feature|support|has|capab|dispatch)|(has|have)_?(avx|bmi)")
-
-
-class Segment(NamedTuple):
-    kind: int
-    offset: int
-    address: int
-    file_size: int
-    memory_size: int
-    flags: int
-    alignment: int
-
-    @property
-    def executable(self) -> bool:
-        return bool(self.flags & 1)
 
 
 def largest_page(loads: Sequence[Segment]) -> int:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from wheelcheck.binary.base import FormatError, Reader
+from wheelcheck.binary.base import BytesImage, Reader
 from wheelcheck.binary.edit import Canvas
+from wheelcheck.binary.macho_layout import (
+    CHAINED_FIXUPS,
+    DYLD_INFO,
+    EXPORTS_TRIE,
+    SYMTAB,
+)
+from wheelcheck.binary.macho_tables import LARGE_ORDINAL, SMALL_ORDINAL, exported, opcodes, uleb
 
-_SYMTAB, _DYLD_INFO, _EXPORTS_TRIE, _CHAINED_FIXUPS = 0x2, (0x22, 0x80000022), 0x80000033, 0x80000034
-_SMALL_ORDINAL, _LARGE_ORDINAL, _SYMBOL, _THREADED = 0x10, 0x20, 0x40, 0xD0
-_OPERANDS = {0x60: 1, 0x70: 1, 0x80: 1, 0xA0: 1, 0xC0: 2}
 _REEXPORTED = 0x8
 _SYMBOL_SIZE, _UNDEFINED_EXTERNAL = 16, 0x01
 
@@ -27,52 +31,29 @@ def renumber(canvas: Canvas, commands: Iterable[tuple[int, bytes]], ordinals: Or
 
 def _tables(commands: Iterable[tuple[int, bytes]]) -> Iterator[tuple[Callable[[bytearray, Ordinals], None], int, int]]:
     for kind, data in commands:
-        if kind in _DYLD_INFO:
+        if kind in DYLD_INFO:
             for patch, at in ((_opcodes, 16), (_opcodes, 32), (_trie, 40)):
                 offset, size = struct.unpack_from("<2I", data, at)
                 yield patch, offset, size
-        elif kind in (_CHAINED_FIXUPS, _EXPORTS_TRIE, _SYMTAB):
+        elif kind in (CHAINED_FIXUPS, EXPORTS_TRIE, SYMTAB):
             offset, count = struct.unpack_from("<2I", data, 8)
-            patch = {_CHAINED_FIXUPS: _chained_imports, _EXPORTS_TRIE: _trie, _SYMTAB: _symbols}[kind]
-            yield patch, offset, count * (_SYMBOL_SIZE if kind == _SYMTAB else 1)
+            patch = {CHAINED_FIXUPS: _chained_imports, EXPORTS_TRIE: _trie, SYMTAB: _symbols}[kind]
+            yield patch, offset, count * (_SYMBOL_SIZE if kind == SYMTAB else 1)
 
 
-def _number(table: bytearray, at: int) -> tuple[int, int]:
-    """A ULEB128 number, and the offset after it."""
-    value = 0
-    for index in range(10):
-        value |= (table[at + index] & 0x7F) << 7 * index
-        if table[at + index] < 0x80:
-            return value, at + index + 1
-    raise FormatError("has a damaged number in its binding tables")
-
-
-def _renumber_at(table: bytearray, at: int, ordinals: Ordinals) -> int:
-    """The new number is padded to the old one's length. Returns the offset after it."""
-    old, end = _number(table, at)
+def _renumber_at(table: bytearray, at: int, ordinals: Ordinals) -> None:
+    """The new number is padded to the old one's length."""
+    old, end = uleb(table, at)
     for index in range(end - at):
         table[at + index] = table[at + index] & 0x80 | ordinals.get(old, old) >> 7 * index & 0x7F
-    return end
-
-
-def _after_name(table: bytearray, at: int) -> int:
-    if (end := table.find(0, at)) < 0:
-        raise FormatError("has a name without an end")
-    return end + 1
 
 
 def _opcodes(table: bytearray, ordinals: Ordinals) -> None:
-    at = 0
-    while at < len(table):
-        opcode, immediate, at = table[at] & 0xF0, table[at] & 0x0F, at + 1
-        if opcode == _SMALL_ORDINAL:
-            table[at - 1] = opcode | ordinals.get(immediate, immediate)
-        elif opcode == _LARGE_ORDINAL:
-            at = _renumber_at(table, at, ordinals)
-        elif opcode == _SYMBOL:
-            at = _after_name(table, at)
-        for _ in range(not immediate if opcode == _THREADED else _OPERANDS.get(opcode, 0)):
-            at = _number(table, at)[1]
+    for opcode, immediate, start, _ in opcodes(table):
+        if opcode == SMALL_ORDINAL:
+            table[start - 1] = opcode | ordinals.get(immediate, immediate)
+        elif opcode == LARGE_ORDINAL:
+            _renumber_at(table, start, ordinals)
 
 
 def _chained_imports(table: bytearray, ordinals: Ordinals) -> None:
@@ -84,18 +65,10 @@ def _chained_imports(table: bytearray, ordinals: Ordinals) -> None:
 
 
 def _trie(table: bytearray, ordinals: Ordinals) -> None:
-    nodes, seen = [0], {0}
-    for node in nodes:
-        size, at = _number(table, node)
-        flags, after_flags = _number(table, at) if size else (0, at)
+    for _, at in exported(Reader(BytesImage(bytes(table))), table):
+        flags, after_flags = uleb(table, at)
         if flags & _REEXPORTED:
             _renumber_at(table, after_flags, ordinals)
-        children, at = table[at + size], at + size + 1
-        for _ in range(children):
-            child, at = _number(table, _after_name(table, at))
-            if child not in seen:
-                seen.add(child)
-                nodes.append(child)
 
 
 def _symbols(table: bytearray, ordinals: Ordinals) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from wheelcheck.binary import pe
 from wheelcheck.binary.base import FormatError
 from wheelcheck.binary.edit import BLOCK, Canvas, Edit, align
+from wheelcheck.binary.pe_layout import BOUND_IMPORT, CERTIFICATE, DEBUG, Layout, Section
 
 _DATA, _DISCARDABLE, _READABLE = 0x40, 0x02000000, 0x40000000
 
@@ -23,7 +23,7 @@ def apply(path: Path, edit: Edit) -> None:
 class _Editor:
     def __init__(self, file: Canvas) -> None:
         self._file = file
-        self._layout = pe.Layout(file)
+        self._layout = Layout(file)
         if not (self._layout.sections and 0 < self._layout.file_alignment <= self._layout.section_alignment <= 1 << 24):
             raise FormatError("has no sections, or impossible alignments")
 
@@ -32,11 +32,10 @@ class _Editor:
             self._file.put("<2I", self._layout.directory_table + 8 * index, 0, 0)
 
     def drop_signature(self) -> None:
-        offset, size = self._layout.directories[pe.CERTIFICATE]
-        self._clear_directory(pe.CERTIFICATE)
-        if size and max(self._layout.data_end, self._layout.headers_size) <= offset <= self._file.size <= align(
-            offset + size, 8
-        ):
+        offset, size = self._layout.directories[CERTIFICATE]
+        self._clear_directory(CERTIFICATE)
+        last_in_file = self._file.size <= align(offset + size, 8)
+        if size and last_in_file and max(self._layout.data_end, self._layout.headers_size) <= offset <= self._file.size:
             self._file.resize(offset)
 
     def clear_load_flags(self) -> None:
@@ -48,7 +47,7 @@ class _Editor:
         if not descriptors:
             return
         # Bound imports name the old libraries, and are only a shortcut.
-        self._clear_directory(pe.BOUND_IMPORT)
+        self._clear_directory(BOUND_IMPORT)
         texts = {old: renames[old].encode() + b"\0" for old in sorted({d.library for d in descriptors})}
         addresses = {old: address for old, text in texts.items() if (address := self._store_in_slack(text))}
         if rest := {old: text for old, text in texts.items() if old not in addresses}:
@@ -58,7 +57,7 @@ class _Editor:
         for descriptor in descriptors:
             self._file.put("<I", descriptor.name_field, addresses[descriptor.library] + descriptor.base)
 
-    def _set_section(self, index: int, section: pe.Section) -> None:
+    def _set_section(self, index: int, section: Section) -> None:
         self._layout.sections[index : index + 1] = [section]
         header = self._layout.section_table + 40 * index
         self._file.put("<4I", header + 8, *section[:4])
@@ -84,11 +83,9 @@ class _Editor:
         slot = layout.section_table + 40 * count
         first_data = min([layout.headers_size, *(s.offset for s in layout.sections if s.raw_size)])
         if slot + 40 <= first_data and not any(self._file.read(slot, 40)):
-            address, offset = (
-                align(last.address + extent, layout.section_alignment),
-                align(end, layout.file_alignment),
-            )
-            section = pe.Section(len(data), address, align(len(data), layout.file_alignment), offset, 0)
+            address = align(last.address + extent, layout.section_alignment)
+            offset = align(end, layout.file_alignment)
+            section = Section(len(data), address, align(len(data), layout.file_alignment), offset, 0)
             index, position = count, offset
             self._file.put("8s", slot, b".wcheck")
             self._file.put("<H", layout.header + 6, count + 1)
@@ -101,15 +98,14 @@ class _Editor:
         self._open_gap(end, section.offset + section.raw_size - end)
         self._file.write(position, data)
         self._set_section(index, section._replace(flags=section.flags & ~_DISCARDABLE | _DATA | _READABLE))
-        self._file.put(
-            "<I", layout.optional + 56, align(section.address + section.virtual_size, layout.section_alignment)
-        )
+        image_size = align(section.address + section.virtual_size, layout.section_alignment)
+        self._file.put("<I", layout.optional + 56, image_size)
         return address
 
     def _open_gap(self, start: int, length: int) -> None:
         """Move the data after the last section back, with the file offsets that point into it."""
         pointers = [self._layout.header + 12]
-        address, size = self._layout.directories[pe.DEBUG]
+        address, size = self._layout.directories[DEBUG]
         if address:
             pointers += [self._layout.offset(address) + at + 24 for at in range(0, min(size, 28 * 64) - 27, 28)]
         old_size = self._file.size
