@@ -18,6 +18,7 @@ from wheelcheck.api.policy import Gate
 from wheelcheck.api.resources import Resources
 from wheelcheck.api.shared_causes import each_cause_once
 from wheelcheck.api.verdicts import conclude
+from wheelcheck.binary.base import Binary
 from wheelcheck.errors import InputError
 from wheelcheck.host import libraries as host
 from wheelcheck.host.installed import Installation
@@ -53,9 +54,7 @@ def doctor(
     gate = Gate(policy or Policy())
     with Resources(environment, progress) as resources:
         place = place.absolute()
-        around = next(
-            (up for up in place.parents if up.name.endswith("-packages") and any(up.glob("*.dist-info"))), None
-        )
+        around = next(filter(_is_site, place.parents), None)
         installation = Installation(around or (place if place.is_dir() else place.parent))
         if path is None:
             installation.sites = _running_sites() or installation.sites
@@ -67,9 +66,8 @@ def doctor(
             subjects = everything[:1]
         target = _target(resources, installation, everything, place, running=path is None)
         real = _host(installation, target)
-        chosen = list(_importers(subjects, imports, place)) or [
-            (d, ()) for d in subjects if binaries_of(d, target.platform)
-        ]
+        native = ((subject, ()) for subject in subjects if binaries_of(subject, target.platform))
+        chosen = list(_importers(subjects, imports, place) if imports else native)
         assumed = tuple(resources.on(target.platform.name).options.assume)
         reports: list[TargetReport] = []
         for subject, modules in chosen:
@@ -88,6 +86,10 @@ def doctor(
             f"{place}: {counted(len(reports), 'distribution')} with native code, checked against {seen}",
         )
         return Report(tuple(each_cause_once(reports)), (*notes, *gate.unused()))
+
+
+def _is_site(folder: Path) -> bool:
+    return folder.name.endswith("-packages") and any(folder.glob("*.dist-info"))
 
 
 def _lies_in(file: File, place: Path) -> bool:
@@ -118,11 +120,7 @@ def _target(
         if binary is None and not (place.is_dir() and installation.is_environment):
             raise InputError(place, f"{'holds no' if place.is_dir() else 'is not a'} native library or program")
         name = (tag_for(binary) or binary.arch) if binary else host.host_tag()
-        linked = (
-            entry.library.lower().removeprefix("python3").removesuffix(".dll")
-            for entry in (binary.imports if binary else ())
-        )
-        python = python or next(((3, int(minor)) for minor in linked if minor.isdecimal()), None)
+        python = python or (_linked_python(binary) if binary else None)
     targets = targets_for([Tag(f"cp3{(python or sys.version_info)[1]}", "none", name)], layout=installation.layout)
     if not targets:
         raise InputError(place, f"is for {name}, which is not modelled")
@@ -130,6 +128,11 @@ def _target(
     if like is None:
         return target
     return target._replace(free_threaded=like.free_threaded, implementation=like.implementation, abi_tag=like.abi_tag)
+
+
+def _linked_python(binary: Binary) -> tuple[int, int] | None:
+    minors = (entry.library.lower().removeprefix("python3").removesuffix(".dll") for entry in binary.imports)
+    return next(((3, int(minor)) for minor in minors if minor.isdecimal()), None)
 
 
 def _host(installation: Installation, target: Target) -> Host:

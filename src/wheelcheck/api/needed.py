@@ -1,4 +1,4 @@
-"""The direct imports of one binary."""
+"""The direct imports of one binary: listing them, and renaming them."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ from wheelcheck.quantities import some_of
 from wheelcheck.rules import Examination
 from wheelcheck.systems.names import is_openmp, leaf
 from wheelcheck.target import Target
-from wheelcheck.wheelfile.archive import Member
+from wheelcheck.wheelfile.zip_format import Member
 
 _CLASHES = (
     "name-collision",

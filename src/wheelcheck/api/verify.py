@@ -22,7 +22,7 @@ from wheelcheck.options import Environment, Policy, StrPath
 from wheelcheck.progress import Progress
 from wheelcheck.rules import Examination
 from wheelcheck.target import PythonBuild
-from wheelcheck.wheelfile.archive import Member
+from wheelcheck.wheelfile.zip_format import Member
 
 
 def verify(

@@ -15,7 +15,7 @@ from wheelcheck.machine.machine import binaries_of
 from wheelcheck.model import Finding
 from wheelcheck.quantities import sized
 from wheelcheck.rules import Examination
-from wheelcheck.wheelfile.archive import Member
+from wheelcheck.wheelfile.zip_format import Member
 
 _Errors = dict[object, Finding]
 

@@ -52,9 +52,8 @@ class InstalledDistribution(Distribution):
     @cached_property
     def files(self) -> list[File]:  # type: ignore[override]
         places = ((name, *self._place(name)) for name in self.record if not name.endswith(".pyc"))
-        return [
-            File(name, scheme, relative, self, path) for name, scheme, relative, path in places if os.path.isfile(path)
-        ]
+        present = (place for place in places if os.path.isfile(place[-1]))
+        return [File(name, scheme, relative, self, path) for name, scheme, relative, path in present]
 
     def _place(self, name: str) -> tuple[str, str, Path]:
         site = self._dist_info.parent
@@ -109,9 +108,8 @@ class Installation:
 
     @cached_property
     def distributions(self) -> dict[str, InstalledDistribution]:
-        infos = (
-            info for site in self.sites for info in sorted(site.glob("*.dist-info")) if (info / "METADATA").is_file()
-        )
+        metadata = (path for site in self.sites for path in sorted(site.glob("*.dist-info/METADATA")))
+        infos = (path.parent for path in metadata if path.is_file())
         return {found.name: found for found in (InstalledDistribution(info, self.root) for info in infos)}
 
     def unowned(self) -> Distribution:

@@ -13,6 +13,8 @@ from pathlib import Path
 from wheelcheck.platforms import MACOS, WINDOWS, Platform
 from wheelcheck.target import Target
 
+_REDIST_FOLDERS = {"x86": "x86", "x86_64": "x64", "arm64": "arm64"}
+
 
 def is_host(platform: Platform) -> bool:
     return sys.platform == platform.sys_platform
@@ -56,6 +58,14 @@ def system_folders(target: Target) -> list[Path] | None:
     configurations = (Path("/etc/ld.so.conf"), *Path("/etc").glob("ld-musl-*.path"))
     defaults = map(Path, ("/lib64", "/usr/lib64", "/lib", "/usr/local/lib", "/usr/lib"))
     return [*(folder for path in configurations for folder in _configured(path)), *defaults]
+
+
+def redistributable_folders(target: Target) -> list[Path]:
+    """Where Visual Studio keeps the C++ runtime."""
+    programs = filter(None, map(os.environ.get, ("ProgramFiles", "ProgramFiles(x86)")))
+    studios = (found for root in programs for found in Path(root).glob("Microsoft Visual Studio/*/*/VC/Redist/MSVC/*"))
+    roots = (*variable_folders("VCToolsRedistDir"), *sorted(studios))
+    return [folder for root in roots for folder in sorted(root.glob(f"{_REDIST_FOLDERS[target.arch]}/Microsoft.VC*"))]
 
 
 def listing(folders: Iterable[Path], platform: Platform) -> dict[str, Path]:

@@ -24,9 +24,8 @@ def loose_files(place: Path, facts: FactStore) -> list[Distribution]:
     else:
         named = [(place.name, place)]
     binaries = _binaries(place, named, facts)
-    for_python = any(name.endswith(".py") for name, _ in named) or any(
-        binary.is_module(file.basename.partition(".")[0]) for file, binary in binaries
-    )
+    has_modules = any(binary.is_module(file.basename.partition(".")[0]) for file, binary in binaries)
+    for_python = has_modules or any(name.endswith(".py") for name, _ in named)
     scheme = "scripts" if any(binary.program for _, binary in binaries) and not for_python else "site"
     subject.files += (File(name, scheme, name, subject, file) for name, file in named)
     if place.is_dir():

@@ -61,9 +61,8 @@ def dpkg_packages(paths: Sequence[Path]) -> Iterator[tuple[Path, HostPackage]]:
         notice = Path("/usr/share/doc", name, "copyright")
         # It names the common licences, whose texts it leaves out.
         texts = (notice, *map(Path, sorted(set(_COMMON_LICENCE.findall(text_of(notice))))))
-        packages[owner] = HostPackage(
-            "deb", name, version, "", {"arch": arch}, "", tuple(filter(os.path.isfile, texts))
-        )
+        present = tuple(filter(os.path.isfile, texts))
+        packages[owner] = HostPackage("deb", name, version, qualifiers={"arch": arch}, texts=present)
     yield from ((path, packages[owner]) for path, owner in owners.items() if owner in packages)
 
 
@@ -89,10 +88,8 @@ def apk_packages(paths: Sequence[Path], root: Path = Path("/")) -> Iterator[tupl
             if key == "R" and (path := spellings.get(f"/{fields.get('F')}/{value}")):
                 owned.append(path)
         if owned and "P" in fields and "V" in fields:
-            folders = (
-                root / "usr/share/licenses" / name for name in dict.fromkeys((fields["P"], fields.get("o"))) if name
-            )
-            texts = tuple(file for folder in folders for file in files_below(folder))
+            names = filter(None, dict.fromkeys((fields["P"], fields.get("o"))))
+            texts = tuple(file for name in names for file in files_below(root / "usr/share/licenses" / name))
             qualifiers = {"arch": fields.get("A", "")}
             package = HostPackage("apk", fields["P"], fields["V"], "", qualifiers, fields.get("L", ""), texts)
             yield from ((path, package) for path in owned)

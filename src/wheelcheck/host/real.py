@@ -91,23 +91,14 @@ class RealPython:
 
     def _run(self, program: Path, *args: str, timeout: float) -> tuple[int | None, str]:
         """The exit status, or None after the time limit, and the output."""
-        env = {k: v for k, v in os.environ.items() if k.upper() in _KEPT_VARIABLES or k.startswith("WINE")}
-        system = os.environ.get("SYSTEMROOT")
-        env |= {
-            "PATH": f"{system}\\System32;{system}" if system else "/usr/bin:/bin",
-            "WINEDEBUG": "-all,warn+module,err+module",
-        }
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        command, env = [*self._wine, self._path(program), *args], _scrubbed_environment()
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cwd:
             try:
                 if self._wine:
                     # Wine's background services would inherit the first program's pipes, and hold them open.
-                    subprocess.run(
-                        [*self._wine, "cmd", "/c", "exit"], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=env
-                    )
-                command = [*self._wine, self._path(program), *args]
-                done = subprocess.run(
-                    command, input=b"", stdout=PIPE, stderr=STDOUT, env=env, cwd=folder, timeout=timeout
-                )
+                    warm_up = [*self._wine, "cmd", "/c", "exit"]
+                    subprocess.run(warm_up, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=env)
+                done = subprocess.run(command, input=b"", stdout=PIPE, stderr=STDOUT, env=env, cwd=cwd, timeout=timeout)
             except subprocess.TimeoutExpired:
                 return None, ""
             except OSError as error:
@@ -141,12 +132,10 @@ class RealPython:
             status, output = self._run(python, "-I", "-B", "-c", _PROBE, *arguments, timeout=self._timeout)
             messages = re.findall(r"^wheelcheck: (.*?)\r?$", output, re.MULTILINE)
             loaded, said = status == 0, messages[-1] if messages else ""
-            if status not in (0, 3):
-                said = (
-                    f"no answer in {self._timeout:g} s"
-                    if status is None
-                    else f"it ended with status {status}: {_own_lines(output)}"
-                )
+            if status is None:
+                said = f"no answer in {self._timeout:g} s"
+            elif status not in (0, 3):
+                said = f"it ended with status {status}: {_own_lines(output)}"
         # Wine binds a missing symbol to a stub where Windows fails with error 127.
         for library, symbol, _ in _UNBOUND.findall(output):
             if system.machine.files.named(library) and not system.stock(library):
@@ -155,6 +144,13 @@ class RealPython:
         if not loaded and absent and (gap := next(filter(system.stock, absent), None)):
             return None, f"Wine lacks {gap}, which Windows has"
         return loaded, said
+
+
+def _scrubbed_environment() -> dict[str, str]:
+    kept = {name: text for name, text in os.environ.items() if name.upper() in _KEPT_VARIABLES or name[:4] == "WINE"}
+    system = os.environ.get("SYSTEMROOT")
+    path = f"{system}\\System32;{system}" if system else "/usr/bin:/bin"
+    return kept | {"PATH": path, "WINEDEBUG": "-all,warn+module,err+module"}
 
 
 def _own_lines(output: str) -> str:

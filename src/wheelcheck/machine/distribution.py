@@ -12,10 +12,11 @@ from typing import Self
 from wheelcheck.binary import format_of
 from wheelcheck.errors import InputError, describe
 from wheelcheck.platforms import PLATFORMS
-from wheelcheck.wheelfile.archive import CHUNK, Archive, DamagedMemberError, Member
+from wheelcheck.wheelfile.archive import CHUNK, Archive, DamagedMemberError
 from wheelcheck.wheelfile.metadata import Metadata
 from wheelcheck.wheelfile.record import Row, hash_chunks
 from wheelcheck.wheelfile.wheel import Wheel
+from wheelcheck.wheelfile.zip_format import Member
 
 _SOURCE_OR_DATA = frozenset(
     """py pyi pyc pyx pxd pxi typed pth start h hh hpp hxx cuh inl inc ipp tcc c cc cpp cxx cu f f90 rs java js mjs
@@ -73,8 +74,9 @@ class File:
                 raise InputError(self.content, describe(error)) from None
 
     def read(self) -> bytes:
-        data = b"".join(self.chunks())
-        fetched_alone = isinstance(self.content, Member) and not self.owner.archive.source.verified
+        if not isinstance(self.content, Member):
+            return b"".join(self.chunks())
+        data, fetched_alone = self.owner.archive.read(self.content), not self.owner.archive.source.verified
         if fetched_alone and not hash_chunks([data], self.expected[0]).matches():
             raise DamagedMemberError(self.owner.archive.label, self.name, "does not have the hash that RECORD gives")
         return data
@@ -177,7 +179,7 @@ class WheelDistribution(Distribution):
         for file in files:
             yield (
                 file,
-                b"".join(view.chunks(file.content)) if view and isinstance(file.content, Member) else file.read(),
+                view.read(file.content) if view and isinstance(file.content, Member) else file.read(),
             )
 
 

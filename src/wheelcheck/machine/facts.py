@@ -16,8 +16,9 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.machine.images import scan
 from wheelcheck.progress import Progress
 from wheelcheck.tuning import cores
-from wheelcheck.wheelfile.archive import DamagedMemberError, Member
+from wheelcheck.wheelfile.archive import DamagedMemberError
 from wheelcheck.wheelfile.record import Hasher
+from wheelcheck.wheelfile.zip_format import Member
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor

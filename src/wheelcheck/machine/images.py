@@ -10,8 +10,9 @@ from pathlib import Path
 from wheelcheck.binary.base import BytesImage, Image
 from wheelcheck.errors import InputError
 from wheelcheck.machine.distribution import File
-from wheelcheck.wheelfile.archive import DEFLATED, STORED, Archive, Member
+from wheelcheck.wheelfile.archive import Archive
 from wheelcheck.wheelfile.source import ByteSource, LocalFile
+from wheelcheck.wheelfile.zip_format import DEFLATED, STORED, Member
 
 _HELD_WHOLE = 8 << 20
 _HELD_WHOLE_AT_MOST = 256 << 20

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from wheelcheck.host.memory import release_freed_memory
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.facts import FactStore
 from wheelcheck.machine.machine import Setup
@@ -15,13 +16,15 @@ from wheelcheck.model import Finding, Repair, TargetReport
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.platforms import LAYOUTS
 from wheelcheck.repairs.choice import strategies_for
-from wheelcheck.repairs.draft import Draft, Workshop
+from wheelcheck.repairs.draft import Draft
 from wheelcheck.repairs.leftovers import leftovers
+from wheelcheck.repairs.packing import packing
 from wheelcheck.repairs.paperwork import papers_for
 from wheelcheck.repairs.plan import RefusalError
 from wheelcheck.repairs.planner import Planner
 from wheelcheck.repairs.tags import new_platform_tags, tagged
-from wheelcheck.repairs.wheelhouse import Wheelhouse, packing
+from wheelcheck.repairs.wheelhouse import Wheelhouse
+from wheelcheck.repairs.workshop import Workshop
 from wheelcheck.rules import Examination
 from wheelcheck.target import Target
 
@@ -73,11 +76,11 @@ def repair_wheel(
     def audit(draft: Draft, platforms: Sequence[str], layout: str) -> list[Examination]:
         assumed = tuple(glob.escape(name) for strategy in strategies for name in strategy.plan.assumed)
         drafted = (s._replace(subject=draft.wheel, assumed=s.assumed + assumed) for s in setups)
-        return [
-            auditor.examine(s._replace(target=tagged(s.target, platforms)._replace(layout=layout))) for s in drafted
-        ]
+        moved = (s._replace(target=tagged(s.target, platforms)._replace(layout=layout)) for s in drafted)
+        return list(map(auditor.examine, moved))
 
     before = [auditor.examine(setup) for setup in setups]
+    release_freed_memory()
     digests = {file.name: facts.get(file).digest for examination in before for file in examination.machine.own_binaries}
     layout = targets[0].layout
     try:

@@ -125,9 +125,8 @@ class MacStrategy(Strategy):
             if (spot := (item.place.scheme, item.place.join(item.name))) not in taken:
                 item.label = None
             taken.add(spot)
-        self.plan.notes[
-            f"a header has little room, so libraries have short names, in {self._nearest_folder.folder}"
-        ] = None
+        note = f"a header has little room, so libraries have short names, in {self._nearest_folder.folder}"
+        self.plan.notes[note] = None
 
     def _folder(self, place: Place) -> str:
         return posixpath.join(self._files.folders[place.scheme], place.folder)

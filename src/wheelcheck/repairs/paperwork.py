@@ -46,12 +46,8 @@ def papers_for(draft: Draft, platforms: Sequence[str], options: RepairOptions) -
     shipped: dict[bytes, str] = {}
     for file, (item, path) in origins.items():
         for companion in _companions(path, options):
-            add(
-                file.name.removesuffix(file.basename) + companion.name,
-                companion,
-                "vendor",
-                f"it belongs to {item.name}",
-            )
+            member = file.name.removesuffix(file.basename) + companion.name
+            add(member, companion, "vendor", f"it belongs to {item.name}")
         texts: dict[str, None] = {}
         for name, text in _licence_texts(wheel, item.name, packages.get(path), options):
             # The packages of one project, and many that are under one licence, have the same text.
@@ -103,7 +99,5 @@ def _retagged(wheel: Wheel, platforms: Sequence[str]) -> bytes:
     fields = sorted({f"Tag: {tag.interpreter}-{tag.abi}-{platform}" for tag in wheel.tags for platform in platforms})
     replaced = (b"tag:", b"root-is-purelib:") if wheel.pure else b"tag:"
     fields = ["Root-Is-Purelib: false"] * wheel.pure + fields
-    lines = (line for line in wheel.read_dist_info("WHEEL").splitlines() if line)
-    return b"\n".join(
-        (*(line for line in lines if not line.lower().startswith(replaced)), *map(str.encode, fields), b"")
-    )
+    kept = (line for line in wheel.read_dist_info("WHEEL").splitlines() if not line.lower().startswith(replaced))
+    return b"\n".join((*filter(None, kept), *map(str.encode, fields), b""))

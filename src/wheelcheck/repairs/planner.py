@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -95,8 +95,7 @@ class Planner:
         if isinstance(refusal, NotFoundError) and self.options.ignore_missing_dependencies:
             self.plan.assumed[name] = "was not found"
             return
-        binary = system.machine.binary(load.root) if isinstance(load.root, File) else None
-        asked = self.options.analyze_existing_exes if binary and binary.program else self.options.analyze_existing
+        asked = self.options.analyze_existing_exes if _is_program(system, load) else self.options.analyze_existing
         earlier = self.plan.refusals.get(name.lower())
         insisted = (asked and load.request.how is How.DORMANT and fault.fatal) or bool(earlier and earlier.insisted)
         self.plan.refusals[name.lower()] = Refusal(str(refusal), insisted)
@@ -115,17 +114,15 @@ class Planner:
     def _is_analysed(self, system: System, trace: Trace, load: Load) -> bool:
         if load.request.how is not How.DORMANT or load.root in trace.products:
             return True
-        binary = system.machine.binary(load.root) if isinstance(load.root, File) else None
-        return self.strategy.analyses_dormant(bool(binary and binary.program))
+        return self.strategy.analyses_dormant(_is_program(system, load))
 
     def _supply(self, lack: Lack) -> None:
         machine, fault, strategy = lack.machine, lack.fault, self.strategy
         name, copy = leaf(fault.library), installed_copy(machine, fault)
         inside_dependency = owner_of(machine, lack.load, fault) is not None
         if fault.link == "lookup" and not strategy.serves_find_library and not strategy.is_excluded(name):
-            raise RefusalError(
-                f"find_library() sees only the system's libraries; ship {name}, and load it by its full path"
-            )
+            advice = f"ship {name}, and load it by its full path"
+            raise RefusalError(f"find_library() sees only the system's libraries; {advice}")
         if strategy.is_excluded(fault.library) and not copy:
             self.plan.assumed[name] = "is excluded"
         elif not fault.chain and name != fault.library and not inside_dependency:
@@ -133,12 +130,14 @@ class Planner:
         elif copy and (machine.is_own(copy) or not lack.system.is_a("redistributable", name) or not self._has(lack)):
             # Where the search cannot be seen, the code may well choose among several copies.
             if not (fault.doubts or lack.load.guard) and (lack.root or not inside_dependency):
-                drafted = self._drafted.get(copy)
-                strategy.reach(
-                    lack, copy if not drafted else drafted if drafted.added or drafted.label else drafted.source
-                )
+                strategy.reach(lack, self._as_planned(copy))
         elif not inside_dependency:
             self._vendor(lack)
+
+    def _as_planned(self, file: File) -> Item | File:
+        """The item, if the plan gives it a place or a name; or else the file as it was before any draft."""
+        item = self._drafted.get(file)
+        return file if item is None else item if item.added or item.label else item.source
 
     def _source(self, lack: Lack) -> File:
         """One copy of each library serves the whole wheel."""
@@ -187,12 +186,10 @@ class Planner:
     def _separate(self, system: System, trace: Trace, fault: Fault) -> None:
         """Another library of the same name is loaded in place of ours, or ours in its place: rename ours."""
         machine, name = system.machine, leaf(fault.library)
-        copies = (file for file in machine.installed_as(name, fault.importer) if file is not fault.file)
-        sides = (
-            (fault.rival, fault.file)
-            if fault.kind is Kind.COLLISION
-            else tuple(copies) * machine.is_own(fault.importer)
-        )
+        sides: Iterable[Provider | None] = (fault.rival, fault.file)
+        if fault.kind is Kind.SYMBOLS:
+            copies = machine.installed_as(name, fault.importer) if machine.is_own(fault.importer) else []
+            sides = (file for file in copies if file is not fault.file)
         ours = next((file for file in sides if isinstance(file, File) and machine.is_own(file)), None)
         item = self._item(ours)
         wanted_by_name = machine.files.fold(name) in trace.names_asked or name.lower() in self._linked_by_others
@@ -209,9 +206,12 @@ class Planner:
         if wanted_by_name:
             item = self.plan.add(item.source, item.place, item.name, "")
         # The label sets it apart from a vendored copy of the dependency's library.
-        item.label, item.reason = (
-            self.plan.wheel.name.replace("-", "_"),
-            f"another {name} gets loaded in the same process",
-        )
+        item.label = self.plan.wheel.name.replace("-", "_")
+        item.reason = f"another {name} gets loaded in the same process"
         for importer, spelled in importers:
             importer.links[spelled] = item
+
+
+def _is_program(system: System, load: Load) -> bool:
+    binary = system.machine.binary(load.root) if isinstance(load.root, File) else None
+    return bool(binary and binary.program)

@@ -13,6 +13,8 @@ from wheelcheck.repairs.strategy import Strategy
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 
+_NEVER_VENDORED = {"driver": "a driver's library", "debug": "a debug runtime", "python": "Python's own library"}
+
 
 class NotFoundError(RefusalError):
     """This machine has no usable copy of a library."""
@@ -35,11 +37,7 @@ class Supply:
     def find(self, system: System, name: str, importer: Item | None, *, insisted: bool = False) -> File:
         """The library to vendor. `insisted`: --include names it. Raises `RefusalError`."""
         strategy, plain = self._strategy, leaf(name)
-        for kind, what in (
-            ("driver", "a driver's library"),
-            ("debug", "a debug runtime"),
-            ("python", "Python's own library"),
-        ):
+        for kind, what in _NEVER_VENDORED.items():
             if system.is_a(kind, plain):
                 raise RefusalError(f"{plain} is {what}, which is never vendored")
         if system.stock(name) or plain.lower().startswith(("api-ms-", "ext-ms-")):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from wheelcheck.repairs.plan import Hook, Item, Place, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy, matches
 from wheelcheck.systems.base import System
 
-_REDIST_FOLDERS = {"x86": "x86", "x86_64": "x64", "arm64": "arm64"}
 _CONSTEXPR_MUTEX = 14, 40
 
 
@@ -28,29 +26,18 @@ class WindowsStrategy(Strategy):
         return binary if isinstance(binary, PortableExecutable) else PortableExecutable(arch=self.target.arch)
 
     def host_folders(self, name: str, importer: Item | None) -> list[Path]:
-        folders = host.variable_folders("PATH")
-        if "140" in name:
-            pattern = f"{_REDIST_FOLDERS[self.target.arch]}/Microsoft.VC*"
-            programs = filter(None, map(os.environ.get, ("ProgramFiles", "ProgramFiles(x86)")))
-            studios = (
-                found for root in programs for found in Path(root).glob("Microsoft Visual Studio/*/*/VC/Redist/MSVC/*")
-            )
-            folders += (
-                f
-                for root in (*host.variable_folders("VCToolsRedistDir"), *sorted(studios))
-                for f in sorted(root.glob(pattern))
-            )
-        return folders
+        return [*host.variable_folders("PATH"), *(host.redistributable_folders(self.target) if "140" in name else ())]
 
     def choose(self, system: System, name: str, candidates: Iterable[File], importer: Item | None) -> File | None:
-        if system.is_a("redistributable", name) and "140" in name:
+        is_runtime = system.is_a("redistributable", name) and "140" in name
+        if is_runtime:
             candidates = sorted(candidates, key=self._version, reverse=True)
         imports = self._pe(importer.source).imports if importer else ()
         symbols = tuple(s for entry in imports if entry.library.lower() == name.lower() for s in entry.symbols)
         stale = None
         for candidate in candidates:
             if not (lacking := self._pe(candidate).lacks(symbols)):
-                if system.is_a("redistributable", name) and "140" in name:
+                if is_runtime:
                     self._check_runtime(name, candidate)
                 return candidate
             stale = stale or f"{candidate.name} lacks {demangle(lacking[0])}"
@@ -87,11 +74,8 @@ class WindowsStrategy(Strategy):
         root, how = lack.root, lack.load.request.how
         if root is None or how is How.LIBRARY:
             return self.libs
-        return (
-            self.libs
-            if how is How.IMPORT and not root.added and self.anchors.is_in_package(root.source)
-            else root.place
-        )
+        patchable = how is How.IMPORT and not root.added and self.anchors.is_in_package(root.source)
+        return self.libs if patchable else root.place
 
     def must_keep_name(self, lack: Lack) -> bool:
         importer, options = lack.importer, self.options
@@ -99,11 +83,8 @@ class WindowsStrategy(Strategy):
         existing = not importer.added and not importer.name.lower().endswith((".pyd", ".exe"))
         # A forwarder's text must lie inside the export table, where there is no room for a longer one.
         forwarded = lack.fault.link == "forward"
-        return (
-            forwarded
-            or matches(importer.name, options.include)
-            or (existing and options.ignore_existing and not options.with_mangle)
-        )
+        left_alone = existing and options.ignore_existing and not options.with_mangle
+        return forwarded or left_alone or matches(importer.name, options.include)
 
     def reach(self, lack: Lack, library: Item | File) -> None:
         importer, root, how = lack.importer, lack.root, lack.load.request.how
@@ -125,10 +106,8 @@ class WindowsStrategy(Strategy):
 
     def _copy_beside(self, lack: Lack, root: Item, library: Item | File) -> None:
         if isinstance(library, File) and not lack.machine.is_own(library):
-            raise RefusalError(
-                f"{root.name} is a program, and cannot be pointed at {library.owner}; start it"
-                " from a Python entry point"
-            )
+            advice = "start it from a Python entry point"
+            raise RefusalError(f"{root.name} is a program, and cannot be pointed at {library.owner}; {advice}")
         source = library.source if isinstance(library, Item) else library
         self.plan.add(source, root.place, source.basename, lack.reason).label = None
 

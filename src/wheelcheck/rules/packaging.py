@@ -12,8 +12,8 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
 from wheelcheck.quantities import counted
 from wheelcheck.systems.names import leaf
-from wheelcheck.wheelfile.archive import Member
 from wheelcheck.wheelfile.record import hash_chunks
+from wheelcheck.wheelfile.zip_format import Member
 
 _OLDEST_IN_USE = 7
 

@@ -8,7 +8,7 @@ from typing import Any
 from wheelcheck.cache import Cache
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.startup.survey.mentions import Span
-from wheelcheck.wheelfile.archive import Member
+from wheelcheck.wheelfile.zip_format import Member
 
 _NOTES_VERSION = 6
 """Part of the cache's keys. Raise it when anything in `survey` changes its output."""

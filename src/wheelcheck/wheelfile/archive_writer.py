@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from wheelcheck.errors import UsageError
-from wheelcheck.wheelfile import archive as zip_format
-from wheelcheck.wheelfile.archive import OVERFLOW, UTF8_FLAG, Member
+from wheelcheck.wheelfile import zip_format
+from wheelcheck.wheelfile.zip_format import OVERFLOW, UTF8_FLAG, Member
 
 ZIP64_FROM = 0x7FFFFFFF
 _DATA_DESCRIPTOR_FLAG = 8
@@ -41,9 +41,15 @@ class ArchiveWriter:
         name, offset = member.name.encode(), self.size
         wide = member.size >= ZIP64_FROM
         extra = struct.pack("<2H2Q", 1, 16, member.size, member.packed_size) if wide else b""
-        header = zip_format.LOCAL_HEADER.pack(b"PK\3\4", *self._common_fields(member, wide), len(name), len(extra))
+        fields = self._common_fields(member, wide)
+        header = zip_format.LOCAL_HEADER.pack(b"PK\3\4", *fields, len(name), len(extra))
         self.size += self._sink.write(header + name + extra) + sum(map(self._sink.write, packed))
-        self._directory.append(self._central_header(member, name, offset))
+        extra = b""
+        if wide or offset >= ZIP64_FROM:
+            extra = struct.pack("<2H3Q", 1, 24, member.size, member.packed_size, offset)
+            fields, offset = self._common_fields(member, wide=True), OVERFLOW
+        made_by, tail = member.made_by & 0xFF00 | fields[0], (len(name), len(extra), 0, 0, 0, member.attributes, offset)
+        self._directory.append(zip_format.CENTRAL_HEADER.pack(b"PK\1\2", made_by, *fields, *tail) + name + extra)
 
     def finish(self) -> None:
         directory, count, start = b"".join(self._directory), len(self._directory), self.size
@@ -60,11 +66,3 @@ class ArchiveWriter:
         flags = member.flags & ~_DATA_DESCRIPTOR_FLAG | (0 if member.name.isascii() else UTF8_FLAG)
         sizes = (OVERFLOW, OVERFLOW) if wide else (member.packed_size, member.size)
         return version, flags, member.method, self._timestamp or member.timestamp, member.crc, *sizes
-
-    def _central_header(self, member: Member, name: bytes, offset: int) -> bytes:
-        wide = max(member.size, offset) >= ZIP64_FROM
-        extra = struct.pack("<2H3Q", 1, 24, member.size, member.packed_size, offset) if wide else b""
-        fields = self._common_fields(member, wide)
-        made_by = member.made_by & 0xFF00 | fields[0]
-        tail = (len(name), len(extra), 0, 0, 0, member.attributes, OVERFLOW if wide else offset)
-        return zip_format.CENTRAL_HEADER.pack(b"PK\1\2", made_by, *fields, *tail) + name + extra

@@ -38,6 +38,14 @@ def format_record(rows: Iterable[tuple[str, Row]]) -> bytes:
     return text.getvalue().encode()
 
 
+def _entry(algorithm: str, digest: bytes) -> str:
+    return f"{algorithm}={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}"
+
+
+def sha256_entry(data: bytes) -> str:
+    return _entry("sha256", hashlib.sha256(data).digest())
+
+
 class Hasher:
     """Hashes a file as RECORD does, with the algorithm of the `expected` entry."""
 
@@ -49,7 +57,7 @@ class Hasher:
         self.update = self._state.update
 
     def entry(self) -> str:
-        return f"{self._state.name}={base64.urlsafe_b64encode(self._state.digest()).rstrip(b'=').decode()}"
+        return _entry(self._state.name, self._state.digest())
 
     def matches(self) -> bool:
         # Some build tools write padding, the other base64 alphabet, or hexadecimal.

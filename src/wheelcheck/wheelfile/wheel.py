@@ -9,10 +9,11 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from wheelcheck.errors import InputError
-from wheelcheck.wheelfile.archive import Archive, Member
+from wheelcheck.wheelfile.archive import Archive
 from wheelcheck.wheelfile.metadata import Metadata, parse_headers
 from wheelcheck.wheelfile.record import Row, parse_record
 from wheelcheck.wheelfile.source import ByteSource, LocalFile
+from wheelcheck.wheelfile.zip_format import Member
 
 MAX_METADATA_SIZE = 128 << 20
 _SCHEMES = {"purelib": "site", "platlib": "site", "scripts": "scripts", "data": "data", "headers": "headers"}
@@ -68,7 +69,7 @@ class Wheel:
         return member
 
     def read_dist_info(self, name: str) -> bytes:
-        return b"".join(self.archive.chunks(self._dist_info_member(name)))
+        return self.archive.read(self._dist_info_member(name))
 
     @cached_property
     def record(self) -> dict[str, Row]:

@@ -12,12 +12,13 @@ from pathlib import Path
 from threading import Event
 from typing import BinaryIO, NamedTuple
 
-from wheelcheck.wheelfile.archive import CHUNK, DEFLATED, Member
+from wheelcheck.wheelfile.archive import CHUNK
 from wheelcheck.wheelfile.archive_writer import ArchiveWriter
 from wheelcheck.wheelfile.compression import Content, compress
 from wheelcheck.wheelfile.deflate import RAW, zlib
-from wheelcheck.wheelfile.record import Hasher, Row, format_record, hash_chunks
+from wheelcheck.wheelfile.record import Hasher, Row, format_record, hash_chunks, sha256_entry
 from wheelcheck.wheelfile.wheel import Wheel
+from wheelcheck.wheelfile.zip_format import DEFLATED, Member
 
 # Inflating a huge import library only to hash it would take longer than the rest of a repair.
 _REHASH_BELOW = 16 << 20
@@ -97,26 +98,35 @@ def prepare(
 
 def write_wheel(prepared: Prepared, sink: BinaryIO) -> int:
     """Write it with a new RECORD. Returns its size."""
-    wheel, entries, spool, digests = prepared
-    archive, writer = wheel.archive.in_order(), ArchiveWriter(sink)
-    rows: list[tuple[str, Row]] = []
-    spool.seek(0)
-    for entry in entries:
-        if not entry.name.endswith("/"):
-            digest = digests.get(entry.name) or hash_chunks(archive.chunks(wheel.members[entry.name])).entry()
-            rows.append((entry.name, (digest, entry.size)))
-        if isinstance(entry, Member):
-            writer.add(entry, archive.packed(entry))
-        else:
-            size = entry.packed_size
-            writer.add(entry.member, (spool.read(min(CHUNK, size - at)) for at in range(0, size, CHUNK)))
+    wheel, writer = prepared.wheel, ArchiveWriter(sink)
     name = f"{wheel.dist_info}/RECORD"
-    record = _fresh(wheel.members[name], format_record([*rows, (name, ("", None))]))
+    _copy_members(prepared, writer)
+    record = _fresh(wheel.members[name], format_record([*_rows(prepared), (name, ("", None))]))
     packed = zlib.compress(b"".join(record), wbits=RAW)
     record.packed_size = len(packed)
     writer.add(record.member, [packed])
     writer.finish()
     return writer.size
+
+
+def _copy_members(prepared: Prepared, writer: ArchiveWriter) -> None:
+    archive, spool = prepared.wheel.archive.in_order(), prepared.spool
+    spool.seek(0)
+    for entry in prepared.entries:
+        if isinstance(entry, Member):
+            writer.add(entry, archive.packed(entry))
+        else:
+            size = entry.packed_size
+            writer.add(entry.member, (spool.read(min(CHUNK, size - at)) for at in range(0, size, CHUNK)))
+
+
+def _rows(prepared: Prepared) -> Iterator[tuple[str, Row]]:
+    """Only small members are left to hash."""
+    archive, members = prepared.wheel.archive.in_order(), prepared.wheel.members
+    for entry in prepared.entries:
+        if not entry.name.endswith("/"):
+            digest = prepared.digests.get(entry.name) or sha256_entry(archive.read(members[entry.name]))
+            yield entry.name, (digest, entry.size)
 
 
 def _is_sha256(digest: str) -> bool:
