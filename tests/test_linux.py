@@ -191,6 +191,16 @@ def test_a_wheel_built_on_musl(project, name, needs):
     assert "built on musl" in project.repair(wheel, plat="manylinux_2_28_x86_64").error
 
 
+@pytest.mark.parametrize(("tag", "other"), [(LINUX, "musl"), ("cp39-abi3-musllinux_1_2_x86_64", "glibc")])
+def test_a_library_for_the_other_c_library_is_passed_over(project, tag, other):
+    libc = {"musl": "libc.musl-x86_64.so.1", "glibc": "libc.so.6"}[other]
+    project.built({CORE: elf(CORE, ("core",), {libc: ["malloc"]}), f"right/{CORE}": elf(CORE, ("core",))})
+    wheel = project.wheel(package(), tag=tag)
+    assert f"is built for {other}" in project.repair(wheel).findings[0].hint
+    result = project.repaired(wheel, add_path=[project.build, project.build / "right"])
+    assert len(named(members(result), "app.libs/*")) == 1
+
+
 def test_a_needless_link_to_libpython_goes(project, linux):
     result = project.repaired(project.wheel(package({"libpython3.9.so.1.0": []}), tag=LINUX))
     assert not named(members(result), "*libpython*")

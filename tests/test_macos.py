@@ -86,6 +86,22 @@ def test_a_loaded_image_matches_by_install_name(project):
     assert project.verdict(project.wheel(package(init="import base\n"), tag=MAC, requires=["base"])) == []
 
 
+def test_a_publishers_signature_is_kept_on_request(project):
+    library = bytearray(macho(BREW, ("core",)))
+    # Without the code directory's flags, the signature is not ad hoc.
+    struct.pack_into(">I", library, library.rindex(bytes.fromhex("fade0c02")) + 12, 0)
+    project.built({"libcore.dylib": library})
+    wheel = project.wheel(package(BREW), tag=MAC)
+    assert library not in members(project.repaired(wheel)).values()
+    assert library in members(project.repaired(wheel, keep_signed=True)).values()
+
+
+def test_a_bare_name_is_not_mended(project):
+    project.built({"libcore.dylib": macho(CORE, ("core",))})
+    target = project.repair(project.wheel({"app/__init__.py": "import ctypes\nctypes.CDLL('libcore.dylib')"}, tag=MAC))
+    assert not target.ok and "by its full path" in target.findings[0].hint
+
+
 def test_each_slice_is_judged(project):
     extension = fat(*(macho("_ext.abi3.so", (), {CORE: ["core"]}, platform=p, rpaths=("@loader_path",)) for p in BOTH))
     library = fat(macho(CORE, ("other",), platform=BOTH[0]), macho(CORE, ("core",)))

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from wheelcheck.binary.base import Binary
 from wheelcheck.binary.elf import Elf
 from wheelcheck.errors import UsageError
 from wheelcheck.host import libraries as host
@@ -23,7 +24,16 @@ from wheelcheck.target import LEGACY_MANYLINUX, Target, parse_platform_tag
 
 _ORIGIN = re.compile(r"\$ORIGIN|\$\{ORIGIN\}")
 _MUSL_SUFFIX = re.compile(r"-linux-musl\w*\.so$")
+_GLIBC = re.compile(r"libc\.so\.6|ld-linux[\w-]*\.so\.\d|ld64\.so\.\d")
 _LIBPYTHON = re.compile(r"libpython3(?:\.(\d+))?[dmt]*\.so[\d.]*")
+
+
+def _needs_musl(binary: Binary) -> bool:
+    return any(MUSL.fullmatch(entry.library) for entry in binary.imports)
+
+
+def _needs_glibc(binary: Binary) -> bool:
+    return any(_GLIBC.fullmatch(entry.library) for entry in binary.imports)
 
 
 class LinuxStrategy(Strategy):
@@ -37,10 +47,7 @@ class LinuxStrategy(Strategy):
         return [(file, binary) for file, binary in self.binaries(target) if isinstance(binary, Elf)]
 
     def _is_built_on_musl(self, target: Target) -> bool:
-        return any(
-            _MUSL_SUFFIX.search(file.name) or any(MUSL.fullmatch(entry.library) for entry in binary.imports)
-            for file, binary in self._elves(target)
-        )
+        return any(_MUSL_SUFFIX.search(file.name) or _needs_musl(binary) for file, binary in self._elves(target))
 
     def retarget(self, target: Target) -> Target:
         musl = target.family == "musllinux" or (target.family == "linux" and self._is_built_on_musl(target))
@@ -131,6 +138,12 @@ class LinuxStrategy(Strategy):
             self._inherited_folders.update(dict.fromkeys((*rpath, importer.origin.parent) if importer.origin else ()))
         variables = ("AUDITWHEEL_LD_LIBRARY_PATH", *["LD_LIBRARY_PATH"] * (self.options.ldpaths is None))
         return [*rpath, *host.variable_folders(*variables), *runpath, *self._system_folders, *self._inherited_folders]
+
+    def objection(self, candidate: Binary) -> str | None:
+        """A process has one C library."""
+        if self.target.family == "musllinux":
+            return "is built for glibc" if _needs_glibc(candidate) else None
+        return "is built for musl" if _needs_musl(candidate) else None
 
     def unlink(self, lack: Lack, trace: Trace) -> bool:
         """Python itself supplies its symbols to what it loads. Only a program that embeds Python needs the library."""

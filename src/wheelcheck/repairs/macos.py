@@ -76,14 +76,15 @@ class MacStrategy(Strategy):
         return [*host.variable_folders("DYLD_LIBRARY_PATH"), *named, *(host.system_folders(self.target) or ()), *beside]
 
     def accept(self, item: Item, fault: Fault) -> None:
-        if fault.detail in _MENDED_BY_REWRITING:
+        if fault.detail in _MENDED_BY_REWRITING and self.may_edit(item):
             item.rewrite = "dyld refuses it as it is"
 
     def reach(self, lack: Lack, library: Item | File) -> None:
         importer, name = lack.importer, lack.fault.library
         if importer is None:
             if isinstance(library, Item) or not lack.fault.chain or not name.startswith("@rpath/"):
-                raise RefusalError(f"dyld finds {leaf(name)} only by a path; ship it, and load it by its full path")
+                advice = "ship it, and load it by its full path"
+                raise RefusalError(f"dyld does not search a wheel's folders for {leaf(name)}; {advice}")
             self.preload(lack, library)
         elif not self.may_edit(importer):
             raise RefusalError(f"{importer.name} would have to be edited, and --keep-signed was given")
@@ -136,7 +137,7 @@ class MacStrategy(Strategy):
         return f"@loader_path/{posixpath.relpath(path, self._folder(importer.place))}"
 
     def identity(self, item: Item) -> str | None:
-        if not (item.added or item.label):
+        if not ((item.added or item.label) and self.may_edit(item)):
             return None
         # Under a plain name from @rpath, it would stand in for other wheels' libraries.
         return f"/{self.plan.wheel.name}/{item.final_name}" if self._short_names else f"@rpath/{item.final_name}"

@@ -104,6 +104,10 @@ class Strategy:
         """Where to look on this machine, after --add-path."""
         raise NotImplementedError
 
+    def objection(self, candidate: Binary) -> str | None:
+        """Why a library of the right name, format and processor will not do."""
+        return None
+
     def choose(self, system: System, name: str, candidates: Iterable[File], importer: Item | None) -> File | None:
         return next(iter(candidates), None)
 

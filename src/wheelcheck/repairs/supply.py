@@ -72,6 +72,8 @@ class Supply:
             return f"is built for {' and '.join(part.arch for part in facts.slices)}"
         if facts.slices[0].format != system.target.platform.binary_format:
             return f"is built for another system ({facts.slices[0].format})"
+        if objection := self._strategy.objection(facts.slices[0]):
+            return objection
         exempt = insisted or system.is_a("redistributable", path.name)
         if not exempt and (owner := installed_owner(path)) and owner != self._strategy.plan.wheel.name:
             return f"belongs to the installed distribution {owner}; require that, or pass --include {path.name}"
