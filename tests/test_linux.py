@@ -252,3 +252,13 @@ def test_a_programs_libraries_stay_out_of_the_shared_folder(project):
     assert [name.rpartition("/")[0] for name in named(members(result), "*libcore*")] == [
         "app-1.0.data/data/libexec/app.libs"
     ]
+
+
+def test_a_dependency_may_need_what_only_a_later_tag_promises(project):
+    needy = loading("ctypes.RTLD_GLOBAL") | {f"base/{CORE}": elf(CORE, ("core",), {"libmvec.so.1": []})}
+    project.dependency(needy, tag="py3-none-manylinux_2_28_x86_64")
+    old = "cp39-abi3-manylinux2010_x86_64"
+    assert project.verdict(project.wheel(package(init="import base\n"), tag=old, requires=["base"])) == []
+    assert project.verdict(project.wheel(package({"libmvec.so.1": []}), tag=old)) == [
+        "error missing-library libmvec.so.1"
+    ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, core, ext
+from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, codec, core, ext
 from tests.test_startup import DOUBTFUL, MISSES, REACHES, package
 from wheelcheck.startup.replay import Replayer
 
@@ -150,6 +150,36 @@ def test_an_import_hook_that_picks_a_build(project, statement):
 
     assert verdict_with("cpu") == ["warning missing-library core.dll"]
     assert verdict_with("gpu") == ["error missing-library core.dll"]
+
+
+LAZY = {
+    "constructor": "class Library:\n    def __init__(self):\n        self.lib = ctypes.CDLL(PATH)",
+    "class method": "class Library:\n    @classmethod\n    def _get(cls):\n        return ctypes.CDLL(PATH)",
+    "property": "class Library:\n    @property\n    def lib(self):\n        return ctypes.CDLL(PATH)",
+    "function that a class uses": "def get():\n    return ctypes.CDLL(PATH)\n"
+    "class Client:\n    def __init__(self, port):\n        self.lib = get()",
+}
+
+
+@pytest.mark.parametrize("name", LAZY)
+def test_a_library_that_is_loaded_on_first_use(project, name):
+    files = {"app/__init__.py": f"{HEAD}PATH = HERE + '/win/core.dll'\n{LAZY[name]}", "app/plugin.dll": codec()}
+    assert project.verdict(project.wheel(files | {"app/win/core.dll": core()}, tag=DLLS_ONLY)) == []
+    assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["error missing-library core.dll"]
+
+
+def test_a_backend_that_is_left_out_beside_one_that_loads_is_unproven(project):
+    code = "".join(f"{LAZY['constructor']}\n".replace("Library", n).replace("PATH", f"HERE + '/{n}.dll'") for n in "ab")
+    files = {"app/__init__.py": HEAD + code, "app/a.dll": core()}
+    assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["warning unproven b.dll"]
+
+
+def test_the_start_of_a_very_long_module_is_followed(project):
+    code = f"{HEAD}lib = ctypes.CDLL(CORE)\n" + f"\ndef bound():\n    return {'x' * 5000!r}\n" * 250
+    assert project.verdict(project.wheel({"app/__init__.py": code, "app/core.dll": core()}, tag=DLLS_ONLY)) == []
+    assert project.verdict(project.wheel({"app/__init__.py": code}, tag=DLLS_ONLY)) == [
+        "error missing-library core.dll"
+    ]
 
 
 def test_a_failed_try_is_cured_by_another_copy(project):

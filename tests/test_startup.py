@@ -107,6 +107,7 @@ REACHES = {
     "stack": "import inspect\ndef caller():\n    return inspect.stack()[1].filename\n"
     "os.add_dll_directory(os.path.dirname(caller()) + '/lib')",
     "imported already": "if sys.modules.get('site'):\n    os.add_dll_directory(LIB)",
+    "math": "import math\nif math.floor(math.sqrt(math.pi)) == 1:\n    os.add_dll_directory(LIB)",
     "newer syntax": "type Pair[T] = tuple[T, T]\nos.add_dll_directory(LIB)",
 }
 MISSES = {

@@ -56,7 +56,10 @@ class LinuxWalk(Walk[Elf]):
             searched.append(folder)
             if file := self.fitting(self.files.find(folder, name)):
                 return file, searched
-        return self.system.in_default_folders(name), [*searched, _DEFAULT_FOLDERS]
+        # A dependency is chosen for an up-to-date system, and may need what only a later tag promises.
+        later = importer and not self.machine.is_own(importer) and self.system.is_promised_later(name)
+        found = self.system.in_default_folders(name) or (Supplied(name, "system") if later else None)
+        return found, [*searched, _DEFAULT_FOLDERS]
 
     def _need(self, name: str, importer: File | None) -> Provider | None:
         searched: list[str] = []

@@ -8,7 +8,7 @@ from functools import cached_property
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.repairs.plan import RefusalError
-from wheelcheck.startup.sources import MAX_SOURCE_SIZE
+from wheelcheck.startup.parsing import MAX_SOURCE_SIZE
 
 CUSTOM_MARKER = re.compile(
     rb"(?m)(?:^|(?<=\A\xef\xbb\xbf))#[ \t]*(?:delvewheel|wheelcheck)[ \t]*:[ \t]*patch[ \t]*(?:\r\n|\n|\Z)"

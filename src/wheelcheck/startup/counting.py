@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
+from wheelcheck.loader.doubts import Doubt
 from wheelcheck.loader.faults import Fault, Kind, Vain
 from wheelcheck.loader.trace import Load
 from wheelcheck.machine.distribution import File
@@ -51,6 +52,37 @@ class Tries:
         """A load that only may fail, of a library that the package is known to load elsewhere."""
         doubtful = not load.root and (load.guard or any(fault.doubts for fault in load.faults))
         return bool(doubtful) and not self._reached.isdisjoint(self._files.named(leaf(load.request.name)))
+
+
+class LastResorts:
+    """Failures that say something only if nothing else is seen to load one of the wheel's libraries."""
+
+    def __init__(self, system: System) -> None:
+        self._system = system
+        self._failures: list[tuple[Load, str]] = []
+        self._some_use_loads = False
+
+    def add_caught(self, loads: Sequence[Load], occasion: Occasion) -> None:
+        counted = those_that_count(self._system, loads, occasion._replace(only_way_in=True))
+        self._failures += ((load, "") for load in counted if load.request.guarded)
+
+    def add_use(self, use: str, loads: Sequence[Load]) -> None:
+        """Its caller may have prepared the search, so only a library that the package lacks counts."""
+        machine = self._system.machine
+        self._some_use_loads |= any(isinstance(load.root, File) and machine.is_own(load.root) for load in loads)
+        counted = those_that_count(self._system, loads, Occasion(speculative=f"_{use}", only_way_in=True))
+        self._failures += ((load, use) for load in counted if not load.root and _is_in_package(machine, load))
+
+    def that_count(self, counted: Sequence[Load]) -> Iterator[Load]:
+        for load, use in self._failures:
+            if use and self._some_use_loads:
+                load = load._replace(guard=load.guard | {Doubt(f"whether users call {use}")})
+            if load not in counted:
+                yield load
+
+
+def _is_in_package(machine: Machine, load: Load) -> bool:
+    return bool(machine.files.in_site(load.request.name)) and machine.is_own(load.request.caller)
 
 
 def those_that_count(system: System, loads: Sequence[Load], occasion: Occasion) -> list[Load]:
@@ -119,16 +151,16 @@ def _absent_counts(system: System, load: Load, occasion: Occasion) -> bool:
     copies = files.named(name) or files.named(name + suffix)
     shipped = any(request.caller and copy.owner.name == request.caller.owner.name for copy in copies)
     for_this_platform = suffix in name.lower() and not any(fault.link == "lookup" for fault in load.faults)
-    in_package = bool(files.in_site(request.name)) and machine.is_own(request.caller)
+    in_package = _is_in_package(machine, load)
     emptied = not (machine.own_binaries or machine.target.portable)
+    alone = occasion.only_way_in and bool(machine.own_binaries or not machine.target.portable)
     if request.guarded:
         # A guarded load of a library that is not shipped is a feature test, unless it is the wheel's only way in.
         wanted = shipped and not occasion.speculative and not system.is_a("runtime", name)
-        alone = occasion.only_way_in and not machine.target.portable
         return wanted or (alone and in_package and for_this_platform)
     if not occasion.speculative:
         return not occasion.optional or shipped or (for_this_platform and (in_package or not machine.target.portable))
     if shipped:
         return not occasion.speculative.startswith("_")
     beside_others = in_package and files.is_folder(files.paths.dirname(request.name)) and not occasion.has_extensions
-    return for_this_platform and (emptied or beside_others)
+    return for_this_platform and (emptied or beside_others or (alone and in_package))

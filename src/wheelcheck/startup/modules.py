@@ -12,7 +12,7 @@ from wheelcheck.startup import loads
 from wheelcheck.startup.execute import block
 from wheelcheck.startup.flow import OutOfFuelError, PathEndedError
 from wheelcheck.startup.fuel import Fuel
-from wheelcheck.startup.parsing import Parsed
+from wheelcheck.startup.parsing import MAX_PARSED_SIZE, Parsed
 from wheelcheck.startup.runtime import Frame, Runtime, Way
 from wheelcheck.startup.values import Code, Dict, Module, Unknown
 
@@ -85,5 +85,7 @@ def _leave_out(rt: Runtime, node: ast.stmt, frame: Frame, what: str) -> None:
 def unparsed(rt: Runtime, module: Module, file: File, *, may_load: bool) -> None:
     """All or part of the file cannot be read."""
     reason = f"{file.name} cannot be parsed by Python {sys.version_info[0]}.{sys.version_info[1]}"
+    if file.size > MAX_PARSED_SIZE:
+        reason = f"{file.name} is too long to be parsed in full"
     rt.gap(Effect.ANYTHING if may_load else Effect.NONE, reason)
     rt.store.open(module.attrs, Unknown(reason))

@@ -10,27 +10,34 @@ from typing import NamedTuple
 
 from wheelcheck.machine.distribution import File
 
+MAX_SOURCE_SIZE = 16 << 20
 # A syntax tree takes some hundred times the memory of its source.
 MAX_PARSED_SIZE = 1 << 20
 _MAX_REPAIRS = 20
 _STATEMENT_START = re.compile(r"(?!else\b|elif\b|except\b|finally\b)[A-Za-z_@]")
+_AFTER_A_GAP = re.compile(rf"\n\n(?={_STATEMENT_START.pattern})")
 
 
 class Parsed(NamedTuple):
     body: list[ast.stmt]
     lines: list[str]
     skipped: str = ""
-    """The text that could not be parsed: newer syntax, most likely."""
+    """The text that could not be parsed: newer syntax, or the end of a very long file."""
 
 
 def parse_file(file: File) -> Parsed | None:
-    """None if nothing of it can be parsed."""
-    if file.size > MAX_PARSED_SIZE:
+    """None if nothing of it can be parsed. Of generated bindings, the start is enough to see what they load."""
+    if file.size > MAX_SOURCE_SIZE:
         return None
     try:
-        return parse_text(decode_source(file.read()))
+        text = decode_source(file.read())
     except (SyntaxError, ValueError, LookupError):
         return None
+    if len(text) <= MAX_PARSED_SIZE:
+        return parse_text(text)
+    end = max((match.start() for match in _AFTER_A_GAP.finditer(text, 0, MAX_PARSED_SIZE)), default=0)
+    start = parse_text(text[:end])
+    return start and start._replace(skipped=start.skipped + text[end:])
 
 
 def parse_text(text: str, repairs: int = _MAX_REPAIRS) -> Parsed | None:

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup.finder import absolute_name, find_module, module_suffixes, package_of, resolved_name
-from wheelcheck.startup.sources import MAX_SOURCE_SIZE, Sources
+from wheelcheck.startup.parsing import MAX_SOURCE_SIZE
+from wheelcheck.startup.sources import Sources
 from wheelcheck.startup.survey.definitions import FROM, PROBES
 from wheelcheck.startup.survey.mentions import LOADS, primitive_places
 from wheelcheck.startup.tracing import NARROW, WIDE, Tracing
@@ -87,6 +88,11 @@ class Relevance:
             unused = names.difference(*(definition.refers_to - {definition.name} for definition in used))
             entries |= {file: sorted(unused)} if unused else {}
         return entries
+
+    def uses(self) -> dict[File, list[str]]:
+        """The ways to run those of the subject's functions and methods that name a primitive."""
+        uses = self._tracings[self._machine.subject.name].uses
+        return {file: sorted(ways) for file, ways in uses.items() if ways}
 
     def is_narrow(self, distribution: Distribution) -> bool:
         return distribution.name in self._tracings and not self._tracings[distribution.name].wide

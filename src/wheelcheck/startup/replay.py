@@ -15,7 +15,7 @@ from wheelcheck.loader.trace import Entry, How, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup import dormant
-from wheelcheck.startup.counting import Occasion, Tries, those_that_count
+from wheelcheck.startup.counting import LastResorts, Occasion, Tries, those_that_count
 from wheelcheck.startup.flow import OutOfFuelError, PathEndedError
 from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.loads import MendedError
@@ -24,7 +24,7 @@ from wheelcheck.startup.relevance import Relevance
 from wheelcheck.startup.runtime import Way
 from wheelcheck.startup.scenarios import Node, outermost_modules, plan_scenarios, run_site_files
 from wheelcheck.startup.sources import Sources
-from wheelcheck.startup.values import ABSENT, Module, Slot, present
+from wheelcheck.startup.values import ABSENT, Module, Slot, Value, present
 from wheelcheck.systems.names import leaf
 
 _MAX_ROUNDS = 28
@@ -89,6 +89,14 @@ def _deep_recursion() -> Iterator[None]:
         sys.setrecursionlimit(limit)
 
 
+def _evaluate_use(rt: Interpreter, module: Module, use: str) -> Value:
+    value: Value = module
+    for step in use.split("."):
+        value = rt.attribute(value, step.removesuffix("()"))
+        value = rt.call(value) if step.endswith("()") else value
+    return value
+
+
 class _Run:
     def __init__(self, rt: Interpreter, only: Sequence[str], first: Sequence[str]) -> None:
         self.rt, self._only, self._first = rt, only, first
@@ -100,8 +108,7 @@ class _Run:
         self.names_asked: set[str] = set()
         self.reached: set[File] = set()
         self._tries = Tries(self.machine, self.reached)
-        self._last_resorts: list[Load] = []
-        """Caught failures that count only if no other code loads any of the wheel's libraries."""
+        self._last_resorts = LastResorts(rt.process.system)
         self.entries: list[Entry] = []
         self.has_modules = False
         self._early = 0
@@ -118,7 +125,7 @@ class _Run:
         self._visit(root, len(rt.process.loads))
         loads, products = [load for _, load in self.loads.values()], frozenset[File]()
         if not only:
-            loads += () if any(map(self.machine.is_own, self.reached)) else self._last_resorts
+            loads += () if self.has_modules or self._entered else self._last_resorts.that_count(loads)
             alone = list(dormant.programs(self.fresh))
             self.reached.update(file for program in alone for file in program.mapped)
             libraries, products = dormant.libraries(self.fresh, self.reached, has_modules=self.has_modules)
@@ -212,6 +219,15 @@ class _Run:
                     start = len(rt.process.loads)
                     self._attempt(partial(rt.call, function), lenient=False)
                     self._collect(start, Occasion(speculative=name, has_extensions=self.has_modules))
+        for use in () if self._entered else node.uses:
+            with rt.scenario():
+                start = len(rt.process.loads)
+                self._attempt(partial(_evaluate_use, rt, module, use), lenient=False)
+                self._last_resorts.add_use(use, list(map(self._settled, rt.process.loads[start:])))
+
+    @property
+    def _entered(self) -> bool:
+        return any(map(self.machine.is_own, self.reached))
 
     def _settled(self, load: Load) -> Load:
         return load._replace(guard=load.guard - self.rt.process.confirmed) if load.guard else load
@@ -229,9 +245,7 @@ class _Run:
                 self.names_asked.add(fold(leaf(load.root.name if load.root else load.request.name)))
         loads = list(self._tries.without(loads, occasion))
         counted = those_that_count(ended.system, loads, occasion)
-        if not self.has_modules:
-            as_last = those_that_count(ended.system, loads, occasion._replace(only_way_in=True))
-            self._last_resorts += (load for load in as_last if load not in counted)
+        self._last_resorts.add_caught(() if self.has_modules else loads, occasion)
         for load in counted:
             self.loads[id(originals[id(load)][0])] = originals[id(load)]
             if not load.guard:

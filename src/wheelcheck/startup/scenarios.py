@@ -10,8 +10,7 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup.flow import PathEndedError
 from wheelcheck.startup.interpreter import Interpreter
-from wheelcheck.startup.parsing import parse_text
-from wheelcheck.startup.sources import MAX_SOURCE_SIZE
+from wheelcheck.startup.parsing import MAX_SOURCE_SIZE, parse_text
 from wheelcheck.startup.values import Module, present
 
 _NOT_FOR_USERS = re.compile(r"(?i)_.*|tests?|test_.*|testing|conftest|demos?|examples?|scripts|setup|docs?|benchmarks?")
@@ -34,6 +33,8 @@ class Node:
         """Whether the caller has said that it must import."""
         self.functions: Sequence[str] = ()
         """Those that load on first use, and can be called without knowing anything."""
+        self.uses: Sequence[str] = ()
+        """Further ways to load, such as `Library().load()`, which count only if nothing else loads a library."""
         self.extension: File | None = None
 
     @property
@@ -159,6 +160,9 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
     entries = relevance.entries() if not relevance.is_narrow(machine.subject) or _has_unlinked_library(machine) else {}
     for name, file in _named(rt, entries):
         root.add(name, required=False).functions = entries[file]
+    uses = relevance.uses() if not modules and (machine.own_binaries or not machine.target.portable) else {}
+    for name, file in _named(rt, uses):
+        root.add(name, required=False).uses = uses[file]
     return root, bool(modules)
 
 

@@ -11,13 +11,12 @@ from wheelcheck.cache import Cache
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.startup.finder import package_of
 from wheelcheck.startup.notebook import Notebook, content_key
-from wheelcheck.startup.parsing import Parsed, parse_file, parse_text
+from wheelcheck.startup.parsing import MAX_SOURCE_SIZE, Parsed, parse_file, parse_text
 from wheelcheck.startup.survey.bindings import is_imported, looks_bound, may_register
 from wheelcheck.startup.survey.definitions import Definition, definitions
 from wheelcheck.startup.survey.mentions import LOADS, Span, may_hold, spans
 from wheelcheck.startup.survey.outline import Import, Outline, indented_imports, line_importing, normalised, outline
 
-MAX_SOURCE_SIZE = 16 << 20
 _MAX_HELD = 48 << 20
 T = TypeVar("T")
 

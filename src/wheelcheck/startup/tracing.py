@@ -40,6 +40,8 @@ class Tracing:
         self.loaders: dict[File, set[str]] = {}
         """What the code that names a primitive refers to."""
         self.entries: dict[File, set[str]] = {}
+        self.uses: dict[File, set[str]] = {}
+        """The ways to run code that names a primitive."""
         self.hops: dict[tuple[File | None, str], int] = {}
         """If narrow: how far each name is from a primitive, in one file or, without a file, in any."""
         self.asked: set[tuple[File, str]] = set()
@@ -71,14 +73,19 @@ class Tracing:
                 self.complete = False
                 break
         for file, span in found if self.complete else ():
-            self.parsed[file, span] = self._sources.definitions(file, span)
-            for definition in self.parsed[file, span]:
-                if LOADS in definition.refers_to:
-                    self.loaders.setdefault(file, set()).update(definition.refers_to)
+            self._add(file, span)
         if not self.complete and budget == NARROW:
             # What is not traced any further is at least run.
             self.relevant.update(file for file, _ in found)
         return bool(searches) and self.complete and (self._spread() or bool(found))
+
+    def _add(self, file: File, span: Span) -> None:
+        found = self._sources.definitions(file, span)
+        self.parsed[file, span] = [definition for definition in found if definition.kind != "use"]
+        for kind, name, refers_to in found:
+            if LOADS in refers_to:
+                self.loaders.setdefault(file, set()).update(refers_to)
+                self.uses.setdefault(file, set()).update([name] if kind == "use" else ())
 
     def _spread(self) -> bool:
         """Returns whether any name was added."""

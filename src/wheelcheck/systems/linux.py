@@ -153,6 +153,10 @@ class LinuxSystem(System):
         assert isinstance(binary, Elf)
         return (reference.name for reference in binary.undefined)
 
+    def is_promised_later(self, name: str) -> bool:
+        """Whether the newest policy has this library."""
+        return bool(self.policy and not self.host and any(name in policy["adds"] for policy in _policies().values()))
+
     def in_default_folders(self, name: str) -> Supplied | None:
         if self.host and self.host.system_libraries is not None and name in self.host.system_libraries:
             return self.stock(name) or Supplied(name, "assumed")

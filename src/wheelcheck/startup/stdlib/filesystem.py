@@ -9,6 +9,7 @@ from functools import partial
 from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.process import RTLD_LAZY, RTLD_NOW
+from wheelcheck.platforms import LINUX
 from wheelcheck.startup import containers, loads
 from wheelcheck.startup.classes import DICT, PATH_LIKE, exception_class, method, model_class
 from wheelcheck.startup.errors import exception, fail
@@ -213,6 +214,17 @@ os.function("fsencode")(lambda rt, value: by_host(rt, lambda text: text.encode("
 os.function("getcwd")(lambda rt: rt.process.working_folder)
 os.function("access")(lambda rt, value, mode: files.exists(rt, value))
 os.function("_exit", "abort", takes=ANYTHING)(lambda rt, status=None: rt.give_up(exception(SystemExit)))
+
+
+@os.function("confstr")
+def _confstr(rt: Runtime, name: Value) -> Value:
+    if name != "CS_GNU_LIBC_VERSION":
+        return unknown()
+    if rt.target.platform is not LINUX or rt.target.family == "musllinux":
+        fail(rt, ValueError)
+    return concatenated(["glibc 2.", Unknown("the version of glibc")])
+
+
 os.function("getpid", "cpu_count")(lambda rt: Unknown("a detail of the user's machine"))
 
 

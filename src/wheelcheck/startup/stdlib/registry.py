@@ -72,6 +72,10 @@ def _exports(rt: Runtime, name: str) -> Exports | None:
             from wheelcheck.startup.stdlib import concurrency
 
             return concurrency.MODULES[name]
+        case "math":
+            from wheelcheck.startup.stdlib import numeric
+
+            return numeric.MODULES[name]
         case "contextlib":
             from wheelcheck.startup.stdlib import contexts
 

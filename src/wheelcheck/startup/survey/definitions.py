@@ -36,7 +36,8 @@ _Def = ast.FunctionDef | ast.AsyncFunctionDef
 class Definition(NamedTuple):
     kind: str
     """"function", "entry" (a function that needs no argument), "class", "hook" (a class that acts when it is
-    subclassed), "method", "alias", "value", or "run" for what runs on import."""
+    subclassed), "method", "alias", "value", "run" for what runs on import, or "use" for a way to run a function or a
+    method without knowing anything, such as `Library().load()`."""
     name: str
     refers_to: frozenset[str]
     """Bare names, attributes with their dot, base classes in brackets, and the stand-ins for primitives."""
@@ -117,6 +118,26 @@ def _heading(node: _Def) -> list[ast.expr]:
     return [*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)]
 
 
+def _required(node: _Def) -> int:
+    """How many arguments it needs."""
+    signature = node.args
+    return len(signature.posonlyargs + signature.args) - len(signature.defaults) + signature.kw_defaults.count(None)
+
+
+def _uses(node: _Def, cls: str) -> Iterator[str]:
+    decorators = set(map(_name_of, node.decorator_list))
+    if _required(node) > (bool(cls) and "staticmethod" not in decorators):
+        return
+    if not cls:
+        yield f"{node.name}()"
+    elif node.name in ("__init__", "__new__"):
+        yield f"{cls}()"
+    elif decorators & {"staticmethod", "classmethod"}:
+        yield f"{cls}.{node.name}()"
+    elif not node.name.startswith("__"):
+        yield f"{cls}().{node.name}" + ("" if decorators & {"property", "cached_property"} else "()")
+
+
 def _running(nodes: Iterable[ast.AST]) -> Definition:
     """Each on its own, since a name that is bound at the top of a module is no local one."""
     return Definition("run", "", frozenset().union(*(references([node]) for node in nodes)))
@@ -126,15 +147,12 @@ def definitions(body: list[ast.stmt], cls: str = "") -> Iterator[Definition]:
     """Of the statements at the top of a module, or of the class `cls`."""
     for node in body:
         if isinstance(node, _Def):
-            signature = node.args
-            needs = (
-                len(signature.posonlyargs + signature.args) > len(signature.defaults) or None in signature.kw_defaults
-            )
-            kind, name = "method" if cls else "function" if needs else "entry", node.name
+            kind, name = "method" if cls else "function" if _required(node) else "entry", node.name
             # A special method runs without being named, wherever the class or an instance of it is used.
             if cls and name in _RUN_BY_USE:
                 kind, name = "hook" if name == "__init_subclass__" else "class", cls
-            yield Definition(kind, name, references([node]))
+            yield Definition(kind, name, refers_to := references([node]))
+            yield from (Definition("use", use, refers_to) for use in _uses(node, cls))
             yield _running(_heading(node))
         elif isinstance(node, ast.ClassDef):
             bases = frozenset(f"({_name_of(base)})" for base in node.bases)
