@@ -411,3 +411,9 @@ def test_an_interrupted_repair_leaves_no_partial_wheel(project, blow):
 def test_the_public_names():
     assert all(getattr(wheelcheck, name) for name in wheelcheck.__all__)
     assert json.loads(wheelcheck.render(wheelcheck.Report(()), "json"))["schema"] == 1
+
+
+def test_a_lone_string_or_path_is_a_list_of_one(project):
+    environment = wheelcheck.Environment(platform="win_amd64", find_links=project.deps, no_index=True)
+    assert (environment.platform, environment.find_links) == (("win_amd64",), (project.deps,))
+    assert wheelcheck.audit(project.wheel(app()), environment, wheelcheck.Policy(ignore="missing-library")).ok

@@ -7,9 +7,9 @@ from typing import get_type_hints
 
 import pytest
 
-from wheelcheck import Environment, Policy, model
+from wheelcheck import Environment, Policy, RepairOptions, model
 
-CLASSES = [*filter(dataclasses.is_dataclass, vars(model).values()), Environment, Policy]
+CLASSES = [*filter(dataclasses.is_dataclass, vars(model).values()), Environment, Policy, RepairOptions]
 
 
 @pytest.mark.parametrize("cls", CLASSES)
@@ -17,7 +17,7 @@ def test_values_compare_hash_and_print_as_plain_dataclasses_do(cls):
     names = [field.name for field in dataclasses.fields(cls)]
     plain = dataclasses.make_dataclass(cls.__name__, names, frozen=True)
     # Options check the keys of `per_system`.
-    first = {name: {} if name == "per_system" else name for name in names}
+    first = {name: {} if name == "per_system" else (name,) for name in names}
     rows = [first, dict(first), *(first | {name: {"linux": 1} if name == "per_system" else 1} for name in names)]
     for one, other in product(rows, repeat=2):
         assert (cls(**one) == cls(**other)) == (plain(**one) == plain(**other))

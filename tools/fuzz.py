@@ -17,7 +17,8 @@ with atheris.instrument_imports(include=["wheelcheck"]):
     from wheelcheck.api.places import targets_of
     from wheelcheck.api.resources import Resources
     from wheelcheck.binary import edit_binary, read_binary
-    from wheelcheck.binary.base import BytesImage, Edit, FormatError
+    from wheelcheck.binary.base import BytesImage, FormatError
+    from wheelcheck.binary.edit import Edit
     from wheelcheck.errors import WheelcheckError
     from wheelcheck.machine.distribution import File, WheelDistribution
     from wheelcheck.options import Environment

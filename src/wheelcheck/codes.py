@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from wheelcheck.errors import UsageError
+from wheelcheck.errors import UsageError, did_you_mean
 
 
 class FindingCode(NamedTuple):
@@ -253,10 +252,3 @@ def lookup(code: str) -> FindingCode:
     if code not in CODES:
         raise UsageError(f"{code} is not a finding code{did_you_mean(code, CODES)}")
     return CODES[code]
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(word, list(known), n=1)
-    return f"; did you mean {close[0]}?" if close else ""

@@ -1,5 +1,7 @@
 """The errors that mean "no verdict": exit code 2 on the command line."""
 
+from collections.abc import Iterable
+
 
 class WheelcheckError(Exception):
     """The base of every error that wheelcheck raises on purpose. Its text is written for users."""
@@ -29,3 +31,10 @@ def describe(error: OSError) -> str:
 
 def internal_error(error: Exception) -> str:
     return f"internal error ({error!r}); please report it, with the output of WHEELCHECK_DEBUG=1"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""

@@ -11,6 +11,10 @@ from typing import Any, NamedTuple
 
 class Platform(NamedTuple):
     name: str
+    title: str
+    families: tuple[str, ...]
+    """What its platform tags begin with."""
+    commonest_tag: str
     sys_platform: str
     os_name: str
     system: str
@@ -45,6 +49,9 @@ _TARGET_FOLDERS = ("", "bin", "include")
 
 WINDOWS = Platform(
     name="windows",
+    title="Windows",
+    families=("win",),
+    commonest_tag="win_amd64",
     sys_platform="win32",
     os_name="nt",
     system="Windows",
@@ -88,6 +95,9 @@ WINDOWS = Platform(
 
 LINUX = Platform(
     name="linux",
+    title="Linux",
+    families=("manylinux", "musllinux", "linux"),
+    commonest_tag="linux_x86_64",
     sys_platform="linux",
     os_name="posix",
     system="Linux",
@@ -111,6 +121,9 @@ LINUX = Platform(
 
 MACOS = LINUX._replace(
     name="macos",
+    title="macOS",
+    families=("macosx",),
+    commonest_tag="macosx_11_0_arm64",
     sys_platform="darwin",
     system="Darwin",
     release="25.0.0",
@@ -125,6 +138,6 @@ MACOS = LINUX._replace(
     environment={**LINUX.environment, "HOME": "/Users/user"},
 )
 
-PLATFORMS = (WINDOWS, LINUX, MACOS)
+PLATFORMS = (LINUX, WINDOWS, MACOS)
 LAYOUTS = ("venv", "user-site", "target")
 FIRST_MACOS_ON_ARM = (11, 0)

@@ -10,24 +10,16 @@ from typing import NamedTuple
 
 from packaging.tags import Tag
 
-from wheelcheck.platforms import LINUX, MACOS, WINDOWS, Platform
+from wheelcheck.platforms import MACOS, PLATFORMS, WINDOWS, Platform
+from wheelcheck.processors import PROCESSORS, Processor, architectures_of
 
 LEGACY_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 PUBLISHED_AS = {"linux": "manylinux"}
 """Families of tags that indexes refuse, and what such a wheel becomes."""
-_ARCHITECTURES = {
-    **{name: (name,) for name in ("x86_64", "arm64", "armv7l", "ppc64", "ppc64le", "s390x", "riscv64", "loongarch64")},
-    **dict.fromkeys(("win32", "i686"), ("x86",)),
-    **dict.fromkeys(("win_amd64", "intel", "universal", "fat64"), ("x86_64",)),
-    **dict.fromkeys(("win_arm64", "aarch64"), ("arm64",)),
-    "armv6l": ("armv7l",),
-    "universal2": ("x86_64", "arm64"),
-}
-_FAMILIES = {"win": WINDOWS, "linux": LINUX, "manylinux": LINUX, "musllinux": LINUX, "macosx": MACOS}
+_FAMILIES = {family: platform for platform in PLATFORMS for family in platform.families}
 _IMPLEMENTATIONS = {"py": "cpython", "cp": "cpython", "pp": "pypy", "graalpy": "graalpy"}
 """By the start of an interpreter tag."""
 _TITLES = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
-_TRIPLET_CPUS = {"x86": "i386", "arm64": "aarch64", "armv7l": "arm", "ppc64": "powerpc64", "ppc64le": "powerpc64le"}
 _ONE_OF_A_SERIES = re.compile(r"py3\d+")
 """Later Pythons install such a wheel too, but projects that tag so publish one for each, which installers prefer."""
 _NEWEST_MINOR = 30
@@ -52,9 +44,8 @@ def parse_platform_tag(tag: str) -> PlatformTag | None:
         head, floor = "manylinux", LEGACY_MANYLINUX[head]
     elif versioned := re.fullmatch(r"(\d{1,3})_(\d{1,3})_(.+)", machine):
         floor, machine = (int(versioned[1]), int(versioned[2])), versioned[3]
-    if head not in _FAMILIES or machine not in _ARCHITECTURES:
-        return None
-    return PlatformTag(head, floor, _ARCHITECTURES[machine])
+    architectures = architectures_of(machine)
+    return PlatformTag(head, floor, architectures) if head in _FAMILIES and architectures else None
 
 
 class PythonBuild(NamedTuple):
@@ -87,6 +78,10 @@ class Target(NamedTuple):
     @property
     def platform(self) -> Platform:
         return _FAMILIES[self.family]
+
+    @property
+    def processor(self) -> Processor:
+        return PROCESSORS[self.arch]
 
     @property
     def machine(self) -> str:
@@ -122,7 +117,7 @@ class Target(NamedTuple):
 
     @property
     def bits(self) -> int:
-        return 32 if self.arch in ("x86", "armv7l") else 64
+        return self.processor.bits
 
     @property
     def version_info(self) -> tuple[int, int, int]:
@@ -148,9 +143,7 @@ class Target(NamedTuple):
 
     @property
     def _triplet(self) -> str:
-        cpu = _TRIPLET_CPUS.get(self.arch, self.arch)
-        if self.implementation == "pypy":
-            cpu = {"x86": "x86", "ppc64": "ppc_64", "ppc64le": "ppc_64"}.get(self.arch, cpu)
+        cpu = (self.implementation == "pypy" and self.processor.pypy_name) or self.processor.gnu_name
         # CPython learnt to tell musl from glibc in 3.11.
         musl = self.family == "musllinux" and self.implementation == "cpython" and self.python >= (3, 11)
         return f"{cpu}-linux-{'musl' if musl else 'gnu'}{'eabihf' * (cpu == 'arm')}"
@@ -166,7 +159,7 @@ class Target(NamedTuple):
             tag=self.tag,
             dashed_tag=self.tag.replace("_", "-"),
             machine=self.machine,
-            cpu=_TRIPLET_CPUS.get(self.arch, self.arch),
+            cpu=self.processor.gnu_name,
             soabi=f"cpython-{self.abi[2:]}" if cpython else self.abi.replace("_", "-"),
             triplet=self._triplet,
         )

@@ -10,11 +10,11 @@ from packaging.tags import Tag
 from wheelcheck.errors import UsageError
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Build, Port, PythonTag
+from wheelcheck.processors import architectures_of
 
 _IDENTIFIER = re.compile(r"(cp|pp|gp)3(\d{1,2})(t?|_\d+)-([a-z]\w+)")
 _INTERPRETER = re.compile(r"([a-z]+?)3(\d{0,2})")
 _SPELLINGS = {"graalpy": "gp", "pyemscripten": "pyodide"}
-_FAT = {"universal2": ("x86_64", "arm64"), **dict.fromkeys(("intel", "universal", "fat64"), ("x86_64",))}
 
 
 def build_of(wheel: WheelDistribution) -> Build:
@@ -47,7 +47,8 @@ def parse_identifier(identifier: str) -> tuple[PythonTag, Port]:
 
 def thin_ports(port: Port) -> tuple[Port, ...]:
     """One for each architecture."""
-    return tuple(Port(port.family, machine) for machine in _FAT.get(port.machine, (port.machine,)))
+    machines = architectures_of(port.machine) if port.family == "macosx" else ()
+    return tuple(Port(port.family, machine) for machine in machines) or (port,)
 
 
 def runs(offered: PythonTag, wanted: PythonTag) -> bool:

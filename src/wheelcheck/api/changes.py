@@ -19,9 +19,8 @@ from wheelcheck.quantities import counted
 from wheelcheck.resolve.urls import without_user
 from wheelcheck.rules import Examination
 from wheelcheck.rules.requires import requires_of
-from wheelcheck.systems.names import unhashed
+from wheelcheck.systems.names import untagged
 
-_PYTHON_TAG = re.compile(r"\.(cp\d+t?-|cpython-|pypy|graalpy|abi3)[^.]*")
 # libz.so.1.3, libz.1.3.dylib, libpng16-16.dll, libopenblasp-r0.3.27.so
 _VERSION = re.compile(r"(?:(?<=\.so)\.|[-.]r?)(\d+(?:\.\d+)*)(?=$|\.(?:so|dylib|dll)\b)")
 
@@ -106,13 +105,9 @@ def _requirements(wheel: WheelDistribution) -> dict[str, str]:
     return {name: " | ".join(sorted(lines)) for name, lines in found.items()}
 
 
-def _plain(name: str) -> str:
-    return _PYTHON_TAG.sub("", unhashed(name))
-
-
 def _stem(file: File) -> str:
     """Its name whichever tool vendored it, and whichever version it is."""
-    return _VERSION.sub("", _plain(file.name))
+    return _VERSION.sub("", untagged(file.name))
 
 
 def _libraries(old: Side, new: Side) -> Iterator[Change]:
@@ -131,7 +126,7 @@ def _shipped(side: Side) -> dict[str, str]:
     """The version in each one's name, by stem."""
     versions: dict[str, set[str]] = {}
     for file in (file for machine in side.machines for file in machine.own_binaries):
-        versions.setdefault(_stem(file), set()).update(_VERSION.findall(_plain(file.name))[:1])
+        versions.setdefault(_stem(file), set()).update(_VERSION.findall(untagged(file.name))[:1])
     return {stem: " and ".join(sorted(found)) for stem, found in versions.items()}
 
 
@@ -141,7 +136,7 @@ def _needed(side: Side) -> dict[str, str]:
     needed = (by_id[need.library] for need in graph.needs if by_id[need.importer].origin == "wheel")
     projects = {str(other): other.name for machine in side.machines for other in machine.distributions}
     return {
-        _plain(k.name): f"from {projects[k.provider]}" if k.origin == "dependency" and k.provider else k.origin
+        untagged(k.name): f"from {projects[k.provider]}" if k.origin == "dependency" and k.provider else k.origin
         for k in needed
         if k.origin != "wheel"
     }
@@ -152,7 +147,7 @@ def _removed_exports(before: Machine, after: Machine) -> Iterator[Change]:
     shared = Counter(map(_stem, before.own_binaries)) | Counter(map(_stem, after.own_binaries))
 
     def key(file: File) -> tuple[str, str]:
-        return (file.relative.rpartition("/")[0], _plain(file.name)) if shared[_stem(file)] > 1 else ("", _stem(file))
+        return (file.relative.rpartition("/")[0], untagged(file.name)) if shared[_stem(file)] > 1 else ("", _stem(file))
 
     heirs = {key(file): file for file in after.own_binaries}
     for file in before.own_binaries:

@@ -6,11 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
+from wheelcheck.api.baseline import Baseline
 from wheelcheck.api.batch import Batch, Subject, Targets, open_batch
 from wheelcheck.api.builds import build_of, runs, thin_ports
 from wheelcheck.api.changes import Side, changes_between
 from wheelcheck.api.places import targets_of
-from wheelcheck.api.policy import Baseline, Gate
+from wheelcheck.api.policy import Gate
 from wheelcheck.api.resources import Resources
 from wheelcheck.api.verdicts import conclude, each, systems_of, unmodelled
 from wheelcheck.machine.distribution import WheelDistribution

@@ -9,11 +9,11 @@ from packaging.tags import Tag
 from wheelcheck.api.resources import Resources
 from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.machine import binaries_of
-from wheelcheck.platforms import LINUX, MACOS, PLATFORMS, WINDOWS
+from wheelcheck.platforms import PLATFORMS
 from wheelcheck.systems.tags import tag_for
 from wheelcheck.target import Target, targets_for
 
-_COMMONEST_TAG = {LINUX: "linux_x86_64", WINDOWS: "win_amd64", MACOS: "macosx_11_0_arm64"}
+_COMMONEST_TAG = {platform: platform.commonest_tag for platform in PLATFORMS}
 
 
 def targets_of(

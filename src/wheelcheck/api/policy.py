@@ -2,72 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import canonicalize_name
-
 from wheelcheck import codes
-from wheelcheck.errors import InputError, UsageError
+from wheelcheck.api.baseline import Baseline
+from wheelcheck.errors import UsageError
 from wheelcheck.model import Finding
 from wheelcheck.options import Policy
 from wheelcheck.platforms import PLATFORMS, WINDOWS
 from wheelcheck.rules import ordered
-from wheelcheck.storage import read_text
-from wheelcheck.systems.names import leaf, unhashed
+from wheelcheck.systems.names import leaf
 
-_VERSIONS = re.compile(r"\.(cp\d+t?-|cpython-|abi3)[^.]*|[-_.]v?\d+(?=[-_.]|$)")
-# Their `library` is a GPU or a build, whose number is all that tells it from the next.
-_ABOUT_A_PROMISE = ("missing-gpu-code", "missing-wheel")
 _ONLY_ON_WINDOWS = ("needs-redistributable", "debug-runtime", "optional-windows-feature", "old-runtime")
-
-
-def identity(code: str, library: str | None, binary: str | None) -> tuple[str, str]:
-    """What makes a finding the same in another release: no hash, version or Python tag is part of it."""
-    if code in _ABOUT_A_PROMISE:
-        return code, library or ""
-    return code, _VERSIONS.sub("", unhashed(library or binary or ""))
-
-
-class Baseline:
-    """The findings that are known already."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[str, str, str], list[tuple[str, frozenset[str]]]] = {}
-
-    @classmethod
-    def read(cls, path: Path) -> Baseline:
-        import json
-
-        baseline = cls()
-        try:
-            report = json.loads(read_text(path))
-            for row in report.get("findings", ()):
-                baseline.add("", row)
-            for target in report["targets"]:
-                project = target.get("name") or re.split(r"-\d", leaf(target["path"]))[0]
-                for row in target["findings"]:
-                    baseline.add(project, row)
-        except (ValueError, RecursionError) as error:
-            raise InputError(path, f"is not JSON: {error}") from None
-        except (LookupError, TypeError, AttributeError):
-            raise InputError(path, "is not a report made by `wheelcheck audit --format json`") from None
-        return baseline
-
-    def add(self, project: str, row: dict[str, Any]) -> None:
-        key = canonicalize_name(project), *identity(row["code"], row.get("library"), row.get("binary"))
-        self._known.setdefault(key, []).append((row["severity"], frozenset(row.get("symbols") or ())))
-
-    def covers(self, project: str, finding: Finding) -> bool:
-        """A warning that has become an error is new, and so is another missing symbol."""
-        known = self._known.get((project, *identity(finding.code, finding.library, finding.binary)), ())
-        return any(
-            level in ("error", finding.severity) and symbols.issuperset(finding.symbols) for level, symbols in known
-        )
 
 
 class _Rules:

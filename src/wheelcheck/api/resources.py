@@ -82,15 +82,10 @@ class Resources:
 
     def _check_sources(self) -> None:
         options = self.options
+        indexes = options.index_url or options.extra_index_url or options.index_for
         if options.constraint or options.with_ or options.lock or options.env:
             self.resolver.installed  # noqa: B018
-        elif (
-            options.find_links
-            or options.index_url
-            or options.extra_index_url
-            or options.index_for
-            or options.exclude_newer
-        ):
+        elif indexes or options.find_links or options.exclude_newer:
             self.catalog  # noqa: B018
 
     def __exit__(self, *error: object) -> None:

@@ -10,8 +10,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from wheelcheck.api.baseline import identity
 from wheelcheck.api.batch import Batch
-from wheelcheck.api.policy import identity
 from wheelcheck.api.resources import Resources
 from wheelcheck.binary.pe import PortableExecutable
 from wheelcheck.errors import WheelcheckError
@@ -144,17 +144,11 @@ class _View:
                 self._wanted[_key(entry.library)] = self._wanted.get(_key(entry.library), ()) + entry.symbols
 
     def of(self, holding: _Holding) -> Hashable:
-        return frozenset(
-            (
-                file.basename.lower(),
-                loaded,
-                file in self._copies,
-                _checksum(file) in self._checksums,
-                self._traits(file, key),
-            )
-            for key in self.keys & holding.keys()
-            for file, loaded in holding[key].items()
-        )
+        shared = ((key, *entry) for key in self.keys & holding.keys() for entry in holding[key].items())
+        return frozenset((loaded, self._identity(file), self._traits(file, key)) for key, file, loaded in shared)
+
+    def _identity(self, file: File) -> Hashable:
+        return file.basename.lower(), file in self._copies, _checksum(file) in self._checksums
 
     def _traits(self, file: File, key: str) -> Hashable:
         binary = self._machine.binary(file)

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from wheelcheck.api.baseline import identity
 from wheelcheck.api.batch import Batch
-from wheelcheck.api.policy import identity
 from wheelcheck.api.resources import Resources
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import binaries_of

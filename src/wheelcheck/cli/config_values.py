@@ -6,8 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from wheelcheck.codes import did_you_mean
-from wheelcheck.errors import InputError
+from wheelcheck.errors import InputError, did_you_mean
 from wheelcheck.options import Environment, Policy
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.options.table import SYSTEMS, TABLE, Option, Shape, key_of, options_of

@@ -19,7 +19,7 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.names import leaf, unhashed
 from wheelcheck.systems.python_abi import PREFIXES
-from wheelcheck.systems.windows import SYSTEM32, WINDOWS, WindowsSystem
+from wheelcheck.systems.windows import SYSTEM32, SYSTEM_ROOT, WindowsSystem
 
 _NO_IMPORTS = 0x1 | 0x2 | 0x20 | 0x40
 _ALTERED, _LOAD_DIR, _APPLICATION, _USER, _SYSTEM32, _DEFAULT = 0x8, 0x100, 0x200, 0x400, 0x800, 0x1000
@@ -81,7 +81,7 @@ class WindowsWalk(Walk[PortableExecutable]):
         if self._is_legacy(flags):
             yield (self._top if flags & _ALTERED and self._top else process.application), CERTAIN
             yield from process.dll_directory.items()
-            yield from ((SYSTEM32, CERTAIN), (WINDOWS, CERTAIN))
+            yield from ((SYSTEM32, CERTAIN), (SYSTEM_ROOT, CERTAIN))
             if not process.dll_directory:
                 yield process.working_folder, CERTAIN
             for folder in filter(None, process.environ.get("PATH", "").split(";")):
@@ -245,7 +245,11 @@ class WindowsProcess(Process):
 
     def system_has(self, path: str) -> bool:
         folder, name = ntpath.split(self.files.absolute(path))
-        standard = (SYSTEM32, WINDOWS, *(ntpath.join(self.files.base_prefix, part) for part in ("DLLs", "Lib", "libs")))
+        standard = (
+            SYSTEM32,
+            SYSTEM_ROOT,
+            *(ntpath.join(self.files.base_prefix, part) for part in ("DLLs", "Lib", "libs")),
+        )
         is_folder = self.files.key(path) in map(self.files.key, standard)
         return is_folder or self.supplied_in(folder, name.lower()) is not None
 

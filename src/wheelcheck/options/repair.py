@@ -1,15 +1,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
-from wheelcheck.options.table import PATH_SEPARATORS, Option, Options, Shape, StrPath, many, number, pairs, switch, text
+from wheelcheck.frozen import frozen
+from wheelcheck.options.table import (
+    PATH_SEPARATORS,
+    Options,
+    StrPath,
+    many,
+    number,
+    pairs,
+    switch,
+    text,
+    tristate,
+)
 
 split_list = partial(many, separators=PATH_SEPARATORS)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class RepairOptions(Options):
     """How wheels are repaired."""
 
@@ -76,15 +86,8 @@ class RepairOptions(Options):
         "macOS: the oldest release to serve. Default: MACOSX_DEPLOYMENT_TARGET, or what the binaries need.",
         envvar="MACOSX_DEPLOYMENT_TARGET",
     )
-    sanitize_rpaths: bool | None = field(
-        default=None,
-        metadata={
-            "option": Option(
-                Shape.SWITCH,
-                "Drop the build machine's run paths from every macOS binary, or from none. Default: from edited files.",
-                negatable=True,
-            )
-        },
+    sanitize_rpaths: bool | None = tristate(
+        "Drop the build machine's run paths from every macOS binary, or from none. Default: from edited files."
     )
     executable_path: StrPath | None = text(
         None, "DIR", "macOS: what @executable_path means on this machine. Default: Python's folder.", path=True

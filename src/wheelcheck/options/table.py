@@ -67,6 +67,10 @@ class Options:
     def __post_init__(self) -> None:
         if unknown := self.per_system.keys() - SYSTEMS:
             raise UsageError(f"per_system takes {', '.join(SYSTEMS)}, and not {', '.join(sorted(unknown))}")
+        for name, option in options_of(type(self)).items():
+            # A lone string is a sequence too, of its letters.
+            if option.shape is Shape.LIST and isinstance(value := getattr(self, name), str | os.PathLike):
+                object.__setattr__(self, name, (value,))
 
     def on(self, *systems: str) -> Self:
         """For a wheel of these systems. One that is for several, or for none, gets the general options."""
@@ -75,6 +79,11 @@ class Options:
 
 def switch(help: str, **details: Any) -> bool:
     return field(default=False, metadata={"option": Option(Shape.SWITCH, help, **details)})
+
+
+def tristate(help: str) -> bool | None:
+    """A switch with a flag --no-NAME too, which is None where neither is given."""
+    return field(default=None, metadata={"option": Option(Shape.SWITCH, help, negatable=True)})
 
 
 def number(default: T, help: str, **details: Any) -> T:

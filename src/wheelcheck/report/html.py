@@ -39,7 +39,7 @@ th { text-align: left; white-space: nowrap } tbody th { font-weight: normal }
 td.error { background: #f002; font-weight: bold } details section { margin-left: 1rem }
 """
 _CAPTION = (
-    "What loads what: blue is in this wheel, green in a dependency, and a red overview marks an error."
+    "What loads what: blue is in this wheel, green in a dependency, and a red outline marks an error."
     " System libraries, and arrows that a longer way implies, are left out."
 )
 

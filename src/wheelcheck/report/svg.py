@@ -53,18 +53,16 @@ def _boxes(target: TargetReport, graph: Graph) -> tuple[dict[str, _Box], dict[st
     for group in groups.values():
         for members in [group] if len(group) >= _GROUP_FROM else [[library] for library in group]:
             first = members[0]
-            name = leaf(first.name) if len(leaf(first.name)) <= _LONGEST else unhashed(first.name)
-            name = (
-                f"{len(members)} binaries"
-                if members[1:]
-                else name
-                if len(name) <= _LONGEST
-                else name[: _LONGEST - 3] + "..."
-            )
+            name = f"{len(members)} binaries" if members[1:] else _shortened(first.name)
             folder = first.name.rpartition("/")[0] if first.origin == "wheel" and not members[1:] else ""
             source = (folder or source_of(first, target))[-_LONGEST:]
             boxes[first.id] = _Box(members, name, source, leaf(first.name).lower() in blamed)
     return boxes, {node: edges[node] for node in boxes}
+
+
+def _shortened(name: str) -> str:
+    fitting = (form for form in (leaf(name), unhashed(name)) if len(form) <= _LONGEST)
+    return next(fitting, unhashed(name)[: _LONGEST - 3] + "...")
 
 
 def _acyclic_order(edges: dict[str, set[str]]) -> list[str]:
@@ -139,9 +137,8 @@ def draw(target: TargetReport) -> str:
         for following in sorted(steps[slot]):
             x2, y2, _ = places[following]
             start, bend = x if slot.lane else x + width, x2 - _GAP / 2
-            shapes.append(
-                f'<path d="M{start:.0f} {y} H{x + width:.0f} C{bend:.0f} {y} {bend:.0f} {y2} {x2:.0f} {y2}"/>'
-            )
+            curve = f"C{bend:.0f} {y} {bend:.0f} {y2} {x2:.0f} {y2}"
+            shapes.append(f'<path d="M{start:.0f} {y} H{x + width:.0f} {curve}"/>')
             if not following.lane:
                 shapes.append(f'<polygon points="{x2:.0f},{y2} {x2 - 7:.0f},{y2 - 4} {x2 - 7:.0f},{y2 + 4}"/>')
     shapes += (_box(boxes[slot.node], *place) for slot, place in places.items() if not slot.lane)

@@ -60,11 +60,8 @@ def _release(overview: Overview, paint: Painter, verbosity: int) -> Iterator[str
         yield from ("", paint("strong", heading)) if shown and heading else ()
         yield from (line for card in shown for line in ("", *_card(card, paint)))
     if verbosity >= 0:
-        yield from (
-            "",
-            *map(printable, overview.changes),
-            *(paint("faint", f"note: {note}") for note in overview.notes),
-        )
+        yield from ("", *map(printable, overview.changes))
+        yield from (paint("faint", f"note: {note}") for note in overview.notes)
 
 
 def grid_lines(grid: Grid, paint: Painter) -> Iterator[str]:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from wheelcheck.model import Edge, Graph, Library, Report, TargetReport
+from wheelcheck.platforms import PLATFORMS
 from wheelcheck.quantities import some_of
 from wheelcheck.report.common import company, printable, title
 from wheelcheck.report.text import Painter, line_start
 from wheelcheck.systems.names import leaf, unhashed
 
 _MAX_CHAINS = 20
-_SYSTEMS = {"windows": "Windows", "linux": "Linux", "macos": "macOS"}
+_SYSTEMS = {platform.name: platform.title for platform in PLATFORMS}
 
 
 def source_of(library: Library, target: TargetReport) -> str:
@@ -96,16 +97,7 @@ class _Tree:
         return children
 
     def why(self, name: str) -> Iterator[str]:
-        parents: dict[str, str | None] = {library.id: None for library in self._graph.libraries if library.root}
-        needed = {need.library for need in self._graph.needs}
-        queue = [node for node in parents if node not in needed] or list(parents)
-        reached: dict[str, str | None] = dict.fromkeys(queue)
-        for node in queue:
-            for need in self._needs.get(node, ()):
-                if need.library not in reached:
-                    reached[need.library] = node
-                    queue.append(need.library)
-        found = matching(self._graph, name)
+        importers, found = self._nearest_importers(), matching(self._graph, name)
         if not found:
             yield f"nothing here loads {printable(name)}"
         for library in found:
@@ -114,14 +106,27 @@ class _Tree:
                 yield "  loaded directly"
             needs = [need for need in self._graph.needs if need.library == library.id]
             for need in needs[:_MAX_CHAINS]:
-                chain, step = [library.name], need.importer
-                while True:
-                    chain.insert(0, self._libraries[step].name)
-                    if (parent := reached.get(step)) is None:
-                        break
-                    step = parent
-                yield "  " + printable(" -> ".join(chain))
+                yield "  " + printable(" -> ".join((*self._chain(need.importer, importers), library.name)))
                 for place in need.searched or ["no search: it was loaded already, or the system's copy always wins"]:
                     yield self._paint("faint", f"      {'searched ' * bool(need.searched)}{place}")
             if needs[_MAX_CHAINS:]:
                 yield f"  and {len(needs) - _MAX_CHAINS} more importers"
+
+    def _nearest_importers(self) -> dict[str, str | None]:
+        """For each library, the one before it on a shortest way from a root."""
+        roots = [library.id for library in self._graph.libraries if library.root]
+        needed = {need.library for need in self._graph.needs}
+        queue = [node for node in roots if node not in needed] or roots
+        importers: dict[str, str | None] = dict.fromkeys(queue)
+        for node in queue:
+            for need in self._needs.get(node, ()):
+                if need.library not in importers:
+                    importers[need.library] = node
+                    queue.append(need.library)
+        return importers
+
+    def _chain(self, last: str, importers: Mapping[str, str | None]) -> list[str]:
+        chain = [last]
+        while (importer := importers.get(chain[-1])) is not None:
+            chain.append(importer)
+        return [self._libraries[node].name for node in reversed(chain)]

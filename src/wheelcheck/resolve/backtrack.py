@@ -11,15 +11,15 @@ from resolvelib.resolvers import Resolution
 from resolvelib.structs import RequirementInformation
 
 from wheelcheck.resolve.chooser import Chooser, Priority, priority
-from wheelcheck.resolve.needs import Candidate, Need, identify
+from wheelcheck.resolve.needs import Candidate, Demand, Need, identify
 
 MAX_ROUNDS = 20_000
 _Information = RequirementInformation[Need, Candidate]
 
 
 class Conflict(NamedTuple):
-    causes: Sequence[tuple[Need, Candidate | None]]
-    """The needs that cannot all be met, each with who has it. Empty if the search gave up."""
+    causes: Sequence[Demand]
+    """Those that cannot all be met. Empty if the search gave up."""
 
 
 class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):

@@ -1,4 +1,4 @@
-"""The questions that a search for one target's dependencies asks, answered as pip would."""
+"""The questions that a search for one target's dependencies asks."""
 
 from __future__ import annotations
 

@@ -31,17 +31,8 @@ _SHORT = {
     "-i": "index-url",
     "-C": "config-settings",
 }
-_WITH_VALUE = (
-    *_SHORT.values(),
-    "extra-index-url",
-    "trusted-host",
-    "hash",
-    "no-binary",
-    "only-binary",
-    "use-feature",
-    "all-releases",
-    "only-final",
-)
+_BY_PROJECT = ("no-binary", "only-binary", "all-releases", "only-final")
+_WITH_VALUE = (*_SHORT.values(), *_BY_PROJECT, "extra-index-url", "trusted-host", "hash", "use-feature")
 _SWITCHES = ("no-index", "pre", "prefer-binary", "require-hashes", "no-require-hashes")
 _WITHOUT_EFFECT = ("no-require-hashes", "config-settings", "use-feature")
 """Nothing is built."""

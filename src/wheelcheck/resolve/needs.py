@@ -54,6 +54,10 @@ class Candidate:
         """The direct reference that it comes from."""
 
 
+Demand = tuple[Need, Candidate | None]
+"""A need, and who has it. None stands for the user."""
+
+
 def identify(item: Need | Candidate) -> str:
     """A project with extras is resolved as another one, which requires the plain project."""
     return f"{item.name}[{','.join(sorted(item.extras))}]" if item.extras else item.name

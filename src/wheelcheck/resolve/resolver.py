@@ -22,15 +22,14 @@ from wheelcheck.resolve.catalog import Catalog
 from wheelcheck.resolve.chooser import Chooser
 from wheelcheck.resolve.finder import CandidateFinder, SearchTerms
 from wheelcheck.resolve.greedy import first_choices
-from wheelcheck.resolve.needs import Candidate, Need, by_name, needs_of, version_of
+from wheelcheck.resolve.needs import Candidate, Demand, Need, by_name, needs_of, version_of
 from wheelcheck.resolve.remarks import Remark, Unhonoured
+from wheelcheck.resolve.unresolved import source_only, unmet
 from wheelcheck.target import Target
 
 if TYPE_CHECKING:
     from wheelcheck.host.installed import InstalledDistribution
     from wheelcheck.resolve.lock import Lock
-
-_Cause = tuple[Need, Candidate | None]
 
 
 class Resolution(NamedTuple):
@@ -112,9 +111,8 @@ class Resolver:
         )
         also = (reduce(and_, needs) for needs in by_name(needs_of(self._additions.requirements, target)).values())
         overrides = {need.name: need for need in (*also, *pins) if need.specifier or need.url}
-        return Chooser(
-            CandidateFinder(self._catalog.opener, target, terms), target, overrides, follow=not options.no_deps
-        )
+        finder = CandidateFinder(self._catalog.opener, target, terms)
+        return Chooser(finder, target, overrides, follow=not options.no_deps)
 
     def resolve(
         self,
@@ -129,27 +127,23 @@ class Resolver:
         roots += (Need(wheel.name, SpecifierSet()) for wheel in self._additions.wheels)
         roots += needs_of(self._additions.requirements, target)
         hopeless = _hopeless(chooser, roots[0])
-        unresolved = [_explain(name, causes, chooser.finder, target) for name, causes in hopeless.items()]
+        unresolved = [unmet(name, causes, chooser.finder, target) for name, causes in hopeless.items()]
         for name in hopeless:
             chooser.abandon(name)
         while not isinstance(chosen := _search(chooser, roots, subject), list):
             name = next((need.name for need, _ in chosen if need.name != subject.name), subject.name)
-            unresolved.append(_explain(name, chosen, chooser.finder, target))
+            unresolved.append(unmet(name, chosen, chooser.finder, target))
             if not chooser.abandon(name):
                 raise InputError(subject.filename, unresolved[-1].reason)
-        for parent in (None, *chosen):
-            for need in chooser.source_only.get(parent, ()):
-                reason = f"{need} must be built from source: it has no wheel for {_describe(target)}"
-                unresolved.append(Unresolved(need.name, reason, has_source=True))
+        unresolved += (source_only(need, target) for c in (None, *chosen) for need in chooser.source_only.get(c, ()))
         declared = {need.name for c in chosen if c.name == subject.name for need in chooser.stated_needs(c)}
         taken = sorted((c for c in chosen if c.name != subject.name and not c.extras), key=lambda c: c.name)
         wanted = by_name([*chooser.effective(roots, None), *(n for c in chosen for n in chooser.dependencies(c))])
         open_to_source = () if self._catalog.settings.prefer_binary else taken
         newer = filter(None, (chooser.finder.newer_source(c, wanted[c.name]) for c in open_to_source))
         remarks: tuple[Remark, ...] = (*chooser.finder.passed_over, *newer)
-        return Resolution(
-            tuple(map(chooser.finder.open, taken)), frozenset(declared), tuple(dict.fromkeys(unresolved)), remarks
-        )
+        distributions = tuple(map(chooser.finder.open, taken))
+        return Resolution(distributions, frozenset(declared), tuple(dict.fromkeys(unresolved)), remarks)
 
     def versions(
         self, subject: Distribution, target: Target, siblings: Sequence[WheelDistribution], name: str
@@ -163,11 +157,11 @@ class Resolver:
         return [unique[version] for version in sorted(unique, reverse=True)]
 
 
-def _hopeless(chooser: Chooser, root: Need) -> dict[str, list[_Cause]]:
+def _hopeless(chooser: Chooser, root: Need) -> dict[str, list[Demand]]:
     """Needs that nothing satisfies, of candidates that have no alternative. Each would cost a search of its own."""
     finder = chooser.finder
     forced = [next(finder.candidates([root]))]
-    seen, found = set(forced), dict[str, list[_Cause]]()
+    seen, found = set(forced), dict[str, list[Demand]]()
     for parent in forced:
         for need in chooser.dependencies(parent):
             if (first := next(finder.candidates([need]), None)) is None:
@@ -178,7 +172,7 @@ def _hopeless(chooser: Chooser, root: Need) -> dict[str, list[_Cause]]:
     return found
 
 
-def _search(chooser: Chooser, roots: Sequence[Need], subject: Distribution) -> list[Candidate] | tuple[_Cause, ...]:
+def _search(chooser: Chooser, roots: Sequence[Need], subject: Distribution) -> list[Candidate] | tuple[Demand, ...]:
     """What to install, or else the needs that cannot all be met."""
     needs = chooser.effective(roots, None)
     if (chosen := first_choices(chooser, needs)) is not None:
@@ -190,25 +184,3 @@ def _search(chooser: Chooser, roots: Sequence[Need], subject: Distribution) -> l
     if not found.causes:
         raise InputError(subject.filename, "its requirements take too long to resolve; pin some with -c")
     return tuple(found.causes)
-
-
-def _explain(name: str, causes: Iterable[_Cause], finder: CandidateFinder, target: Target) -> Unresolved:
-    pairs = [(need, parent) for need, parent in causes if need.name == name]
-    asks = dict.fromkeys(f"{f'{by.name} {by.version}' if by else '--with'} requires {need}" for need, by in pairs)
-    constraints = finder.terms.constraints.get(name, ())
-    limits = "".join(f"; a constraint says {constraint}" for constraint in constraints)
-    url = next((need.url for need in (*(need for need, _ in pairs), *constraints) if need.url), None)
-    offers, installable = finder.offers(name, url), installable_on(target)
-    versions = [o.version for o in offers if o.version and installable.rank(o.tags)]
-    if not offers:
-        found = f"no source offers {name}"
-    elif versions:
-        found = f"no version from {min(versions)} to {max(versions)} satisfies that on {_describe(target)}"
-    else:
-        tags = sorted({str(tag) for offer in offers for tag in offer.tags}, reverse=True)
-        found = f"no wheel of {name} fits {_describe(target)}" + (f" (there is {', '.join(tags[:3])})" if tags else "")
-    return Unresolved(name, f"{'; '.join(list(asks)[:4])}{limits}, and {found}")
-
-
-def _describe(target: Target) -> str:
-    return f"{target.abi} on {target.tag}"

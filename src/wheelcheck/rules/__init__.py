@@ -10,7 +10,7 @@ from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
 from wheelcheck.platforms import LINUX
-from wheelcheck.rules import neighbours, packaging
+from wheelcheck.rules import dependencies, files, neighbours, unseen
 from wheelcheck.rules.causes import causes_of
 from wheelcheck.systems.base import System
 
@@ -25,7 +25,8 @@ class Examination(NamedTuple):
 
 def judge(system: System, trace: Trace) -> tuple[Finding, ...]:
     machine, loading = system.machine, _of_loading(system, trace)
-    findings = [*loading, *packaging.check(machine, trace, loading), *neighbours.check(machine, trace, loading)]
+    findings = [*loading, *files.check(machine, loading), *unseen.check(machine), *dependencies.check(machine, trace)]
+    findings += neighbours.check(machine, trace, loading)
     if machine.target.platform is LINUX:
         from wheelcheck.rules import hardware
 

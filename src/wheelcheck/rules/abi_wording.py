@@ -16,8 +16,9 @@ from wheelcheck.quantities import some_of
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, and_others, dotted, name_of, who_needs
 from wheelcheck.systems.library_abis import library_abis
-from wheelcheck.systems.linux import SPARE_STATIC_TLS, highest_of_each_series, oldest_glibc
+from wheelcheck.systems.linux import SPARE_STATIC_TLS, oldest_glibc
 from wheelcheck.systems.macos import oldest_macos
+from wheelcheck.systems.manylinux import highest_of_each_series
 from wheelcheck.systems.python_abi import stable_since
 from wheelcheck.systems.windows import WindowsSystem
 from wheelcheck.target import PythonBuild
@@ -114,14 +115,17 @@ def _importers(cause: Cause, singular: str, plural: str) -> str:
     return and_others([name_of(cause, file) for file in files], singular, plural)
 
 
+def _limited_api(oldest: PythonBuild) -> str:
+    return f"define Py_LIMITED_API as 0x03{oldest.minor:02X}0000, and use only what that declares"
+
+
 def _lacked_by_python(cause: Cause) -> Words:
     target, details = cause.system.target, (incident.fault.detail for incident in cause.incidents)
     builds = sorted({build for detail in details if isinstance(detail, Pythons) for build in detail.builds})
     versions = [stable_since(symbol) for symbol in cause.symbols]
     advice = "build it with the headers of the Python that the tag names"
     if target.promised and not cause.first.owner:
-        oldest, fits = target.promised[0], builds[-1].minor + 1
-        advice = f"define Py_LIMITED_API as 0x03{oldest.minor:02X}0000, and use only what that declares"
+        advice, fits = _limited_api(target.promised[0]), builds[-1].minor + 1
         if all(versions):
             advice += f"; or tag the wheel cp3{fits}-abi3" if target.stable_abi else f"; or require Python 3.{fits}"
         else:
@@ -146,7 +150,7 @@ def _wrong_python(cause: Cause) -> Words:
 
 def _unstable_abi(cause: Cause) -> Words:
     oldest, versions = cause.system.target.promised[0], [stable_since(symbol) for symbol in cause.symbols]
-    advice = f"define Py_LIMITED_API as 0x03{oldest.minor:02X}0000, and use only what that declares"
+    advice = _limited_api(oldest)
     note = "every Python so far exports these, and a later one may not"
     if all(versions):
         joined = max(filter(None, versions))

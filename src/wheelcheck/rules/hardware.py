@@ -6,14 +6,12 @@ import re
 from collections.abc import Iterator
 
 from wheelcheck.binary.elf import Elf
-from wheelcheck.binary.elf_hardware import LARGEST_PAGE
 from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
 from wheelcheck.rules.phrases import and_others
 
-_LARGEST_PAGES = {"arm64": LARGEST_PAGE, "ppc64": LARGEST_PAGE, "ppc64le": LARGEST_PAGE, "loongarch64": 16 << 10}
 _INSTRUCTIONS = {2: "SSE4.2", 3: "AVX2", 4: "AVX-512"}
 _ONE_OF_SEVERAL = re.compile(r"(?i)avx|sse\d|[-_]fma|bmi2|64[-_]v[234]|(has|broad)well|(sky|ice|alder)lake|zen\d")
 """A build that is named for its processor is there to be chosen by other code."""
@@ -37,7 +35,7 @@ def demanding(machine: Machine, trace: Trace) -> dict[File, Elf]:
 
 
 def _page_size(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]:
-    largest = _LARGEST_PAGES.get(machine.target.arch, 0)
+    largest = machine.target.processor.largest_page
     # A file that fits no page at all is refused, and reported as that.
     unfit = sorted((f for f, b in binaries.items() if 0 < b.page_size < largest), key=lambda f: binaries[f].page_size)
     if unfit:

@@ -15,6 +15,7 @@ from wheelcheck.systems.names import is_openmp
 
 _CONSTEXPR_MUTEX = (14, 40)
 """Code from this toolset on crashes in std::mutex on any earlier msvcp140.dll."""
+_CRASH = "a crash in std::mutex, in another package, depending on the order of imports"
 
 
 def check(machine: Machine, trace: Trace, loading: Sequence[Finding]) -> Iterator[Finding]:
@@ -48,9 +49,7 @@ def _old_runtime(machine: Machine, loaded: list[File]) -> Iterator[Finding]:
                 library=file.basename,
                 provider=str(file.owner),
                 involves=(file.owner.name,),
-                details=(
-                    ("users see", "a crash in std::mutex, in another package, depending on the order of imports"),
-                ),
+                details=(("users see", _CRASH),),
             )
 
 

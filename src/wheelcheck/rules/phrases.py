@@ -36,6 +36,10 @@ def hint_for(remedy: Remedy, library: str = "") -> str:
     return ("; or " if "," in remedy.by_hand else ", or ").join(filter(None, (by_repair, remedy.by_hand)))
 
 
+def reinstall(project: str) -> str:
+    return f"reinstall it: pip install --force-reinstall --no-cache-dir --no-deps {project}"
+
+
 def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 

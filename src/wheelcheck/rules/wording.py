@@ -12,12 +12,10 @@ from wheelcheck.model import Mend, Remedy
 from wheelcheck.platforms import LINUX
 from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, who_needs
+from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, reinstall, who_needs
 from wheelcheck.systems.names import leaf
 
 _SYMBOLS_SHOWN = 5
-
-
 _UNSEEN = {
     Unseen.CONFINED: "the importer's DependentLoadFlags replace the search for its imports",
     Unseen.PROGRAM: "a program searches its own folder and Windows, and gets no help from Python",
@@ -147,7 +145,7 @@ def _corrupt(cause: Cause) -> Words:
         owner, message = first.fault.file.owner, f"{name_of(cause, first.fault.file)} {first.fault.detail.description}"
     hint = f"fetch {owner.filename} again; if it is published so, exclude that version and tell its authors"
     if cause.system.host:
-        hint = f"reinstall it: pip install --force-reinstall --no-cache-dir --no-deps {owner.name}"
+        hint = reinstall(owner.name)
     elif owner.name == cause.system.machine.subject.name:
         hint = "build the wheel again, from an intact copy of the file"
     importer = first.fault.importer

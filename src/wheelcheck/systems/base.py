@@ -22,7 +22,6 @@ class Supplied(NamedTuple):
 
 
 class System:
-    title: ClassVar[str]
     classes: ClassVar[Mapping[str, str]]
     """For "driver", "python", "runtime" (C and C++), "redistributable" and "debug": a regex for lower-case names."""
 
@@ -32,6 +31,7 @@ class System:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.target = machine.target
+        self.title = machine.target.platform.title
         self.host = machine.setup.host
         self._assumed = [pattern.lower() for pattern in machine.setup.assumed]
 

@@ -1,19 +1,18 @@
-"""What the manylinux and musllinux policies promise."""
+"""The libraries and symbols that a Linux machine supplies."""
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from wheelcheck.binary.base import Binary
 from wheelcheck.binary.elf import Elf
 from wheelcheck.model import Floor
 from wheelcheck.systems.base import Supplied, System
-from wheelcheck.systems.tables import DATA, table
-from wheelcheck.target import Target
+from wheelcheck.systems.manylinux import Manylinux, policy_floors, policy_of
+from wheelcheck.systems.tables import table
 
 _LOADER = re.compile(r"ld-linux[\w-]*\.so\.\d|ld64\.so\.\d|ld\.so\.1")
 MUSL = re.compile(r"libc\.so|(libc\.musl|ld-musl)-\w+\.so\.1")
@@ -63,66 +62,7 @@ def home_of(symbol: str, libraries: Collection[str], *, glibc: bool = True) -> H
     return None
 
 
-@cache
-def _policies() -> dict[int, Any]:
-    """By glibc's minor version."""
-    return {int(minor): policy for minor, policy in json.loads((DATA / "manylinux.json").read_bytes()).items()}
-
-
-def policy_floors(machine: str) -> list[int]:
-    return [minor for minor, policy in _policies().items() if _policy_machine(machine) in policy["newest"]]
-
-
-def _policy_machine(machine: str) -> str:
-    """ARMv6 has no policies of its own, and the symbol versions of ARMv7."""
-    return "armv7l" if machine == "armv6l" else machine
-
-
-@cache
-def _split(version: str) -> tuple[str, tuple[int, ...]]:
-    series, _, number = version.rpartition("_")
-    if not re.fullmatch(r"\d{1,9}(\.\d{1,9})*", number):
-        return version, ()
-    return series, tuple(map(int, number.split(".")))
-
-
-def highest_of_each_series(versions: Iterable[str]) -> list[str]:
-    return list({_split(version)[0]: version for version in sorted(versions, key=_split)}.values())
-
-
-class Manylinux:
-    """The libraries and symbol versions of one manylinux tag."""
-
-    def __init__(self, machine: str, minor: int | None) -> None:
-        floors = policy_floors(machine)
-        # A tag between two policies gets the later one's allowances, and its own glibc.
-        chosen = next((floor for floor in floors if minor is not None and floor >= minor), floors[-1])
-        self.libraries = {name for floor, policy in _policies().items() if floor <= chosen for name in policy["adds"]}
-        self.newest = dict(map(_split, _policies()[chosen]["newest"][_policy_machine(machine)].split()))
-        self._forbidden = {library: set(names.split()) for library, names in _policies()[chosen]["forbids"].items()}
-        self._open_ended = minor is None or minor > floors[-1]
-        if minor != chosen:
-            self.newest["GLIBC"] = (2, minor or 999)
-
-    def exceeds(self, version: str) -> bool:
-        series, number = _split(version)
-        if self._open_ended and series != "GLIBC":
-            return False
-        if series in self.newest:
-            return number > self.newest[series]
-        return series.startswith(("GLIBC_", "CXXABI", "GLIBCXX", "LIBATOMIC", "ZLIB"))
-
-    def forbidden(self, library: str, symbols: Iterable[str]) -> list[str]:
-        """Those of `symbols` that some systems of this policy leave out of the library, whatever their version."""
-        return sorted(self._forbidden[library].intersection(symbols)) if library in self._forbidden else []
-
-    def beyond(self, versions: Iterable[str]) -> list[str]:
-        """The highest version of each series that this policy does not promise."""
-        return highest_of_each_series(filter(self.exceeds, versions))
-
-
 class LinuxSystem(System):
-    title = "Linux"
     classes: ClassVar = {
         "driver": r"lib(cuda|nvcuvid|nvidia-[\w-]+|nvoptix|opencl|vulkan|ze_loader|amdhip64|hsa-runtime64)\.so[\d.]*",
         "runtime": r"lib(stdc\+\+|gcc_s|c\+\+(abi)?|gfortran|quadmath)\.so[\d.]*",
@@ -183,17 +123,15 @@ def oldest_glibc(machine: str, binaries: Sequence[Elf], known_needs: Iterable[st
     libraries = needed & system
     complete = all(map(_LOADER.fullmatch, needed - system - {binary.soname for binary in binaries}))
     versions = {*known_needs, *(PACKED_RELOCATIONS for binary in binaries if binary.packed_relocations)}
-    symbols = set()
+    symbols, unversioned = set[str](), set[str]()
     for binary in binaries:
         for library, names in binary.version_needs.items():
             versions.update(names if library in system or _LOADER.fullmatch(library) else ())
-        for name, version, library, _ in binary.undefined:
-            home = None if version or not complete else home_of(name, libraries)
-            if library in system:
-                symbols.add(name)
-            elif home and not any(other.has_export(name) for other in binaries):
-                symbols.add(name)
-                versions.add(home.version)
+        symbols.update(reference.name for reference in binary.undefined if reference.library in system)
+        unversioned.update(reference.name for reference in binary.undefined if complete and not reference.version)
+    for name, home in _left_to_the_system(unversioned, libraries, binaries).items():
+        symbols.add(name)
+        versions.add(home.version)
     known = policy_floors(machine)
     for minor in (*known, *range(known[-1] + 1, 100)):
         policy = Manylinux(machine, minor)
@@ -203,8 +141,12 @@ def oldest_glibc(machine: str, binaries: Sequence[Elf], known_needs: Iterable[st
     return None
 
 
-def policy_of(target: Target) -> Manylinux | None:
-    """None for musl, which has no symbol versions."""
-    if target.family == "musllinux":
-        return None
-    return Manylinux(target.machine, target.floor[1] if target.floor else None)
+def _left_to_the_system(names: Iterable[str], libraries: Collection[str], binaries: Sequence[Elf]) -> dict[str, Home]:
+    """Those that the system defines, and none of the binaries."""
+    homes = {name: home for name in names if (home := home_of(name, libraries))}
+    left = set(homes)
+    for binary in binaries:
+        if left:
+            # `exports` would keep a set of every name in memory.
+            left.difference_update(binary.export_names.split("\0"))
+    return {name: homes[name] for name in left}

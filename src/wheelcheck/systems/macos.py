@@ -88,7 +88,6 @@ def oldest_macos(binary: MachO) -> tuple[int, int] | None:
 
 
 class MacSystem(System):
-    title = "macOS"
     classes: ClassVar = {
         "driver": r"libcuda\.dylib",
         "runtime": r"lib(c\+\+(abi)?|stdc\+\+|gcc_s|gfortran|quadmath)[\d.]*\.dylib",

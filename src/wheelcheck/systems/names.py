@@ -3,6 +3,7 @@
 import re
 
 _HASHES = re.compile(r"(-[0-9a-f]{8,64})+(?=\.|$)")
+_PYTHON_TAG = re.compile(r"\.(cp\d+t?-|cpython-|pypy|graalpy|abi3)[^.]*")
 _OPENMP = re.compile(r"(lib)?(iomp5(md)?|omp(140)?|gomp(_64)?(-1)?|vcomp\d+)\.")
 
 
@@ -13,6 +14,11 @@ def leaf(name: str) -> str:
 def unhashed(name: str) -> str:
     """A library's name without what a repair tool added to it, in lower case."""
     return _HASHES.sub("", leaf(name).lower())
+
+
+def untagged(name: str) -> str:
+    """The same, and without the Python that an extension module is named for."""
+    return _PYTHON_TAG.sub("", unhashed(name))
 
 
 def is_openmp(name: str) -> bool:

@@ -16,7 +16,7 @@ from wheelcheck.target import Target
 from wheelcheck.wheelfile.metadata import Metadata
 
 SYSTEM32 = "C:\\Windows\\System32"
-WINDOWS = "C:\\Windows"
+SYSTEM_ROOT = "C:\\Windows"
 
 # KnownDLLs, what they import, and what python.exe has loaded before any wheel's code runs.
 _ALWAYS_THE_SYSTEMS = frozenset(
@@ -57,7 +57,6 @@ def _python_dll(target: Target) -> str:
 
 
 class WindowsSystem(System):
-    title = "Windows"
     classes: ClassVar = {
         "redistributable": rf"({_REDISTRIBUTABLE})\.dll",
         "runtime": rf"(?!vcomp)({_REDISTRIBUTABLE}|ucrtbase|(api|ext)-ms-.*)\.dll",

@@ -60,7 +60,7 @@ def _version_info(rt: Runtime) -> Value:
 
 sys.computed(
     platform=lambda rt: rt.target.platform.sys_platform,
-    byteorder=lambda rt: "big" if rt.target.arch in ("s390x", "ppc64") else "little",
+    byteorder=lambda rt: rt.target.processor.byte_order,
     version_info=_version_info,
     hexversion=lambda rt: int.from_bytes(bytes((*rt.target.version_info, 0xF0))),
     version=lambda rt: f"{rt.target.full_version} (main) [{rt.target.bits} bit ({rt.target.machine})]",

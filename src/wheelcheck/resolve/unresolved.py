@@ -1,0 +1,38 @@
+"""Why a requirement has no wheel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from wheelcheck.installable import installable_on
+from wheelcheck.machine.machine import Unresolved
+from wheelcheck.resolve.finder import CandidateFinder
+from wheelcheck.resolve.needs import Demand, Need
+from wheelcheck.target import Target
+
+
+def source_only(need: Need, target: Target) -> Unresolved:
+    reason = f"{need} must be built from source: it has no wheel for {_describe(target)}"
+    return Unresolved(need.name, reason, has_source=True)
+
+
+def unmet(name: str, causes: Iterable[Demand], finder: CandidateFinder, target: Target) -> Unresolved:
+    pairs = [(need, parent) for need, parent in causes if need.name == name]
+    asks = dict.fromkeys(f"{f'{by.name} {by.version}' if by else '--with'} requires {need}" for need, by in pairs)
+    constraints = finder.terms.constraints.get(name, ())
+    limits = "".join(f"; a constraint says {constraint}" for constraint in constraints)
+    url = next((need.url for need in (*(need for need, _ in pairs), *constraints) if need.url), None)
+    offers, installable = finder.offers(name, url), installable_on(target)
+    versions = [o.version for o in offers if o.version and installable.rank(o.tags)]
+    if not offers:
+        found = f"no source offers {name}"
+    elif versions:
+        found = f"no version from {min(versions)} to {max(versions)} satisfies that on {_describe(target)}"
+    else:
+        tags = sorted({str(tag) for offer in offers for tag in offer.tags}, reverse=True)
+        found = f"no wheel of {name} fits {_describe(target)}" + (f" (there is {', '.join(tags[:3])})" if tags else "")
+    return Unresolved(name, f"{'; '.join(list(asks)[:4])}{limits}, and {found}")
+
+
+def _describe(target: Target) -> str:
+    return f"{target.abi} on {target.tag}"
