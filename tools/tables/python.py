@@ -9,6 +9,7 @@ import abi3info
 import pefile
 
 from tools.tables.common import binary, write_groups
+from wheelcheck.systems.tables import by_python
 from wheelcheck.target import PythonBuild
 
 Lists = dict[tuple[str, PythonBuild], set[str]]
@@ -18,7 +19,10 @@ _FROZEN = {"__main__", "_frozen_importlib", "_frozen_importlib_external", "zipim
 
 
 def derive(installations: Path) -> None:
-    """`installations` holds a folder for each, of any name. Those for Linux must run here."""
+    """`installations` holds a folder for each, of any name. The tables keep the Pythons that are not among them.
+
+    Those for Linux must run here, and one for macOS needs Linux's of its version beside it.
+    """
     symbols: Lists = defaultdict(set)
     modules: Lists = defaultdict(set)
     prefixes = sorted(filter(Path.is_dir, installations.iterdir()))
@@ -32,6 +36,7 @@ def derive(installations: Path) -> None:
             symbols["python3.dll", build] |= binary(forwarder).exports
         if not build.free_threaded:
             modules[system, build] |= _modules(system, prefix, program, build, programs)
+    symbols, modules = _listed("python.txt") | symbols, _listed("stdlib.txt") | modules
     for build in sorted(build for system, build in modules if system == "linux"):
         for system in ("windows", "macos"):
             if (system, build) not in modules:
@@ -79,6 +84,12 @@ def _built_into_dll(path: Path) -> set[str]:
         names.add(dll.get_string_at_rva(name - base).decode())
         row += 16
     return names
+
+
+def _listed(name: str) -> Lists:
+    """What a table holds today."""
+    known = by_python(name)
+    return {(source, build): set(known.of(source, build)) for source in known.sources for build in known.builds(source)}
 
 
 def _grouped(lists: Lists) -> dict[str, set[str]]:

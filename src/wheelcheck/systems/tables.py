@@ -26,6 +26,7 @@ class ByPython:
         for heading, names in groups.items():
             for source, _, builds in (part.partition(":") for part in heading.split()):
                 self._groups.setdefault(source, []).append((builds.split(","), names))
+        self.sources = tuple(self._groups)
 
     def of(self, source: str, build: PythonBuild) -> frozenset[str]:
         """Empty for a Python that the table does not hold."""
@@ -35,10 +36,12 @@ class ByPython:
             self._merged[source, build] = frozenset().union(*groups)
         return self._merged[source, build]
 
-    def nearest(self, source: str, build: PythonBuild) -> frozenset[str]:
+    def builds(self, source: str) -> list[PythonBuild]:
         words = {word for builds, _ in self._groups[source] for word in builds}
-        builds = sorted(PythonBuild(int(word.rstrip("t")), word.endswith("t")) for word in words)
-        return self.of(source, min(builds, key=lambda other: abs(other.minor - build.minor)))
+        return sorted(PythonBuild(int(word.rstrip("t")), word.endswith("t")) for word in words)
+
+    def nearest(self, source: str, build: PythonBuild) -> frozenset[str]:
+        return self.of(source, min(self.builds(source), key=lambda other: abs(other.minor - build.minor)))
 
 
 @cache
