@@ -95,7 +95,7 @@ class LinuxSystem(System):
 
     def is_promised_later(self, name: str) -> bool:
         """Whether the newest policy has this library."""
-        return bool(self.policy and not self.host and any(name in policy["adds"] for policy in _policies().values()))
+        return bool(self.policy and not self.host and name in Manylinux(self.target.machine, None).libraries)
 
     def in_default_folders(self, name: str) -> Supplied | None:
         if self.host and self.host.system_libraries is not None and name in self.host.system_libraries:
