@@ -166,6 +166,9 @@ def test_a_library_that_is_loaded_on_first_use(project, name):
     files = {"app/__init__.py": f"{HEAD}PATH = HERE + '/win/core.dll'\n{LAZY[name]}", "app/plugin.dll": codec()}
     assert project.verdict(project.wheel(files | {"app/win/core.dll": core()}, tag=DLLS_ONLY)) == []
     assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["error missing-library core.dll"]
+    files["app/arm/core.dll"] = core(platform="win_arm64")
+    wheel = project.wheel(files, tag="py3-none-any")
+    assert [line.split()[0] for line in project.verdict(wheel, platform=["win_amd64"])] == ["error"]
 
 
 def test_a_backend_that_is_left_out_beside_one_that_loads_is_unproven(project):

@@ -161,6 +161,6 @@ def _absent_counts(system: System, load: Load, occasion: Occasion) -> bool:
     if not occasion.speculative:
         return not occasion.optional or shipped or (for_this_platform and (in_package or not machine.target.portable))
     if shipped:
-        return not occasion.speculative.startswith("_")
+        return not occasion.speculative.startswith("_") or (alone and in_package)
     beside_others = in_package and files.is_folder(files.paths.dirname(request.name)) and not occasion.has_extensions
     return for_this_platform and (emptied or beside_others or (alone and in_package))
