@@ -1,0 +1,37 @@
+"""A new finding, processor or system is entered in every table that needs it."""
+
+import pytest
+from packaging.tags import Tag
+
+from wheelcheck.codes import CODES
+from wheelcheck.installable import installable_on
+from wheelcheck.loader.faults import Kind
+from wheelcheck.platforms import PLATFORMS
+from wheelcheck.processors import PROCESSORS
+from wheelcheck.rules.kinds import ERRORS, WARNINGS
+from wheelcheck.systems.manylinux import policy_floors
+from wheelcheck.systems.tables import by_python
+from wheelcheck.target import targets_for
+
+
+def test_every_kind_of_fault_has_a_code():
+    codes = ERRORS | WARNINGS
+    assert set(Kind) - codes.keys() == {Kind.ABSENT}
+    assert set(codes.values()) <= CODES.keys()
+
+
+@pytest.mark.parametrize("arch", PROCESSORS)
+def test_every_processor_has_a_manylinux_policy(arch):
+    (target,) = targets_for([Tag("cp312", "cp312", f"linux_{PROCESSORS[arch].spellings[0]}")])
+    assert target.arch == arch
+    assert policy_floors(target.machine)
+
+
+@pytest.mark.parametrize("platform", PLATFORMS, ids=lambda platform: platform.name)
+def test_every_system_has_tags_and_tables(platform):
+    tags = [Tag("cp313", "cp313", platform.commonest_tag)]
+    (target,) = targets_for(tags)
+    assert target.platform is platform
+    assert installable_on(target).rank(tags)
+    assert "os" in by_python("stdlib.txt").of(platform.name, target.build)
+    assert "PyList_New" in by_python("python.txt").of(platform.name, target.build)
