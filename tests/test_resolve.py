@@ -193,6 +193,15 @@ def test_a_version_that_pip_refuses_is_passed_over(project, packages):
     assert [note.partition(" was passed over")[0] for note in target.notes] == ["b 5.0", "b 4.0"]
 
 
+def test_a_dependency_that_requires_another_version_of_the_wheel_is_passed_over(project):
+    project.dependency({}, "a", version="1.0", requires=["App>=1", "app>5; os_name == 'posix'"])
+    project.dependency({}, "a", version="2.0", requires=["app>5"])
+    assert chosen(project, "a") == {"a": "1.0"}
+    target = project.audit(project.wheel(SOUND, requires=["a>1"]))
+    assert [finding.code for finding in target.findings] == ["unresolvable-dependency"]
+    assert target.notes == ("a 2.0 was passed over, as pip does: its METADATA requires app>5",)
+
+
 def test_a_newer_release_that_pip_would_build_is_mentioned(project, packages):
     for version in ("3.0", "3.5", "4.0", "5.0rc1"):
         (project.deps / f"b-{version}.tar.gz").touch()

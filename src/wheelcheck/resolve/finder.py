@@ -1,4 +1,4 @@
-"""The wheels that could satisfy some needs on one target, in the order in which pip would try them."""
+"""The wheels that could satisfy some needs on one target, the best first."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from packaging.version import InvalidVersion, Version
 from wheelcheck.installable import Rank, installable_on
 from wheelcheck.machine.distribution import Distribution
 from wheelcheck.resolve.ladder import Ladder
-from wheelcheck.resolve.needs import Candidate, Need, version_of
+from wheelcheck.resolve.needs import Candidate, Need, needs_of, version_of
 from wheelcheck.resolve.offer import Download, Offer, download_at, parse_offer
 from wheelcheck.resolve.opener import Opener
 from wheelcheck.resolve.remarks import NewerSource, PassedOver
@@ -24,8 +24,9 @@ from wheelcheck.wheelfile.metadata import Metadata, python_allowed
 
 
 class SearchTerms(NamedTuple):
+    subject: Distribution
     fixed: Mapping[str, Distribution]
-    """Installed whatever is required of them."""
+    """Installed whatever is required of them: the subject, and the wheels of --with."""
     preferred: Callable[[str], Iterable[Distribution]]
     offers: Callable[[str], list[Offer]]
     constraints: Mapping[str, Sequence[Need]]
@@ -109,9 +110,17 @@ class CandidateFinder:
         return python_allowed(requires_python, self._target.full_version)
 
     def _valid(self, wanted: Need, version: Version, metadata: Metadata) -> bool:
-        if flaw := _flaw(metadata, wanted.name, version):
+        if flaw := _flaw(metadata, wanted.name, version) or self._against_subject(metadata, wanted.extras):
             self.passed_over[PassedOver(wanted.name, version, flaw)] = None
         return not flaw
+
+    def _against_subject(self, metadata: Metadata, extras: frozenset[str]) -> str | None:
+        """A dependency may require the subject in turn, and in another version."""
+        subject = self.terms.subject
+        circular = (r for r in metadata.requirements if canonicalize_name(r.name) == subject.name)
+        needs = needs_of(circular, self._target, extras) if subject.name in metadata.required_names else ()
+        unmet = (need for need in needs if not need.specifier.contains(version_of(subject), prereleases=True))
+        return next((f"requires {need}" for need in unmet), None)
 
     def is_only_choice(self, candidate: Candidate, needs: Sequence[Need]) -> bool:
         """As far as the listings show. Nothing more is fetched to find out."""

@@ -102,6 +102,7 @@ class Resolver:
         if self._lock:
             self._lock.check_covers(target)
         terms = SearchTerms(
+            subject=subject,
             fixed={**fitting, subject.name: subject},
             preferred=partial(self._preferred, target, siblings),
             offers=partial(self._lock.offers, target=target) if self._lock else self._catalog.offers,
