@@ -1,10 +1,11 @@
-"""Coverage-guided fuzzing of the readers and the interpreter. It needs `pip install atheris`.
+"""Coverage-guided fuzzing of the readers, the editors and the interpreter. It needs `pip install atheris`.
 
 python -m tools.fuzz pe|elf|macho|zip|interpreter SECONDS [CORPUS_FOLDER]
 """
 
 import ast
 import contextlib
+import random
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +13,9 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["wheelcheck"]):
+    import wheelcheck.binary.elf_edit
+    import wheelcheck.binary.macho_edit
+    import wheelcheck.binary.pe_edit
     import wheelcheck.loader.windows
     import wheelcheck.wheelfile.rare_methods  # noqa: F401
     from wheelcheck.api.places import targets_of
@@ -42,9 +46,9 @@ class Memory(BytesImage):
 def binary(data):
     with contextlib.suppress(FormatError):
         parts = read_binary(BytesImage(data))
-        if parts[0].format == "PE":
-            (FOLDER / "edited").write_bytes(data)
-            edit_binary(FOLDER / "edited", parts[0], Edit({entry.library: "x" * 300 for entry in parts[0].imports}))
+        (FOLDER / "edited").write_bytes(data)
+        renames = {entry.library: "x" * 300 for entry in parts[0].imports}
+        edit_binary(FOLDER / "edited", parts[0], Edit(renames, search_paths=("added",)))
 
 
 def archive(data):
@@ -65,8 +69,6 @@ def interpreter(data):
 
 def mutate_code(data, max_size, seed):
     """Random bytes are hardly ever Python, so expressions and statements are swapped between programs."""
-    import random
-
     choose = random.Random(seed).choice
     try:
         tree, donor = ast.parse(data), ast.parse(choose(SEEDS["interpreter"]()))
@@ -125,14 +127,8 @@ if __name__ == "__main__":
     for number, seed_data in enumerate(SEEDS[name]()):
         (corpus / f"seed{number}").write_bytes(seed_data)
     wheels.make_wheel(FOLDER, test_startup.package(""))
-    flags = [
-        sys.argv[0],
-        str(corpus),
-        f"-max_total_time={seconds}",
-        "-timeout=20",
-        "-rss_limit_mb=1500",
-        f"-artifact_prefix={corpus}-",
-    ]
+    limits = f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=1500"
+    flags = [sys.argv[0], str(corpus), *limits, f"-artifact_prefix={corpus}-"]
     options = {"custom_mutator": mutate_code} if name == "interpreter" else {}
     atheris.Setup(flags, {"zip": archive, "interpreter": interpreter}.get(name, binary), **options)
     atheris.Fuzz()

@@ -19,7 +19,8 @@ CODES = {
         "error",
         "A binary needs a library that nothing installed supplies.",
         "The library was on the build machine, so the wheel worked there. Users get WinError 126, `cannot open shared"
-        " object file` or `Library not loaded`. Windows names the file that was asked for, not the one that is absent.",
+        " object file` or `Library not loaded`. Windows names the file that was asked for, not the one that is absent."
+        " Start-up code that searches for a library, finds none and raises gets this finding too.",
         "Run `wheelcheck repair --add-path FOLDER` to put it in the wheel, or require the package that ships it. If"
         " users must install it themselves, say so with `--assume NAME`.",
     ),
@@ -38,7 +39,7 @@ CODES = {
         "The binary was built against another version of the library, or another library of the same name was loaded"
         " first. Users get WinError 127, `undefined symbol` or `Symbol not found`. In C++ a changed signature is a new"
         " name. A symbol of glibc's in a musllinux wheel is missing too, as is a flat-namespace symbol that nothing"
-        " defines on macOS.",
+        " defines on macOS, and a function that start-up code looks up through `ctypes` without a guard.",
         "Rebuild against the version that gets installed, or require the version that it was built against."
         " `--resolution all` finds the versions that work. If the cause is a name clash, `wheelcheck repair` renames"
         " your copy.",
@@ -54,7 +55,7 @@ CODES = {
         "error",
         "A file is cut short, absent, or not what RECORD says.",
         "An upload, a download or a copy was interrupted, or the file was changed after RECORD was written. The file"
-        " that fails to load may be an intact one that needs it.",
+        " that fails to load may be an intact one that needs it. A binary that RECORD does not list is a warning.",
         "Rebuild the wheel, or reinstall the package. Sign and strip files before RECORD is written.",
     ),
     "needs-redistributable": FindingCode(

@@ -18,7 +18,7 @@ from wheelcheck.report import tree as view
 def command(targets: tuple[str, ...], why: str | None, **given: Any) -> int:
     """What loads what, and where does each library come from?
 
-    It exits with 0 whatever it shows. -v lists each library of the system.
+    Findings do not change the exit code. -v lists each library of the system.
     """
     with Invocation(given) as run:
         report = tree(targets, run.environment, progress=run.progress)
