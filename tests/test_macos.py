@@ -202,3 +202,9 @@ def test_missing_libraries_and_architectures_on_request(project, cli):
     project.built({"libcore.dylib": macho(CORE, ("core",))})
     assert cli("repair", "--add-path", "build", wheel).status == 0
     assert "lacks x86_64" in cli("repair", "--add-path", "build", "-k", wheel).out
+
+
+def test_ctypes_finds_a_preloaded_library_by_its_install_name(project):
+    code = f"import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/libcore.dylib')\nctypes.CDLL({CORE!r})\n"
+    files = package(init=code) | {"app/libcore.dylib": macho(CORE, ("core",))}
+    assert project.verdict(project.wheel(files, tag=MAC)) == []

@@ -42,6 +42,9 @@ class Memory(BytesImage):
     def prefetch(self, spans):
         pass
 
+    def distrust(self):
+        pass
+
 
 def binary(data):
     with contextlib.suppress(FormatError):

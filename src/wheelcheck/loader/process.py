@@ -57,7 +57,9 @@ class Process(LoaderState):
         return Request(path, How.IMPORT, self.import_flags)
 
     def ctypes_request(self, name: str, mode: int | None, winmode: int | None) -> Request:
-        return Request(self.absolute(name) if "/" in name else name, How.LIBRARY, (mode or 0) | RTLD_NOW)
+        # The loader itself expands @rpath and $ORIGIN.
+        is_path = "/" in name and not name.startswith(("@", "$"))
+        return Request(self.absolute(name) if is_path else name, How.LIBRARY, (mode or 0) | RTLD_NOW)
 
     def cffi_request(self, name: str, flags: int) -> Request:
         return self.ctypes_request(name, flags, None)
