@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, codec, core, ext
+from tests.support.wheels import ADDS_LIB, DLLS_ONLY, IMPORTS_EXT, app, codec, core, ext
 from tests.test_startup import DOUBTFUL, MISSES, REACHES, package
 from wheelcheck.startup.replay import Replayer
 
@@ -155,6 +155,7 @@ def test_an_import_hook_that_picks_a_build(project, statement):
 LAZY = {
     "constructor": "class Library:\n    def __init__(self):\n        self.lib = ctypes.CDLL(PATH)",
     "class method": "class Library:\n    @classmethod\n    def _get(cls):\n        return ctypes.CDLL(PATH)",
+    "call": "class Finder:\n    def __call__(self):\n        return ctypes.CDLL(PATH)\nget = Finder()",
     "property": "class Library:\n    @property\n    def lib(self):\n        return ctypes.CDLL(PATH)",
     "function that a class uses": "def get():\n    return ctypes.CDLL(PATH)\n"
     "class Client:\n    def __init__(self, port):\n        self.lib = get()",
@@ -183,6 +184,35 @@ def test_the_start_of_a_very_long_module_is_followed(project):
     assert project.verdict(project.wheel({"app/__init__.py": code}, tag=DLLS_ONLY)) == [
         "error missing-library core.dll"
     ]
+
+
+def test_a_very_long_package_does_not_hide_a_left_out_module(project):
+    code = "from . import _gone\n" + f"\ndef bound():\n    return {'x' * 5000!r}\n" * 250
+    assert project.verdict(project.wheel(app(code, core_dll=core()))) == ["error missing-module app._gone"]
+
+
+def test_a_factory_that_searches_in_vain(project):
+    code = (
+        "class Model:\n    def __init__(self, path):\n        ctypes.CDLL(path)\n"
+        "    @staticmethod\n    def default():\n        for path in glob.glob(HERE + '/core*.dll'):\n"
+        "            return Model(path)\n        raise RuntimeError"
+    )
+    (line,) = project.verdict(project.wheel({"app/__init__.py": HEAD + code}, tag=DLLS_ONLY))
+    assert line.startswith("error missing-library")
+
+
+@pytest.mark.parametrize(("dependency", "expected"), [("base", ["warning"]), ("app-native", [])])
+def test_only_the_projects_own_dependency_explains_a_platform_tag(project, dependency, expected):
+    project.dependency({"base/__init__.py": IMPORTS_EXT, "base/_ext.pyd": ext({})}, dependency.replace("-", "_"))
+    wheel = project.wheel({"app/__init__.py": "import base"}, requires=[dependency])
+    assert [line.split()[0] for line in project.verdict(wheel)] == expected
+
+
+@pytest.mark.parametrize(("module", "path"), [("_ext", "_ext.pyd"), ("helper._ext", "helper/_ext.pyd")])
+def test_a_helper_extension_is_imported_after_its_package(project, module, path):
+    files = {"app/__init__.py": ADDS_LIB, "app/lib/core.dll": core(), path: ext()}
+    assert project.verdict(project.wheel(files)) == ["error unreachable-library core.dll"]
+    assert project.verdict(project.wheel(files | {"app/api.py": f"import {module}"})) == []
 
 
 def test_a_failed_try_is_cured_by_another_copy(project):

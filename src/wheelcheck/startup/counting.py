@@ -134,7 +134,8 @@ def _python_fault_counts(system: System, load: Load, fault: Fault, occasion: Occ
     if fault.kind is not Kind.NOT_FOUND or fault.detail is Vain.UNKNOWN_PATH:
         return not occasion.speculative
     within = machine.files.in_site(fault.library) is not None
-    return sure or (within and not machine.own_binaries and not occasion.speculative.startswith("_"))
+    is_public = occasion.only_way_in or not occasion.speculative.startswith("_")
+    return sure or (within and not machine.own_binaries and is_public)
 
 
 def _found_counts(system: System, load: Load, occasion: Occasion) -> bool:

@@ -19,7 +19,7 @@ from wheelcheck.startup.fuel import Fuel
 from wheelcheck.startup.loads import no_such_name
 from wheelcheck.startup.meta_path import ask_finders
 from wheelcheck.startup.outlining import Follower
-from wheelcheck.startup.parsing import Parsed
+from wheelcheck.startup.parsing import MAX_PARSED_SIZE, MAX_SOURCE_SIZE, Parsed
 from wheelcheck.startup.protocols import items, pairs, path
 from wheelcheck.startup.relevance import Relevance
 from wheelcheck.startup.runtime import Runtime
@@ -191,14 +191,20 @@ class Importer:
 
     def _interpret(self, module: Module, file: File) -> None:
         parsed = self._sources.parsed(file)
-        if parsed is None or parsed.skipped:
-            may_load = self._relevance.names_loader(parsed.skipped.encode() if parsed else self._sources.text(file))
-            modules.unparsed(self._rt, module, file, may_load=may_load or file.size > len(self._sources.text(file)))
+        is_whole, is_cut = bool(parsed and not parsed.skipped), file.size > MAX_PARSED_SIZE
+        if not (is_whole or is_cut):
+            self._note_unparsed(module, file, parsed)
         if parsed:
             self.run_parsed(module, parsed, module.attrs)
-        if parsed is None or parsed.skipped:
+        if not is_whole and is_cut:
+            self._note_unparsed(module, file, parsed)
+        if not is_whole:
             certain = (entry for entry in self._sources.outline(file).imports if not entry[3])
             self._follower.follow(module, file, certain, demanded=self.demanded)
+
+    def _note_unparsed(self, module: Module, file: File, parsed: Parsed | None) -> None:
+        may_load = self._relevance.names_loader(parsed.skipped.encode() if parsed else self._sources.text(file))
+        modules.unparsed(self._rt, module, file, may_load=may_load or file.size > MAX_SOURCE_SIZE)
 
     def _outline(self, module: Module, file: File, outline: Outline) -> None:
         rt = self._rt

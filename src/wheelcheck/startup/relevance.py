@@ -14,6 +14,7 @@ from wheelcheck.startup.survey.definitions import FROM, PROBES
 from wheelcheck.startup.survey.mentions import LOADS, primitive_places
 from wheelcheck.startup.tracing import NARROW, WIDE, Tracing
 
+_MAX_USES = 32
 _NEVER_IMPORTED = re.compile(
     r"(?i)(^|/)(__main__|tests?|test_[^/]*|testing|conftest|demos?|_?examples?|setup)(/|\.py$)"
 )
@@ -89,10 +90,19 @@ class Relevance:
             entries |= {file: sorted(unused)} if unused else {}
         return entries
 
-    def uses(self) -> dict[File, list[str]]:
-        """The ways to run those of the subject's functions and methods that name a primitive."""
-        uses = self._tracings[self._machine.subject.name].uses
-        return {file: sorted(ways) for file, ways in uses.items() if ways}
+    def uses(self, *, indirect: bool) -> dict[File, list[str]]:
+        """Ways to run the subject's functions and methods that name a primitive, and then those that lead to one."""
+        tracing, chosen = self._tracings[self._machine.subject.name], dict[File, list[str]]()
+        direct = [(file, use) for file, use in tracing.uses if LOADS in use.refers_to]
+        leading = [(file, use) for file, use in tracing.uses if indirect and self.reaches_loader(use.refers_to, file)]
+        for file, use in list(dict.fromkeys((*direct, *leading)))[:_MAX_USES]:
+            chosen.setdefault(file, []).append(use.name)
+        return chosen
+
+    def importers_of(self, top: str) -> Iterator[File]:
+        """The subject's files that name this top-level module."""
+        files = filter(is_for_users, self._machine.subject.python_files)
+        return (file for file in files if self.sources.spans(file, f"={top}"))
 
     def is_narrow(self, distribution: Distribution) -> bool:
         return distribution.name in self._tracings and not self._tracings[distribution.name].wide

@@ -255,7 +255,14 @@ class _Run:
     def _if_nothing_native(self, loads: list[Load]) -> list[Load]:
         """A wheel is tagged for a platform because of native code, so one without any has most likely lost it."""
         machine = self.machine
-        explained = any(isinstance(load.root, File) or load.faults for load in loads)
+        family = machine.subject.name.partition("-")[0]
+
+        def is_its_product(load: Load) -> bool:
+            """A façade loads a dependency's library itself, or imports one of the project's other wheels."""
+            asked = load.request.how is How.LIBRARY and machine.is_own(load.request.caller)
+            return isinstance(load.root, File) and (asked or family in load.root.owner.name)
+
+        explained = any(is_its_product(load) or any(fault.fatal for fault in load.faults) for load in loads)
         if explained or machine.target.portable or machine.setup.host or machine.subject.native_candidates:
             return []
         doubt = Doubt("whether the build left a library out")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -44,8 +45,8 @@ class Node:
 
     def add(self, name: str, *, required: bool, demanded: bool = False) -> Node:
         node = self
-        for part in name.split("."):
-            node = node.children.setdefault(part, Node(f"{node.name}.{part}".lstrip(".")))
+        for module in accumulate(name.split("."), "{}.{}".format):
+            node = node.children.setdefault(module, Node(module))
             node.required |= required
             node.demanded |= demanded
         node.entry = True
@@ -152,7 +153,7 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
         root.add(name, required=of_project and not any(map(_NOT_FOR_USERS.fullmatch, name.split("."))))
     modules = list(_named(rt, (file for file in machine.own_binaries if is_extension(machine, file))))
     for name, file in modules:
-        node = root.add(name, required=True)
+        node = _served_package(rt, root, name).add(name, required=True)
         # Of two builds of one module, `import` takes the one with the most specific suffix.
         node.extension = max(filter(None, (node.extension, file)), key=lambda build: len(build.name))
     for name, _ in _named(rt, relevance.acting(machine.subject)):
@@ -160,10 +161,21 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
     entries = relevance.entries() if not relevance.is_narrow(machine.subject) or _has_unlinked_library(machine) else {}
     for name, file in _named(rt, entries):
         root.add(name, required=False).functions = entries[file]
-    uses = relevance.uses() if not modules and (machine.own_binaries or not machine.target.portable) else {}
+    has_lazy_library = not modules and (machine.own_binaries or not machine.target.portable)
+    uses = relevance.uses(indirect=not machine.own_binaries) if has_lazy_library else {}
     for name, file in _named(rt, uses):
         root.add(name, required=False).uses = uses[file]
     return root, bool(modules)
+
+
+def _served_package(rt: Interpreter, root: Node, extension: str) -> Node:
+    """A private extension at the top, or one in a bare folder, is imported only by the package that it serves."""
+    top, subject = extension.partition(".")[0], rt.machine.subject
+    is_bare = top != extension and not any(file.relative.startswith(f"{top}/") for file in subject.python_files)
+    if top in root.children or not (top.startswith("_") or is_bare) or top.lower().replace("_", "-") in subject.name:
+        return root
+    users = (root.children.get(name.partition(".")[0]) for name, _ in _named(rt, rt.relevance.importers_of(top)))
+    return next((node for node in users if node and node.required), root)
 
 
 def _has_unlinked_library(machine: Machine) -> bool:

@@ -40,8 +40,7 @@ class Tracing:
         self.loaders: dict[File, set[str]] = {}
         """What the code that names a primitive refers to."""
         self.entries: dict[File, set[str]] = {}
-        self.uses: dict[File, set[str]] = {}
-        """The ways to run code that names a primitive."""
+        self.uses: list[tuple[File, Definition]] = []
         self.hops: dict[tuple[File | None, str], int] = {}
         """If narrow: how far each name is from a primitive, in one file or, without a file, in any."""
         self.asked: set[tuple[File, str]] = set()
@@ -82,10 +81,10 @@ class Tracing:
     def _add(self, file: File, span: Span) -> None:
         found = self._sources.definitions(file, span)
         self.parsed[file, span] = [definition for definition in found if definition.kind != "use"]
-        for kind, name, refers_to in found:
-            if LOADS in refers_to:
-                self.loaders.setdefault(file, set()).update(refers_to)
-                self.uses.setdefault(file, set()).update([name] if kind == "use" else ())
+        self.uses += ((file, definition) for definition in found if definition.kind == "use")
+        for definition in found:
+            if LOADS in definition.refers_to:
+                self.loaders.setdefault(file, set()).update(definition.refers_to)
 
     def _spread(self) -> bool:
         """Returns whether any name was added."""

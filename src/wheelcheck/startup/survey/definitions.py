@@ -134,7 +134,7 @@ def _uses(node: _Def, cls: str) -> Iterator[str]:
         yield f"{cls}()"
     elif decorators & {"staticmethod", "classmethod"}:
         yield f"{cls}.{node.name}()"
-    elif not node.name.startswith("__"):
+    elif node.name == "__call__" or not node.name.startswith("__"):
         yield f"{cls}().{node.name}" + ("" if decorators & {"property", "cached_property"} else "()")
 
 
