@@ -40,7 +40,13 @@ class Memory(BytesImage):
     verified = True
 
     def prefetch(self, spans):
-        pass
+        """All is at hand."""
+
+    def distrust(self):
+        """There is no copy."""
+
+    def close(self):
+        """Nothing is open."""
 
     def distrust(self):
         pass
