@@ -42,6 +42,11 @@ FAULTS = {
         {},
         "missing-module",
     ),
+    "left-out module, whose name the package binds later": (
+        "from . import api\n_gone = 1",
+        {"api_py": "from . import _gone"},
+        "missing-module",
+    ),
     "absent variable": ("ctypes.c_int.in_dll(ctypes.CDLL(CORE), 'gone')", {}, "missing-symbol"),
     "absent function, by a prototype": (
         "ctypes.CFUNCTYPE(None)(('gone', ctypes.CDLL(CORE)))",

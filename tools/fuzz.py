@@ -48,9 +48,6 @@ class Memory(BytesImage):
     def close(self):
         """Nothing is open."""
 
-    def distrust(self):
-        pass
-
 
 def binary(data):
     with contextlib.suppress(FormatError):

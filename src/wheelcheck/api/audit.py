@@ -11,23 +11,18 @@ from functools import partial
 from packaging.utils import canonicalize_name
 
 from wheelcheck.api.batch import Batch, Subject, Targets, open_batch
+from wheelcheck.api.extras import with_extra_hints
 from wheelcheck.api.places import targets_of
 from wheelcheck.api.policy import Gate
 from wheelcheck.api.promises import Promises
 from wheelcheck.api.resources import Resources
 from wheelcheck.api.verdicts import conclude, each, gated, systems_of, unmodelled
-from wheelcheck.errors import WheelcheckError
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
-from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, Remedy, Report, Requires, TargetReport
+from wheelcheck.model import Report, Requires, TargetReport
 from wheelcheck.options import Environment, Policy
 from wheelcheck.progress import Progress
 from wheelcheck.rules import Examination
 from wheelcheck.rules.gaps import gaps_of
-from wheelcheck.systems.names import leaf
-
-_DEVELOPMENT_EXTRAS = re.compile(r"dev|test|doc|lint|typ(e|ing)|bench|ci$")
-_MAX_EXTRAS = 12
 
 
 def audit(
@@ -88,7 +83,7 @@ def audit_wheel(
     findings = [*promises.broken_by_size(wheel), *promises.broken_by_code(machines)]
     notes = list(_notes(resources, wheel, examinations))
     for examination in examinations:
-        found = list(_with_extra_hints(resources, batch, examination))
+        found = list(with_extra_hints(resources, batch, examination))
         if any(other.name != wheel.name for other in batch.wheels):
             from wheelcheck.api.siblings import sibling_clashes
 
@@ -131,33 +126,3 @@ def _notes(resources: Resources, wheel: WheelDistribution, examinations: Sequenc
 
 def _has_extra(wheel: Distribution, extra: str) -> bool:
     return canonicalize_name(extra) in map(canonicalize_name, wheel.metadata.extras)
-
-
-def _with_extra_hints(resources: Resources, batch: Batch, examination: Examination) -> Iterator[Finding]:
-    """Name the extra that would supply a missing library."""
-    machine = examination.machine
-    extras = [extra for extra in machine.subject.metadata.extras if not _DEVELOPMENT_EXTRAS.match(extra)]
-    extras.sort(key=lambda extra: extra in ("all", "full"))
-    with_extra: dict[str, Machine | None] = {}
-    for finding in examination.findings:
-        wanted = (finding.code, finding.severity) == ("missing-library", "error") and not resources.options.no_deps
-        for extra in extras[:_MAX_EXTRAS] if wanted else ():
-            if extra not in with_extra:
-                with_extra[extra] = _machine_with(resources, batch, machine, extra)
-            if (other := with_extra[extra]) and (copies := other.files.named(leaf(finding.library or ""))):
-                owner = copies[0].owner
-                hint = (
-                    f"{owner.name} ships it, and comes only with the extra [{extra}]: require it always,"
-                    f" or pass --extra {extra}"
-                )
-                finding = replace(finding, hint=hint, remedy=Remedy(hint))
-                break
-        yield finding
-
-
-def _machine_with(resources: Resources, batch: Batch, machine: Machine, extra: str) -> Machine | None:
-    try:
-        return Machine(resources.setup(machine.subject, machine.target, batch.wheels, [extra]), resources.facts)
-    except WheelcheckError:
-        # The verdict stands without the hint.
-        return None

@@ -46,9 +46,7 @@ class Absence:
         if self._is_reentered(package):
             rt.gap(Effect.NONE, f"{package.name} is imported in a circle")
             return Unknown(f"{full}, which is not defined yet")
-        # The package's own code cannot be too early for a name that it binds later.
-        asks_itself = bool(rt.frames) and rt.frames[-1].module is package
-        if package.file and (asks_itself or not self._sources.binds(package.file, name)):
+        if package.file and (self._runs_alone(package) or not self._sources.binds(package.file, name)):
             vague = rt.store.others(rt.python.modules) or self._unless_missing(full, package.file.owner)
             return unknown(vague) if vague else self._missing(full, error)
         stub = None if package.file else rt.files.find(rt.files.site, f"{package.name.replace('.', '/')}/__init__.pyi")
@@ -77,6 +75,14 @@ class Absence:
         added = (rt.files.key(entry) for entry in rt.python.path.items if type(entry) is str)
         is_added = rt.files.key(rt.files.folder_of(file)) in added
         return file.owner if is_added and not self._unread_requirements() else None
+
+    def _runs_alone(self, package: Module) -> bool:
+        """Whether it is half run, and has got here through its own files. No other order of imports would help."""
+        folder = package.name.replace(".", "/") + "/"
+        for frame in reversed(self._rt.frames):
+            if frame.module is package or not (frame.code.file and frame.code.file.relative.startswith(folder)):
+                return frame.module is package
+        return False
 
     def _is_reentered(self, package: Module) -> bool:
         """Whether it is half run, and is asked from outside. Then a name is absent only in this order of imports."""

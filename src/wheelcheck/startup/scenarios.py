@@ -169,10 +169,11 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
 
 
 def _served_package(rt: Interpreter, root: Node, extension: str) -> Node:
-    """A private extension at the top, or one in a bare folder, is imported only by the package that it serves."""
+    """A private extension at the top, or one in a folder without code, is imported by the package that it serves."""
     top, subject = extension.partition(".")[0], rt.machine.subject
-    is_bare = top != extension and not any(file.relative.startswith(f"{top}/") for file in subject.python_files)
-    if top in root.children or not (top.startswith("_") or is_bare) or top.lower().replace("_", "-") in subject.name:
+    has_code = any(file.size and file.relative.startswith(f"{top}/") for file in subject.python_files)
+    is_helper = not has_code and (top.startswith("_") or top != extension)
+    if not is_helper or top.lower().replace("_", "-") in subject.name:
         return root
     users = (root.children.get(name.partition(".")[0]) for name, _ in _named(rt, rt.relevance.importers_of(top)))
     return next((node for node in users if node and node.required), root)

@@ -41,6 +41,8 @@ class Store:
         self._holds: dict[int, int] = {}
         self._contexts: list[tuple[frozenset[Doubt], frozenset[Doubt]]] = []
         self._implied: dict[int, frozenset[Doubt]] = {}
+        self._truths: dict[frozenset[tuple[frozenset[Doubt], Slot]], Doubt] = {}
+        """Settling makes a new choice each time, and the same question must get the same doubt."""
         self._concluded: dict[int, bool] = {}
         self._trail: list[Callable[[], object]] = []
         self._saved_lists: set[List] = set()
@@ -122,13 +124,15 @@ class Store:
         if {type(slot.yes), type(slot.no)} == {bool}:
             return slot.doubt if slot.yes else slot.doubt.opposite
         if slot.truth is None:
-            paths = list(_paths(slot, frozenset()))
+            paths = frozenset(_paths(slot, frozenset()))
             true, false = ([path for path, leaf in paths if leaf is not other] for other in (False, True))
             if not (true and false):
                 return bool(true)
-            slot.truth = slot.doubt.derived(now(), unknown(slot).needs)
-            self._implied[slot.truth.branch] = frozenset.intersection(*true)
-            self._implied[-slot.truth.branch] = frozenset.intersection(*false)
+            if paths not in self._truths:
+                truth = self._truths[paths] = slot.doubt.derived(now(), unknown(slot).needs)
+                self._implied[truth.branch] = frozenset.intersection(*true)
+                self._implied[-truth.branch] = frozenset.intersection(*false)
+            slot.truth = self._truths[paths]
         return self.decide(slot.truth)
 
     def presence(self, slot: Slot) -> bool | Doubt:
