@@ -161,6 +161,8 @@ LAZY = {
     "constructor": "class Library:\n    def __init__(self):\n        self.lib = ctypes.CDLL(PATH)",
     "class method": "class Library:\n    @classmethod\n    def _get(cls):\n        return ctypes.CDLL(PATH)",
     "call": "class Finder:\n    def __call__(self):\n        return ctypes.CDLL(PATH)\nget = Finder()",
+    "singleton": "class Library:\n    def _start(self, debug):\n        ctypes.CDLL(PATH)\n"
+    "    @staticmethod\n    def get():\n        Library()._start(False)",
     "property": "class Library:\n    @property\n    def lib(self):\n        return ctypes.CDLL(PATH)",
     "function that a class uses": "def get():\n    return ctypes.CDLL(PATH)\n"
     "class Client:\n    def __init__(self, port):\n        self.lib = get()",

@@ -60,7 +60,7 @@ class LastResorts:
     def __init__(self, system: System) -> None:
         self._system = system
         self._failures: list[tuple[Load, str]] = []
-        self._some_use_loads = False
+        self.some_use_loads = False
 
     def add_caught(self, loads: Sequence[Load], occasion: Occasion) -> None:
         counted = those_that_count(self._system, loads, occasion._replace(only_way_in=True))
@@ -69,13 +69,13 @@ class LastResorts:
     def add_use(self, use: str, loads: Sequence[Load]) -> None:
         """Its caller may have prepared the search, so only a library that the package lacks counts."""
         machine = self._system.machine
-        self._some_use_loads |= any(isinstance(load.root, File) and machine.is_own(load.root) for load in loads)
+        self.some_use_loads |= any(isinstance(load.root, File) and machine.is_own(load.root) for load in loads)
         counted = those_that_count(self._system, loads, Occasion(speculative=f"_{use}", only_way_in=True))
         self._failures += ((load, use) for load in counted if not load.root and _is_in_package(machine, load))
 
     def that_count(self, counted: Sequence[Load]) -> Iterator[Load]:
         for load, use in self._failures:
-            if use and self._some_use_loads:
+            if use and self.some_use_loads:
                 load = load._replace(guard=load.guard | {Doubt(f"whether users call {use}")})
             if load not in counted:
                 yield load

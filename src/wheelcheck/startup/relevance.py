@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
@@ -22,6 +23,12 @@ _NEVER_IMPORTED = re.compile(
 
 def is_for_users(file: File) -> bool:
     return not _NEVER_IMPORTED.search(file.relative)
+
+
+class Use(NamedTuple):
+    expression: str
+    """Such as `Library().load()`."""
+    direct: bool
 
 
 class Relevance:
@@ -90,13 +97,12 @@ class Relevance:
             entries |= {file: sorted(unused)} if unused else {}
         return entries
 
-    def uses(self, *, indirect: bool) -> dict[File, list[str]]:
-        """Ways to run the subject's functions and methods that name a primitive, and then those that lead to one."""
-        tracing, chosen = self._tracings[self._machine.subject.name], dict[File, list[str]]()
-        direct = [(file, use) for file, use in tracing.uses if LOADS in use.refers_to]
-        leading = [(file, use) for file, use in tracing.uses if indirect and self.reaches_loader(use.refers_to, file)]
-        for file, use in list(dict.fromkeys((*direct, *leading)))[:_MAX_USES]:
-            chosen.setdefault(file, []).append(use.name)
+    def uses(self) -> dict[File, list[Use]]:
+        """Ways to run the subject's functions and methods that may load. Those that name a primitive come first."""
+        tracing, chosen = self._tracings[self._machine.subject.name], dict[File, list[Use]]()
+        loading = ((file, use) for file, use in tracing.uses if self.reaches_loader(use.refers_to, file))
+        for file, use in sorted(loading, key=lambda pair: LOADS not in pair[1].refers_to)[:_MAX_USES]:
+            chosen.setdefault(file, []).append(Use(use.name, LOADS in use.refers_to))
         return chosen
 
     def importers_of(self, top: str) -> Iterator[File]:

@@ -219,7 +219,10 @@ class _Run:
                     start = len(rt.process.loads)
                     self._attempt(partial(rt.call, function), lenient=False)
                     self._collect(start, Occasion(speculative=name, has_extensions=self.has_modules))
-        for use in () if self._entered else node.uses:
+        for use, direct in () if self._entered else node.uses:
+            if self._last_resorts.some_use_loads and not direct:
+                # Most likely it leads to the same library.
+                break
             with rt.scenario():
                 start = len(rt.process.loads)
                 self._attempt(partial(_evaluate_use, rt, module, use), lenient=False)

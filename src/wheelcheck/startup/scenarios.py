@@ -12,6 +12,7 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.startup.flow import PathEndedError
 from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.parsing import MAX_SOURCE_SIZE, parse_text
+from wheelcheck.startup.relevance import Use
 from wheelcheck.startup.values import Module, present
 
 _NOT_FOR_USERS = re.compile(r"(?i)_.*|tests?|test_.*|testing|conftest|demos?|examples?|scripts|setup|docs?|benchmarks?")
@@ -34,8 +35,8 @@ class Node:
         """Whether the caller has said that it must import."""
         self.functions: Sequence[str] = ()
         """Those that load on first use, and can be called without knowing anything."""
-        self.uses: Sequence[str] = ()
-        """Further ways to load, such as `Library().load()`, which count only if nothing else loads a library."""
+        self.uses: Sequence[Use] = ()
+        """Further ways to load, which count only if nothing else loads a library."""
         self.extension: File | None = None
 
     @property
@@ -162,7 +163,7 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
     for name, file in _named(rt, entries):
         root.add(name, required=False).functions = entries[file]
     has_lazy_library = not modules and (machine.own_binaries or not machine.target.portable)
-    uses = relevance.uses(indirect=not machine.own_binaries) if has_lazy_library else {}
+    uses = relevance.uses() if has_lazy_library else {}
     for name, file in _named(rt, uses):
         root.add(name, required=False).uses = uses[file]
     return root, bool(modules)
