@@ -10,6 +10,8 @@ import pytest
 from tests.conftest import tool
 from tests.support.native import elf, zig
 from tests.support.wheels import IMPORTS_EXT, LINUX, members
+from wheelcheck.api.resources import Resources
+from wheelcheck.repairs.linux import LinuxStrategy
 
 CORE = "libcore.so.1"
 ANSWER = "import app; print(app.answer())"
@@ -123,6 +125,48 @@ def test_a_run_path_that_fits_one_layout_gets_company(project):
     target = project.repair(project.wheel(files | {f"app/lib/{CORE}": elf(CORE, ("core",))}, tag=LINUX))
     assert target.ok
     assert project.verdict(target.repair.output, layout="target") == []
+
+
+def needing_core(name):
+    return {f"app/{name}": elf(name, ("own",), {CORE: ["core"]})}
+
+
+LOADS_X = "import ctypes\nctypes.CDLL(__path__[0] + '/x.so')\n"
+# The wheel's files, and how many replays its repair takes.
+FORESEEABLE = {
+    "a chain": (package, 3),
+    "two extensions": (lambda: package() | {"app/_a.abi3.so": elf("_a.abi3.so", (), {"libcodec.so": ["codec"]})}, 3),
+    "also asked for by name": (lambda: package(init=f"import ctypes\nctypes.CDLL('{CORE}')\n"), 4),
+    "behind a library of the wheel": (lambda: package({"own.so": []}, rpath="$ORIGIN") | needing_core("own.so"), 4),
+    "loaded under another name": (lambda: package(init=LOADS_X) | {"app/x.so": elf(CORE, ("core",))}, 3),
+    "not found": (lambda: package({"libnowhere.so": ["f"]}), 1),
+    "only the tag": (lambda: package({"libz.so.1": ["inflate"]}), 1),
+}
+
+
+@pytest.mark.parametrize("shape", FORESEEABLE)
+def test_planning_from_tables_gives_what_a_replay_gives(project, monkeypatch, shape):
+    project.built(
+        {CORE: elf(CORE, ("core",), {"libcodec.so": ["codec"]}), "libcodec.so": elf("libcodec.so", ("codec",))}
+    )
+    files, expected = FORESEEABLE[shape]
+    wheel = project.wheel(files(), tag="cp39-abi3-linux_x86_64")
+    replays, examine = [], Resources.examine
+    monkeypatch.setattr(Resources, "examine", lambda self, setup: replays.append(setup) or examine(self, setup))
+
+    def outcome():
+        target = project.repair(wheel)
+        return (
+            target.findings,
+            target.notes,
+            target.repair.output,
+            target.ok and Path(target.repair.output).read_bytes(),
+        )
+
+    quick = outcome()
+    assert len(replays) == expected
+    monkeypatch.setattr(LinuxStrategy, "foresees", False)
+    assert quick == outcome()
 
 
 def test_a_library_that_ctypes_names_is_loaded_first(project, linux):

@@ -1,17 +1,18 @@
-"""The repair of one wheel: plan, edit, audit the real new bytes, write."""
+"""The repair of one wheel: plan, edit, audit the new files, write."""
 
 from __future__ import annotations
 
 import glob
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from wheelcheck.host.memory import release_freed_memory
-from wheelcheck.machine.distribution import WheelDistribution
+from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.facts import FactStore
-from wheelcheck.machine.machine import Setup
+from wheelcheck.machine.machine import Machine, Setup, binaries_of
 from wheelcheck.model import Finding, Repair, TargetReport
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.platforms import LAYOUTS
@@ -20,13 +21,15 @@ from wheelcheck.repairs.draft import Draft
 from wheelcheck.repairs.leftovers import leftovers
 from wheelcheck.repairs.packing import packing
 from wheelcheck.repairs.paperwork import papers_for
-from wheelcheck.repairs.plan import RefusalError
+from wheelcheck.repairs.plan import Item, RefusalError
 from wheelcheck.repairs.planner import Planner
 from wheelcheck.repairs.tags import new_platform_tags, tagged
 from wheelcheck.repairs.wheelhouse import Wheelhouse
 from wheelcheck.repairs.workshop import Workshop
 from wheelcheck.rules import Examination
 from wheelcheck.target import Target
+
+_Question = Callable[[Planner, Examination, Mapping[File, Item]], bool]
 
 
 class Auditor(NamedTuple):
@@ -63,15 +66,25 @@ def repair_wheel(
     `linked_by_others` are the lower-case names that wheels which require this one import. The outcome's new files lie
     in `scratch`.
     """
+    own_binaries = list(dict.fromkeys(file for target in targets for file in binaries_of(wheel, target.platform)))
+    facts.prefetch(own_binaries, fresh=True)
     strategies = strategies_for(wheel, targets, options, facts)
-    planners = {strategy: Planner(strategy, linked_by_others) for strategy in strategies}
-    setups = [auditor.setup(target) for strategy in strategies for target in strategy.targets]
-    mend = [planners[strategy].mend for strategy in strategies for _ in strategy.targets]
+    planners = [Planner(strategy, linked_by_others) for strategy in strategies]
+    planned_for = [(planner, auditor.setup(target)) for planner in planners for target in planner.strategy.targets]
+    setups, layout = [setup for _, setup in planned_for], targets[0].layout
     workshop = Workshop(wheel, strategies, options, facts, scratch)
 
+    @cache
+    def before() -> list[Examination]:
+        return list(map(auditor.examine, setups))
+
+    def each_planner(ask: _Question, examinations: Sequence[Examination], draft: Draft) -> list[bool]:
+        """There is one examination for each setup."""
+        return [ask(planner, e, draft.items) for (planner, _), e in zip(planned_for, examinations, strict=True)]
+
     def extend_plans(examinations: Sequence[Examination], draft: Draft) -> bool:
-        """Whether these examinations, one for each setup, called for more than was planned."""
-        return any([extend(e, draft.items) for extend, e in zip(mend, examinations, strict=True)])  # noqa: C419
+        """Whether these examinations called for more than was planned."""
+        return any(each_planner(Planner.mend, examinations, draft))
 
     def audit(draft: Draft, platforms: Sequence[str], layout: str) -> list[Examination]:
         assumed = tuple(glob.escape(name) for strategy in strategies for name in strategy.plan.assumed)
@@ -79,19 +92,25 @@ def repair_wheel(
         moved = (s._replace(target=tagged(s.target, platforms)._replace(layout=layout)) for s in drafted)
         return list(map(auditor.examine, moved))
 
-    before = [auditor.examine(setup) for setup in setups]
-    release_freed_memory()
-    digests = {file.name: facts.get(file).digest for examination in before for file in examination.machine.own_binaries}
-    layout = targets[0].layout
     try:
-        planned = extend_plans(before, Draft(wheel))
-        # Plans only grow, and there is only so much to vendor, so this ends.
+        if all(strategy.foresees for strategy in strategies):
+            planned = any([planner.foresee(Machine(setup, facts)) for planner, setup in planned_for])  # noqa: C419
+        else:
+            planned = extend_plans(before(), Draft(wheel))
+        digests = {file.name: facts.get(file).digest for file in own_binaries}
+        release_freed_memory()
+        # Plans start over once at most, and there is only so much to vendor, so this ends.
         while True:
             draft = workshop.build()
             platforms = new_platform_tags(draft, strategies)
             papers = papers_for(draft, platforms, options)
             with packing(draft, papers, options, digests, facts.pool, scratch) as packed:
-                after = audit(draft, platforms, layout) if planned or platforms else before
+                after = audit(draft, platforms, layout) if planned or platforms else before()
+                if any(each_planner(Planner.foresaw_wrongly, after, draft)):
+                    for planner in planners:
+                        planner.start_over()
+                    planned = extend_plans(before(), Draft(wheel))
+                    continue
                 if extend_plans(after, draft):
                     planned = True
                     continue
@@ -108,7 +127,7 @@ def repair_wheel(
                 done = wheelhouse.put(wheel, papers.filename, packed(), (*draft.actions, *papers.actions), options)
                 return Outcome(replace(report, notes=tuple(dict.fromkeys(notes)), repair=done), draft.wheel)
     except RefusalError as refusal:
-        report = auditor.conclude(before, (finding for examination in before for finding in examination.findings))
+        report = auditor.conclude(before(), (finding for examination in before() for finding in examination.findings))
         return Outcome(replace(report, ok=False, notes=(f"cannot be repaired: {refusal}",), repair=Repair()), wheel)
 
 

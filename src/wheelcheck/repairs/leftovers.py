@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from wheelcheck.model import Finding, Remedy
@@ -14,9 +14,8 @@ _BEYOND_REPAIR = "a repair cannot mend this; change how the library is built or 
 
 
 def leftovers(
-    before: Sequence[Examination], after: Sequence[Examination], strategies: Sequence[Strategy]
+    before: Callable[[], Sequence[Examination]], after: Sequence[Examination], strategies: Sequence[Strategy]
 ) -> Iterator[Finding]:
-    errors = {_subject(f) for examination in before for f in examination.findings if f.severity == "error"}
     refusals = {name: refusal for strategy in strategies for name, refusal in strategy.plan.refusals.items()}
     for finding in (finding for examination in after for finding in examination.findings):
         refusal = refusals.get(leaf(finding.library or "").lower())
@@ -25,7 +24,7 @@ def leftovers(
         elif finding.remedy.mend and finding.severity == "error":
             finding = replace(finding, hint=_BEYOND_REPAIR, remedy=Remedy(_BEYOND_REPAIR))
         # An error that has only become harder to see is not mended.
-        hidden = finding.code == "unproven" and _subject(finding) in errors
+        hidden = finding.code == "unproven" and _subject(finding) in _subjects_of_errors(before())
         if finding.owner:
             yield replace(finding, severity="warning")
         else:
@@ -34,6 +33,10 @@ def leftovers(
         for examination in after:
             if examination.machine.target.platform is strategy.target.platform:
                 yield from strategy.unmet_demands(examination)
+
+
+def _subjects_of_errors(examinations: Sequence[Examination]) -> set[str]:
+    return {_subject(f) for examination in examinations for f in examination.findings if f.severity == "error"}
 
 
 def _subject(finding: Finding) -> str:

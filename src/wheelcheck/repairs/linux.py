@@ -38,6 +38,7 @@ def _needs_glibc(binary: Binary) -> bool:
 
 class LinuxStrategy(Strategy):
     strips = True
+    foresees = True
 
     @property
     def _chosen_tag(self) -> str | None:

@@ -41,7 +41,8 @@ def papers_for(draft: Draft, platforms: Sequence[str], options: RepairOptions) -
         papers.members[name] = NewMember(content, name if name in wheel.members else None)
         papers.actions.append(Action(kind, name, reason))
 
-    origins = {file: (item, item.origin) for file, item in draft.items.items() if item.origin}
+    items = sorted(draft.items.items(), key=lambda pair: pair[0].name)
+    origins = {file: (item, item.origin) for file, item in items if item.origin}
     packages, vendored = packages_of(path for _, path in origins.values()), []
     shipped: dict[bytes, str] = {}
     for file, (item, path) in origins.items():

@@ -104,6 +104,9 @@ class Plan:
         self.wheel = wheel
         self.options = options
         self.facts = facts
+        self.clear()
+
+    def clear(self) -> None:
         self.items: dict[tuple[File, Place, bool], Item] = {}
         self.hooks: dict[File | None, Hook] = {}
         """By the file to patch. None stands for a new .pth file."""

@@ -7,15 +7,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from wheelcheck.binary.elf import Elf
 from wheelcheck.loader.blame import installed_copy, owner_of
 from wheelcheck.loader.faults import Fault, Kind, Provider
 from wheelcheck.loader.start import new_process, system_of
 from wheelcheck.loader.trace import How, Load, Request, Trace
 from wheelcheck.machine.distribution import File
+from wheelcheck.machine.machine import Machine
 from wheelcheck.repairs.plan import Item, Place, Refusal, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy, matches
 from wheelcheck.repairs.supply import NotFoundError, Supply
 from wheelcheck.rules import Examination
+from wheelcheck.startup.scenarios import is_extension
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 
@@ -28,16 +31,41 @@ class Planner:
         self.options = strategy.options
         self._host = Supply(strategy)
         self._linked_by_others = linked_by_others
+        self.start_over()
+
+    def start_over(self) -> None:
+        self.plan.clear()
         self._chosen: dict[tuple[str, ...], File] = {}
         self._drafted: Mapping[File, Item] = {}
         self._begun = False
-        self._arrivals: deque[tuple[Lack, Item]] = deque()
-        """Libraries that have just been vendored, and whose own needs have not been looked at."""
+        self._arrivals: deque[tuple[Load, Item, Item | None]] = deque()
+        """Binaries whose own needs have not been looked at, each with the load that brings it, and its root."""
+        self._foreseen: set[str] = set()
 
     def _item(self, file: Provider | None) -> Item | None:
         if not isinstance(file, File):
             return None
         return self._drafted.get(file) or (self.plan.own(file) if file.owner is self.plan.wheel else None)
+
+    def foresee(self, machine: Machine) -> bool:
+        """Vendor what extensions link to and nothing has, without a replay. Returns whether the plan has grown."""
+        system, state = system_of(machine), self.plan.state()
+        self._begin(system)
+        for file in machine.own_binaries:
+            if is_extension(machine, file) and machine.binary(file):
+                item, request = self.plan.own(file), Request(machine.files.path_of(file), How.IMPORT)
+                self._arrivals.append((Load(request, file, (), ()), item, item))
+        self._vendor_for_arrivals(system)
+        self._foreseen = {name for item in self.plan.items.values() for name in item.links}
+        return state != self.plan.state()
+
+    def foresaw_wrongly(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
+        """Whether a loaded file of another name has the SONAME of what was vendored. It might have served."""
+        loaded = {link.provider for load in examination.trace.loads for link in load.links}
+        loaded.update(load.root for load in examination.trace.loads)
+        installed = (f for f in loaded if isinstance(f, File) and not (f in drafted and drafted[f].added))
+        binaries = map(examination.machine.binary, installed)
+        return any(isinstance(binary, Elf) and binary.soname in self._foreseen for binary in binaries)
 
     def mend(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
         """Returns whether the plan has grown. `drafted` leads from the examined files back to the plan.
@@ -46,25 +74,24 @@ class Planner:
         """
         system, trace, state = system_of(examination.machine), examination.trace, self.plan.state()
         self._drafted = drafted
-        if not self._begun:
-            self._begun = True
-            self.strategy.begin()
-            self._include(system)
+        self._begin(system)
         for load in trace.loads:
             for fault in load.faults if self._is_analysed(system, trace, load) else ():
                 try:
                     self._mend_fault(system, trace, load, fault)
                 except RefusalError as refusal:
                     self._refuse(system, load, fault, refusal)
-        while self._arrivals:
-            for lack in self._certain_lacks(*self._arrivals.popleft()):
-                # The next audit meets the same fault, and records why it stays.
-                with suppress(RefusalError):
-                    self._vendor(lack)
+        self._vendor_for_arrivals(system)
         for item in self.plan.items.values():
             if item.added and item.label == "" and system.machine.files.fold(item.name) in trace.names_asked:
                 item.label = None
         return state != self.plan.state()
+
+    def _begin(self, system: System) -> None:
+        if not self._begun:
+            self._begun = True
+            self.strategy.begin()
+            self._include(system)
 
     def _include(self, system: System) -> None:
         for name in self.options.include:
@@ -100,16 +127,23 @@ class Planner:
         insisted = (asked and load.request.how is How.DORMANT and fault.fatal) or bool(earlier and earlier.insisted)
         self.plan.refusals[name.lower()] = Refusal(str(refusal), insisted)
 
-    def _certain_lacks(self, lack: Lack, item: Item) -> Iterator[Lack]:
-        """A vendored library's needs that nothing installed has, nor the system. Audits would find one level each."""
-        machine, system = lack.machine, lack.system
+    def _vendor_for_arrivals(self, system: System) -> None:
+        while self._arrivals:
+            for lack in self._certain_lacks(system, *self._arrivals.popleft()):
+                # The next audit meets the same fault, and records why it stays.
+                with suppress(RefusalError):
+                    self._vendor(lack)
+
+    def _certain_lacks(self, system: System, load: Load, item: Item, root: Item | None) -> Iterator[Lack]:
+        """A binary's needs that nothing installed has, nor the system. Audits would find one level each."""
+        machine = system.machine
         binary = self.plan.facts.get(item.source).for_arch(system.target.arch)
         for name in (entry.library for entry in binary.imports if entry.kind == "import") if binary else ():
             known = machine.files.named(leaf(name)) or system.stock(leaf(name)) or self.strategy.is_excluded(name)
             if not known and new_process(machine).load(Request(name, How.LIBRARY)).root is None:
                 # What is loaded first, by its path, finds its needs beside it.
-                root = item if lack.load.request.how in (How.IMPORT, How.LIBRARY) else lack.root
-                yield Lack(system, lack.load, Fault(Kind.ABSENT, name, (item.source,)), item, root)
+                first = item if load.request.how in (How.IMPORT, How.LIBRARY) else root
+                yield Lack(system, load, Fault(Kind.ABSENT, name, (item.source,)), item, first)
 
     def _is_analysed(self, system: System, trace: Trace, load: Load) -> bool:
         if load.request.how is not How.DORMANT or load.root in trace.products:
@@ -164,7 +198,7 @@ class Planner:
         shared, count = self.strategy.loaded_before(lack, source), len(self.plan.items)
         item = shared or self.plan.add(source, self.strategy.destination(lack), source.basename, lack.reason)
         if len(self.plan.items) > count:
-            self._arrivals.append((lack, item))
+            self._arrivals.append((lack.load, item, lack.root))
         unchangeable = importer is None or not self.strategy.may_edit(importer) or self.strategy.must_keep_name(lack)
         unmangled = options.no_mangle_all or matches(item.name, options.no_mangle)
         if unchangeable or unmangled or item.name.lower() in self._linked_by_others:

@@ -53,6 +53,8 @@ class Strategy:
     """Whether added binaries get the executable bit."""
     strips: ClassVar[bool] = False
     serves_find_library: ClassVar[bool] = False
+    foresees: ClassVar[bool] = False
+    """Whether planning starts from the binaries' tables. The tests hold that equal to starting from a replay."""
 
     def __init__(self, plan: Plan, targets: Sequence[Target]) -> None:
         self.plan = plan
