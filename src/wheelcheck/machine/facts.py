@@ -111,10 +111,6 @@ class FactStore:
             if file not in self._known and file not in self._pending and (fresh or not self._is_cached(file)):
                 self._pending[file] = self._readers.submit(self._load, file, fresh), fresh
 
-    @property
-    def busy(self) -> bool:
-        return any(not future.done() for future, _ in self._pending.values())
-
     def get(self, file: File) -> Facts:
         if file not in self._known:
             self._known[file] = self._awaited(file) if file in self._pending else self._load(file, fresh=False)
