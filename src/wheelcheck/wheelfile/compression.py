@@ -41,13 +41,13 @@ class _Job(NamedTuple):
 
 
 def _block_level(files: Sequence[Content], other_bytes: int) -> int:
-    """The quickest level that keeps a wheel within 1% of what zlib's default gives.
+    """The quickest level that keeps a wheel within about 1% of what zlib's default gives.
 
     On binaries, zlib-ng's levels 6 and 7 give up to 3% and 2.2% more than that, and its level 9 a little less.
     """
     in_blocks = sum(file.size for file in files if file.size >= WHOLE_BELOW)
     share = in_blocks / (sum(file.size for file in files) + other_bytes * _USUAL_RATIO + 1)
-    return _DEFAULT_LEVEL if not hasattr(zlib, "ZLIBNG_VERSION") or share < 0.27 else 7 if share < 0.44 else 9
+    return _DEFAULT_LEVEL if not hasattr(zlib, "ZLIBNG_VERSION") or share < 0.35 else 7 if share < 0.45 else 9
 
 
 def _deflate_block(block: bytes, history: bytes, level: int) -> bytes:
