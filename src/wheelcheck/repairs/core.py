@@ -74,9 +74,14 @@ def repair_wheel(
     setups, layout = [setup for _, setup in planned_for], targets[0].layout
     workshop = Workshop(wheel, strategies, options, facts, scratch)
 
+    def examine(setup: Setup) -> Examination:
+        examination = auditor.examine(setup)
+        release_freed_memory()
+        return examination
+
     @cache
     def before() -> list[Examination]:
-        return list(map(auditor.examine, setups))
+        return list(map(examine, setups))
 
     def each_planner(ask: _Question, examinations: Sequence[Examination], draft: Draft) -> list[bool]:
         """There is one examination for each setup."""
@@ -90,7 +95,7 @@ def repair_wheel(
         assumed = tuple(glob.escape(name) for strategy in strategies for name in strategy.plan.assumed)
         drafted = (s._replace(subject=draft.wheel, assumed=s.assumed + assumed) for s in setups)
         moved = (s._replace(target=tagged(s.target, platforms)._replace(layout=layout)) for s in drafted)
-        return list(map(auditor.examine, moved))
+        return list(map(examine, moved))
 
     try:
         if all(strategy.foresees for strategy in strategies):
@@ -98,7 +103,6 @@ def repair_wheel(
         else:
             planned = extend_plans(before(), Draft(wheel))
         digests = {file.name: facts.get(file).digest for file in own_binaries}
-        release_freed_memory()
         # Plans start over once at most, and there is only so much to vendor, so this ends.
         while True:
             draft = workshop.build()
