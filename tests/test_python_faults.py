@@ -91,6 +91,7 @@ SOUND = {
         "try:\n    from . import gpu\nexcept ImportError:\n    gpu = None",
         {"gpu_py": f"{HEAD}if not glob.glob(HERE + '/cuda*.dll'):\n    raise ImportError\n{GONE}"},
     ),
+    "errors of Python's own, one after another": ("from . import api\napi.made\napi.too", {"api_py": "__path__ = []"}),
     "module that is tested for": ("from importlib.util import find_spec\nfast = find_spec('app._gone')", {}),
     "function for another platform": (
         "from .api import start",
@@ -220,6 +221,18 @@ def test_a_helper_extension_is_imported_after_its_package(project, module, path)
     files = {"app/__init__.py": ADDS_LIB, "app/lib/core.dll": core(), path: ext()}
     assert project.verdict(project.wheel(files)) == ["error unreachable-library core.dll"]
     assert project.verdict(project.wheel(files | {"app/api.py": f"import {module}"})) == []
+
+
+def test_a_later_error_is_not_laid_at_an_optional_import(project):
+    compat = "try:\n    import System\nexcept ImportError:\n    System = None"
+    wheel = project.wheel(app(f"from . import compat\nNone.x\n{IMPORTS_EXT}", core_dll=core(), compat_py=compat))
+    assert project.verdict(wheel, import_=["app"]) == []
+
+
+def test_metadata_that_was_edited_after_the_build_is_only_a_warning(project):
+    files = app(core_dll=core()) | {"app-1.0.dist-info/top_level.txt": "app"}
+    wheel = project.wheel(files, after={"app-1.0.dist-info/top_level.txt": "app\n"})
+    assert project.verdict(wheel) == ["warning corrupt-file top_level.txt"]
 
 
 def test_a_failed_try_is_cured_by_another_copy(project):

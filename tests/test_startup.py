@@ -108,6 +108,9 @@ REACHES = {
     "os.add_dll_directory(os.path.dirname(caller()) + '/lib')",
     "imported already": "if sys.modules.get('site'):\n    os.add_dll_directory(LIB)",
     "math": "import math\nif math.floor(math.sqrt(math.pi)) == 1:\n    os.add_dll_directory(LIB)",
+    "frame info": "import inspect\n"
+    "os.add_dll_directory(os.path.dirname(inspect.getframeinfo(inspect.currentframe()).filename) + '/lib')",
+    "not frozen": "import _imp\nif not _imp.is_frozen('__main__'):\n    os.add_dll_directory(LIB)",
     "newer syntax": "type Pair[T] = tuple[T, T]\nos.add_dll_directory(LIB)",
 }
 MISSES = {

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,6 +12,10 @@ import wheelcheck
 from tests.support import programs
 from tests.support.programs import OPAQUE, filled, padded
 from tests.support.wheels import app, core, make_wheel
+from wheelcheck.loader.doubts import Doubt
+from wheelcheck.startup.flow import Flow
+from wheelcheck.startup.store import Store
+from wheelcheck.startup.values import Choice
 
 generated = settings(suppress_health_check=list(HealthCheck), max_examples=60)
 
@@ -64,3 +69,13 @@ def test_nothing_of_the_host_reaches_a_report(reader, monkeypatch, tmp_path):
     code = f"import ctypes, os, pathlib, sys\nSECRET = {str(secret)!r}\nseen = {reader}\n"
     report = audit(app(code + "ctypes.CDLL(str(seen) + '.dll')"), tag="cp313-cp313-win_amd64")
     assert "canary" not in wheelcheck.render(report, "json")
+
+
+def test_the_record_of_paths_that_left_stays_small():
+    """Each `finally` multiplies two of them, so without a bound it would grow exponentially."""
+    flow = Flow(Store(SimpleNamespace()))
+    scope = flow.enter()
+    for branch in range(1, 25, 2):
+        flow.divert(scope, Doubt("", branch=branch))
+        flow.unshelve([(scope, Choice(Doubt("", branch=branch + 1), scope.left, False))])
+        assert scope.left.size <= 100

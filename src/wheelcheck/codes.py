@@ -55,7 +55,8 @@ CODES = {
         "error",
         "A file is cut short, absent, or not what RECORD says.",
         "An upload, a download or a copy was interrupted, or the file was changed after RECORD was written. The file"
-        " that fails to load may be an intact one that needs it. A binary that RECORD does not list is a warning.",
+        " that fails to load may be an intact one that needs it. A binary that RECORD does not list is a warning,"
+        " and so is an edited file in `.dist-info`.",
         "Rebuild the wheel, or reinstall the package. Sign and strip files before RECORD is written.",
     ),
     "needs-redistributable": FindingCode(

@@ -37,12 +37,14 @@ def _against_record(machine: Machine) -> Iterator[Finding]:
     if machine.setup.host:
         hint = reinstall(subject.name)
     native = machine.target.platform.binary_names.search
-    others = [fault for fault in faults if not native(fault[0])]
+    # Metadata is often edited after the build, as when a wheel is retagged. Installers take it as it is.
+    edited = {file.name for file in subject.files if file.name.partition("/")[0].endswith(".dist-info")}
+    others = sorted((fault for fault in faults if not native(fault[0])), key=lambda fault: fault[0] in edited)
     for name, fault in [*(fault for fault in faults if native(fault[0])), *others[:1]]:
         more = f", and {counted(len(others) - 1, 'other file')} differ from it too"
         yield Finding(
             code="corrupt-file",
-            severity="error",
+            severity="warning" if name in edited else "error",
             message=f"{name} {fault}" + (more if others[1:] and not native(name) else ""),
             hint=hint,
             binary=name,

@@ -124,8 +124,8 @@ class Flow:
     def divert(self, scope: Scope, doubt: Doubt) -> None:
         """In hindsight: if the doubt holds, all of the scope's paths left for its end, and none went elsewhere."""
         for other in self._pending:
-            other.left = choice(doubt, False, other.left)
-        scope.left = choice(doubt, True, scope.left)
+            other.left = choice(doubt, False, bounded(other.left))
+        scope.left = choice(doubt, True, bounded(scope.left))
 
     def shelve(self) -> list[tuple[Scope, Slot]]:
         """For code that also runs on the paths which are leaving: `finally`, and `__exit__`."""
@@ -142,7 +142,7 @@ class Flow:
             return old if new is False else new
 
         for scope, left in shelved:
-            self._mark(scope, unless_left(scope.left, left))
+            self._mark(scope, unless_left(bounded(scope.left), bounded(left)))
 
     # Expressions.
 

@@ -175,7 +175,7 @@ def _suspect(rt: Runtime, error: Instance) -> Search | None:
             break
         if search.found and search.way is Way.PROBE and (failures or rt.files.in_site(search.path)):
             break
-        if search.found:
+        if search.found or search.way is Way.END or _was_lived_with(rt, search):
             continue
         # A raise that may not happen is laid only at the door of a search just before it.
         certain = rt.process.context <= search.guard
@@ -187,6 +187,14 @@ def _suspect(rt: Runtime, error: Instance) -> Search | None:
         # A failed load may leave a name unset. A look into a folder is too weak a hint for that.
         failures = [search for search in failures if search.way is not Way.LISTING]
     return min(failures, key=lambda search: _rank(rt, search), default=None)
+
+
+def _was_lived_with(rt: Runtime, search: Search) -> bool:
+    """Whether a module that has since finished went without another project's module."""
+    load = search.load
+    if load is None or load.faults[0].kind is not Kind.NO_MODULE or "." in search.path:
+        return False
+    return all(frame.code.file is not load.request.caller for frame in rt.frames)
 
 
 def _is_of_loader(load: Load) -> bool:

@@ -115,10 +115,14 @@ class Sources:
         return list(map(Definition._make, self._noted(file, span, partial(self._defined_in, file, span))))
 
     def _defined_in(self, file: File, span: Span) -> list[tuple[object, ...]]:
-        text = self.text(file)[slice(*span)].decode("utf-8", "replace")
+        text = self.text(file)
+        parsed = parse_text(text[slice(*span)].decode("utf-8", "replace"), repairs=0)
+        body = parsed.body if parsed else []
         # A line of a string can look like the start of a statement.
-        parsed = parse_text(text, repairs=0) or self.parsed(file)
-        found = list(definitions(parsed.body)) if parsed else []
+        if parsed is None and (parsed := self.parsed(file)):
+            first, last = (text.count(b"\n", 0, place) for place in span)
+            body = [node for node in parsed.body if node.lineno <= last and first <= (node.end_lineno or first)]
+        found = list(definitions(body))
         if parsed is None or parsed.skipped:
             found.append(Definition("run", "", frozenset({LOADS})))
         return [tuple(definition) for definition in found if definition.refers_to]

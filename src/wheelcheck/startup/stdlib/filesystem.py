@@ -204,6 +204,7 @@ os.constants(RTLD_LAZY=RTLD_LAZY, RTLD_NOW=RTLD_NOW, RTLD_NOLOAD=4, RTLD_DEEPBIN
 os.constants(F_OK=0, X_OK=1, W_OK=2, R_OK=4, error=exception_class(OSError), PathLike=PATH_LIKE)
 os.computed(
     name=lambda rt: rt.target.platform.os_name,
+    sys=lambda rt: rt.import_module("sys"),
     linesep=lambda rt: "\r\n" if rt.on_windows else "\n",
     environ=lambda rt: Instance(_ENVIRON, None, rt.python.environ),
     RTLD_GLOBAL=lambda rt: rt.process.rtld_global,

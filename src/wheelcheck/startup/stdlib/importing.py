@@ -24,6 +24,7 @@ from wheelcheck.startup.values import (
     Dict,
     Function,
     Instance,
+    Keywords,
     List,
     Module,
     Slot,
@@ -44,9 +45,9 @@ _SPEC, _SOURCE_LOADER, _FILE_FINDER, _PATH_FINDER = map(
 )
 _EXTENSION_LOADER = model_class("ExtensionFileLoader", _SOURCE_LOADER)
 _EXTENSION_LOADER.loads = True
-importlib, util, machinery, pkgutil, runpy, inspect = (Exports() for _ in range(6))
+importlib, util, machinery, pkgutil, runpy, inspect, imp = (Exports() for _ in range(7))
 MODULES = {"importlib": importlib, "importlib.util": util, "importlib.machinery": machinery}
-MODULES |= {"pkgutil": pkgutil, "runpy": runpy, "inspect": inspect}
+MODULES |= {"pkgutil": pkgutil, "runpy": runpy, "inspect": inspect, "_imp": imp}
 
 
 @importlib.function("import_module", takes=UNKNOWN)
@@ -60,6 +61,7 @@ def _import_module(rt: Runtime, name: Value, package: Value = None) -> Value:
 
 
 importlib.function("invalidate_caches")(lambda rt: None)
+imp.function("is_frozen")(lambda rt, name: False if name == "__main__" else unknown())
 importlib.function("reload")(lambda rt, module: module)
 
 # Specs and loaders.
@@ -281,12 +283,19 @@ def _module_of(rt: Runtime, value: Value) -> Value:
     return value_of(rt.store.get(rt.python.modules, get_item(rt, table, "__name__")))
 
 
+def _place_of(rt: Runtime, frame: Value) -> Keywords:
+    name = rt.attribute(rt.attribute(frame, "f_code"), "co_name")
+    return {"filename": _file_of(rt, frame), "lineno": rt.attribute(frame, "f_lineno"), "function": name}
+
+
+@inspect.function("getframeinfo")
+def _frame_info(rt: Runtime, frame: Value, context: Value = 1) -> Value:
+    return record(**_place_of(rt, frame), code_context=unknown(), index=unknown())
+
+
 @inspect.function("stack")
 def _stack(rt: Runtime, context: Value = 1) -> Value:
     rows: list[Slot] = []
     while is_a(frame := frame_at(rt, len(rows)), FRAME):
-        name = rt.attribute(rt.attribute(frame, "f_code"), "co_name")
-        rows.append(
-            record(frame=frame, filename=_file_of(rt, frame), lineno=rt.attribute(frame, "f_lineno"), function=name)
-        )
+        rows.append(record(frame=frame, **_place_of(rt, frame)))
     return List([*rows, frame, some(rt, unknown(frame))])

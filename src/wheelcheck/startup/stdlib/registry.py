@@ -54,7 +54,7 @@ def _exports(rt: Runtime, name: str) -> Exports | None:
             from wheelcheck.startup.stdlib import foreign
 
             return foreign.MODULES[name]
-        case "importlib" | "importlib.util" | "importlib.machinery" | "pkgutil" | "runpy" | "inspect":
+        case "importlib" | "importlib.util" | "importlib.machinery" | "pkgutil" | "runpy" | "inspect" | "_imp":
             from wheelcheck.startup.stdlib import importing
 
             return importing.MODULES[name]
