@@ -235,6 +235,14 @@ def test_metadata_that_was_edited_after_the_build_is_only_a_warning(project):
     assert project.verdict(wheel) == ["warning corrupt-file top_level.txt"]
 
 
+@pytest.mark.parametrize(
+    ("code", "error"), [("from . import _gone", "ImportError: cannot import name"), ("import app._gone", "ModuleNot")]
+)
+def test_a_left_out_module_is_told_as_python_tells_it(project, code, error):
+    (finding,) = project.audit(project.wheel(app(code, core_dll=core()))).findings
+    assert dict(finding.details)["users see"].startswith(error)
+
+
 def test_a_failed_try_is_cured_by_another_copy(project):
     project.dependency({"base/core.0.dll": b"not a library", "base/core.dll": core()})
     code = "for name in ('core.0.dll', 'core.dll'):\n    try:\n        ctypes.CDLL(f'{HERE}/../base/{name}')\n"

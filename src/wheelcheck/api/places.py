@@ -13,8 +13,6 @@ from wheelcheck.platforms import PLATFORMS
 from wheelcheck.systems.tags import tag_for
 from wheelcheck.target import Target, targets_for
 
-_COMMONEST_TAG = {platform: platform.commonest_tag for platform in PLATFORMS}
-
 
 def targets_of(
     resources: Resources, wheel: WheelDistribution, python: tuple[int, int] | None = None
@@ -29,9 +27,7 @@ def targets_of(
 def other_systems(resources: Resources, wheel: WheelDistribution, judged: Iterable[Target]) -> tuple[Target, ...]:
     """One machine of each system that a pure wheel is promised to, and not judged on."""
     covered = {target.platform for target in judged}
-    return tuple(
-        t for t in _portable(resources, wheel, _COMMONEST_TAG.values(), resources.python) if t.platform not in covered
-    )
+    return _portable(resources, wheel, (p.commonest_tag for p in PLATFORMS if p not in covered), resources.python)
 
 
 def _portable(
@@ -57,7 +53,7 @@ def _served(resources: Resources, wheel: WheelDistribution) -> Iterator[tuple[Fi
         yield from ((file, tag_for(part)) for part in facts.slices if part.loadable)
         if facts.unreadable:
             # A damaged file is placed by its name.
-            yield from [(file, tag) for kind, tag in _COMMONEST_TAG.items() if kind.binary_names.search(file.name)][:1]
+            yield from [(file, p.commonest_tag) for p in PLATFORMS if p.binary_names.search(file.name)][:1]
 
 
 def platforms_served(resources: Resources, wheel: WheelDistribution) -> list[str]:

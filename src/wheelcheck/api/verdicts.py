@@ -86,8 +86,7 @@ def gated(gate: Gate, project: str, report: TargetReport) -> TargetReport:
 
 def describe_target(target: Target) -> str:
     system = target.platform.name + " (musl)" * (target.family == "musllinux")
-    python = {"pypy": "PyPy", "graalpy": "GraalPy"}.get(target.implementation, "Python")
-    return target.expand(f"{system} {target.arch}, {python} {{x}}.{{y}}{{t}}, {target.layout}")
+    return f"{system} {target.arch}, {target.python_title}, {target.layout}"
 
 
 def not_checked(files: Sequence[File]) -> list[Finding]:

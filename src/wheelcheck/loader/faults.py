@@ -69,7 +69,7 @@ class Unseen(Enum):
 
 
 class Vain(Enum):
-    """How Python code came to be without its library."""
+    """How Python code came to be without its native code."""
 
     PROBE = auto()
     """It tested a path or a pattern."""
@@ -79,6 +79,8 @@ class Vain(Enum):
     RAISES = auto()
     """An import that must succeed ends in an exception."""
     NOTHING_NATIVE = auto()
+    NO_SUCH_NAME = auto()
+    """It takes a module from its package, with `from`."""
 
 
 class Rejection(Enum):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wheelcheck.loader.process import Process
 from wheelcheck.machine.machine import Machine
-from wheelcheck.platforms import LINUX, WINDOWS
+from wheelcheck.platforms import LINUX, MACOS, WINDOWS
 from wheelcheck.systems.base import System
 
 
@@ -18,6 +18,7 @@ def new_process(machine: Machine) -> Process:
         from wheelcheck.loader import linux
 
         return linux.start(machine)
+    assert machine.target.platform is MACOS
     from wheelcheck.loader import macos
 
     return macos.start(machine)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wheelcheck.loader.faults import Detail, Fault, Kind, Rejection, SymbolVersions
 from wheelcheck.loader.trace import How
-from wheelcheck.platforms import LINUX, WINDOWS, Platform
+from wheelcheck.platforms import LINUX, MACOS, WINDOWS, Platform
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.names import leaf
 
@@ -40,7 +40,7 @@ def error_number(platform: Platform, kind: Kind) -> int:
 
 
 def symptom(platform: Platform, fault: Fault, how: How, root: str) -> str | None:
-    says = _windows if platform is WINDOWS else _linux if platform is LINUX else _macos
+    says = {WINDOWS: _windows, LINUX: _linux, MACOS: _macos}[platform]
     if fault.kind is Kind.OLD_ABI:
         return library_abis()[fault.library].users_see
     kind = Kind.SYMBOLS if fault.kind is Kind.TOO_NEW and fault.symbols else _as_the_loader_sees(fault.kind)

@@ -32,6 +32,7 @@ def _strategy(plan: Plan, targets: Sequence[Target]) -> Strategy:
         from wheelcheck.repairs.linux import LinuxStrategy
 
         return LinuxStrategy(plan, targets)
+    assert targets[0].platform is MACOS
     from wheelcheck.repairs.macos import MacStrategy
 
     return MacStrategy(plan, targets)

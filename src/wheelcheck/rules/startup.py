@@ -17,6 +17,9 @@ def _no_module(cause: Cause) -> Words:
     name, source = cause.first.fault.library, cause.first.load.request.source
     who = source.file if source else "--import"
     seen = (("users see", f"ModuleNotFoundError: No module named {name!r}"),)
+    if cause.first.fault.detail is Vain.NO_SUCH_NAME:
+        package, _, member = name.rpartition(".")
+        seen = (("users see", f"ImportError: cannot import name {member!r} from {package!r}"),)
     if cause.first.code == "wrong-tag":
         target = cause.system.target
         message = f"{who} imports {name}, which the wheel has for only some platforms, and it is tagged for any"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, Kind, Vain
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.startup import loads
@@ -48,7 +48,7 @@ class Absence:
             return Unknown(f"{full}, which is not defined yet")
         if package.file and (self._runs_alone(package) or not self._sources.binds(package.file, name)):
             vague = rt.store.others(rt.python.modules) or self._unless_missing(full, package.file.owner)
-            return unknown(vague) if vague else self._missing(full, error)
+            return unknown(vague) if vague else self._missing(full, error, Vain.NO_SUCH_NAME)
         stub = None if package.file else rt.files.find(rt.files.site, f"{package.name.replace('.', '/')}/__init__.pyi")
         if stub and not self._unless_missing(package.name, stub.owner):
             # A folder of type stubs imports as an empty namespace where its extension was left out.
@@ -91,12 +91,12 @@ class Absence:
         outside = asking is not None and not asking.relative.startswith(package.name.replace(".", "/") + "/")
         return outside and any(frame.module is package for frame in frames)
 
-    def _missing(self, name: str, error: Instance) -> Unknown:
+    def _missing(self, name: str, error: Instance, how: Vain | None = None) -> Unknown:
         rt = self._rt
         frame = rt.frames[-1] if rt.frames else None
         if frame and frame.outlined and frame.code.file:
             rt.want(frozenset({frame.code.file}))
-        loads.fault_or_raise(rt, Fault(Kind.NO_MODULE, name, ()), error)
+        loads.fault_or_raise(rt, Fault(Kind.NO_MODULE, name, (), detail=how), error)
         return Unknown(f"{name}, which is missing", origin=Origin.NATIVE)
 
     def _unread_requirements(self) -> list[str]:

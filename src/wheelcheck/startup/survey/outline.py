@@ -8,8 +8,9 @@ from typing import NamedTuple
 _IMPORT = rb"(?:from +(\.*) *([\w.]*) +import *(\((?:[^)#]++|#.*+)*+\)|(?:[^\n\\#;]++|\\\n)*+)|import +([^\n#;\\]*+))"
 _BLOCK = rb".*+(?:\n(?:[ \t)\]}#].*+|(?:else|elif|except|finally)\b.*+|(?=\n)))*+"
 _STATEMENT = re.compile(rb"\n(?=[\w(\[])(?:%b(?![;\\])|(?!def |class |async )(%b))" % (_IMPORT, _BLOCK))
-_NESTED_IMPORT = re.compile(rb"(?:^|[\n;:])[ \t]*" + _IMPORT)
-_INDENTED_IMPORT = re.compile(rb"\n[ \t]++(?=[fi])" + _IMPORT)
+# These two are compiled on first use, which a small wheel may never come to.
+_NESTED_IMPORT = rb"(?:^|[\n;:])[ \t]*" + _IMPORT
+_INDENTED_IMPORT = rb"\n[ \t]++(?=[fi])" + _IMPORT
 _REST = re.compile(_BLOCK)
 _COMPOUND = re.compile(rb"(?:if|try|with|for|while)\b")
 _DOUBLE, _SINGLE = b'"' * 3, b"'" * 3
@@ -101,11 +102,13 @@ def line_importing(text: bytes, entry: Import) -> tuple[int, str]:
 
 def indented_imports(text: bytes) -> list[Import]:
     """In functions too, and perhaps in strings."""
-    return [entry for match in _INDENTED_IMPORT.finditer(text) for entry in _imports(match, conditional=True)]
+    matches = re.finditer(_INDENTED_IMPORT, text) if re.search(rb"\n[ \t]++(?:from|import) ", text) else ()
+    return [entry for match in matches for entry in _imports(match, conditional=True)]
 
 
 def _nested_imports(block: bytes, start: int) -> list[Import]:
-    stated = (entry for match in _NESTED_IMPORT.finditer(block, start) for entry in _imports(match, conditional=True))
+    matches = re.compile(_NESTED_IMPORT).finditer(block, start)
+    stated = (entry for match in matches for entry in _imports(match, conditional=True))
     return [*stated, *((0, name.decode(), (), True) for name in _IMPORTS_BY_CALL.findall(block, start))]
 
 
