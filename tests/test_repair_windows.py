@@ -265,7 +265,7 @@ def test_symbols_licences_and_the_bill_of_materials(project, forgotten):
         for name in ("app.libs/core.pdb", "app.libs/core.lib", "app-1.0.dist-info/licenses/core.dll/COPYING")
     ] == [b"symbols", b"imports", b"terms"]
     text = files["app-1.0.dist-info/sboms/wheelcheck.cdx.json"].decode()
-    assert [component["name"] for component in json.loads(text)["components"]] == ["core.dll", "codec.dll"]
+    assert [component["name"] for component in json.loads(text)["components"]] == ["codec.dll", "core.dll"]
     assert project.root.name not in text and "build" not in text
 
 

@@ -20,7 +20,8 @@ from wheelcheck.model import Finding, Repair, Report, TargetReport
 from wheelcheck.options import Environment, Policy
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.progress import Progress
-from wheelcheck.repairs.core import Auditor, Outcome, repair_wheel
+from wheelcheck.repairs.audits import Auditor
+from wheelcheck.repairs.core import Outcome, repair_wheel
 from wheelcheck.repairs.wheelhouse import Wheelhouse
 from wheelcheck.rules import Examination
 from wheelcheck.systems.names import leaf

@@ -81,10 +81,9 @@ class Layout:
             raise FormatError("has a damaged ELF header")
         self.wide, self.order = width == 2, "<" if order == 1 else ">"
         self.word, self.word_size = ("Q", 8) if self.wide else ("I", 4)
-        header = self.unpack(f"2H4x{self.word_size}x2{self.word}8xH2x2H", 16)
-        self.kind, self.machine, self.segments_at, self.sections_at, count, self.section_count, self.names_index = (
-            header
-        )
+        self.kind, self.machine = self.unpack("2H", 16)
+        places = self.unpack(f"2{self.word}8xH2x2H", 24 + self.word_size)
+        self.segments_at, self.sections_at, count, self.section_count, self.names_index = places
         # The physical address is passed over, and written as 0: it means nothing on Linux.
         self.segment_header = struct.Struct(self.order + ("2I2Q8x3Q" if self.wide else "3I4x4I"))
         rows = file.table(self.segment_header.format, self.segments_at, count)

@@ -22,10 +22,8 @@ def _serves_all(strategy: Strategy) -> bool:
     """Whether every binary of the wheel is for all of this strategy's targets."""
     plan, targets = strategy.plan, strategy.targets
     wanted = {(target.platform.binary_format, target.arch) for target in targets}
-    kinds = (
-        {(part.format, part.arch) for part in plan.facts.get(file).slices if part.loadable}
-        for file in plan.wheel.native_candidates
-    )
+    slices = (plan.facts.get(file).slices for file in plan.wheel.native_candidates)
+    kinds = ({(part.format, part.arch) for part in parts if part.loadable} for parts in slices)
     return len(wanted) == len(targets) and all(wanted <= served for served in kinds if served)
 
 
