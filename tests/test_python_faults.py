@@ -47,6 +47,12 @@ FAULTS = {
         {"api_py": "from . import _gone"},
         "missing-module",
     ),
+    "left-out module at the top level": ("import _gone", {}, "missing-module"),
+    "left-out module, after a native star import": (
+        "from ._ext import *\nfrom . import api",
+        {"api_py": "from . import _gone"},
+        "missing-module",
+    ),
     "absent variable": ("ctypes.c_int.in_dll(ctypes.CDLL(CORE), 'gone')", {}, "missing-symbol"),
     "absent function, by a prototype": (
         "ctypes.CFUNCTYPE(None)(('gone', ctypes.CDLL(CORE)))",
@@ -136,7 +142,10 @@ def test_an_optional_package_that_fails_before_its_loader_is_reached(project):
 def test_a_caught_failure_counts_where_it_is_the_only_way_in(project):
     code = f"{HEAD}def load():\n    try:\n        return {GONE}\n    except OSError:\n        return None\n"
     files = {"app/__init__.py": code, "app/core.dll": core()}
-    assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["error missing-library gone.dll"]
+    assert project.verdict(project.wheel({"app/__init__.py": code}, tag=DLLS_ONLY)) == [
+        "error missing-library gone.dll"
+    ]
+    assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["warning unproven gone.dll"]
     files["app/__init__.py"] += "ctypes.CDLL(CORE)"
     assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == []
 
@@ -164,6 +173,7 @@ LAZY = {
     "call": "class Finder:\n    def __call__(self):\n        return ctypes.CDLL(PATH)\nget = Finder()",
     "singleton": "class Library:\n    def _start(self, debug):\n        ctypes.CDLL(PATH)\n"
     "    @staticmethod\n    def get():\n        Library()._start(False)",
+    "proxy": "class Proxy:\n    def __getattr__(self, name):\n        return getattr(ctypes.CDLL(PATH), name)",
     "property": "class Library:\n    @property\n    def lib(self):\n        return ctypes.CDLL(PATH)",
     "function that a class uses": "def get():\n    return ctypes.CDLL(PATH)\n"
     "class Client:\n    def __init__(self, port):\n        self.lib = get()",
@@ -172,9 +182,11 @@ LAZY = {
 
 @pytest.mark.parametrize("name", LAZY)
 def test_a_library_that_is_loaded_on_first_use(project, name):
-    files = {"app/__init__.py": f"{HEAD}PATH = HERE + '/win/core.dll'\n{LAZY[name]}", "app/plugin.dll": codec()}
+    files = {"app/__init__.py": f"{HEAD}PATH = HERE + '/win/core.dll'\n{LAZY[name]}"}
     assert project.verdict(project.wheel(files | {"app/win/core.dll": core()}, tag=DLLS_ONLY)) == []
     assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["error missing-library core.dll"]
+    beside_another = project.wheel(files | {"app/plugin.dll": codec()}, tag=DLLS_ONLY)
+    assert project.verdict(beside_another) == ["warning unproven core.dll"]
     files["app/arm/core.dll"] = core(platform="win_arm64")
     wheel = project.wheel(files, tag="py3-none-any")
     assert [line.split()[0] for line in project.verdict(wheel, platform=["win_amd64"])] == ["error"]
@@ -241,6 +253,25 @@ def test_metadata_that_was_edited_after_the_build_is_only_a_warning(project):
 def test_a_left_out_module_is_told_as_python_tells_it(project, code, error):
     (finding,) = project.audit(project.wheel(app(code, core_dll=core()))).findings
     assert dict(finding.details)["users see"].startswith(error)
+
+
+@pytest.mark.parametrize(
+    ("code", "files"),
+    [
+        ("", {"cuda_py": "import ctypes\nctypes.CDLL('gone.dll')"}),
+        (f"def enable_gpu():\n    {GONE}", {}),
+        (f"import urllib.request\nurllib.request.urlretrieve('', HERE + '/gone.dll')\n{GONE}", {}),
+        (f"open(HERE + '/gone.dll', 'wb').write(b'')\n{GONE}", {}),
+    ],
+    ids=["optional module", "optional function", "downloaded", "written"],
+)
+def test_a_library_that_may_be_absent_by_design_is_unproven(project, code, files):
+    assert verdict(project, code, files) == ["warning unproven gone.dll"]
+
+
+def test_a_wheel_may_have_lost_its_only_extension(project):
+    files = {"app/__init__.py": "", "app/api.py": IMPORTS_EXT, "app.libs/core.dll": core()}
+    assert project.verdict(project.wheel(files)) == ["warning unproven app._ext"]
 
 
 def test_a_failed_try_is_cured_by_another_copy(project):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, ClassVar
 
-from wheelcheck.loader.doubts import Guard, either
+from wheelcheck.loader.doubts import Doubt, Guard, either
 from wheelcheck.loader.faults import Fault, Kind, Provider
 from wheelcheck.loader.gaps import Effect, Gap, copies_in_question
 from wheelcheck.loader.state import LoaderState
@@ -29,6 +29,8 @@ class Process(LoaderState):
         super().__init__(machine, system)
         self.loads: list[Load] = []
         self.gaps: list[Gap] = []
+        self.perhaps_made: dict[str, Doubt] = {}
+        """The libraries that code may have downloaded, unpacked or linked, by name."""
         self.changes = 0
         """How often code has changed where libraries are found, or which are loaded."""
         self.import_flags = RTLD_NOW
@@ -129,6 +131,8 @@ class Process(LoaderState):
 
     def _softened(self, fault: Fault) -> Fault:
         """A gap softens only the faults that it could change."""
+        if fault.kind is Kind.ABSENT and (doubt := self.perhaps_made.get(leaf(fault.library))):
+            return fault._replace(doubts=fault.doubts | {doubt})
         gaps = [gap for gap in self.gaps if gap.effect is not Effect.NONE]
         if not gaps or fault.doubts:
             return fault

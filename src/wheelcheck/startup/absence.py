@@ -24,17 +24,14 @@ class Absence:
     def module(self, name: str, parent: Module | None, why_vague: Unknown | None, *, demanded: bool) -> Value:
         """`import name`. `demanded`: by --import, where a package that is not installed is a fault too."""
         rt, error = self._rt, exception(ModuleNotFoundError, f"No module named {name!r}", name=name)
-        owner = (parent.file and parent.file.owner) if parent else self._owner_of_added_folder()
+        owner = (parent.file and parent.file.owner) if parent else self._owner_of_top_level(name)
         vague = why_vague or rt.store.others(rt.python.modules)
         if vague := vague or (self._unless_missing(name, owner) if owner else self._not_installed(name)):
             may_raise(rt, Unknown(vague.reason, vague.needs, Origin.COMPUTED if owner else Origin.STANDARD))
             return unknown(vague)
         if owner or (demanded and not rt.process.context):
             return self._missing(name, error)
-        last = rt.searches[-1] if rt.searches else None
-        # `except ImportError: import _ext`, after `from . import _ext`.
-        falls_back = last is not None and not last.found and last.path.endswith(f".{name}")
-        if falls_back or may_catch(rt, error):
+        if self._falls_back(name) or may_catch(rt, error):
             throw(rt, error)
         rt.gap(Effect.NONE, f"{name} is not installed")
         return Unknown(f"{name}, which is not installed")
@@ -63,18 +60,26 @@ class Absence:
         if not rt.machine.is_own(package.file):
             return False
         if others.origin is Origin.NATIVE:
-            return not others.needs and bool(rt.frames) and rt.frames[-1].code.file is package.file
+            # A star import brings no private name.
+            asks_itself = bool(rt.frames) and rt.frames[-1].code.file is package.file
+            return not others.needs and (asks_itself or (name.startswith("_") and not name.endswith("__")))
         return bool(others.needs) and not any(self._sources.binds(file, name) for file in others.needs)
 
-    def _owner_of_added_folder(self) -> Distribution | None:
-        """Code that has put its own folder on `sys.path` imports the modules there by bare names."""
+    def _owner_of_top_level(self, name: str) -> Distribution | None:
+        """A private name is most likely the asker's own extension. So is any, if its folder is on `sys.path`."""
         rt = self._rt
         file = rt.frames[-1].code.file if rt.frames else None
-        if file is None or "/" not in file.relative or may_catch(rt, exception(ModuleNotFoundError)):
+        if file is None or _is_of_some_python(name) or may_catch(rt, exception(ModuleNotFoundError)):
             return None
         added = (rt.files.key(entry) for entry in rt.python.path.items if type(entry) is str)
-        is_added = rt.files.key(rt.files.folder_of(file)) in added
-        return file.owner if is_added and not self._unread_requirements() else None
+        is_added = "/" in file.relative and rt.files.key(rt.files.folder_of(file)) in added
+        is_private = name.startswith("_") and not name.endswith("__") and not self._falls_back(name)
+        return file.owner if (is_added or is_private) and not self._unread_requirements() else None
+
+    def _falls_back(self, name: str) -> bool:
+        """`except ImportError: import _ext`, after `from . import _ext`."""
+        last = self._rt.searches[-1] if self._rt.searches else None
+        return last is not None and not last.found and last.path.endswith(f".{name}")
 
     def _runs_alone(self, package: Module) -> bool:
         """Whether it is half run, and has got here through its own files. No other order of imports would help."""
@@ -106,9 +111,8 @@ class Absence:
         return [requirement.name.lower() for requirement in machine.subject.metadata.requirements_for(frozenset())]
 
     def _not_installed(self, name: str) -> Unknown | None:
-        of_some_python = any(name.partition(".")[0] in names for names in table("stdlib.txt").values())
-        unread = self._unread_requirements()
-        return Unknown(f"{name}, which a requirement may supply") if unread and not of_some_python else None
+        may_be_supplied = self._unread_requirements() and not _is_of_some_python(name)
+        return Unknown(f"{name}, which a requirement may supply") if may_be_supplied else None
 
     def _unless_missing(self, name: str, owner: Distribution) -> Unknown | None:
         """What could have registered this submodule."""
@@ -139,6 +143,10 @@ class Absence:
                     return True
                 self._unmentioned.add((file, leaf))
         return False
+
+
+def _is_of_some_python(name: str) -> bool:
+    return any(name.partition(".")[0] in names for names in table("stdlib.txt").values())
 
 
 def _holds(file: File, word: bytes) -> bool:

@@ -10,7 +10,7 @@ from wheelcheck.loader.trace import Load
 from wheelcheck.startup.attributes import bind
 from wheelcheck.startup.classes import BASE_EXCEPTION, OBJECT, TYPE, WRAPPER, class_of, is_a
 from wheelcheck.startup.errors import fail, may_raise, unless
-from wheelcheck.startup.loads import just_failed
+from wheelcheck.startup.loads import just_failed, may_make
 from wheelcheck.startup.protocols import each, lookup, path, some, special
 from wheelcheck.startup.runtime import Runtime
 from wheelcheck.startup.values import (
@@ -37,6 +37,7 @@ from wheelcheck.startup.values import (
 )
 
 _LOADER_WORDS = ("dll_director", "dlldirector", "load_library", "loadlibrary", "dlopen")
+_WRITE_TO_SECOND = frozenset({"urlretrieve", "symlink", "link", "rename", "move", "copy", "copy2", "copyfile"})
 _ITEMS_LOOKED_AT = 16
 
 
@@ -137,6 +138,8 @@ def call_unknown(rt: Runtime, callee: Unknown, args: Sequence[Value], *, decorat
         rt.gap(Effect.ANYTHING, f"what `{callee.label}` loads", callee)
     for arg in args:
         _hand_over(rt, callee, arg, decorating=decorating)
+    if callee.label in _WRITE_TO_SECOND and len(args) > 1 and isinstance(args[1], str | Instance):
+        may_make(rt, path(rt, args[1]))
     may_raise(rt, callee)
     return result
 

@@ -23,7 +23,6 @@ class Occasion(NamedTuple):
     """The function that was called although nothing shows that users call it, if any."""
     demanded: bool = False
     has_extensions: bool = False
-    """Without any, what the wheel's Python code loads is what the wheel is for."""
     only_way_in: bool = False
     """Supposing that no other code loads any of the wheel's libraries."""
 
@@ -74,11 +73,21 @@ class LastResorts:
         self._failures += ((load, use) for load in counted if not load.root and _is_in_package(machine, load))
 
     def that_count(self, counted: Sequence[Load]) -> Iterator[Load]:
+        machine = self._system.machine
+        has_binary = any(map(machine.binary, machine.own_binaries))
         for load, use in self._failures:
-            if use and self.some_use_loads:
-                load = load._replace(guard=load.guard | {Doubt(f"whether users call {use}")})
-            if load not in counted:
-                yield load
+            if load not in counted and (use or not self.some_use_loads):
+                yield doubted(load, f"call {use}" if use else "need it") if has_binary else load
+
+
+def doubted(load: Load, what: str) -> Load:
+    return load._replace(guard=load.guard | {Doubt(f"whether users {what}")})
+
+
+def may_be_optional(machine: Machine, load: Load) -> bool:
+    """Whether it asks for something that is nowhere installed, which a feature for other machines would do too."""
+    absent = load.root is None and any(fault.fatal for fault in load.faults)
+    return absent and not load.guard and not machine.installed_as(leaf(load.request.name))
 
 
 def _is_in_package(machine: Machine, load: Load) -> bool:
@@ -130,7 +139,10 @@ def _python_fault_counts(system: System, load: Load, fault: Fault, occasion: Occ
         # Where it is there under another Python's suffix, that is the cause.
         start = fault.library.replace(".", "/") + "."
         misnamed = any(f.relative.startswith(start) and machine.is_for_other_python(f) for f in machine.own_binaries)
-        return sure and (caller is not None or occasion.demanded) and (machine.target.portable or not misnamed)
+        # A wheel that is built for a platform, and has no extension, may have lost its only one.
+        only_one = fault.library.rpartition(".")[2].startswith("_") and not occasion.has_extensions
+        expected = sure or (only_one and not machine.target.portable and machine.is_own(caller))
+        return expected and (caller is not None or occasion.demanded) and (machine.target.portable or not misnamed)
     if fault.kind is not Kind.NOT_FOUND or fault.detail is Vain.UNKNOWN_PATH:
         return not occasion.speculative
     within = machine.files.in_site(fault.library) is not None
@@ -163,5 +175,5 @@ def _absent_counts(system: System, load: Load, occasion: Occasion) -> bool:
         return not occasion.optional or shipped or (for_this_platform and (in_package or not machine.target.portable))
     if shipped:
         return not occasion.speculative.startswith("_") or (alone and in_package)
-    beside_others = in_package and files.is_folder(files.paths.dirname(request.name)) and not occasion.has_extensions
+    beside_others = in_package and files.is_folder(files.paths.dirname(request.name))
     return for_this_platform and (emptied or beside_others or (alone and in_package))

@@ -16,6 +16,7 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.startup.errors import exception, may_catch, throw
 from wheelcheck.startup.runtime import Runtime, Search, Way
 from wheelcheck.startup.values import Instance, Unknown
+from wheelcheck.systems.names import leaf
 
 _LIBRARY_SUFFIX = re.compile(r"\.(dll|so|dylib)\b")
 _NOT_FOUND = 126
@@ -129,6 +130,12 @@ def searched(rt: Runtime, path: str, way: Way, *, found: bool) -> None:
     rt.spend(_STEPS_A_SEARCH)
     if way is not Way.PROBE or _LIBRARY_SUFFIX.search(path.lower().rpartition(rt.files.paths.sep)[2]):
         rt.searches.append(Search(path, found, rt.process.context, way=way))
+
+
+def may_make(rt: Runtime, place: str | Unknown) -> None:
+    """Code that is not modelled may write this file."""
+    if isinstance(place, str) and _LIBRARY_SUFFIX.search(name := leaf(place)) and not rt.files.get(place):
+        rt.process.perhaps_made[name] = rt.doubt(f"whether the code makes {name}")
 
 
 def just_failed(rt: Runtime) -> bool:

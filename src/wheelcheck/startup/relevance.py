@@ -105,6 +105,15 @@ class Relevance:
             chosen.setdefault(file, []).append(Use(use.name, LOADS in use.refers_to))
         return chosen
 
+    def importers_of_absent(self) -> Iterator[File]:
+        """The subject's files that import, at their top level, a private module which their package lacks."""
+        for file in filter(is_for_users, self._machine.subject.python_files):
+            for level, name, members, conditional in self.sources.outline(file).imports:
+                module = absolute_name(name, level, package_of(file))
+                asked = (module.rpartition(".")[::2], *((module, member) for member in members))
+                if not conditional and any(leaf[:1] == "_" and self._lacks(package, leaf) for package, leaf in asked):
+                    yield file
+
     def importers_of(self, top: str) -> Iterator[File]:
         """The subject's files that name this top-level module."""
         files = filter(is_for_users, self._machine.subject.python_files)

@@ -15,7 +15,7 @@ from wheelcheck.loader.trace import Entry, How, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.startup import dormant
-from wheelcheck.startup.counting import LastResorts, Occasion, Tries, those_that_count
+from wheelcheck.startup.counting import LastResorts, Occasion, Tries, doubted, may_be_optional, those_that_count
 from wheelcheck.startup.flow import OutOfFuelError, PathEndedError
 from wheelcheck.startup.interpreter import Interpreter
 from wheelcheck.startup.loads import MendedError
@@ -104,6 +104,8 @@ class _Run:
         self.fresh = rt.process.fork()
         self.loads: dict[int, tuple[Load, Load]] = {}
         """By the identity of each as it was made: that, and the same without the doubts that were settled since."""
+        self._supposed: dict[int, str] = {}
+        """For each of those, what users must do to meet it, unless they are sure to."""
         self.gaps: dict[int, Gap] = {}
         self.names_asked: set[str] = set()
         self.reached: set[File] = set()
@@ -123,7 +125,7 @@ class _Run:
         self._early = min(root.size // 4, _MAX_EARLY) if impatient else 0
         self._collect(0, Occasion())
         self._visit(root, len(rt.process.loads))
-        loads, products = [load for _, load in self.loads.values()], frozenset[File]()
+        loads, products = list(map(self._weighed, self.loads)), frozenset[File]()
         if not only:
             loads += () if self.has_modules or self._entered else self._last_resorts.that_count(loads)
             alone = list(dormant.programs(self.fresh))
@@ -135,6 +137,13 @@ class _Run:
         shown = (gap for gap in self.gaps.values() if gap.effect is not Effect.NONE or self.machine.is_own(gap.file))
         gaps = (*shown, *self._beyond_tracing())
         return Trace(tuple(loads), frozenset(self.names_asked), products, tuple(self.entries), gaps)
+
+    def _weighed(self, key: int) -> Load:
+        """Where the wheel has another way in, what only optional code lacks may be left out by design."""
+        load, supposing = self.loads[key][1], self._supposed[key]
+        is_module = any(fault.kind is Kind.NO_MODULE for fault in load.faults)
+        has_other_way = self.has_modules or self._entered or is_module
+        return doubted(load, supposing) if supposing and has_other_way and may_be_optional(self.machine, load) else load
 
     def _beyond_tracing(self) -> Iterator[Gap]:
         if self.rt.relevance.is_narrow(self.machine.subject):
@@ -202,7 +211,8 @@ class _Run:
             self.rt.process.loads.append(Load(request, None, (), (fault,)))
 
     def _end(self, node: Node, inherited: int) -> None:
-        counted = self._collect(inherited, Occasion(optional=not node.required, demanded=node.demanded))
+        occasion = Occasion(optional=not node.required, demanded=node.demanded, has_extensions=self.has_modules)
+        counted = self._collect(inherited, occasion, "" if node.required else f"import {node.name}")
         asks = (load.request.how is How.LIBRARY and self.machine.is_own(load.request.caller) for load in counted)
         if node.extension or node.demanded or any(asks):
             lived = [self._settled(load) for load in self.rt.process.loads]
@@ -218,7 +228,7 @@ class _Run:
                 with rt.scenario():
                     start = len(rt.process.loads)
                     self._attempt(partial(rt.call, function), lenient=False)
-                    self._collect(start, Occasion(speculative=name, has_extensions=self.has_modules))
+                    self._collect(start, Occasion(speculative=name, has_extensions=self.has_modules), f"call {name}()")
         for use, direct in () if self._entered else node.uses:
             if self._last_resorts.some_use_loads and not direct:
                 # Most likely it leads to the same library.
@@ -235,8 +245,8 @@ class _Run:
     def _settled(self, load: Load) -> Load:
         return load._replace(guard=load.guard - self.rt.process.confirmed) if load.guard else load
 
-    def _collect(self, start: int, occasion: Occasion) -> list[Load]:
-        """Keep the loads that count, as the process would end here."""
+    def _collect(self, start: int, occasion: Occasion, supposing: str = "") -> list[Load]:
+        """Keep the loads that count, as the process would end here. `supposing`: what users may not do."""
         ended = self.rt.process.fork()
         ended.finish()
         self.gaps.update((gap.doubt.branch, gap) for gap in ended.gaps)
@@ -250,7 +260,9 @@ class _Run:
         counted = those_that_count(ended.system, loads, occasion)
         self._last_resorts.add_caught(() if self.has_modules else loads, occasion)
         for load in counted:
-            self.loads[id(originals[id(load)][0])] = originals[id(load)]
+            key = id(originals[id(load)][0])
+            self.loads[key] = originals[id(load)]
+            self._supposed[key] = self._supposed.get(key, supposing) and supposing
             if not load.guard:
                 self.reached.update(p for p in (load.root, *(k.provider for k in load.links)) if isinstance(p, File))
         return counted

@@ -162,6 +162,8 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
     entries = relevance.entries() if not relevance.is_narrow(machine.subject) or _has_unlinked_library(machine) else {}
     for name, file in _named(rt, entries):
         root.add(name, required=False).functions = entries[file]
+    for name, _ in _named(rt, () if modules or machine.target.portable else relevance.importers_of_absent()):
+        root.add(name, required=False)
     has_lazy_library = not modules and (machine.own_binaries or not machine.target.portable)
     uses = relevance.uses() if has_lazy_library else {}
     for name, file in _named(rt, uses):

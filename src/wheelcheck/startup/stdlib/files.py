@@ -109,6 +109,7 @@ def read(rt: Runtime, value: Value, *, binary: bool) -> str | bytes | Unknown:
 
 def open_file(rt: Runtime, file: Value, mode: Value = "r", *rest: Value, **options: Value) -> Value:
     if not isinstance(mode, str) or set(mode) & set("wax+"):
+        loads.may_make(rt, path(rt, file))
         may_raise(rt, why := Unknown("a file that is written at run time", origin=Origin.STANDARD))
         return unknown(why)
     content = read(rt, file, binary="b" in mode)

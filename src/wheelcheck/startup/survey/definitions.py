@@ -126,15 +126,17 @@ def _required(node: _Def) -> int:
 
 def _uses(node: _Def, cls: str) -> Iterator[str]:
     decorators = set(map(_name_of, node.decorator_list))
+    if cls and node.name == "__getattr__":
+        yield f"{cls}().anything"
     if _required(node) > (bool(cls) and "staticmethod" not in decorators):
         return
     if not cls:
         yield f"{node.name}()"
-    elif node.name in ("__init__", "__new__"):
+    elif node.name in ("__init__", "__new__", "__post_init__"):
         yield f"{cls}()"
     elif decorators & {"staticmethod", "classmethod"}:
         yield f"{cls}.{node.name}()"
-    elif node.name == "__call__" or not node.name.startswith("__"):
+    elif node.name in ("__call__", "__enter__") or not node.name.startswith("__"):
         yield f"{cls}().{node.name}" + ("" if decorators & {"property", "cached_property"} else "()")
 
 
