@@ -146,6 +146,8 @@ def test_a_caught_failure_counts_where_it_is_the_only_way_in(project):
         "error missing-library gone.dll"
     ]
     assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["warning unproven gone.dll"]
+    misnamed = project.wheel(files | {"app/gone.1.dll": core()}, tag=DLLS_ONLY)
+    assert project.verdict(misnamed) == ["error missing-library gone.dll"]
     files["app/__init__.py"] += "ctypes.CDLL(CORE)"
     assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == []
 

@@ -74,10 +74,12 @@ class LastResorts:
 
     def that_count(self, counted: Sequence[Load]) -> Iterator[Load]:
         machine = self._system.machine
-        has_binary = any(map(machine.binary, machine.own_binaries))
+        shipped = {_stem_of(file.name) for file in machine.own_binaries if machine.binary(file)}
         for load, use in self._failures:
+            # A library that is there under another suffix was not left out by design.
+            is_optional = shipped and _stem(load) not in shipped
             if load not in counted and (use or not self.some_use_loads):
-                yield doubted(load, f"call {use}" if use else "need it") if has_binary else load
+                yield doubted(load, f"call {use}" if use else "need it") if is_optional else load
 
 
 def doubted(load: Load, what: str) -> Load:
@@ -121,7 +123,11 @@ def those_that_count(system: System, loads: Sequence[Load], occasion: Occasion) 
 
 
 def _stem(load: Load) -> str:
-    return leaf(load.root.name if load.root else load.request.name).lower().partition(".")[0].removeprefix("lib")
+    return _stem_of(load.root.name if load.root else load.request.name)
+
+
+def _stem_of(path: str) -> str:
+    return leaf(path).lower().partition(".")[0].removeprefix("lib")
 
 
 def _counts(system: System, load: Load, occasion: Occasion) -> bool:
