@@ -237,6 +237,13 @@ def test_a_helper_extension_is_imported_after_its_package(project, module, path)
     assert project.verdict(project.wheel(files | {"app/api.py": f"import {module}"})) == []
 
 
+def test_a_private_extension_is_imported_through_its_wrapper(project):
+    files = app("", lib__core_dll=core(), api_py=ADDS_LIB + IMPORTS_EXT)
+    assert project.verdict(project.wheel(files)) == []
+    assert project.verdict(project.wheel(files), import_=["app._ext"]) == ["error unreachable-library core.dll"]
+    assert project.verdict(project.wheel(files | {"app/api.py": IMPORTS_EXT})) == ["error unreachable-library core.dll"]
+
+
 def test_a_later_error_is_not_laid_at_an_optional_import(project):
     compat = "try:\n    import System\nexcept ImportError:\n    System = None"
     wheel = project.wheel(app(f"from . import compat\nNone.x\n{IMPORTS_EXT}", core_dll=core(), compat_py=compat))

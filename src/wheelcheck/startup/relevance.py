@@ -114,10 +114,10 @@ class Relevance:
                 if not conditional and any(leaf[:1] == "_" and self._lacks(package, leaf) for package, leaf in asked):
                     yield file
 
-    def importers_of(self, top: str) -> Iterator[File]:
-        """The subject's files that name this top-level module."""
+    def importers_of(self, module: str) -> Iterator[File]:
+        """The subject's files that hold the last part of its name."""
         files = filter(is_for_users, self._machine.subject.python_files)
-        return (file for file in files if self.sources.spans(file, f"={top}"))
+        return (file for file in files if self.sources.spans(file, f"={module}"))
 
     def is_narrow(self, distribution: Distribution) -> bool:
         return distribution.name in self._tracings and not self._tracings[distribution.name].wide

@@ -9,7 +9,7 @@ from functools import partial
 
 from wheelcheck.loader.doubts import Doubt
 from wheelcheck.loader.faults import Fault, Kind, Vain
-from wheelcheck.loader.gaps import Effect, Gap
+from wheelcheck.loader.gaps import Effect, Gap, copies_in_question
 from wheelcheck.loader.start import new_process
 from wheelcheck.loader.trace import Entry, How, Load, Request, Trace, outcome
 from wheelcheck.machine.distribution import File
@@ -22,7 +22,7 @@ from wheelcheck.startup.loads import MendedError
 from wheelcheck.startup.promotion import promote
 from wheelcheck.startup.relevance import Relevance
 from wheelcheck.startup.runtime import Way
-from wheelcheck.startup.scenarios import Node, outermost_modules, plan_scenarios, run_site_files
+from wheelcheck.startup.scenarios import Node, outermost_modules, plan_scenarios, run_site_files, wrappers_of
 from wheelcheck.startup.sources import Sources
 from wheelcheck.startup.values import ABSENT, Module, Slot, Value, present
 from wheelcheck.systems.names import leaf
@@ -185,22 +185,36 @@ class _Run:
                 # The package has tried it, and lives without it.
                 continue
             with rt.scenario():
-                searches = len(rt.searches)
-                module = self._attempt(
-                    partial(rt.import_module, node.name), lenient=node.required, demanded=node.demanded
-                )
-                if node.extension and node.extension not in rt.process.mapped:
-                    # A package may have put something else under the name, or changed its __path__.
-                    rt.process.load(rt.process.extension_request(rt.files.path_of(node.extension)))
-                if node.demanded:
-                    self._demand(node, searches)
-                # Importing anything below an optional package ends where that package does.
-                if node.entry or (module is ABSENT and not node.required):
-                    self._end(node, inherited)
-                if type(module) is Module:
-                    self._call_loaders(node, module)
-                if module is not ABSENT or node.required:
-                    self._visit(node, len(rt.process.loads) if node.entry else inherited)
+                is_done = self._enter(node, node.name, inherited, if_reached=True)
+            for name in () if is_done else (*wrappers_of(rt, node.name), node.name):
+                with rt.scenario():
+                    if self._enter(node, name, inherited, if_reached=name != node.name):
+                        break
+
+    def _enter(self, node: Node, name: str, inherited: int, *, if_reached: bool) -> bool:
+        """`name` is the node's, or that of a module which may prepare the search for it. Returns whether it counted."""
+        rt, searches, start = self.rt, len(self.rt.searches), len(self.rt.process.loads)
+        module = self._attempt(partial(rt.import_module, name), lenient=node.required, demanded=node.demanded)
+        if node.extension and node.extension not in rt.process.mapped and name == node.name:
+            # A package may have put something else under the name, or changed its __path__.
+            rt.process.load(rt.process.extension_request(rt.files.path_of(node.extension)))
+        if if_reached and node.extension and not node.demanded and self._is_missed(node.extension, start):
+            return False
+        if node.demanded:
+            self._demand(node, searches)
+        # Importing anything below an optional package ends where that package does.
+        if node.entry or (module is ABSENT and not node.required):
+            self._end(node, name, inherited)
+        if type(module) is Module:
+            self._call_loaders(node, module)
+        if module is not ABSENT or node.required:
+            self._visit(node, len(rt.process.loads) if node.entry else inherited)
+        return True
+
+    def _is_missed(self, extension: File, start: int) -> bool:
+        """Whether it is not loaded, or has just failed for a library that is installed."""
+        faults = (fault for load in self.rt.process.loads[start:] if load.root is extension for fault in load.faults)
+        return extension not in self.rt.process.mapped or any(copies_in_question(self.machine, f) for f in faults)
 
     def _demand(self, node: Node, searches: int) -> None:
         """An import that must succeed is not proven to if its code raises, for whatever reason."""
@@ -210,13 +224,13 @@ class _Run:
             request = Request(node.name, How.LIBRARY, source=end.doubt.source)
             self.rt.process.loads.append(Load(request, None, (), (fault,)))
 
-    def _end(self, node: Node, inherited: int) -> None:
+    def _end(self, node: Node, name: str, inherited: int) -> None:
         occasion = Occasion(optional=not node.required, demanded=node.demanded, has_extensions=self.has_modules)
         counted = self._collect(inherited, occasion, "" if node.required else f"import {node.name}")
         asks = (load.request.how is How.LIBRARY and self.machine.is_own(load.request.caller) for load in counted)
         if node.extension or node.demanded or any(asks):
             lived = [self._settled(load) for load in self.rt.process.loads]
-            self.entries.append(Entry(How.IMPORT, node.extension, node.name, outcome(lived)))
+            self.entries.append(Entry(How.IMPORT, node.extension, name, outcome(lived)))
         self._early -= 1
         if self._early >= 0 and self.promote(finished=False):
             raise _StartAgainError
@@ -270,12 +284,14 @@ class _Run:
     def _if_nothing_native(self, loads: list[Load]) -> list[Load]:
         """A wheel is tagged for a platform because of native code, so one without any has most likely lost it."""
         machine = self.machine
-        family = machine.subject.name.partition("-")[0]
+        name = machine.subject.name
 
         def is_its_product(load: Load) -> bool:
             """A façade loads a dependency's library itself, or imports one of the project's other wheels."""
             asked = load.request.how is How.LIBRARY and machine.is_own(load.request.caller)
-            return isinstance(load.root, File) and (asked or family in load.root.owner.name)
+            return isinstance(load.root, File) and (
+                asked or name in load.root.owner.name or load.root.owner.name in name
+            )
 
         explained = any(is_its_product(load) or any(fault.fatal for fault in load.faults) for load in loads)
         if explained or machine.target.portable or machine.setup.host or machine.subject.native_candidates:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate
+from itertools import islice
 
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -17,6 +17,7 @@ from wheelcheck.startup.values import Module, present
 
 _NOT_FOR_USERS = re.compile(r"(?i)_.*|tests?|test_.*|testing|conftest|demos?|examples?|scripts|setup|docs?|benchmarks?")
 _IMPORTED_AT_START = ("builtins", "sys", "os", "os.path", "site")
+_MAX_WRAPPERS = 3
 _MAX_DEPTH = 64
 _MAX_LINES = 1000
 
@@ -46,8 +47,8 @@ class Node:
 
     def add(self, name: str, *, required: bool, demanded: bool = False) -> Node:
         node = self
-        for module in accumulate(name.split("."), "{}.{}".format):
-            node = node.children.setdefault(module, Node(module))
+        for part in name.split("."):
+            node = node.children.setdefault(part, Node(f"{node.name}.{part}".lstrip(".")))
             node.required |= required
             node.demanded |= demanded
         node.entry = True
@@ -154,7 +155,7 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
         root.add(name, required=of_project and not any(map(_NOT_FOR_USERS.fullmatch, name.split("."))))
     modules = list(_named(rt, (file for file in machine.own_binaries if is_extension(machine, file))))
     for name, file in modules:
-        node = _served_package(rt, root, name).add(name, required=True)
+        node = root.add(name, required=True)
         # Of two builds of one module, `import` takes the one with the most specific suffix.
         node.extension = max(filter(None, (node.extension, file)), key=lambda build: len(build.name))
     for name, _ in _named(rt, relevance.acting(machine.subject)):
@@ -171,15 +172,13 @@ def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
     return root, bool(modules)
 
 
-def _served_package(rt: Interpreter, root: Node, extension: str) -> Node:
-    """A private extension at the top, or one in a folder without code, is imported by the package that it serves."""
-    top, subject = extension.partition(".")[0], rt.machine.subject
+def wrappers_of(rt: Interpreter, extension: str) -> list[str]:
+    """The modules through which users reach an extension that is private, or lies in a folder without code."""
+    subject, (top, *_), leaf = rt.machine.subject, extension.split("."), extension.rpartition(".")[2]
     has_code = any(file.size and file.relative.startswith(f"{top}/") for file in subject.python_files)
-    is_helper = not has_code and (top.startswith("_") or top != extension)
-    if not is_helper or top.lower().replace("_", "-") in subject.name:
-        return root
-    users = (root.children.get(name.partition(".")[0]) for name, _ in _named(rt, rt.relevance.importers_of(top)))
-    return next((node for node in users if node and node.required), root)
+    is_helper = top != extension and not has_code and top.lower().replace("_", "-") not in subject.name
+    importers = rt.relevance.importers_of(top if is_helper else leaf) if is_helper or leaf.startswith("_") else ()
+    return [name for name, _ in islice(_named(rt, importers), _MAX_WRAPPERS)]
 
 
 def _has_unlinked_library(machine: Machine) -> bool:
