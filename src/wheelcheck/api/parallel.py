@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
@@ -17,7 +18,9 @@ from wheelcheck.api.policy import Gate
 from wheelcheck.api.resources import Resources
 from wheelcheck.api.verdicts import attempt, gated
 from wheelcheck.api.workers import Job, run_jobs
+from wheelcheck.host.memory import release_freed_memory
 from wheelcheck.machine.distribution import WheelDistribution
+from wheelcheck.machine.machine import Machine
 from wheelcheck.model import TargetReport
 from wheelcheck.options import Environment, Policy
 
@@ -25,6 +28,7 @@ WORTH_A_PROCESS = 64 << 20
 """Installed bytes. Less is done sooner than a process starts."""
 _A_DEPENDENCY = 16 << 20
 """What a wheel's requirements are taken to add, since only its worker resolves them."""
+_WORTH_COLLECTING = 24 << 20
 
 Audit = Callable[[Resources, Gate, Batch, str, WheelDistribution], TargetReport]
 
@@ -104,4 +108,14 @@ def _work(call: _Call, audit: Audit, path: str) -> _Result:
     resources, batch = _opened(call)
     wheel = next((subject.wheel for subject in batch.subjects if subject.path == path), None)
     report = attempt(partial(audit, resources, Gate(Policy()), batch), path, wheel) if wheel else None
+    if wheel and sum(file.size for file in wheel.files) > _WORTH_COLLECTING:
+        _let_go(resources, wheel)
     return _Result(report, resources.notes(), resources.cache.grew)
+
+
+def _let_go(resources: Resources, wheel: WheelDistribution) -> None:
+    """Otherwise a worker would grow with each wheel. No other wheel has the binaries that are named for one Python."""
+    resources.facts.forget(filter(Machine.is_named_for_one_python, wheel.native_candidates))
+    # Only what is new since the last collection is scanned.
+    gc.collect(1)
+    release_freed_memory()

@@ -144,6 +144,7 @@ class FactStore:
             self._known.pop(file, None)
             self._pending.pop(file, None)
             self._recalled.discard(file)
+            self._intact.pop(_cache_key(file) or "", None)
 
     def close(self) -> None:
         self._stopped = True
