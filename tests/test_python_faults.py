@@ -53,6 +53,14 @@ FAULTS = {
         {"api_py": "from . import _gone"},
         "missing-module",
     ),
+    "loader imported after a comment that closes a bracket": (
+        "from .sub import api",
+        {
+            "sub__api_py": "from .util import (\n    HERE,  # see load()\n    fetch,\n)\nlibrary = fetch('gone.dll')",
+            "sub__util_py": f"{HEAD}def fetch(name):\n    return ctypes.CDLL(os.path.join(HERE, name))",
+        },
+        "missing-library",
+    ),
     "absent variable": ("ctypes.c_int.in_dll(ctypes.CDLL(CORE), 'gone')", {}, "missing-symbol"),
     "absent function, by a prototype": (
         "ctypes.CFUNCTYPE(None)(('gone', ctypes.CDLL(CORE)))",

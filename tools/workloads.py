@@ -127,7 +127,8 @@ def repair_huge(scratch: Path) -> Commands:
     data = '__asm__(".section .rodata\\n.incbin \\"bulk\\"\\n.text"); int core(void) { return 1; }'
     (scratch / "core.c").write_text(data)
     zig(scratch, "cc", "-target", "x86_64-linux-gnu", "-shared", "-nostdlib", "-s", "core.c", "-o", "libcore.so")
-    extension = elf("_ext.abi3.so", needs={"libcore.so": ["core"]})
+    # auditwheel refuses an extension that names no C library.
+    extension = elf("_ext.abi3.so", needs={"libcore.so": ["core"], "libc.so.6": ["getpid@GLIBC_2.2.5"]})
     built = make_wheel(scratch, {"app/__init__.py": "", "app/_ext.abi3.so": extension}, tag="cp39-abi3-linux_x86_64")
     auditwheel = ["env", f"LD_LIBRARY_PATH={scratch}", "auditwheel", "repair", "-w", "out", built]
     return Commands(["repair", "--add-path", scratch, "-w", "out", built], auditwheel)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 LOADS = "<loads>"
@@ -24,6 +25,8 @@ _PRIMITIVES = {
     ),
 }
 _AROUND_NEEDLE = 24
+_LISTED = rb"(?!import\b)[\w\x80-\xff]++|[ \t,.*]|\\\n"
+_NAMES_IMPORTED = re.compile(rb"import\b(?:[ \t]|\\\n)*+(\((?:%b|\n|#.*+)*+|(?:%b)*+)" % (_LISTED, _LISTED))
 _STARTS_STATEMENT = re.compile(rb"\n(?!(?:else|elif|except|finally)\b)[A-Za-z_@\x80-\xff]")
 _WORD = re.compile(rb"\w")
 
@@ -55,12 +58,19 @@ def whole_words(text: bytes, word: bytes) -> Iterator[int]:
 
 def _places(text: bytes, query: str) -> Iterator[int]:
     word = query.lstrip(".=").encode()
-    whole = list(whole_words(text, word)) if word in text else []
-    if whole and not query.startswith("="):
-        imported = rb"import *\*|import *(?:\([^)]*|(?:.|\\\n)*)\b%b\b" % re.escape(word)
-        if query.startswith(".") or not re.search(imported, text):
-            return (at for at in whole if text[at - 1] in b".'\"")
+    whole = list(whole_words(text, word))
+    if whole and not query.startswith("=") and (query.startswith(".") or not _may_import(text, whole)):
+        return (at for at in whole if text[at - 1] in b".'\"")
     return iter(whole)
+
+
+def _may_import(text: bytes, places: list[int]) -> bool:
+    """Whether an import takes the word at one of these places, or all names."""
+    for match in _NAMES_IMPORTED.finditer(text):
+        start, end = match.span(1)
+        if match[1].startswith(b"*") or bisect_left(places, start) < bisect_left(places, end):
+            return True
+    return False
 
 
 def may_hold(source: bytes, query: str) -> bool:
