@@ -10,7 +10,7 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.startup.survey.mentions import Span
 from wheelcheck.wheelfile.zip_format import Member
 
-_NOTES_VERSION = 11
+_NOTES_VERSION = 12
 """Part of the cache's keys. Raise it when anything in `survey` changes its output."""
 _CACHED_FROM = 20
 

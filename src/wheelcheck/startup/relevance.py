@@ -56,7 +56,7 @@ class Relevance:
         if file not in self._considered:
             self.consider([file])
         tracing, outline = self._tracings[file.owner.name], self.sources.outline(file)
-        if self._exhaustive or file in self.promoted or file in tracing.relevant or outline.steers_imports:
+        if self._exhaustive or file in self.promoted or file in tracing.relevant or outline.incomplete:
             return True
         if file in self._consulted:
             return True

@@ -5,12 +5,18 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-_IMPORT = rb"(?:from +(\.*) *([\w.]*) +import *(\((?:[^)#]++|#.*+)*+\)|(?:[^\n\\#;]++|\\\n)*+)|import +([^\n#;\\]*+))"
+_FROM_IMPORT = rb"from +(\.*) *([\w.]*) +import *(\((?:[^)#]++|#.*+)*+\)|(?:[^\n\\#;]++|\\\n)*+)"
+_PLAIN_IMPORT = rb"import +([\w.]++(?:(?: *, *| +as +)[\w.]++)*+)[ \t]*+(?![^\n#;])"
+_IMPORT = rb"(?:%b|%b)" % (_FROM_IMPORT, _PLAIN_IMPORT)
 _BLOCK = rb".*+(?:\n(?:[ \t)\]}#].*+|(?:else|elif|except|finally)\b.*+|(?=\n)))*+"
-_STATEMENT = re.compile(rb"\n(?=[\w(\[])(?:%b(?![;\\])|(?!def |class |async )(%b))" % (_IMPORT, _BLOCK))
-# These two are compiled on first use, which a small wheel may never come to.
-_NESTED_IMPORT = rb"(?:^|[\n;:])[ \t]*" + _IMPORT
+_STATEMENT = re.compile(rb"\n(?=[\w(\[\f\x80-\xff])(?:%b(?![;\\])|(?!def |class |async )(%b))" % (_IMPORT, _BLOCK))
+# These four are compiled on first use, which a small wheel may never come to.
+_NESTED_IMPORT = rb"(?:^|[\n;:])[ \t\f]*+" + _IMPORT
+_ODD_IMPORT = rb"(?:^|[\n;:])[ \t\f]*+(?=(?:from|import)\b)(?!%b)" % _IMPORT
+_SHALLOW_IMPORT = rb"\n(?: {2,4}+|\t)(?=[fi])" + _IMPORT
 _INDENTED_IMPORT = rb"\n[ \t]++(?=[fi])" + _IMPORT
+_TOP_LEVEL = re.compile(rb"\n(\w+)")
+_BARE_CALL = re.compile(rb"(?<![\w.])(\w++)\(\)")
 _REST = re.compile(_BLOCK)
 _COMPOUND = re.compile(rb"(?:if|try|with|for|while)\b")
 _DOUBLE, _SINGLE = b'"' * 3, b"'" * 3
@@ -35,8 +41,8 @@ class Outline(NamedTuple):
     """If any import stands in a block: the statements that import, each at its own line, and no others."""
     has_effects: bool = False
     """Whether a statement does more than bind a name."""
-    steers_imports: bool = False
-    """Whether a statement imports by a computed name, or changes where modules are found."""
+    incomplete: bool = False
+    """Whether it may import more: by a computed name, from another place, or in a form that is not read here."""
 
 
 def normalised(source: bytes) -> bytes:
@@ -49,12 +55,15 @@ def outline(text: bytes) -> Outline:
     imports: list[Import] = []
     kept: list[tuple[int, int]] = []
     position, end, inside, mixed = 0, 0, None, _SINGLE in text
-    has_effects = steers = has_blocks = False
+    has_effects = has_blocks = False
+    incomplete = _imports_in_class(text)
     for match in _STATEMENT.finditer(text):
         if (start := match.start()) < end:
             continue
         inside, position = _open_quote(text, position, start, inside, mixed=mixed), start
         if inside:
+            # The quotes that seem to open a string may stand in a comment, or in another string.
+            incomplete = incomplete or match[5] is None or _may_import(match[5])
             continue
         if match[5] is None:
             imports += _imports(match, conditional=False)
@@ -66,12 +75,41 @@ def outline(text: bytes) -> Outline:
         if running < 0:
             continue
         has_effects = has_effects or not _ONLY_BINDS.match(block)
-        steers = steers or ((b"_" in block or b"sys." in block) and bool(_STEERS_IMPORTS.search(block)))
+        incomplete = incomplete or _hides_imports(block) or _calls_importer(block, text)
         if b"import" in block and (nested := _nested_imports(block, running)):
             imports += nested
             kept.append((start, end))
             has_blocks = True
-    return Outline(tuple(imports), _only(text, kept) if has_blocks else "", has_effects, steers)
+    return Outline(tuple(imports), _only(text, kept) if has_blocks else "", has_effects, incomplete)
+
+
+def _hides_imports(block: bytes) -> bool:
+    steers = (b"_" in block or b"sys." in block) and _STEERS_IMPORTS.search(block)
+    return bool(steers or (b"import" in block and re.search(_ODD_IMPORT, block)))
+
+
+def _may_import(block: bytes) -> bool:
+    return _hides_imports(block) or bool(_nested_imports(block, 0))
+
+
+def _calls_importer(block: bytes, text: bytes) -> bool:
+    """Whether a statement calls, without arguments, a function of its own module that imports."""
+    for name in _BARE_CALL.findall(block) if b"()" in block else ():
+        start = text.find(b"\ndef %b(" % name)
+        if start >= 0 and (function := _REST.match(text, start + 1)) and _may_import(function[0]):
+            return True
+    return False
+
+
+def _imports_in_class(text: bytes) -> bool:
+    """A class's body runs with its module."""
+    start = 0
+    for match in re.finditer(_SHALLOW_IMPORT, text) if b"\nclass " in text else ():
+        statements = _TOP_LEVEL.findall(text, start, match.start())
+        if statements[-1:] == [b"class"]:
+            return True
+        start = match.start()
+    return False
 
 
 def _open_quote(text: bytes, start: int, end: int, inside: bytes | None = None, *, mixed: bool = True) -> bytes | None:
