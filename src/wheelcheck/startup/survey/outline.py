@@ -10,13 +10,14 @@ _PLAIN_IMPORT = rb"import +([\w.]++(?:(?: *, *| +as +)[\w.]++)*+)[ \t]*+(?![^\n#
 _IMPORT = rb"(?:%b|%b)" % (_FROM_IMPORT, _PLAIN_IMPORT)
 _BLOCK = rb".*+(?:\n(?:[ \t)\]}#].*+|(?:else|elif|except|finally)\b.*+|(?=\n)))*+"
 _STATEMENT = re.compile(rb"\n(?=[\w(\[\f\x80-\xff])(?:%b(?![;\\])|(?!def |class |async )(%b))" % (_IMPORT, _BLOCK))
-# These four are compiled on first use, which a small wheel may never come to.
+# These five are compiled on first use, which a small wheel may never come to.
 _NESTED_IMPORT = rb"(?:^|[\n;:])[ \t\f]*+" + _IMPORT
 _ODD_IMPORT = rb"(?:^|[\n;:])[ \t\f]*+(?=(?:from|import)\b)(?!%b)" % _IMPORT
 _SHALLOW_IMPORT = rb"\n(?: {2,4}+|\t)(?=[fi])" + _IMPORT
 _INDENTED_IMPORT = rb"\n[ \t]++(?=[fi])" + _IMPORT
+_COMMENT_OR_STRING = rb"""#.*|("{3}|'{3}|["'])(?:[^"'\\]++|\\[\s\S]|(?!\1)["'])*+\1"""
 _TOP_LEVEL = re.compile(rb"\n(\w+)")
-_BARE_CALL = re.compile(rb"(?<![\w.])(\w++)\(\)")
+_BARE_CALL = re.compile(rb"\n[ \t]*+(?:\w++ *= *|if (?:not )?)?(\w++)\(\)")
 _REST = re.compile(_BLOCK)
 _COMPOUND = re.compile(rb"(?:if|try|with|for|while)\b")
 _DOUBLE, _SINGLE = b'"' * 3, b"'" * 3
@@ -62,8 +63,8 @@ def outline(text: bytes) -> Outline:
             continue
         inside, position = _open_quote(text, position, start, inside, mixed=mixed), start
         if inside:
-            # The quotes that seem to open a string may stand in a comment, or in another string.
-            incomplete = incomplete or match[5] is None or _may_import(match[5])
+            imports_there = match[5] is None or _may_import(match[5])
+            incomplete = incomplete or (imports_there and not _is_quoted(text, start))
             continue
         if match[5] is None:
             imports += _imports(match, conditional=False)
@@ -94,7 +95,7 @@ def _may_import(block: bytes) -> bool:
 
 def _calls_importer(block: bytes, text: bytes) -> bool:
     """Whether a statement calls, without arguments, a function of its own module that imports."""
-    for name in _BARE_CALL.findall(block) if b"()" in block else ():
+    for name in _BARE_CALL.findall(b"\n" + block) if b"()" in block else ():
         start = text.find(b"\ndef %b(" % name)
         if start >= 0 and (function := _REST.match(text, start + 1)) and _may_import(function[0]):
             return True
@@ -119,6 +120,12 @@ def _open_quote(text: bytes, start: int, end: int, inside: bytes | None = None, 
     for quote in _TRIPLE_QUOTE.findall(text, start, end):
         inside = None if quote == inside else inside or quote
     return inside
+
+
+def _is_quoted(text: bytes, position: int) -> bool:
+    """Slower than `_open_quote`, which quotes in a comment or in another string can mislead."""
+    reaching = (match for match in re.finditer(_COMMENT_OR_STRING, text) if match.end() > position)
+    return (first := next(reaching, None)) is not None and first.start() < position
 
 
 def _end_of_block(text: bytes, start: int, end: int) -> int:
