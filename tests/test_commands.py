@@ -298,6 +298,19 @@ def test_diff(project, cli):
     assert cli("diff", "-f", "deps", "new", "new").status == 0
 
 
+def test_diff_tells_of_the_errors_that_both_sides_have(cli):
+    done = cli("diff", SAMPLES / "release", SAMPLES / "release")
+    (note,) = (line for line in done.out.splitlines() if "the old release has too" in line)
+    assert done.status == 0 and note.endswith("[win_arm64]")
+
+
+def test_two_signatures_differ_without_a_demangler(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pydemumble", None)
+    done = cli("audit", *SAMPLES.glob("dist/plugin-*"), "--no-index", "-f", SAMPLES / "deps")
+    wants, has = re.findall(r"^  (?:wants|has) +(.*)", done.out, re.MULTILINE)
+    assert wants != has and "hooks" in wants and "hooks" in has
+
+
 @pytest.mark.parametrize("name", FIELD_FAILURES)
 def test_doctor_explains_each_field_failure(cli, tmp_path, name):
     dependency, code, library = FIELD_FAILURES[name]

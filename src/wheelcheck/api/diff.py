@@ -20,6 +20,8 @@ from wheelcheck.options import Environment, Policy
 from wheelcheck.progress import Progress
 from wheelcheck.target import PUBLISHED_AS
 
+_OLD_ERRORS = "it has errors that the old release has too, which do not count here; `wheelcheck audit` shows them"
+
 
 def diff(
     old: Targets,
@@ -120,11 +122,17 @@ def _beyond(side: Side | None, other: Side | None) -> Iterator[Finding]:
     return (finding for finding in (side.findings if side else ()) if not known.covers("", finding))
 
 
+def _errors(report: TargetReport) -> int:
+    return sum(finding.severity == "error" for finding in report.findings)
+
+
 def _report(gate: Gate, path: str, past: Side | None, present: Side, *, paired: bool) -> TargetReport:
     """A wheel for a new Python has only its findings compared, with those of the nearest old one."""
     wheel = present.wheel
     if present.examinations:
         report = conclude(gate, path, present.machines, _beyond(present, past), present.traces)
+        if _errors(conclude(gate, path, present.machines, present.findings)) > _errors(report):
+            report = replace(report, notes=(*report.notes, _OLD_ERRORS))
     else:
         report = unmodelled(gate, path, wheel)
     if past is None or not (paired or _shares_a_python(wheel, past.wheel)):

@@ -85,9 +85,10 @@ def _symbol_rows(cause: Cause, symbols: tuple[str, ...]) -> Iterator[tuple[str, 
     binary = cause.system.machine.binary(found) if isinstance(found, File) else None
     for symbol in symbols[:_SYMBOLS_SHOWN]:
         similar = nearest(symbol, binary.exports) if binary else None
-        full = [demangle(name) for name in (symbol, similar) if name]
-        short = list(map(without_result, full))
-        wants, *has = short if len(set(short)) == len(short) else full
+        raw = [name for name in (symbol, similar) if name]
+        full = list(map(demangle, raw))
+        spellings = (list(map(without_result, full)), full, raw)
+        wants, *has = next(names for names in spellings if len(set(names)) == len(names))
         yield "wants", f"ordinal {symbol[1:]}" if symbol.startswith("#") else wants
         yield from (("has", text) for text in has)
     if len(symbols) > _SYMBOLS_SHOWN:
