@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 
 from wheelcheck.api.baseline import Baseline
@@ -122,8 +122,8 @@ def _beyond(side: Side | None, other: Side | None) -> Iterator[Finding]:
     return (finding for finding in (side.findings if side else ()) if not known.covers("", finding))
 
 
-def _errors(report: TargetReport) -> int:
-    return sum(finding.severity == "error" for finding in report.findings)
+def _errors(findings: Iterable[Finding]) -> int:
+    return sum(finding.severity == "error" for finding in findings)
 
 
 def _report(gate: Gate, path: str, past: Side | None, present: Side, *, paired: bool) -> TargetReport:
@@ -131,7 +131,8 @@ def _report(gate: Gate, path: str, past: Side | None, present: Side, *, paired: 
     wheel = present.wheel
     if present.examinations:
         report = conclude(gate, path, present.machines, _beyond(present, past), present.traces)
-        if _errors(conclude(gate, path, present.machines, present.findings)) > _errors(report):
+        old_and_new, _ = gate.filter(wheel.name, present.findings, report.systems)
+        if _errors(old_and_new) > _errors(report.findings):
             report = replace(report, notes=(*report.notes, _OLD_ERRORS))
     else:
         report = unmodelled(gate, path, wheel)
