@@ -4,14 +4,14 @@ import pytest
 from packaging.tags import Tag
 
 from wheelcheck.codes import CODES
-from wheelcheck.installable import installable_on
 from wheelcheck.loader.faults import Kind
-from wheelcheck.platforms import PLATFORMS
-from wheelcheck.processors import PROCESSORS
 from wheelcheck.rules.kinds import ERRORS, WARNINGS
 from wheelcheck.systems.manylinux import policy_floors
 from wheelcheck.systems.tables import by_python
-from wheelcheck.target import targets_for
+from wheelcheck.target.installable import installable_on
+from wheelcheck.target.platforms import PLATFORMS
+from wheelcheck.target.processors import PROCESSORS
+from wheelcheck.target.target import targets_for
 
 
 def test_every_kind_of_fault_has_a_code():

@@ -2,9 +2,8 @@ import ast
 
 import pytest
 
-from wheelcheck.repairs.hook import patch_text
-from wheelcheck.repairs.insertion import insert
-from wheelcheck.target import Target
+from wheelcheck.repairs.python_patch import insert, patch_text
+from wheelcheck.target.target import Target
 
 PATCH = "patched = 1\n"
 

@@ -9,8 +9,8 @@ import pytest
 import wheelcheck
 from tests.support.native import pe
 from tests.support.wheels import app, core, make_wheel
-from wheelcheck.api import siblings
-from wheelcheck.api.resources import Resources
+from wheelcheck.checks import siblings
+from wheelcheck.context.resources import Resources
 from wheelcheck.storage import check_output, write_output
 from wheelcheck.wheelfile.source import MAX_OPEN_FILES, LocalFile
 

@@ -10,7 +10,7 @@ import pytest
 from tests.conftest import tool
 from tests.support.native import elf, zig
 from tests.support.wheels import IMPORTS_EXT, LINUX, members
-from wheelcheck.api.resources import Resources
+from wheelcheck.context.resources import Resources
 from wheelcheck.repairs.linux import LinuxStrategy
 
 CORE = "libcore.so.1"

@@ -10,8 +10,8 @@ import pytest
 import wheelcheck
 from tests.support.index import Index
 from tests.support.wheels import ADDS_LIB, app, core
-from wheelcheck.api import parallel, workers
-from wheelcheck.api.resources import Resources
+from wheelcheck.context import parallel, workers
+from wheelcheck.context.resources import Resources
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_workers_give_the_report_of_one_process(project, wheels, request, monkey
 def test_a_process_without_threads_forks_and_says_the_same(project, wheels):
     script = """if True:
         import os, sys, threading, wheelcheck
-        from wheelcheck.api import parallel
+        from wheelcheck.context import parallel
         parallel.WORTH_A_PROCESS = 0
         os.register_at_fork(after_in_parent=lambda: print("forked", file=sys.stderr))
         if sys.argv[1] == "threaded":

@@ -10,10 +10,10 @@ from tests.support.native import elf, macho, pe
 from tests.support.wheels import IMPORTS_EXT, LINUX
 from wheelcheck.binary.clues import CLUES
 from wheelcheck.host.libraries import host_tag
-from wheelcheck.installable import Installable, installable_tags
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.stdlib import standard_modules
-from wheelcheck.target import targets_for
+from wheelcheck.target.installable import Installable, installable_tags
+from wheelcheck.target.target import targets_for
 
 PLATFORMS = {"linux": "manylinux_2_28_x86_64", "macos": "macosx_11_0_arm64", "windows": "win_amd64"}
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.wheels import ADDS_LIB, DLLS_ONLY, IMPORTS_EXT, app, codec, core, ext
 from tests.test_startup import DOUBTFUL, MISSES, REACHES, package
-from wheelcheck.startup.replay import Replayer
+from wheelcheck.replay.replayer import Replayer
 
 HEAD = "import ctypes, glob, os, sys\nHERE = os.path.dirname(__file__)\nCORE = os.path.join(HERE, 'core.dll')\n"
 GONE = "ctypes.CDLL(os.path.join(HERE, 'gone.dll'))"

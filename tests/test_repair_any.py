@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.native import elf, fat, macho, pe
 from tests.support.wheels import app, codec, core, core_with_codec, ext, members
-from wheelcheck.api.resources import Resources
+from wheelcheck.context.resources import Resources
 
 ANY = "py3-none-any"
 LOADS = """import ctypes, os, sys

@@ -13,7 +13,7 @@ from tests.support.native import pe
 from tests.support.wheels import ADDS_LIB, DLLS_ONLY, app, core, install, make_wheel
 from wheelcheck.resolve import resolver
 from wheelcheck.resolve.greedy import first_choices
-from wheelcheck.resolve.ladder import Ladder
+from wheelcheck.resolve.version_index import Ladder
 
 SOUND = app(core_dll=core())
 

@@ -12,10 +12,10 @@ import wheelcheck
 from tests.support import programs
 from tests.support.programs import OPAQUE, filled, padded
 from tests.support.wheels import app, core, make_wheel
+from wheelcheck.interpreter.language.flow import Flow
+from wheelcheck.interpreter.language.store import Store
+from wheelcheck.interpreter.language.values import Choice
 from wheelcheck.loader.doubts import Doubt
-from wheelcheck.startup.flow import Flow
-from wheelcheck.startup.store import Store
-from wheelcheck.startup.values import Choice
 
 generated = settings(suppress_health_check=list(HealthCheck), max_examples=60)
 

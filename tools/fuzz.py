@@ -18,15 +18,15 @@ with atheris.instrument_imports(include=["wheelcheck"]):
     import wheelcheck.binary.pe_edit
     import wheelcheck.loader.windows
     import wheelcheck.wheelfile.rare_methods  # noqa: F401
-    from wheelcheck.api.places import targets_of
-    from wheelcheck.api.resources import Resources
     from wheelcheck.binary import edit_binary, read_binary
     from wheelcheck.binary.base import BytesImage, FormatError
     from wheelcheck.binary.edit import Edit
+    from wheelcheck.context.resources import Resources
+    from wheelcheck.context.targets import targets_of
     from wheelcheck.errors import WheelcheckError
+    from wheelcheck.interpreter.stdlib import contexts, filesystem, foreign, formats, functional, importing  # noqa: F401
     from wheelcheck.machine.distribution import File, WheelDistribution
     from wheelcheck.options import Environment
-    from wheelcheck.startup.stdlib import contexts, filesystem, foreign, formats, functional, importing  # noqa: F401
     from wheelcheck.wheelfile.wheel import Wheel
 
 from tests import test_startup

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, NamedTuple
-
-from wheelcheck.frozen import frozen
 
 Severity = Literal["error", "warning"]
 
 
-@frozen()
+@dataclass(frozen=True)
 class Source:
     """A line of Python in a wheel."""
 
@@ -52,7 +50,7 @@ class Port(NamedTuple):
         return f"{family} {self.machine}".strip()
 
 
-@frozen()
+@dataclass(frozen=True)
 class Build:
     """A wheel's place in its release."""
 
@@ -77,7 +75,7 @@ class Floor(NamedTuple):
         return f"{self.name} {self.number}".strip()
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Requires:
     """What a wheel's binaries need of a machine, whatever its tag says."""
 
@@ -111,7 +109,7 @@ class Mend(Enum):
     """Repair the original, in place of another tool."""
 
 
-@frozen()
+@dataclass(frozen=True)
 class Remedy:
     """What would mend a finding."""
 
@@ -122,7 +120,7 @@ class Remedy:
     """What the repair needs to be told."""
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """One cause of failure, or of doubt."""
 
@@ -156,7 +154,7 @@ class Finding:
     """Of a universal2 wheel: the architectures that have the fault."""
 
 
-@frozen()
+@dataclass(frozen=True)
 class Package:
     """A distribution that is installed beside the target."""
 
@@ -171,7 +169,7 @@ class Package:
         return self.file.endswith("-any.whl")
 
 
-@frozen()
+@dataclass(frozen=True)
 class Action:
     """One thing that a repair does."""
 
@@ -180,7 +178,7 @@ class Action:
     reason: str
 
 
-@frozen()
+@dataclass(frozen=True)
 class Repair:
     """What `repair` did to one wheel."""
 
@@ -191,7 +189,7 @@ class Repair:
     size_added: int = 0
 
 
-@frozen()
+@dataclass(frozen=True)
 class Library:
     """A node of the graph of what loads what."""
 
@@ -203,7 +201,7 @@ class Library:
     root: bool = False
 
 
-@frozen()
+@dataclass(frozen=True)
 class Edge:
     """An edge of that graph."""
 
@@ -214,7 +212,7 @@ class Edge:
     searched: tuple[str, ...] = ()
 
 
-@frozen()
+@dataclass(frozen=True)
 class Graph:
     """What loads what."""
 
@@ -222,7 +220,7 @@ class Graph:
     needs: tuple[Edge, ...] = ()
 
 
-@frozen()
+@dataclass(frozen=True)
 class Change:
     """A difference between two releases."""
 
@@ -235,7 +233,7 @@ class Change:
     symbols: tuple[str, ...] = ()
 
 
-@frozen()
+@dataclass(frozen=True)
 class Run:
     """One real load by `verify`."""
 
@@ -251,7 +249,7 @@ class Run:
         return {self.loaded, self.expected} == {True, False}
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class TargetReport:
     """The result for one wheel, or for one installed distribution."""
 
@@ -279,7 +277,7 @@ class TargetReport:
     runs: tuple[Run, ...] | None = None
 
 
-@frozen()
+@dataclass(frozen=True)
 class Report:
     """The result of one call."""
 

@@ -10,7 +10,7 @@ import pefile
 
 from tools.tables.common import binary, write_groups
 from wheelcheck.systems.tables import by_python
-from wheelcheck.target import PythonBuild
+from wheelcheck.target.target import PythonBuild
 
 Lists = dict[tuple[str, PythonBuild], set[str]]
 # Python modules that are installed everywhere, and cannot be imported without a compiled one.

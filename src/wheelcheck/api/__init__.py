@@ -1,1 +1,1 @@
-"""The pipelines. `wheelcheck` exports them."""
+"""This package holds the public functions, which `wheelcheck` exports."""

@@ -10,13 +10,13 @@ from functools import partial
 
 from packaging.utils import canonicalize_name
 
-from wheelcheck.api.batch import Batch, Subject, Targets, open_batch
-from wheelcheck.api.extras import with_extra_hints
-from wheelcheck.api.places import targets_of
-from wheelcheck.api.policy import Gate
-from wheelcheck.api.promises import Promises
-from wheelcheck.api.resources import Resources
-from wheelcheck.api.verdicts import conclude, each, gated, systems_of, unmodelled
+from wheelcheck.checks.extra_hints import with_extra_hints
+from wheelcheck.checks.promises import Promises
+from wheelcheck.context.batch import Batch, Subject, Targets, open_batch
+from wheelcheck.context.policy import Gate
+from wheelcheck.context.resources import Resources
+from wheelcheck.context.targets import targets_of
+from wheelcheck.context.verdicts import conclude, each, gated, systems_of, unmodelled
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
 from wheelcheck.model import Report, Requires, TargetReport
 from wheelcheck.options import Environment, Policy
@@ -50,7 +50,7 @@ def audit(
         subjects: Sequence[Subject] = batch.subjects
         remarks: Sequence[str] = ()
         if processes > 1 and len(batch.wheels) > 1:
-            from wheelcheck.api.parallel import settled_in_parallel
+            from wheelcheck.context.parallel import settled_in_parallel
 
             subjects, remarks = settled_in_parallel(resources, gate, named, batch, work, processes)
         missing, suppressed = gate.filter("", promises.missing_from(batch.wheels))
@@ -85,16 +85,16 @@ def audit_wheel(
     for examination in examinations:
         found = list(with_extra_hints(resources, batch, examination))
         if any(other.name != wheel.name for other in batch.wheels):
-            from wheelcheck.api.siblings import sibling_clashes
+            from wheelcheck.checks.siblings import sibling_clashes
 
             found += sibling_clashes(resources, batch, examination)
         if resources.options.resolution == "all":
-            from wheelcheck.api.versions import across_versions
+            from wheelcheck.checks.versions import across_versions
 
             found = across_versions(resources, batch, examination, found, notes)
         findings += found
     if wheel.wheel.pure:
-        from wheelcheck.api import portable
+        from wheelcheck.checks import portable
 
         findings += portable.findings_elsewhere(resources, batch, wheel, targets)
         notes += portable.notes_on(resources, wheel, targets)
@@ -105,7 +105,7 @@ def audit_wheel(
     gaps, gap_notes = gaps_of(traces)
     report = replace(report, notes=tuple(dict.fromkeys((*notes, *gap_notes))), gaps=gaps)
     if graph:
-        from wheelcheck.api.graph import graph_of
+        from wheelcheck.checks.graph import graph_of
 
         return replace(report, graph=graph_of(examinations))
     return report

@@ -6,19 +6,19 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 
-from wheelcheck.api.baseline import Baseline
-from wheelcheck.api.batch import Batch, Subject, Targets, open_batch
-from wheelcheck.api.builds import build_of, runs, thin_ports
-from wheelcheck.api.changes import Side, changes_between
-from wheelcheck.api.places import targets_of
-from wheelcheck.api.policy import Gate
-from wheelcheck.api.resources import Resources
-from wheelcheck.api.verdicts import conclude, each, systems_of, unmodelled
+from wheelcheck.checks.changes import Side, changes_between
+from wheelcheck.context.baseline import Baseline
+from wheelcheck.context.batch import Batch, Subject, Targets, open_batch
+from wheelcheck.context.builds import build_of, runs, thin_ports
+from wheelcheck.context.policy import Gate
+from wheelcheck.context.resources import Resources
+from wheelcheck.context.targets import targets_of
+from wheelcheck.context.verdicts import conclude, each, systems_of, unmodelled
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Change, Finding, Port, PythonTag, Report, TargetReport
 from wheelcheck.options import Environment, Policy
 from wheelcheck.progress import Progress
-from wheelcheck.target import PUBLISHED_AS
+from wheelcheck.target.target import PUBLISHED_AS
 
 _OLD_ERRORS = "it has errors that the old release has too, which do not count here; `wheelcheck audit` shows them"
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from packaging.tags import Tag
 from packaging.utils import canonicalize_name
 
-from wheelcheck.api.graph import graph_of
-from wheelcheck.api.policy import Gate
-from wheelcheck.api.resources import Resources
-from wheelcheck.api.shared_causes import each_cause_once
-from wheelcheck.api.verdicts import conclude
 from wheelcheck.binary.base import Binary
+from wheelcheck.checks.graph import graph_of
+from wheelcheck.checks.shared_causes import each_cause_once
+from wheelcheck.context.policy import Gate
+from wheelcheck.context.resources import Resources
+from wheelcheck.context.verdicts import conclude
 from wheelcheck.errors import InputError
 from wheelcheck.host import libraries as host
 from wheelcheck.host.installed import Installation
@@ -27,11 +27,11 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Host, Setup, binaries_of
 from wheelcheck.model import Report, TargetReport
 from wheelcheck.options import Environment, Policy, StrPath
-from wheelcheck.platforms import PLATFORMS
 from wheelcheck.progress import Progress
 from wheelcheck.quantities import counted
 from wheelcheck.systems.tags import tag_for
-from wheelcheck.target import Target, targets_for
+from wheelcheck.target.platforms import PLATFORMS
+from wheelcheck.target.target import Target, targets_for
 from wheelcheck.version import __version__
 
 

@@ -13,7 +13,7 @@ from wheelcheck.binary import edit_binary, read_binary
 from wheelcheck.binary.base import Binary, FormatError
 from wheelcheck.binary.edit import Edit
 from wheelcheck.errors import InputError, UsageError, describe
-from wheelcheck.platforms import WINDOWS
+from wheelcheck.target.platforms import WINDOWS
 from wheelcheck.wheelfile.source import LocalFile
 
 

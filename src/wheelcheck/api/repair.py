@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelcheck.api import portable
-from wheelcheck.api.batch import Batch, Subject, Targets, open_batch
-from wheelcheck.api.places import native_files, targets_of, unmodelled_binaries
-from wheelcheck.api.policy import Gate
-from wheelcheck.api.resources import Resources
-from wheelcheck.api.verdicts import conclude, each, gated, not_checked
+from wheelcheck.checks import portable
+from wheelcheck.context.batch import Batch, Subject, Targets, open_batch
+from wheelcheck.context.policy import Gate
+from wheelcheck.context.resources import Resources
+from wheelcheck.context.targets import native_files, targets_of, unmodelled_binaries
+from wheelcheck.context.verdicts import conclude, each, gated, not_checked
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Finding, Repair, Report, TargetReport
@@ -21,8 +21,8 @@ from wheelcheck.options import Environment, Policy
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.progress import Progress
 from wheelcheck.repairs.audits import Auditor
-from wheelcheck.repairs.core import Outcome, repair_wheel
-from wheelcheck.repairs.wheelhouse import Wheelhouse
+from wheelcheck.repairs.output import Wheelhouse
+from wheelcheck.repairs.pipeline import Outcome, repair_wheel
 from wheelcheck.rules import Examination
 from wheelcheck.systems.names import leaf
 from wheelcheck.wheelfile.archive_writer import source_date

@@ -6,11 +6,11 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from wheelcheck.api.batch import Targets, open_batch
-from wheelcheck.api.places import targets_of
-from wheelcheck.api.policy import Gate
-from wheelcheck.api.resources import Resources
-from wheelcheck.api.verdicts import conclude, each, unmodelled
+from wheelcheck.context.batch import Targets, open_batch
+from wheelcheck.context.policy import Gate
+from wheelcheck.context.resources import Resources
+from wheelcheck.context.targets import targets_of
+from wheelcheck.context.verdicts import conclude, each, unmodelled
 from wheelcheck.errors import InputError, describe
 from wheelcheck.host.real import RealPython
 from wheelcheck.loader.start import system_of
@@ -21,7 +21,7 @@ from wheelcheck.model import Report, Run, TargetReport
 from wheelcheck.options import Environment, Policy, StrPath
 from wheelcheck.progress import Progress
 from wheelcheck.rules import Examination
-from wheelcheck.target import PythonBuild
+from wheelcheck.target.target import PythonBuild
 from wheelcheck.wheelfile.zip_format import Member
 
 

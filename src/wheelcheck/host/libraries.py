@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from wheelcheck.platforms import MACOS, WINDOWS, Platform
-from wheelcheck.target import Target
+from wheelcheck.target.platforms import MACOS, WINDOWS, Platform
+from wheelcheck.target.target import Target
 
 _REDIST_FOLDERS = {"x86": "x86", "x86_64": "x64", "arm64": "arm64"}
 

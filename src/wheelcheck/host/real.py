@@ -16,9 +16,9 @@ from typing import NamedTuple
 from wheelcheck.errors import InputError, UsageError, describe
 from wheelcheck.host.libraries import is_host
 from wheelcheck.loader.trace import Entry, How
-from wheelcheck.platforms import WINDOWS
 from wheelcheck.systems.base import System
-from wheelcheck.target import Target
+from wheelcheck.target.platforms import WINDOWS
+from wheelcheck.target.target import Target
 
 # Both run in the Python under test, which may be far older than ours.
 _DESCRIBE = """import json, platform, sys, sysconfig

@@ -12,7 +12,7 @@ from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.systems import python_abi
 from wheelcheck.systems.library_abis import library_abis
-from wheelcheck.target import PythonBuild
+from wheelcheck.target.target import PythonBuild
 
 _FIRST_PROMISED = PythonBuild(8)
 """Where `py3` tags are taken to begin."""

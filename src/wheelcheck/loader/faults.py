@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wheelcheck.loader.doubts import CERTAIN, Guard
 from wheelcheck.machine.distribution import File
 from wheelcheck.systems.base import Supplied
-from wheelcheck.target import PythonBuild
+from wheelcheck.target.target import PythonBuild
 
 Provider = File | Supplied
 

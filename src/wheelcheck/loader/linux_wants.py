@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from wheelcheck.binary.elf import Elf, Reference
 from wheelcheck.systems.linux import LinuxSystem
 from wheelcheck.systems.python_abi import belongs_to_python
-from wheelcheck.target import Target
+from wheelcheck.target.target import Target
 
 
 class Wants(NamedTuple):

@@ -14,12 +14,12 @@ from wheelcheck.loader.trace import How, Link
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.platforms import FIRST_MACOS_ON_ARM
 from wheelcheck.systems import macos
 from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.macos import IN_USR_LIB, SYSTEM_FOLDERS, WELL_KNOWN, MacSystem
 from wheelcheck.systems.names import leaf
 from wheelcheck.systems.python_abi import belongs_to_python, was_ever_exported
+from wheelcheck.target.platforms import FIRST_MACOS_ON_ARM
 
 # dyld holds a file to the rules of the SDK that it was built with.
 _NEEDS_UUID, _NO_FALLBACK, _ONE_OF_EACH_LIBRARY, _ONE_OF_EACH_RPATH = (12, 0), (14, 0), (15, 0), (15, 4)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from wheelcheck.loader.process import Process
 from wheelcheck.machine.machine import Machine
-from wheelcheck.platforms import LINUX, MACOS, WINDOWS
 from wheelcheck.systems.base import System
+from wheelcheck.target.platforms import LINUX, MACOS, WINDOWS
 
 
 def new_process(machine: Machine) -> Process:

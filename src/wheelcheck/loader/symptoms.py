@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from wheelcheck.loader.faults import Detail, Fault, Kind, Rejection, SymbolVersions
 from wheelcheck.loader.trace import How
-from wheelcheck.platforms import LINUX, MACOS, WINDOWS, Platform
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.names import leaf
+from wheelcheck.target.platforms import LINUX, MACOS, WINDOWS, Platform
 
 _WINDOWS_ERRORS = {
     Kind.ABSENT: (126, "The specified module could not be found.", "0xC0000135"),

@@ -11,7 +11,7 @@ from typing import Self
 
 from wheelcheck.binary import format_of
 from wheelcheck.errors import InputError, describe
-from wheelcheck.platforms import PLATFORMS
+from wheelcheck.target.platforms import PLATFORMS
 from wheelcheck.wheelfile.archive import CHUNK, Archive, DamagedMemberError
 from wheelcheck.wheelfile.metadata import Metadata
 from wheelcheck.wheelfile.record import Row, hash_chunks

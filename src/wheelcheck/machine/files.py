@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from wheelcheck.machine.distribution import Distribution, File
-from wheelcheck.target import Target
+from wheelcheck.target.target import Target
 
 
 class Files:

@@ -12,8 +12,8 @@ from wheelcheck.binary.base import Binary
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.facts import FactStore
 from wheelcheck.machine.files import Files
-from wheelcheck.platforms import Platform
-from wheelcheck.target import Target
+from wheelcheck.target.platforms import Platform
+from wheelcheck.target.target import Target
 
 _TAGGED_SUFFIX = re.compile(r"\.(cp\d+t?-|cpython-\d|pypy|graalpy|abi3)[^.]*\.(pyd|so)")
 

@@ -1,16 +1,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
-from wheelcheck.frozen import frozen
 from wheelcheck.options.table import Options, StrPath, many, number, pairs, switch, text
-from wheelcheck.platforms import LAYOUTS
+from wheelcheck.target.platforms import LAYOUTS
 
 RESOLUTIONS = ("highest", "lowest", "all")
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Environment(Options):
     """The user's machine, and where dependencies come from."""
 

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from wheelcheck.frozen import frozen
 from wheelcheck.options.table import Options, StrPath, many, pairs, switch, text
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Policy(Options):
     """Which findings fail, and what `audit` holds a release to."""
 

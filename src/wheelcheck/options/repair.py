@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from wheelcheck.frozen import frozen
 from wheelcheck.options.table import (
     PATH_SEPARATORS,
     Options,
@@ -19,7 +19,7 @@ from wheelcheck.options.table import (
 split_list = partial(many, separators=PATH_SEPARATORS)
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RepairOptions(Options):
     """How wheels are repaired."""
 

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from wheelcheck.errors import UsageError
-from wheelcheck.platforms import PLATFORMS
+from wheelcheck.target.platforms import PLATFORMS
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

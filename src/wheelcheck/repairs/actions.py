@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from wheelcheck.model import Action
 from wheelcheck.options.repair import RepairOptions
-from wheelcheck.repairs.draft import Output
+from wheelcheck.repairs.plan import Output
 from wheelcheck.repairs.strategy import Strategy
 
 

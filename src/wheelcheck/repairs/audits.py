@@ -10,11 +10,11 @@ from wheelcheck.host.memory import release_freed_memory
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.machine import Setup
 from wheelcheck.model import Finding, TargetReport
-from wheelcheck.repairs.draft import Draft
+from wheelcheck.repairs.plan import Draft
 from wheelcheck.repairs.strategy import Strategy
 from wheelcheck.repairs.tags import tagged
 from wheelcheck.rules import Examination
-from wheelcheck.target import Target
+from wheelcheck.target.target import Target
 
 
 class Auditor(NamedTuple):

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.facts import FactStore
 from wheelcheck.options.repair import RepairOptions
-from wheelcheck.platforms import LINUX, MACOS, WINDOWS
 from wheelcheck.repairs.plan import Plan
 from wheelcheck.repairs.strategy import Strategy
-from wheelcheck.target import Target
+from wheelcheck.target.platforms import LINUX, MACOS, WINDOWS
+from wheelcheck.target.target import Target
 
 
 def strategies_for(

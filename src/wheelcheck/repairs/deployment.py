@@ -14,7 +14,7 @@ from wheelcheck.repairs.plan import RefusalError
 from wheelcheck.repairs.strategy import Strategy
 from wheelcheck.rules import Examination
 from wheelcheck.systems.macos import oldest_macos
-from wheelcheck.target import Target, parse_platform_tag
+from wheelcheck.target.target import Target, parse_platform_tag
 
 Version = tuple[int, int]
 _FIRST = {"x86_64": (10, 4), "arm64": (11, 0)}

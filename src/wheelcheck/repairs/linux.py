@@ -20,7 +20,7 @@ from wheelcheck.repairs.strategy import Lack, Strategy
 from wheelcheck.rules import Examination
 from wheelcheck.systems.linux import MUSL, oldest_glibc
 from wheelcheck.systems.names import leaf
-from wheelcheck.target import LEGACY_MANYLINUX, Target, parse_platform_tag
+from wheelcheck.target.target import LEGACY_MANYLINUX, Target, parse_platform_tag
 
 _ORIGIN = re.compile(r"\$ORIGIN|\$\{ORIGIN\}")
 _MUSL_SUFFIX = re.compile(r"-linux-musl\w*\.so$")

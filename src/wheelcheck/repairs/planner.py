@@ -14,11 +14,11 @@ from wheelcheck.loader.start import new_process, system_of
 from wheelcheck.loader.trace import How, Load, Request, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.repairs.library_search import NotFoundError, Supply
 from wheelcheck.repairs.plan import Item, Place, Refusal, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy, matches
-from wheelcheck.repairs.supply import NotFoundError, Supply
+from wheelcheck.replay.scenarios import is_extension
 from wheelcheck.rules import Examination
-from wheelcheck.startup.scenarios import is_extension
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 

@@ -16,12 +16,12 @@ from wheelcheck.loader.trace import How, Load, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine, binaries_of
 from wheelcheck.model import Finding
-from wheelcheck.repairs.anchors import Anchors
 from wheelcheck.repairs.plan import Hook, Item, Place, Plan, RefusalError
+from wheelcheck.repairs.python_patch import Anchors
 from wheelcheck.rules import Examination
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
-from wheelcheck.target import Target
+from wheelcheck.target.target import Target
 
 
 class Lack(NamedTuple):

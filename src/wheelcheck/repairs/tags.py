@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from wheelcheck.repairs.draft import Draft
+from wheelcheck.repairs.plan import Draft
 from wheelcheck.repairs.strategy import Strategy
-from wheelcheck.target import Target, parse_platform_tag
+from wheelcheck.target.target import Target, parse_platform_tag
 
 
 def new_platform_tags(draft: Draft, strategies: Sequence[Strategy]) -> list[str]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from wheelcheck.api.baseline import identity
+from wheelcheck.context.baseline import identity
 from wheelcheck.model import Change, Finding, Report, TargetReport
 
 T = TypeVar("T", bound=Hashable)

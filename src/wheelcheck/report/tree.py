@@ -7,11 +7,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from wheelcheck.model import Edge, Graph, Library, Report, TargetReport
-from wheelcheck.platforms import PLATFORMS
 from wheelcheck.quantities import some_of
 from wheelcheck.report.common import company, printable, title
 from wheelcheck.report.text import Painter, line_start
 from wheelcheck.systems.names import leaf, unhashed
+from wheelcheck.target.platforms import PLATFORMS
 
 _MAX_CHAINS = 20
 _SYSTEMS = {platform.name: platform.title for platform in PLATFORMS}

@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from wheelcheck.machine.distribution import Distribution
 from wheelcheck.resolve.finder import CandidateFinder
 from wheelcheck.resolve.needs import Candidate, Need, needs_of
-from wheelcheck.target import Target
+from wheelcheck.target.target import Target
 
 Priority = tuple[bool, bool, bool, bool, str]
 

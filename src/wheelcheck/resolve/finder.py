@@ -12,14 +12,14 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from wheelcheck.installable import Rank, installable_on
 from wheelcheck.machine.distribution import Distribution
-from wheelcheck.resolve.ladder import Ladder
 from wheelcheck.resolve.needs import Candidate, Need, needs_of, version_of
 from wheelcheck.resolve.offer import Download, Offer, download_at, parse_offer
 from wheelcheck.resolve.opener import Opener
 from wheelcheck.resolve.remarks import NewerSource, PassedOver
-from wheelcheck.target import Target
+from wheelcheck.resolve.version_index import Ladder
+from wheelcheck.target.installable import Rank, installable_on
+from wheelcheck.target.target import Target
 from wheelcheck.wheelfile.metadata import Metadata, python_allowed
 
 

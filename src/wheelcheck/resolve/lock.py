@@ -24,11 +24,11 @@ from packaging.pylock import (
 from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError
-from wheelcheck.installable import installable_tags
 from wheelcheck.resolve.offer import Download, Offer, best_digest, download_at, parse_offer
 from wheelcheck.resolve.remarks import Remark, SkippedSource
 from wheelcheck.storage import read_text
-from wheelcheck.target import Target
+from wheelcheck.target.installable import installable_tags
+from wheelcheck.target.target import Target
 
 _Source = PackageVcs | PackageDirectory | PackageArchive | PackageWheel | PackageSdist
 

@@ -14,7 +14,7 @@ from wheelcheck.errors import InputError
 from wheelcheck.machine.distribution import Distribution
 from wheelcheck.resolve.offer import Download
 from wheelcheck.resolve.urls import redact
-from wheelcheck.target import Target
+from wheelcheck.target.target import Target
 
 
 class Need(NamedTuple):

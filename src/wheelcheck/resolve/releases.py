@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from wheelcheck.errors import InputError
 from wheelcheck.resolve.catalog import Catalog
 from wheelcheck.resolve.offer import Download, Offer
-from wheelcheck.target import PUBLISHED_AS, parse_platform_tag, targets_for
+from wheelcheck.target.target import PUBLISHED_AS, parse_platform_tag, targets_for
 
 
 def _kind(family: str, arch: str) -> tuple[str, str]:

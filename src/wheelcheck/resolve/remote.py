@@ -16,7 +16,7 @@ from wheelcheck.cache import Cache
 from wheelcheck.errors import InputError, NetworkError
 from wheelcheck.progress import Progress
 from wheelcheck.resolve.offer import Download
-from wheelcheck.resolve.pieces import Piece, Pieces, stage
+from wheelcheck.resolve.range_cache import Piece, Pieces, stage
 from wheelcheck.resolve.urls import redact, without_user
 from wheelcheck.resolve.web import Web
 from wheelcheck.wheelfile.archive import CHUNK

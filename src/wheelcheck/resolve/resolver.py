@@ -13,7 +13,6 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelcheck.errors import InputError
-from wheelcheck.installable import installable_on
 from wheelcheck.machine.distribution import Distribution, WheelDistribution
 from wheelcheck.machine.machine import Unresolved
 from wheelcheck.options import Environment
@@ -25,7 +24,8 @@ from wheelcheck.resolve.greedy import first_choices
 from wheelcheck.resolve.needs import Candidate, Demand, Need, by_name, needs_of, version_of
 from wheelcheck.resolve.remarks import Remark, Unhonoured
 from wheelcheck.resolve.unresolved import source_only, unmet
-from wheelcheck.target import Target
+from wheelcheck.target.installable import installable_on
+from wheelcheck.target.target import Target
 
 if TYPE_CHECKING:
     from wheelcheck.host.installed import InstalledDistribution

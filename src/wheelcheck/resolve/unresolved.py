@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from wheelcheck.installable import installable_on
 from wheelcheck.machine.machine import Unresolved
 from wheelcheck.resolve.finder import CandidateFinder
 from wheelcheck.resolve.needs import Demand, Need
-from wheelcheck.target import Target
+from wheelcheck.target.installable import installable_on
+from wheelcheck.target.target import Target
 
 
 def source_only(need: Need, target: Target) -> Unresolved:

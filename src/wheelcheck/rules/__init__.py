@@ -9,10 +9,10 @@ from typing import NamedTuple
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
-from wheelcheck.platforms import LINUX
 from wheelcheck.rules import dependencies, files, neighbours, unseen
 from wheelcheck.rules.causes import causes_of
 from wheelcheck.systems.base import System
+from wheelcheck.target.platforms import LINUX
 
 _SLICE = "slice"
 

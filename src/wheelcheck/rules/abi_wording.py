@@ -11,7 +11,6 @@ from wheelcheck.loader.faults import Kind, MinimumOs, Pythons, Rejection, Symbol
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Mend, Remedy
-from wheelcheck.platforms import MACOS
 from wheelcheck.quantities import some_of
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, and_others, dotted, name_of, who_needs
@@ -21,7 +20,8 @@ from wheelcheck.systems.macos import oldest_macos
 from wheelcheck.systems.manylinux import highest_of_each_series
 from wheelcheck.systems.python_abi import stable_since
 from wheelcheck.systems.windows import WindowsSystem
-from wheelcheck.target import PythonBuild
+from wheelcheck.target.platforms import MACOS
+from wheelcheck.target.target import PythonBuild
 
 _REWRITE = Remedy(mend=Mend.REWRITE)
 _DYNAMIC_TLS = Remedy("compile it with -ftls-model=global-dynamic, and without tls_model attributes")

@@ -9,9 +9,9 @@ from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
-from wheelcheck.platforms import MACOS
 from wheelcheck.rules.phrases import dotted
 from wheelcheck.systems.names import is_openmp
+from wheelcheck.target.platforms import MACOS
 
 _CONSTEXPR_MUTEX = (14, 40)
 """Code from this toolset on crashes in std::mutex on any earlier msvcp140.dll."""

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from wheelcheck.loader.faults import Fault, Provider
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Mend, Remedy
-from wheelcheck.platforms import LINUX, WINDOWS, Platform
 from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.systems.names import leaf
+from wheelcheck.target.platforms import LINUX, WINDOWS, Platform
 
 _LINKS = {"delay": "delay-loads", "weak": "weakly links to", "forward": "forwards an export to"}
 _MENDS = {

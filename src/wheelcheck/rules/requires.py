@@ -10,11 +10,11 @@ from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Floor, Requires
-from wheelcheck.platforms import FIRST_MACOS_ON_ARM, LINUX, MACOS, WINDOWS
 from wheelcheck.rules.gpu import gpu_code
 from wheelcheck.systems import python_abi
 from wheelcheck.systems.base import Supplied, System
 from wheelcheck.systems.names import leaf
+from wheelcheck.target.platforms import FIRST_MACOS_ON_ARM, LINUX, MACOS, WINDOWS
 
 
 def requires_of(machines: Sequence[Machine], traces: Sequence[Trace]) -> Requires:

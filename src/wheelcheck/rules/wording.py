@@ -9,11 +9,11 @@ from wheelcheck.loader.faults import Damage, Toolset, Unseen
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Mend, Remedy
-from wheelcheck.platforms import LINUX
 from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, reinstall, who_needs
 from wheelcheck.systems.names import leaf
+from wheelcheck.target.platforms import LINUX
 
 _SYMBOLS_SHOWN = 5
 _UNSEEN = {

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from wheelcheck.systems.tables import DATA
-from wheelcheck.target import Target
+from wheelcheck.target.target import Target
 
 
 @cache

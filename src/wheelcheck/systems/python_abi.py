@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from wheelcheck.systems.tables import by_python, table
-from wheelcheck.target import PythonBuild, Target
+from wheelcheck.target.target import PythonBuild, Target
 
 FORWARDER = "python3.dll"
 """A source of symbols beside the three systems: what the stable ABI's library forwards on Windows."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from wheelcheck.systems.tables import by_python
-from wheelcheck.target import Target
+from wheelcheck.target.target import Target
 
 _OWN_MODULES = {"pypy": ("__pypy__",), "graalpy": ("__graalpython__",)}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from pathlib import Path
 
-from wheelcheck.target import PythonBuild
+from wheelcheck.target.target import PythonBuild
 
 DATA = Path(__file__).with_name("data")
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from wheelcheck.binary.base import Binary
-from wheelcheck.platforms import LINUX, MACOS, WINDOWS
-from wheelcheck.target import parse_platform_tag
+from wheelcheck.target.platforms import LINUX, MACOS, WINDOWS
+from wheelcheck.target.target import parse_platform_tag
 
 _WINDOWS_TAGS = {"x86": "win32", "x86_64": "win_amd64", "arm64": "win_arm64"}
 

@@ -12,7 +12,7 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Floor
 from wheelcheck.systems.base import Supplied, System
 from wheelcheck.systems.tables import table
-from wheelcheck.target import Target
+from wheelcheck.target.target import Target
 from wheelcheck.wheelfile.metadata import Metadata
 
 SYSTEM32 = "C:\\Windows\\System32"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError
-from wheelcheck.platforms import PLATFORMS
+from wheelcheck.target.platforms import PLATFORMS
 
 if TYPE_CHECKING:
     from packaging.markers import Marker

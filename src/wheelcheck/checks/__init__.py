@@ -1,0 +1,1 @@
+"""This package holds the checks that need several replays or several wheels."""

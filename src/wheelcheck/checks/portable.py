@@ -1,0 +1,47 @@
+"""Wheels that are tagged `any`, on the systems that they have no binaries for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from wheelcheck.context.batch import Batch
+from wheelcheck.context.resources import Resources, imports_for
+from wheelcheck.context.targets import native_files, other_systems, platforms_served, unmodelled_binaries
+from wheelcheck.context.verdicts import not_checked
+from wheelcheck.machine.distribution import WheelDistribution
+from wheelcheck.machine.machine import Setup
+from wheelcheck.model import Finding
+from wheelcheck.target.target import Target
+
+
+def _alone(resources: Resources, batch: Batch, wheel: WheelDistribution, target: Target, code: str) -> list[Finding]:
+    """What its own imports meet, with no dependency installed."""
+    setup = Setup(target, wheel, imports=imports_for(resources.options, wheel, batch.wheels))
+    return [finding for finding in resources.examine(setup).findings if finding.code == code]
+
+
+def findings_elsewhere(
+    resources: Resources, batch: Batch, wheel: WheelDistribution, judged: Sequence[Target]
+) -> Iterator[Finding]:
+    """`judged` are the targets that it is audited on in full."""
+    wheel.metadata.validate()
+    yield from not_checked(unmodelled_binaries(resources, wheel))
+    others = other_systems(resources, wheel, judged)
+    if native_files(wheel):
+        yield from (finding for target in others for finding in _alone(resources, batch, wheel, target, "wrong-tag"))
+    elif others and not judged:
+        # The platform is unknown, so only what is missing on every system counts.
+        missing = _alone(resources, batch, wheel, others[0], "missing-module")
+        for target in others[1:]:
+            again = {f.library for f in _alone(resources, batch, wheel, target, "missing-module")} if missing else set()
+            missing = [finding for finding in missing if finding.library in again]
+        yield from missing
+
+
+def notes_on(resources: Resources, wheel: WheelDistribution, judged: Sequence[Target]) -> Iterator[str]:
+    if not judged:
+        yield "a pure wheel: only its own imports were followed"
+        if wheel.metadata.requirements_for(frozenset()):
+            yield "its requirements were not checked; pass --platform TAG to import it with them"
+    elif resources.options.platform and platforms_served(resources, wheel):
+        yield f"--platform: judged only there; its binaries are for {', '.join(platforms_served(resources, wheel))}"

@@ -1,0 +1,166 @@
+"""What the targets of one call share: open wheels, caches, threads and the resolver."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from copy import copy
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from wheelcheck.cache import Cache, size_limit
+from wheelcheck.errors import UsageError, WheelcheckError
+from wheelcheck.loader.start import system_of
+from wheelcheck.machine.distribution import Distribution, Shelf, WheelDistribution
+from wheelcheck.machine.facts import FactStore
+from wheelcheck.machine.machine import Machine, Setup
+from wheelcheck.options import Environment
+from wheelcheck.options.environment import RESOLUTIONS
+from wheelcheck.progress import Progress
+from wheelcheck.pysource.sources import Sources
+from wheelcheck.replay.replayer import Replayer
+from wheelcheck.rules import Examination, judge
+from wheelcheck.target.platforms import LAYOUTS
+from wheelcheck.target.target import Target, parse_platform_tag
+
+if TYPE_CHECKING:
+    from packaging.version import Version
+
+    from wheelcheck.resolve.catalog import Catalog
+    from wheelcheck.resolve.remarks import Remark
+    from wheelcheck.resolve.resolver import Resolver
+
+
+class Resources:
+    def __init__(self, environment: Environment | None, progress: Progress | None) -> None:
+        self._take(options := environment or Environment())
+        self.progress = progress or Progress()
+        self.cache = Cache(Path(options.cache_dir) if options.cache_dir else None, enabled=not options.no_cache)
+        self.shelf = Shelf()
+        self.facts = FactStore(self.cache, self.progress)
+        self.replayer = Replayer(Sources(self.cache))
+        self._remarks: dict[object, tuple[Remark, ...]] = {}
+        self._views: dict[str, Resources] = {}
+        self._views = {system: self._view(chosen) for system, chosen in options.per_system.items()}
+
+    def _take(self, options: Environment) -> None:
+        self.options = options
+        self.python = _python_version(options.python_version)
+        if options.layout not in LAYOUTS or options.resolution not in RESOLUTIONS:
+            raise UsageError(f"unknown layout or resolution: {options.layout}, {options.resolution}")
+        for name in options.import_:
+            if not all(f"_{part}".isidentifier() and part for part in name.split(".")):
+                raise UsageError(f"--import {name} is not a module's name")
+        for tag in options.platform:
+            if parse_platform_tag(tag) is None:
+                raise UsageError(f"--platform {tag} is not a Windows, Linux or macOS platform tag")
+
+    def _view(self, options: Environment) -> Resources:
+        """It shares files, facts and the cache, and has its own catalog and resolver."""
+        view = copy(self)
+        view._take(options)
+        return view
+
+    def _all_views(self) -> list[Resources]:
+        return [self, *self._views.values()]
+
+    def on(self, *systems: str) -> Resources:
+        """With the options for a wheel of these systems."""
+        return self._views.get(systems[0], self) if len(set(systems)) == 1 else self
+
+    def __enter__(self) -> Self:
+        """A fault in the settings is a fault of the whole call, and is raised before any work."""
+        size_limit()
+        try:
+            for view in self._all_views():
+                view._check_sources()
+        except WheelcheckError:
+            self.__exit__()
+            raise
+        return self
+
+    def _check_sources(self) -> None:
+        options = self.options
+        indexes = options.index_url or options.extra_index_url or options.index_for
+        if options.constraint or options.with_ or options.lock or options.env:
+            self.resolver.installed  # noqa: B018
+        elif indexes or options.find_links or options.exclude_newer:
+            self.catalog  # noqa: B018
+
+    def __exit__(self, *error: object) -> None:
+        self.facts.close()
+        self.shelf.close()
+        for catalog in self._catalogs():
+            catalog.close()
+        self.cache.close()
+
+    def _catalogs(self) -> list[Catalog]:
+        return [view.catalog for view in self._all_views() if "catalog" in vars(view)]
+
+    def notes(self) -> tuple[str, ...]:
+        """On the run so far: settings that are not honoured, and sources that were left out."""
+        return tuple(dict.fromkeys(str(remark) for catalog in self._catalogs() for remark in catalog.remarks))
+
+    def notes_on(self, setup: Setup) -> tuple[str, ...]:
+        """On the choice of these dependencies."""
+        return tuple(map(str, self._remarks.get((setup.subject, setup.target, *setup.dependencies), ())))
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        from wheelcheck.resolve.catalog import Catalog
+
+        return Catalog(self.options, self.cache, self.progress, self.shelf)
+
+    @cached_property
+    def resolver(self) -> Resolver:
+        from wheelcheck.resolve.resolver import Resolver
+
+        return Resolver(self.options, self.catalog)
+
+    def setup(
+        self,
+        subject: Distribution,
+        target: Target,
+        siblings: Sequence[WheelDistribution],
+        extras: Sequence[str] = (),
+        pin: tuple[str, Version] | None = None,
+    ) -> Setup:
+        """What gets installed with `subject`. `siblings` are the call's wheels, which come before any index."""
+        if (view := self.on(target.platform.name)) is not self:
+            return view.setup(subject, target, siblings, extras, pin)
+        options = self.options
+        setup = Setup(target, subject, assumed=tuple(options.assume), imports=imports_for(options, subject, siblings))
+        if not (subject.metadata.requires_dist or options.with_):
+            return setup
+        subject.metadata.validate()
+        found = self.resolver.resolve(subject, target, siblings, (*options.extra, *extras), pin)
+        self._remarks.setdefault((subject, target, *found.distributions), found.remarks)
+        return setup._replace(dependencies=found.distributions, declared=found.declared, unresolved=found.unresolved)
+
+    def examine(self, setup: Setup, *, only: Sequence[str] = (), first: Sequence[str] = ()) -> Examination:
+        machine = Machine(setup, self.facts)
+        self.facts.prefetch(machine.own_binaries, fresh=True)
+        trace = self.replayer.replay(machine, only=only, first=first)
+        return Examination(machine, trace, judge(system_of(machine), trace))
+
+
+def imports_for(options: Environment, subject: Distribution, siblings: Sequence[Distribution]) -> tuple[str, ...]:
+    """Of `--import`, all but the modules of the call's other projects."""
+
+    def holds(distribution: Distribution, module: str) -> bool:
+        top = module.partition(".")[0]
+        return any(file.relative.startswith((f"{top}/", f"{top}.")) for file in distribution.files)
+
+    if not options.import_:
+        return ()
+    others = {other.name: other for other in siblings if other.name != subject.name}.values()
+    return tuple(m for m in options.import_ if holds(subject, m) or not any(holds(other, m) for other in others))
+
+
+def _python_version(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"3\.?(\d{1,2})(\.\d+)?t?", text)):
+        raise UsageError(f"--python-version {text} is not a version such as 3.12")
+    return 3, int(match[1])

@@ -1,0 +1,66 @@
+"""Where a wheel is judged: on what its tags promise, or, if it is tagged `any`, on what its binaries are for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from packaging.tags import Tag
+
+from wheelcheck.context.resources import Resources
+from wheelcheck.machine.distribution import File, WheelDistribution
+from wheelcheck.machine.machine import binaries_of
+from wheelcheck.systems.tags import tag_for
+from wheelcheck.target.platforms import PLATFORMS
+from wheelcheck.target.target import Target, targets_for
+
+
+def targets_of(
+    resources: Resources, wheel: WheelDistribution, python: tuple[int, int] | None = None
+) -> tuple[Target, ...]:
+    """Empty for a pure wheel without --platform, and for a platform that is not modelled."""
+    python = python or resources.python
+    if not wheel.wheel.pure:
+        return targets_for(wheel.wheel.tags, python, resources.options.layout, wheel.metadata.allows_python)
+    return _portable(resources, wheel, resources.options.platform or platforms_served(resources, wheel), python)
+
+
+def other_systems(resources: Resources, wheel: WheelDistribution, judged: Iterable[Target]) -> tuple[Target, ...]:
+    """One machine of each system that a pure wheel is promised to, and not judged on."""
+    covered = {target.platform for target in judged}
+    return _portable(resources, wheel, (p.commonest_tag for p in PLATFORMS if p not in covered), resources.python)
+
+
+def _portable(
+    resources: Resources, wheel: WheelDistribution, platforms: Iterable[str], python: tuple[int, int] | None
+) -> tuple[Target, ...]:
+    def on(platform: str) -> tuple[Target, ...]:
+        tags = (Tag(tag.interpreter, tag.abi, platform) for tag in wheel.wheel.tags)
+        return targets_for(tags, python, resources.options.layout, wheel.metadata.allows_python)
+
+    return tuple(dict.fromkeys(t._replace(floor=None, portable=True) for platform in platforms for t in on(platform)))
+
+
+def native_files(wheel: WheelDistribution) -> list[File]:
+    """For any system."""
+    return list(dict.fromkeys(file for platform in PLATFORMS for file in binaries_of(wheel, platform)))
+
+
+def _served(resources: Resources, wheel: WheelDistribution) -> Iterator[tuple[File, str | None]]:
+    files = native_files(wheel)
+    resources.facts.prefetch(files, fresh=True)
+    for file in files:
+        facts = resources.facts.get(file)
+        yield from ((file, tag_for(part)) for part in facts.slices if part.loadable)
+        if facts.unreadable:
+            # A damaged file is placed by its name.
+            yield from [(file, p.commonest_tag) for p in PLATFORMS if p.binary_names.search(file.name)][:1]
+
+
+def platforms_served(resources: Resources, wheel: WheelDistribution) -> list[str]:
+    """The platform tags that the wheel's binaries are for."""
+    return sorted({tag for _, tag in _served(resources, wheel) if tag})
+
+
+def unmodelled_binaries(resources: Resources, wheel: WheelDistribution) -> list[File]:
+    """Those of a pure wheel that are for a processor which is not modelled."""
+    return [file for file, tag in _served(resources, wheel) if tag is None]

@@ -1,0 +1,109 @@
+"""From findings to the report on each target."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from wheelcheck.context.batch import Subject, failed
+from wheelcheck.context.builds import build_of
+from wheelcheck.context.policy import Gate
+from wheelcheck.context.resources import Resources
+from wheelcheck.context.targets import native_files
+from wheelcheck.errors import InputError, WheelcheckError, internal_error
+from wheelcheck.loader.trace import Trace
+from wheelcheck.machine.distribution import Distribution, File, WheelDistribution
+from wheelcheck.machine.machine import Machine, binaries_of
+from wheelcheck.model import Finding, Package, Report, TargetReport
+from wheelcheck.quantities import counted
+from wheelcheck.rules.requires import requires_of
+from wheelcheck.target.target import Target, targets_for
+
+Work = Callable[[str, WheelDistribution], TargetReport]
+
+
+def each(resources: Resources, gate: Gate, subjects: Sequence[Subject], work: Work) -> Report:
+    """One bad target does not stop the others."""
+    for _, wheel, _ in subjects:
+        if wheel and (targets := targets_for(wheel.wheel.tags)):
+            resources.facts.prefetch(binaries_of(wheel, targets[0].platform), fresh=True)
+    reports = []
+    for done, (path, wheel, verdict) in enumerate(subjects, 1):
+        reports.append(attempt(work, path, wheel) if wheel else verdict)
+        if wheel:
+            resources.progress.finished(done, len(subjects))
+    return Report(tuple(filter(None, reports)), (*gate.unused(), *resources.notes()))
+
+
+def attempt(work: Work, path: str, wheel: WheelDistribution) -> TargetReport:
+    try:
+        report = work(path, wheel)
+    except WheelcheckError as error:
+        report = failed(path, error)
+    except Exception as error:
+        if os.environ.get("WHEELCHECK_DEBUG"):
+            raise
+        report = failed(path, InputError(path, internal_error(error)))
+    return replace(report, build=build_of(wheel))
+
+
+def systems_of(wheel: WheelDistribution) -> list[str]:
+    """Those that its tags name."""
+    return [target.platform.name for target in targets_for(wheel.wheel.tags)]
+
+
+def conclude(
+    gate: Gate, path: str, machines: Sequence[Machine], findings: Iterable[Finding], traces: Sequence[Trace] = ()
+) -> TargetReport:
+    """The report on one target, after the policy has had its say."""
+    installed = {d.filename: d for machine in machines for d in machine.setup.dependencies if d.version}
+    report = TargetReport(
+        path=path,
+        ok=True,
+        findings=tuple(_attributed(finding, machines[0].subject) for finding in findings),
+        requires=requires_of(machines, traces) if traces else None,
+        environment=tuple(
+            Package(d.metadata.name or d.name, d.version, d.filename, d.origin) for d in installed.values()
+        ),
+        machine=" and ".join(describe_target(machine.target) for machine in machines),
+        systems=tuple(dict.fromkeys(machine.target.platform.name for machine in machines)),
+    )
+    return gated(gate, machines[0].subject.name, report)
+
+
+def _attributed(finding: Finding, subject: Distribution) -> Finding:
+    source = finding.source
+    if source is None or any(file.name == source.file for file in subject.files):
+        return finding
+    return replace(finding, source=replace(source, foreign=True))
+
+
+def gated(gate: Gate, project: str, report: TargetReport) -> TargetReport:
+    kept, suppressed = gate.filter(project, report.findings, report.systems)
+    return replace(report, ok=gate.passes(kept, report.systems), findings=kept, suppressed=suppressed)
+
+
+def describe_target(target: Target) -> str:
+    system = target.platform.name + " (musl)" * (target.family == "musllinux")
+    return f"{system} {target.arch}, {target.python_title}, {target.layout}"
+
+
+def not_checked(files: Sequence[File]) -> list[Finding]:
+    """The warning for binaries that cannot be judged, if there are any."""
+    if not files:
+        return []
+    more = f" and {counted(len(files) - 1, 'other binary')} are" if files[1:] else " is"
+    message = f"{files[0].name}{more} for a platform or an interpreter that is not modelled, and went unchecked"
+    hint = "test it on that platform, and pass --ignore not-checked"
+    return [Finding(code="not-checked", severity="warning", message=message, hint=hint, binary=files[0].name)]
+
+
+def unmodelled(gate: Gate, path: str, wheel: WheelDistribution, more: Iterable[Finding] = ()) -> TargetReport:
+    """The report on a wheel that has no targets."""
+    wheel.metadata.validate()
+    findings = (*not_checked(native_files(wheel)), *more)
+    if wheel.wheel.pure and not findings:
+        return TargetReport(path=path, ok=True, notes=("a pure wheel: no native code to check",))
+    notes = ("skipped: this platform or interpreter is not modelled",)
+    return gated(gate, wheel.name, TargetReport(path=path, ok=True, skipped=True, notes=notes, findings=findings))

@@ -1,0 +1,1 @@
+"""This package interprets start-up code against a modelled process. A value that it cannot know is `Unknown`."""

@@ -1,0 +1,1 @@
+"""This package implements Python's import system over the installed files."""

@@ -1,0 +1,282 @@
+"""The import system."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from wheelcheck.interpreter.imports import modules
+from wheelcheck.interpreter.imports.meta_path import ask_finders
+from wheelcheck.interpreter.imports.missing_modules import Absence
+from wheelcheck.interpreter.imports.outlining import Follower
+from wheelcheck.interpreter.language.attributes import optional_attribute
+from wheelcheck.interpreter.language.containers import or_else
+from wheelcheck.interpreter.language.errors import fail, may_raise, throw
+from wheelcheck.interpreter.language.extensions import create_module, load_extension
+from wheelcheck.interpreter.language.flow import PathEndedError
+from wheelcheck.interpreter.language.fuel import Fuel
+from wheelcheck.interpreter.language.loads import no_such_name
+from wheelcheck.interpreter.language.protocols import items, pairs, path
+from wheelcheck.interpreter.language.runtime import Runtime
+from wheelcheck.interpreter.language.values import (
+    ABSENT,
+    OTHERS,
+    Dict,
+    List,
+    Module,
+    Origin,
+    Slot,
+    Unknown,
+    Value,
+    member_of,
+    now,
+    present,
+    unknown,
+    value_of,
+)
+from wheelcheck.interpreter.stdlib import registry
+from wheelcheck.loader.doubts import Guard
+from wheelcheck.loader.gaps import Effect
+from wheelcheck.machine.distribution import File
+from wheelcheck.pysource.finder import Found, find_module, module_suffixes
+from wheelcheck.pysource.outline import Outline
+from wheelcheck.pysource.parsing import MAX_PARSED_SIZE, MAX_SOURCE_SIZE, Parsed
+from wheelcheck.pysource.relevance import Relevance
+from wheelcheck.pysource.sources import is_source
+from wheelcheck.systems.stdlib import standard_modules
+
+
+class Importer:
+    def __init__(self, rt: Runtime, fuel: Fuel, relevance: Relevance) -> None:
+        self._rt, self._fuel, self._relevance, self._sources = rt, fuel, relevance, relevance.sources
+        self._suffixes, self._standard = module_suffixes(rt.target), standard_modules(rt.target)
+        self.outlined: dict[File, None] = {}
+        """Every module that was imported and not parsed."""
+        self.failed: dict[str, bool] = {}
+        """The modules whose import has raised, each with whether that was caught."""
+        self._absence = Absence(rt, self._sources, self.outlined)
+        self._models = {"builtins": registry.module(rt, "builtins")}
+        self.builtins = self._models["builtins"]
+        self._found: dict[tuple[str, ...], Found | None] = {}
+        self._doubted: dict[Module, Guard] = {}
+        """The modules that acted on the process under a doubt."""
+        self._follower = Follower(rt, self._absence, self._doubted)
+        self._effects = 0
+        self.lenient = self.demanded = False
+
+    # Finding.
+
+    def find(self, name: str, folders: Value) -> Found | Unknown | None:
+        """An unknown if it is not found, and a folder is unknown."""
+        rt = self._rt
+        slots = folders.items if type(folders) is List else list(items(rt, folders))
+        places = [s if type(s) is str else self._place(s) for s in slots]
+        key = name, *[place for place in places if isinstance(place, str)]
+        if key not in self._found:
+            self._found[key] = find_module(rt.files, name, key[1:], self._suffixes)
+        if self._found[key] or len(key) > len(places):
+            return self._found[key]
+        return next((unknown(place) for place in places if isinstance(place, Unknown)), None)
+
+    def _place(self, slot: Slot) -> str | Unknown | None:
+        slot = self._rt.store.settle(slot)
+        return None if slot is ABSENT else path(self._rt, value_of(slot))
+
+    def _model(self, name: str) -> Module | None:
+        rt, top = self._rt, name.partition(".")[0]
+        if top in self._standard:
+            rt.process.imported_standard(top)
+        elif not (registry.stands_in_for(top) and self._is_of_a_dependency(top)):
+            return None
+        if name not in self._models:
+            self._models[name] = registry.module(rt, name)
+        return self._models[name]
+
+    def _is_of_a_dependency(self, top: str) -> bool:
+        found = self.find(top, self._rt.python.path)
+        return isinstance(found, Found) and not self._rt.machine.is_own(found.file)
+
+    # Importing.
+
+    def import_module(self, name: str) -> Value:
+        rt = self._rt
+        module = present(rt.store.get(rt.python.modules, name))
+        if module is None:
+            fail(rt, ModuleNotFoundError, name, name=name)
+        if module is not ABSENT:
+            if type(module) is Module and self._doubted.get(module):
+                self._again(module)
+            return module
+        if model := self._model(name):
+            rt.store.remember(rt.python.modules.entries, name, model)
+            return model
+        parent_name, _, leaf = name.rpartition(".")
+        if not parent_name:
+            return self._load(name, self.find(leaf, rt.python.path), None)
+        parent = self.import_module(parent_name)
+        if (module := present(rt.store.get(rt.python.modules, name))) is not ABSENT:
+            return module
+        folders = present(rt.find_attribute(parent, "__path__"))
+        if folders is ABSENT or type(folders) is Unknown:
+            why = rt.store.others(parent.attrs) if type(parent) is Module else parent
+            return unknown(folders, why, reason=f"{name}, which is registered at run time")
+        return self._load(name, self.find(leaf, folders), parent)
+
+    def _again(self, module: Module) -> None:
+        """What a module did under a doubt becomes certain when it is imported for certain."""
+        process, guard = self._rt.process, self._doubted[module]
+        self._effects += 1
+        if process.still_open(guard) and (not process.context or process.excludes(guard)):
+            self.run(module)
+
+    def _load(self, name: str, found: Found | Unknown | None, parent: Value) -> Value:
+        rt = self._rt
+        package = parent if type(parent) is Module else None
+        if not isinstance(found := found or ask_finders(rt, name, package), Found):
+            return self._absence.module(name, package, found, demanded=self.demanded)
+        module = create_module(rt, name, found)
+        rt.store.remember(rt.python.modules.entries, name, module)
+        try:
+            self.run(module)
+        except PathEndedError:
+            rt.store.remember(rt.python.modules.entries, name, ABSENT)
+            rt.store.remember(self.failed, name, not rt.flow.died)
+            raise
+        result = present(rt.store.get(rt.python.modules, name))
+        result = module if result is ABSENT else result
+        if package:
+            rt.store.remember(package.attrs.entries, name.rpartition(".")[2], result)
+        return result
+
+    def run(self, module: Module, *, by_path: bool = False) -> None:
+        """`by_path`: code runs this very file, and so will use what it defines."""
+        rt, file = self._rt, module.file
+        if file is None:
+            return
+        guard, started, oldest = rt.process.context, now(), rt.store.oldest_joined
+        before = self._effects, rt.process.changes
+        rt.store.oldest_joined = started
+        if module in self._doubted:
+            rt.store.remember(self._doubted, module, frozenset())
+        try:
+            self._execute(module, file, by_path=by_path)
+        finally:
+            changed_others = rt.store.oldest_joined < module.attrs.born
+            if guard and (changed_others or before != (self._effects, rt.process.changes)):
+                rt.store.remember(self._doubted, module, guard)
+            rt.store.oldest_joined = min(oldest, rt.store.oldest_joined)
+
+    def _execute(self, module: Module, file: File, *, by_path: bool) -> None:
+        rt = self._rt
+        if file.name.lower().endswith(".pyc"):
+            rt.gap(Effect.ANYTHING, f"{file.name} is shipped without its source")
+            rt.store.open(module.attrs, Unknown(f"what {file.name} does"))
+        elif not is_source(file):
+            load_extension(rt, module, rt.files.path_of(file))
+        elif self._asked_for_by_site() or self._relevance.must_parse(file) or by_path or self._asked_for_by_loader():
+            self._interpret(module, file)
+        else:
+            self._outline(module, file, self._sources.outline(file))
+
+    def _asked_for_by_site(self) -> bool:
+        file = self._rt.frames[-1].code.file if self._rt.frames else None
+        return file is not None and not is_source(file)
+
+    def _asked_for_by_loader(self) -> bool:
+        """Its values are about to be needed."""
+        function = self._rt.frames[-1].function if self._rt.frames else None
+        return function is not None and self._rt.can_load(function)
+
+    def run_parsed(self, module: Module, parsed: Parsed, namespace: Dict, *, outlined: bool = False) -> None:
+        modules.run_body(self._rt, self._fuel, module, parsed, namespace, lenient=self.lenient, outlined=outlined)
+
+    def _interpret(self, module: Module, file: File) -> None:
+        parsed = self._sources.parsed(file)
+        is_whole, is_cut = bool(parsed and not parsed.skipped), file.size > MAX_PARSED_SIZE
+        if not (is_whole or is_cut):
+            self._note_unparsed(module, file, parsed)
+        if parsed:
+            self.run_parsed(module, parsed, module.attrs)
+        if not is_whole and is_cut:
+            self._note_unparsed(module, file, parsed)
+        if not is_whole:
+            certain = (entry for entry in self._sources.outline(file).imports if not entry[3])
+            self._follower.follow(module, file, certain, demanded=self.demanded)
+
+    def _note_unparsed(self, module: Module, file: File, parsed: Parsed | None) -> None:
+        may_load = self._relevance.names_loader(parsed.skipped.encode() if parsed else self._sources.text(file))
+        modules.unparsed(self._rt, module, file, may_load=may_load or file.size > MAX_SOURCE_SIZE)
+
+    def _outline(self, module: Module, file: File, outline: Outline) -> None:
+        rt = self._rt
+        self.outlined[file] = None
+        rt.store.open(module.attrs, Unknown(f"what {file.name} defines", frozenset({file})))
+        if self._follower.follow(module, file, outline.imports, demanded=self.demanded):
+            return
+        if reduced := self._sources.reduced(file):
+            # The statements that were left out may rebind any name, so nothing that these bind is kept.
+            scratch = Dict(module.attrs.entries.copy())
+            self.run_parsed(module, reduced, scratch, outlined=True)
+            rt.store.open(module.attrs, unknown(scratch.entries[OTHERS]))
+        else:
+            rt.want(frozenset({file}))
+
+    def import_from(self, module: Value, name: str) -> Value:
+        rt = self._rt
+        if type(module) is not Module or module.lazy or "__path__" not in module.attrs.entries:
+            return or_else(rt, rt.find_attribute(module, name), lambda: throw(rt, no_such_name(name)))
+        own, full = present(rt.store.get(module.attrs, name)), f"{module.name}.{name}"
+        if own is not ABSENT:
+            must_run_again = type(own) is Module and own.name == full and self._doubted.get(own)
+            return self.import_module(full) if must_run_again else own
+        registered = rt.store.get(rt.python.modules, full) is not ABSENT
+        if registered or isinstance(self.find(name, value_of(rt.store.get(module.attrs, "__path__"))), Found):
+            return self.import_module(full)
+        if rt.store.others(module.attrs) is None and isinstance(hooked := ask_finders(rt, full, module), Found):
+            return self._load(full, hooked, module)
+        if (others := rt.store.others(module.attrs)) is None:
+            return or_else(rt, optional_attribute(rt, module, name), partial(self._absence.member, module, name))
+        if self._absence.looks_left_out(module, name, others):
+            rt.want(others.needs)
+            if not others.needs:
+                return self._absence.member(module, name)
+        return member_of(others, name)
+
+    def import_star(self, module: Value, namespace: Dict) -> None:
+        rt = self._rt
+        if type(module) is not Module:
+            rt.store.open(namespace, unknown(module))
+            return
+        listed = present(rt.store.get(module.attrs, "__all__"))
+        if module.lazy:
+            registry.import_star(rt, module, namespace)
+        elif listed is ABSENT or type(listed) is Unknown:
+            for key, slot in pairs(rt, module.attrs):
+                if isinstance(name := present(key), str) and not name.startswith("_"):
+                    rt.store.put(namespace, name, present(slot))
+            if others := rt.store.others(module.attrs):
+                rt.store.open(namespace, others)
+        else:
+            for name in map(value_of, items(rt, listed)):
+                if isinstance(name, str):
+                    rt.store.put(namespace, name, self.import_from(module, name))
+                else:
+                    rt.store.open(namespace, unknown(name))
+
+    def import_unknown(self, name: Unknown) -> Value:
+        """It matters if it could be a module that acts on the loader, and has not run yet."""
+        rt, caller = self._rt, self._rt.caller()
+        run = {module.file for module in rt.python.modules.entries.values() if type(module) is Module}
+        acting = self._relevance.acting(caller.code.file.owner) if caller and caller.code.file else []
+        dotted = (
+            file.relative.rpartition(".")[0].replace("/", ".").removesuffix(".__init__")
+            for file in acting
+            if file not in run
+        )
+        could_act = any(module.startswith(name.prefix) and module.endswith(name.suffix) for module in dotted)
+        if caller and rt.machine.is_own(caller.code.file) and name.prefix.strip("."):
+            rt.want(name.needs)
+        rt.gap(
+            Effect.ANYTHING if could_act else Effect.NONE, f"which module is imported depends on {name.reason}", name
+        )
+        may_raise(rt, Unknown(name.reason, name.needs, Origin.STANDARD))
+        return unknown(name)

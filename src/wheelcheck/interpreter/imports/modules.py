@@ -1,0 +1,91 @@
+"""Running the body of a module: parsed and interpreted, or only outlined."""
+
+from __future__ import annotations
+
+import ast
+import sys
+
+from wheelcheck.interpreter.language import loads
+from wheelcheck.interpreter.language.execute import block
+from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError
+from wheelcheck.interpreter.language.fuel import Fuel
+from wheelcheck.interpreter.language.runtime import Frame, Runtime, Way
+from wheelcheck.interpreter.language.values import Code, Dict, Module, Unknown
+from wheelcheck.loader.faults import Fault, Kind, Vain
+from wheelcheck.loader.gaps import Effect
+from wheelcheck.machine.distribution import File
+from wheelcheck.pysource.parsing import MAX_PARSED_SIZE, Parsed
+
+_RECENT_STATEMENTS = 3
+
+
+def run_body(
+    rt: Runtime, fuel: Fuel, module: Module, parsed: Parsed, namespace: Dict, *, lenient: bool, outlined: bool
+) -> None:
+    """Each statement has fuel of its own, so that a runaway one costs only itself.
+
+    `lenient` goes on with the next statement after an error that ends the process, so that one run shows every fault.
+    """
+    frame = Frame(Code(module.file, parsed.lines, namespace), namespace)
+    frame.module, frame.outlined, frame.scope = module, outlined, rt.flow.enter()
+    height, marks = len(rt.frames), [len(rt.searches)]
+    rt.frames.append(frame)
+    fuel.grant(len(parsed.lines))
+    try:
+        for node in parsed.body:
+            marks.append(len(rt.searches))
+            frame.statement, frame.marks = node, (marks[0], marks[-_RECENT_STATEMENTS:][0])
+            with fuel.statement():
+                _run_statement(rt, node, frame, lenient=lenient)
+    except PathEndedError:
+        pass
+    finally:
+        del rt.frames[height:]
+    rt.flow.close(frame.scope)
+
+
+def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) -> None:
+    height, searches, scope = len(rt.frames), len(rt.searches), rt.flow.enter()
+    pending = rt.flow.pending()
+    try:
+        try:
+            for _ in block(rt, [node], frame):
+                pass
+        except PathEndedError:
+            pass
+        rt.flow.close(scope)
+    except (OutOfFuelError, RecursionError):
+        del rt.frames[height:]
+        frame.loops.clear()
+        rt.flow.abandon(scope, pending)
+        _leave_out(rt, node, frame, "code that runs for too long to follow")
+    except PathEndedError:
+        if not (lenient and rt.flow.died and not rt.process.context):
+            raise
+        rt.flow.revive()
+        end = next((search for search in rt.searches[searches:] if search.way is Way.END), None)
+        if end is None or any(search.way is Way.END and search.found for search in rt.searches):
+            rt.store.open(frame.locals, Unknown("code that the real process does not reach"))
+        else:
+            _leave_out(rt, node, frame, f"code that raises {end.path}")
+
+
+def _leave_out(rt: Runtime, node: ast.stmt, frame: Frame, what: str) -> None:
+    """The rest of this statement did not run."""
+    may_load = rt.may_load(node, frame.code.file)
+    holds_import = any(isinstance(part, ast.Import | ast.ImportFrom) for part in ast.walk(node))
+    imports = holds_import and not isinstance(node, ast.ImportFrom)
+    rt.gap(Effect.ANYTHING if may_load or imports else Effect.NONE, what)
+    rt.store.open(frame.locals, Unknown(what))
+    if may_load and rt.machine.is_own(frame.code.file):
+        doubts = frozenset({rt.process.gaps[-1].doubt})
+        loads.record(rt, Fault(Kind.NOT_FOUND, "", (), detail=Vain.UNFOLLOWED, doubts=doubts))
+
+
+def unparsed(rt: Runtime, module: Module, file: File, *, may_load: bool) -> None:
+    """All or part of the file cannot be read."""
+    reason = f"{file.name} cannot be parsed by Python {sys.version_info[0]}.{sys.version_info[1]}"
+    if file.size > MAX_PARSED_SIZE:
+        reason = f"{file.name} is too long to be parsed in full"
+    rt.gap(Effect.ANYTHING if may_load else Effect.NONE, reason)
+    rt.store.open(module.attrs, Unknown(reason))

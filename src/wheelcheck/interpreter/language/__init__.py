@@ -1,0 +1,1 @@
+"""This package implements the Python language: values, expressions, statements and calls."""

@@ -1,1 +1,0 @@
-"""An abstract interpreter for start-up code: concrete values where they are known, `Unknown` elsewhere."""

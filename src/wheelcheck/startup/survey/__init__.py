@@ -1,1 +1,0 @@
-"""What can be told of a Python file quickly. Parsing all that `import torch` runs takes many seconds."""

@@ -1,0 +1,1 @@
+"""This package describes the machine that a wheel's tags promise to serve."""
