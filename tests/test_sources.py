@@ -1,6 +1,7 @@
 """Indexes, proxies, certificates and constraints mean what they mean in pip and uv."""
 
 import base64
+import hashlib
 import json
 import os
 import socket
@@ -261,3 +262,58 @@ def test_pypiserver_gives_what_pip_takes_from_it(project, index):
     theirs = {item["download_info"]["url"].rpartition("/")[2] for item in json.loads(pip.stdout)["install"]}
     assert {package.file for package in target.environment} == theirs
     assert len(theirs) == 2
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the programs are shell scripts")
+@pytest.mark.parametrize("variable", ["PIP_KEYRING_PROVIDER", "UV_KEYRING_PROVIDER"])
+def test_the_subprocess_provider_passes_over_the_keyring_that_came_with_twine(index, audit, monkeypatch, variable):
+    index.authorization = basic("me:secret")
+    for folder, password in (("own", "wrong"), ("pipx", "secret")):
+        Path(folder).mkdir()
+        Path(folder, "keyring").write_text(f"#!/bin/sh\necho {password}\n")
+        Path(folder, "keyring").chmod(0o755)
+    monkeypatch.setenv("PATH", os.pathsep.join(map(os.path.abspath, ("own", "pipx"))))
+    monkeypatch.setattr("sysconfig.get_path", lambda name: os.path.abspath("own"))
+    monkeypatch.setitem(sys.modules, "keyring", object())
+    url = index.url.replace("//", "//me@")
+    assert "401" in taken(audit(index_url=url))
+    monkeypatch.setenv(variable, "subprocess")
+    assert taken(audit(index_url=url)) == "1.0"
+
+
+def test_a_ca_need_not_follow_rfc_5280_to_the_letter(monkeypatch):
+    from wheelcheck.resolve.settings import load_settings
+    from wheelcheck.resolve.tls import context_for
+
+    # This is the default from Python 3.13 on.
+    strict = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT
+    monkeypatch.setattr("httpx2.create_ssl_context", lambda verify: strict)
+    context = context_for(load_settings(wheelcheck.Environment()), verify=True)
+    assert not context.verify_flags & ssl.VERIFY_X509_STRICT
+    assert context.verify_mode is ssl.CERT_REQUIRED and context.check_hostname
+
+
+def test_python_is_up_to_date_unless_a_patch_release_is_given(project, audit):
+    project.dependency({}, tag=PURE)
+    project.dependency({}, tag=PURE, version="2.0", headers="Requires-Python: >=3.12.11\n")
+    assert taken(audit(find_links=["deps"])) == "2.0"
+    assert taken(audit(find_links=["deps"], python_version="3.12.4")) == "1.0"
+
+
+@pytest.mark.parametrize("allowed", [">=3.12.16", "==3.12.5", "==3.12.*"])
+def test_a_lock_may_name_a_patch_release(project, audit, allowed):
+    wheel = project.dependency({}, tag=PURE)
+    entry = (
+        f'{{ path = "deps/{wheel.name}", hashes = {{ sha256 = "{hashlib.sha256(wheel.read_bytes()).hexdigest()}" }} }}'
+    )
+    head = f'lock-version = "1.0"\ncreated-by = "uv"\nrequires-python = "{allowed}"\n'
+    Path("pylock.toml").write_text(f'{head}[[packages]]\nname = "base"\nversion = "1.0"\nwheels = [{entry}]\n')
+    assert taken(audit(lock="pylock.toml")) == "1.0"
+
+
+def test_a_linux_wheel_comes_before_a_manylinux_one(project):
+    for platform in ("linux_x86_64", "manylinux_2_17_x86_64"):
+        project.dependency({}, tag=f"py3-none-{platform}")
+    wheel = project.wheel({"app/__init__.py": ""}, tag="py3-none-manylinux_2_17_x86_64", requires=["base"])
+    assert project.audit(wheel).environment[0].file == "base-1.0-py3-none-linux_x86_64.whl"

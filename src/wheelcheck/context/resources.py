@@ -46,7 +46,7 @@ class Resources:
 
     def _take(self, options: Environment) -> None:
         self.options = options
-        self.python = _python_version(options.python_version)
+        self.python, self._patch = _python_version(options.python_version)
         if options.layout not in LAYOUTS or options.resolution not in RESOLUTIONS:
             raise UsageError(f"unknown layout or resolution: {options.layout}, {options.resolution}")
         for name in options.import_:
@@ -130,6 +130,10 @@ class Resources:
         if (view := self.on(target.platform.name)) is not self:
             return view.setup(subject, target, siblings, extras, pin)
         options = self.options
+        if self._patch is not None and target.python == self.python:
+            target = target._replace(patch=self._patch)
+        elif options.lock:
+            target = self.resolver.on_locked_python(target)
         setup = Setup(target, subject, assumed=tuple(options.assume), imports=imports_for(options, subject, siblings))
         if not (subject.metadata.requires_dist or options.with_):
             return setup
@@ -158,9 +162,14 @@ def imports_for(options: Environment, subject: Distribution, siblings: Sequence[
     return tuple(m for m in options.import_ if holds(subject, m) or not any(holds(other, m) for other in others))
 
 
-def _python_version(text: str | None) -> tuple[int, int] | None:
+def _python_version(text: str | None) -> tuple[tuple[int, int] | None, int | None]:
+    """Splits --python-version into a version such as (3, 12) and a patch release. Each is None if it is not given."""
     if text is None:
-        return None
-    if not (match := re.fullmatch(r"3\.?(\d{1,2})(\.\d+)?t?", text)):
-        raise UsageError(f"--python-version {text} is not a version such as 3.12")
-    return 3, int(match[1])
+        return None, None
+    match = re.fullmatch(r"3\.?(\d{1,2})(?:\.(\d{1,2}))?t?", text)
+    if not match:
+        raise UsageError(f"--python-version {text} is not a version such as 3.12 or 3.12.4")
+    python = 3, int(match[1])
+    if match[2] is None:
+        return python, None
+    return python, int(match[2])

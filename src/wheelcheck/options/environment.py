@@ -14,6 +14,9 @@ RESOLUTIONS = ("highest", "lowest", "all")
 class Environment(Options):
     """The user's machine, and where dependencies come from."""
 
+    project: StrPath | None = text(
+        None, "DIR", "Look for pyproject.toml and uv.toml from here, not the working folder.", path=True, whole_run=True
+    )
     index_url: str | None = text(None, "URL", "The package index. pip's configuration is the default.", short="-i")
     extra_index_url: Sequence[str] = many("URL", "A further index.")
     index_for: Mapping[str, str] = pairs("NAME=URL", "Take this one package from this index alone.")
@@ -37,7 +40,7 @@ class Environment(Options):
     )
     max_versions: int = number(12, "Per dependency, for --resolution all. Default: 12.", minimum=2)
     python_version: str | None = text(
-        None, "X.Y", "For wheels that fit several Pythons. Default: the nearest to this one."
+        None, "X.Y[.Z]", "For wheels that fit several Pythons. Default: the nearest to this one."
     )
     platform: Sequence[str] = many(
         "TAG", "Where to judge a pure wheel, and which wheels to fetch for name==1.0.", whole_run=True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -16,10 +17,12 @@ from wheelcheck.progress import Progress
 from wheelcheck.resolve.offer import Download, Offer, download_at, parse_offer
 from wheelcheck.resolve.opener import Opener
 from wheelcheck.resolve.pages import ForbiddenPageError, fetch_page
-from wheelcheck.resolve.remarks import Remark, SkippedSource, Undated
+from wheelcheck.resolve.remarks import Remark, SkippedSource, UnbuiltSource, Undated
 from wheelcheck.resolve.settings import check_sources, load_settings
 from wheelcheck.resolve.urls import is_remote, local_path, redact
+from wheelcheck.resolve.uv_config import UvSource
 from wheelcheck.resolve.web import OfflineError, Web
+from wheelcheck.target.target import Target
 
 _PAGES = (".html", ".htm")
 
@@ -39,30 +42,48 @@ class Catalog:
         self._cache = cache
         self._web = Web(self.settings)
         self.opener = Opener(cache, self._web, progress, shelf)
-        self._offers: dict[str, list[Offer]] = {}
+        self._offers: dict[tuple[str, tuple[UvSource, ...]], list[Offer]] = {}
+        self._flat_pages: dict[str, list[Download]] = {}
         self._failures: dict[str, NetworkError] = {}
 
     def close(self) -> None:
         self._web.close()
 
-    def offers(self, name: str) -> list[Offer]:
-        if name not in self._offers:
-            offers = (offer for offer in map(parse_offer, self._links_for(name)) if offer and offer.name == name)
-            built = self.settings.only_binary.isdisjoint((name, ":all:"))
-            self._offers[name] = [offer for offer in offers if (offer.tags or built) and self._old_enough(offer)]
-        return self._offers[name]
+    def offers(self, name: str, target: Target | None = None) -> list[Offer]:
+        """Lists a project's files. The target decides which of its entries in [tool.uv.sources] apply."""
+        sources = tuple(source for source in self.settings.sources.get(name, ()) if source.applies_on(target))
+        if (name, sources) not in self._offers:
+            source_counts = self.settings.only_binary.isdisjoint((name, ":all:"))
+            offers = []
+            for offer in map(parse_offer, self._links_for(name, sources)):
+                if offer and offer.name == name and (offer.tags or source_counts) and self._old_enough(offer):
+                    offers.append(offer)
+            self._offers[name, sources] = offers
+        return self._offers[name, sources]
 
-    def _links_for(self, name: str) -> list[Download]:
+    def _links_for(self, name: str, sources: Sequence[UvSource]) -> list[Download]:
         settings = self.settings
-        only = None if settings.no_index else settings.index_for.get(name)
-        links = [] if only else list(self._found_links.get(name, ()))
-        groups = [(only,)] if only else [*((index,) for index in settings.first_indexes), settings.indexes]
+        if settings.no_index:
+            return list(self._found_links.get(name, ()))
+        if name in settings.index_for:
+            return self._from_indexes(name, [[settings.index_for[name]]], [])
+        pinned = [source.index_url for source in sources if source.index_url]
+        wheels = [download_at(source.wheel) for source in sources if source.wheel]
+        if pinned or wheels:
+            return self._from_indexes(name, [pinned], wheels)
+        self.remarks += [UnbuiltSource(name, str(source.file)) for source in sources]
+        groups: list[Sequence[str]] = [[index] for index in settings.first_indexes]
+        return self._from_indexes(name, [*groups, settings.indexes], self._found_links.get(name, []))
+
+    def _from_indexes(self, name: str, groups: Sequence[Sequence[str]], at_hand: Sequence[Download]) -> list[Download]:
+        """Returns the files at hand, and those of the first group of indexes that has the project."""
+        links = list(at_hand)
         unknown: dict[str, NetworkError] = {}
-        for group in () if settings.no_index else groups:
+        for group in groups:
             listed: list[Download] = []
             for index in group:
                 try:
-                    listed += self._project_page(f"{index.rstrip('/')}/{name}/")
+                    listed += self._project_page(index, name)
                 except (ForbiddenPageError, OfflineError) as error:
                     unknown[index] = error
             if any(map(parse_offer, listed)):
@@ -75,7 +96,14 @@ class Catalog:
             self.remarks.append(SkippedSource(redact(index), f"for some projects, {reason}"))
         return links
 
-    def _project_page(self, location: str) -> list[Download]:
+    def _project_page(self, index: str, name: str) -> list[Download]:
+        if index in self.settings.flat_indexes:
+            if index not in self._flat_pages:
+                self._flat_pages[index] = self._page(index)
+            return [link for link in self._flat_pages[index] if _project_of(link) == name]
+        return self._page(f"{index.rstrip('/')}/{name}/")
+
+    def _page(self, location: str) -> list[Download]:
         if is_remote(location):
             return self._remote_page(location) or []
         folder = Path(local_path(location)).expanduser()
@@ -105,8 +133,7 @@ class Catalog:
             if links is None:
                 self.remarks.append(SkippedSource(redact(location), "it does not exist (find-links)"))
             for link in links or ():
-                split = link.filename.partition if link.filename.endswith(".whl") else link.filename.rpartition
-                found.setdefault(canonicalize_name(split("-")[0]), []).append(link)
+                found.setdefault(_project_of(link), []).append(link)
         return found
 
     def _old_enough(self, offer: Offer) -> bool:
@@ -118,6 +145,13 @@ class Catalog:
             self.remarks.append(Undated(offer.name))
             return False
         return link.uploaded <= limit.timestamp()
+
+
+def _project_of(link: Download) -> str:
+    """Reads the project from a file's name. In a source archive's name, unlike a wheel's, it may hold hyphens."""
+    if link.filename.endswith(".whl"):
+        return canonicalize_name(link.filename.partition("-")[0])
+    return canonicalize_name(link.filename.rpartition("-")[0])
 
 
 def _local_links(path: Path) -> list[Download] | None:

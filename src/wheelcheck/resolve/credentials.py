@@ -7,12 +7,14 @@ import netrc
 import os
 import shutil
 import subprocess
+import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from wheelcheck.resolve.settings import KeyringProvider
 from wheelcheck.resolve.urls import is_remote, redact
 
 Login = tuple[str, str]
@@ -31,7 +33,7 @@ def _covers(source: SplitResult, asked: SplitResult) -> bool:
 
 
 class Credentials:
-    def __init__(self, sources: Iterable[str], *, keyring: bool) -> None:
+    def __init__(self, sources: Iterable[str], *, keyring: KeyringProvider) -> None:
         self._sources = [urlsplit(url) for url in sources if is_remote(url)]
         self._keyring = keyring
         self._asked: dict[str, Login | None] = {}
@@ -63,13 +65,18 @@ class Credentials:
         return (user, "") if user else None
 
     def ask_keyring(self, url: str) -> None:
-        """Once a server has refused what was known."""
+        """Looks for a login in keyring. It is called once a server has refused what was known."""
         source = self._source(urlsplit(url))
-        if self._keyring and source.password is None and source.geturl() not in self._asked:
-            user = unquote(source.username) if source.username else None
-            address = redact(source.geturl()).rstrip("/")
-            services = (f"{address}/", address, source.netloc.rpartition("@")[2])
-            self._asked[source.geturl()] = next(filter(None, (_from_keyring(s, user) for s in services)), None)
+        if self._keyring is KeyringProvider.DISABLED or source.password is not None or source.geturl() in self._asked:
+            return
+        user = unquote(source.username or "") or None
+        address = redact(source.geturl()).rstrip("/")
+        login = None
+        for service in (f"{address}/", address, source.netloc.rpartition("@")[2]):
+            login = _from_keyring(self._keyring, service, user)
+            if login:
+                break
+        self._asked[source.geturl()] = login
 
     @cached_property
     def _netrc(self) -> netrc.netrc | None:
@@ -79,10 +86,14 @@ class Credentials:
         return None
 
 
-def _from_keyring(service: str, user: str | None) -> Login | None:
+def _from_keyring(provider: KeyringProvider, service: str, user: str | None) -> Login | None:
+    if provider is KeyringProvider.SUBPROCESS:
+        return _from_keyring_program(service, user)
     try:
         keyring = importlib.import_module("keyring")
     except ImportError:
+        if provider is KeyringProvider.IMPORT:
+            return None
         return _from_keyring_program(service, user)
     # Its backends are other people's plug-ins, and raise what they like.
     with suppress(Exception):
@@ -93,8 +104,19 @@ def _from_keyring(service: str, user: str | None) -> Login | None:
     return None
 
 
+def _keyring_program() -> str | None:
+    """Finds `keyring` on PATH, and like pip prefers one from outside this environment.
+
+    The one beside wheelcheck mostly came with twine, and lacks the backend that the user installed for the index.
+    """
+    own_scripts = os.path.realpath(sysconfig.get_path("scripts"))
+    elsewhere = [folder for folder in os.get_exec_path() if os.path.realpath(folder) != own_scripts]
+    return shutil.which("keyring", path=os.pathsep.join(elsewhere)) or shutil.which("keyring")
+
+
 def _from_keyring_program(service: str, user: str | None) -> Login | None:
-    if not (program := shutil.which("keyring")):
+    program = _keyring_program()
+    if program is None:
         return None
     arguments = ["get", service, user] if user else ["--mode=creds", "get", service]
     try:

@@ -54,12 +54,27 @@ class Lock:
         except (ValueError, KeyError) as error:
             raise InputError(self._path, f"has a marker that cannot be evaluated: {error}") from None
 
+    def _allows_python(self, target: Target) -> bool:
+        allowed = self._lock.requires_python
+        return allowed is None or allowed.contains(target.full_version)
+
+    def on_locked_python(self, target: Target) -> Target:
+        """Moves the target to the latest patch release that the lock allows, since a lock may pin one."""
+        for patch in range(target.patch, -1, -1):
+            earlier = target._replace(patch=patch)
+            if self._allows_python(earlier):
+                return earlier
+        return target
+
     def check_covers(self, target: Target) -> None:
         """Installers refuse a lock whose `requires-python` or `environments` leave the machine out."""
+        advice = "" if target.pinned else "; for another Python, pass --python-version"
+        if not self._allows_python(target):
+            reason = f"its requires-python is {self._lock.requires_python}"
+            raise InputError(self._path, f"is not for {target.abi} on {target.tag}: {reason}{advice}")
         try:
             self._select([], target)
         except PylockSelectError as error:
-            advice = "" if target.pinned else "; for another Python, pass --python-version"
             raise InputError(self._path, f"is not for {target.abi} on {target.tag}: {error}{advice}") from None
 
     def offers(self, name: str, target: Target) -> list[Offer]:

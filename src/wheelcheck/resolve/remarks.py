@@ -24,6 +24,24 @@ class SkippedSource(NamedTuple):
         return f"{self.location} was left out: {self.reason}"
 
 
+class IndexesFrom(NamedTuple):
+    file: str
+
+    def __str__(self) -> str:
+        return f"uv's index settings were read from {self.file}"
+
+
+class UnbuiltSource(NamedTuple):
+    name: str
+    file: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} was looked for in the indexes, since [tool.uv.sources] of {self.file} gives only its source;"
+            " to check your own build, audit its wheel in the same command"
+        )
+
+
 class Undated(NamedTuple):
     name: str
 
@@ -52,4 +70,4 @@ class NewerSource(NamedTuple):
         )
 
 
-Remark = Unhonoured | SkippedSource | Undated | PassedOver | NewerSource
+Remark = Unhonoured | SkippedSource | IndexesFrom | UnbuiltSource | Undated | PassedOver | NewerSource

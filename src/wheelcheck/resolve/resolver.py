@@ -62,6 +62,12 @@ class Resolver:
             raise InputError(self._options.env, "holds no site-packages folder (--env)")
         return installation.distributions
 
+    def on_locked_python(self, target: Target) -> Target:
+        """Returns the target with a patch release of Python that the lock file allows, if there is a lock file."""
+        if self._lock is None:
+            return target
+        return self._lock.on_locked_python(target)
+
     def _by_project(self, siblings: Sequence[WheelDistribution]) -> Mapping[str, list[WheelDistribution]]:
         if self._siblings[0] is not siblings:
             self._siblings = siblings, {}
@@ -105,7 +111,7 @@ class Resolver:
             subject=subject,
             fixed={**fitting, subject.name: subject},
             preferred=partial(self._preferred, target, siblings),
-            offers=partial(self._lock.offers, target=target) if self._lock else self._catalog.offers,
+            offers=partial((self._lock or self._catalog).offers, target=target),
             constraints=self._constraints_on(target),
             lowest=options.resolution == "lowest",
             prereleases=self._catalog.settings.prereleases,

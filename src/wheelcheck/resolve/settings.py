@@ -1,21 +1,22 @@
-"""Where packages come from: the options, then pip's and uv's variables, then pip's configuration files."""
+"""Where packages come from: the options, then pip's and uv's variables, then uv's and pip's configuration files."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from enum import Enum
 from typing import NamedTuple
-from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.options import Environment
 from wheelcheck.resolve.pip_config import PipConfig
-from wheelcheck.resolve.remarks import Remark, Unhonoured
+from wheelcheck.resolve.remarks import IndexesFrom, Remark, Unhonoured
 from wheelcheck.resolve.urls import is_remote, is_well_formed, local_path, redact
+from wheelcheck.resolve.uv_config import UvConfig, UvSource
 
 DEFAULT_INDEX = "https://pypi.org/simple"
 # These change what pip or uv installs here, and say nothing of what a wheel's users get.
@@ -34,7 +35,6 @@ _UNHONOURED_PIP = (
     "requirement",
 )
 _UNHONOURED_UV = (
-    "UV_CONFIG_FILE",
     "UV_EXCLUDE",
     "UV_NO_BINARY",
     "UV_NO_BINARY_PACKAGE",
@@ -46,6 +46,15 @@ _UNHONOURED_UV = (
 )
 
 
+class KeyringProvider(Enum):
+    """How keyring is asked. The values are those of pip's `keyring-provider`."""
+
+    AUTO = "auto"
+    IMPORT = "import"
+    SUBPROCESS = "subprocess"
+    DISABLED = "disabled"
+
+
 class Settings(NamedTuple):
     no_index: bool
     first_indexes: tuple[str, ...]
@@ -53,6 +62,10 @@ class Settings(NamedTuple):
     indexes: tuple[str, ...]
     """As in pip: the files of all these compete."""
     index_for: Mapping[str, str]
+    sources: Mapping[str, Sequence[UvSource]]
+    """The entries of [tool.uv.sources], by project. `index_for` wins over them."""
+    flat_indexes: frozenset[str]
+    """Those of the indexes that list the files of all projects in one page or folder."""
     find_links: tuple[str, ...]
     constraints: tuple[str, ...]
     prereleases: bool
@@ -67,7 +80,7 @@ class Settings(NamedTuple):
     cert: str | None
     client_cert: str | None
     trusted_hosts: tuple[str, ...]
-    keyring: bool
+    keyring: KeyringProvider
     timeout: float
     retries: int
     remarks: tuple[Remark, ...]
@@ -75,32 +88,39 @@ class Settings(NamedTuple):
     @property
     def index_urls(self) -> tuple[str, ...]:
         """All that may be asked."""
-        return () if self.no_index else (*self.first_indexes, *self.indexes, *self.index_for.values())
+        if self.no_index:
+            return ()
+        pinned = list(self.index_for.values())
+        for sources in self.sources.values():
+            pinned += [source.index_url for source in sources if source.index_url]
+        return (*self.first_indexes, *self.indexes, *pinned)
 
 
 def load_settings(options: Environment) -> Settings:
-    pip, env = PipConfig(), os.environ
-    uv_default = _uv_index(env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL", ""))
-    index = options.index_url or env.get("PIP_INDEX_URL") or uv_default or pip.text("index-url") or DEFAULT_INDEX
-    indexes = (index, *options.extra_index_url, *pip.words("extra-index-url"))
-    first = tuple(map(_uv_index, (*_words("UV_INDEX"), *_words("UV_EXTRA_INDEX_URL"))))
-    if env.get("UV_INDEX_STRATEGY", "").startswith("unsafe"):
+    pip, uv, env = PipConfig(), UvConfig(options.project, options.extra), os.environ
+    first = uv.first_indexes
+    indexes = (*_main_index(options, pip, uv), *options.extra_index_url, *pip.words("extra-index-url"))
+    if uv.indexes_compete:
         first, indexes = (), (*first, *indexes)
     links = tuple(os.fspath(link) for link in options.find_links)
     for link in links:
         if not (is_remote(link) or os.path.exists(os.path.expanduser(local_path(link)))):
             raise InputError(redact(link), "no such folder or file (--find-links)")
-    uv_links = filter(None, map(str.strip, env.get("UV_FIND_LINKS", "").split(",")))
-    no_index = options.no_index or (pip.switch("no-index") and not options.index_url)
+    no_index = options.no_index or ((pip.switch("no-index") or uv.no_index) and not options.index_url)
     remarks = list(_unhonoured(pip))
     if no_index and options.index_for and not options.no_index:
-        remarks.append(Unhonoured("--index-for", f"because of no-index in {pip.values['no-index'].origin}"))
+        origin = pip.values["no-index"].origin if pip.switch("no-index") else "uv's settings"
+        remarks.append(Unhonoured("--index-for", f"because of no-index in {origin}"))
+    if not no_index:
+        remarks += [IndexesFrom(str(file)) for file in uv.files_with_indexes]
     return Settings(
         no_index=no_index,
         first_indexes=first,
         indexes=tuple(dict.fromkeys(indexes)),
         index_for={canonicalize_name(name): url for name, url in options.index_for.items()},
-        find_links=tuple(dict.fromkeys((*links, *pip.words("find-links"), *uv_links))),
+        sources=uv.sources,
+        flat_indexes=frozenset(index.url for index in uv.indexes if index.flat),
+        find_links=tuple(dict.fromkeys((*links, *pip.words("find-links"), *uv.find_links))),
         constraints=(*pip.words("constraint"), *_words("UV_CONSTRAINT"), *(os.fspath(c) for c in options.constraint)),
         prereleases=options.pre or pip.switch("pre"),
         only_binary=only_binary(pip.text("only-binary")),
@@ -111,12 +131,34 @@ def load_settings(options: Environment) -> Settings:
         proxy_variables=not pip.switch("no-proxy-env"),
         cert=pip.text("cert") or env.get("REQUESTS_CA_BUNDLE") or env.get("CURL_CA_BUNDLE"),
         client_cert=pip.text("client-cert") or env.get("SSL_CLIENT_CERT"),
-        trusted_hosts=(*pip.words("trusted-host"), *_words("UV_INSECURE_HOST")),
-        keyring=pip.text("keyring-provider") != "disabled",
+        trusted_hosts=(*pip.words("trusted-host"), *uv.insecure_hosts),
+        keyring=_keyring_provider(pip, uv),
         timeout=_number(pip, "timeout" if "timeout" in pip.values else "default-timeout", 30) or 30,
         retries=int(_number(pip, "retries", 3)),
         remarks=tuple(remarks),
     )
+
+
+def _main_index(options: Environment, pip: PipConfig, uv: UvConfig) -> tuple[str, ...]:
+    """Returns the one main index, or none where uv's default index serves only the projects that name it."""
+    chosen = options.index_url or os.environ.get("PIP_INDEX_URL")
+    if chosen:
+        return (chosen,)
+    default = uv.default_index
+    if default is None:
+        return (pip.text("index-url") or DEFAULT_INDEX,)
+    if default.explicit:
+        return ()
+    return (default.url,)
+
+
+def _keyring_provider(pip: PipConfig, uv: UvConfig) -> KeyringProvider:
+    name = pip.text("keyring-provider") or uv.keyring_provider or "auto"
+    try:
+        return KeyringProvider(name)
+    except ValueError:
+        known = ", ".join(provider.value for provider in KeyringProvider)
+        raise UsageError(f"the keyring-provider of pip or uv is {name}, and must be one of {known}") from None
 
 
 def only_binary(text: str, earlier: frozenset[str] = frozenset()) -> frozenset[str]:
@@ -145,16 +187,6 @@ def check_url(location: str) -> None:
 
 def _words(variable: str) -> list[str]:
     return os.environ.get(variable, "").split()
-
-
-def _uv_index(text: str) -> str:
-    """An index may be written NAME=URL, and then has its credentials in variables of that name."""
-    if not (named := re.fullmatch(r"([\w.-]+)=(.+)", text)):
-        return text
-    prefix = "UV_INDEX_" + re.sub(r"\W", "_", named[1]).upper()
-    user, password = (quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD"))
-    credentials = f"{user}:{password}@" if password else f"{user}@" if user else ""
-    return named[2].replace("://", f"://{credentials}", 1)
 
 
 def _unhonoured(pip: PipConfig) -> Iterator[Remark]:

@@ -31,6 +31,10 @@ def context_for(settings: Settings, *, verify: bool) -> ssl.SSLContext:
     using = "of SSL_CERT_FILE"
     try:
         context = httpx2.create_ssl_context(verify=verify)
+        # From Python 3.13 on, the default refuses a CA without the extensions that RFC 5280 demands, as many
+        # companies' CAs are. pip and uv accept those, and these flags make every Python do the same.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         if verify and (using := settings.cert or ""):
             _add_roots(context, Path(using).expanduser())
         if using := settings.client_cert or "":

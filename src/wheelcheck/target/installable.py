@@ -18,19 +18,20 @@ _ITS_OWN = "own"
 
 
 def _manylinux(target: Target) -> Iterator[str]:
+    # Such a wheel was built on or for this very machine, so pip takes it first.
+    yield f"linux_{target.machine}"
     legacy = {floor: name for name, floor in LEGACY_MANYLINUX.items()}
     for minor in range(50, 4, -1):
         yield f"manylinux_2_{minor}_{target.machine}"
         if (2, minor) in legacy:
             yield f"{legacy[2, minor]}_{target.machine}"
-    yield f"linux_{target.machine}"
 
 
 _PLATFORMS: dict[str, Callable[[Target], Iterable[str]]] = {
     "win": lambda target: [target.tag],
     "linux": _manylinux,
     "manylinux": _manylinux,
-    "musllinux": lambda target: [f"{kind}_{target.machine}" for kind in ("musllinux_1_2", "musllinux_1_1", "linux")],
+    "musllinux": lambda target: [f"{kind}_{target.machine}" for kind in ("linux", "musllinux_1_2", "musllinux_1_1")],
     "macosx": lambda target: tags.mac_platforms(max((26, 0), target.floor or (0, 0)), target.arch),
 }
 

@@ -23,8 +23,8 @@ _TITLES = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
 _ONE_OF_A_SERIES = re.compile(r"py3\d+")
 """Later Pythons install such a wheel too, but projects that tag so publish one for each, which installers prefer."""
 _NEWEST_MINOR = 30
-# Tags name no patch release. A late one satisfies requirements such as ">=3.9.2".
-_MICRO = 10
+LATEST_PATCH = 99
+"""Tags name no patch release. This one stands for an up-to-date Python, since it is later than any real one."""
 
 
 class PlatformTag(NamedTuple):
@@ -74,6 +74,8 @@ class Target(NamedTuple):
     """The wheel's own, such as "abi3" or "pypy311_pp73"."""
     promised: tuple[PythonBuild, ...] = ()
     """Every Python that installs the wheel, oldest first. Empty where it is judged by this one alone."""
+    patch: int = LATEST_PATCH
+    """The last number of Python's version."""
 
     @property
     def platform(self) -> Platform:
@@ -121,7 +123,7 @@ class Target(NamedTuple):
 
     @property
     def version_info(self) -> tuple[int, int, int]:
-        return (*self.python, _MICRO)
+        return (*self.python, self.patch)
 
     @property
     def full_version(self) -> str:
@@ -168,7 +170,7 @@ class Target(NamedTuple):
     def _implementation_version(self) -> str:
         """PyPy's and GraalPy's own, as far as the ABI tag tells: pp73 is 7.3, and graalpy250 is 25.0."""
         if release := re.search(r"(?:_pp|^graalpy)(\d+)(\d)", self.abi):
-            return f"{release[1]}.{release[2]}.{2 * _MICRO}"
+            return f"{release[1]}.{release[2]}.{LATEST_PATCH}"
         return self.full_version
 
     def markers(self) -> dict[str, str]:
@@ -217,7 +219,7 @@ def _interpreter(tag: Tag) -> tuple[str, range] | None:
 def _builds(interpreters: Mapping[Tag, range], allows: Callable[[str], bool]) -> list[PythonBuild]:
     builds = {PythonBuild(minor, tag.abi.endswith("t")) for tag, minors in interpreters.items() for minor in minors}
     if len(minors := {build.minor for build in builds}) > 1:
-        allowed = {minor for minor in minors if allows(f"3.{minor}.{_MICRO}")} or minors
+        allowed = {minor for minor in minors if allows(f"3.{minor}.{LATEST_PATCH}")} or minors
         builds = {build for build in builds if build.minor in allowed}
     return sorted(builds)
 
