@@ -15,7 +15,7 @@ from wheelcheck.pysource.definitions import Definition, definitions
 from wheelcheck.pysource.finder import package_of
 from wheelcheck.pysource.mentions import LOADS, Span, may_hold, spans
 from wheelcheck.pysource.outline import Import, Outline, indented_imports, line_importing, normalised, outline
-from wheelcheck.pysource.parsing import MAX_SOURCE_SIZE, Parsed, parse_file, parse_text
+from wheelcheck.pysource.parsing import MAX_SOURCE_SIZE, Parsed, Unparsed, parse_file, parse_text
 
 _MAX_HELD = 48 << 20
 T = TypeVar("T")
@@ -29,7 +29,8 @@ class Sources:
     def __init__(self, cache: Cache) -> None:
         self.notebook = Notebook(cache)
         self._outlines: dict[File, Outline] = {}
-        self._trees: dict[object, Parsed | None] = {}
+        self._trees: dict[object, Parsed] = {}
+        self._reduced: dict[str, Parsed | None] = {}
         self._held: dict[File, bytes] = {}
         self._held_size = 0
         self._normal: set[File] = set()
@@ -74,7 +75,7 @@ class Sources:
             content = self._held[file] = normalised(content)
         return content
 
-    def parsed(self, file: File) -> Parsed | None:
+    def parsed(self, file: File) -> Parsed:
         key = content_key(file)
         if key not in self._trees:
             self._trees[key] = parse_file(file)
@@ -83,9 +84,9 @@ class Sources:
     def reduced(self, file: File) -> Parsed | None:
         """None if the outline has cut a statement in the wrong place."""
         text = self.outline(file).reduced
-        if text not in self._trees:
-            self._trees[text] = parse_text(text, repairs=0)
-        return self._trees[text]
+        if text not in self._reduced:
+            self._reduced[text] = parse_text(text)
+        return self._reduced[text]
 
     # Notes.
 
@@ -116,14 +117,15 @@ class Sources:
 
     def _defined_in(self, file: File, span: Span) -> list[tuple[object, ...]]:
         text = self.text(file)
-        parsed = parse_text(text[slice(*span)].decode("utf-8", "replace"), repairs=0)
-        body = parsed.body if parsed else []
-        # A line of a string can look like the start of a statement.
-        if parsed is None and (parsed := self.parsed(file)):
-            first, last = (text.count(b"\n", 0, place) for place in span)
-            body = [node for node in parsed.body if node.lineno <= last and first <= (node.end_lineno or first)]
+        parsed = parse_text(text[slice(*span)].decode("utf-8", "replace"))
+        if parsed:
+            body = parsed.body
+        else:
+            # A line of a string can look like the start of a statement, so the span may cut one in two.
+            start, end = span
+            body = self.parsed(file).between(text.count(b"\n", 0, start), text.count(b"\n", 0, end))
         found = list(definitions(body))
-        if parsed is None or parsed.skipped:
+        if any(isinstance(node, Unparsed) for node in body):
             found.append(Definition("run", "", frozenset({LOADS})))
         return [tuple(definition) for definition in found if definition.refers_to]
 

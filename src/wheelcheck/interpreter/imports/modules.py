@@ -14,9 +14,10 @@ from wheelcheck.interpreter.language.values import Code, Dict, Module, Unknown
 from wheelcheck.loader.faults import Fault, Kind, Vain
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import File
-from wheelcheck.pysource.parsing import MAX_PARSED_SIZE, Parsed
+from wheelcheck.pysource.parsing import MAX_PARSED_SIZE, Parsed, Unparsed
 
 _RECENT_STATEMENTS = 3
+_WORDS_THAT_MATTER = frozenset({"import", "import_module", "__import__", "raise", "environ", "putenv"})
 
 
 def run_body(
@@ -32,7 +33,7 @@ def run_body(
     rt.frames.append(frame)
     fuel.grant(len(parsed.lines))
     try:
-        for node in parsed.body:
+        for node in parsed.statements():
             marks.append(len(rt.searches))
             frame.statement, frame.marks = node, (marks[0], marks[-_RECENT_STATEMENTS:][0])
             with fuel.statement():
@@ -45,6 +46,10 @@ def run_body(
 
 
 def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) -> None:
+    if isinstance(node, Unparsed):
+        frame.line = node.lineno
+        _skip_unparsed(rt, node, frame)
+        return
     height, searches, scope = len(rt.frames), len(rt.searches), rt.flow.enter()
     pending = rt.flow.pending()
     try:
@@ -71,13 +76,29 @@ def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) 
 
 
 def _leave_out(rt: Runtime, node: ast.stmt, frame: Frame, what: str) -> None:
-    """The rest of this statement did not run."""
+    """Notes that the rest of this statement did not run."""
     may_load = rt.may_load(node, frame.code.file)
     holds_import = any(isinstance(part, ast.Import | ast.ImportFrom) for part in ast.walk(node))
     imports = holds_import and not isinstance(node, ast.ImportFrom)
-    rt.gap(Effect.ANYTHING if may_load or imports else Effect.NONE, what)
+    _note_gap(rt, frame, what, matters=may_load or imports)
+
+
+def _skip_unparsed(rt: Runtime, node: Unparsed, frame: Frame) -> None:
+    for name in sorted(node.assigned):
+        if name in frame.locals.entries:
+            rt.store.put(frame.locals, name, Unknown(node.reason))
+    if node.words is None or not node.words.isdisjoint(_WORDS_THAT_MATTER):
+        matters = True
+    else:
+        matters = rt.may_load(node, frame.code.file)
+    _note_gap(rt, frame, node.reason, matters=matters)
+
+
+def _note_gap(rt: Runtime, frame: Frame, what: str, *, matters: bool) -> None:
+    """Code that did not run may have bound any name. If it could load or import, the wheel is not proven."""
+    rt.gap(Effect.ANYTHING if matters else Effect.NONE, what)
     rt.store.open(frame.locals, Unknown(what))
-    if may_load and rt.machine.is_own(frame.code.file):
+    if matters and rt.machine.is_own(frame.code.file):
         doubts = frozenset({rt.process.gaps[-1].doubt})
         loads.record(rt, Fault(Kind.NOT_FOUND, "", (), detail=Vain.UNFOLLOWED, doubts=doubts))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from wheelcheck.interpreter.language import lazy_imports
 from wheelcheck.interpreter.language.classes import BASE_EXCEPTION, OBJECT, TYPE, class_of
 from wheelcheck.interpreter.language.containers import or_else
 from wheelcheck.interpreter.language.errors import fail, may_raise, unless
@@ -107,7 +108,7 @@ def _of_module(rt: Runtime, module: Module, name: str) -> Slot:
     if found is ABSENT and module.lazy and name not in module.attrs.entries:
         found = module.lazy(name)
     if found is not ABSENT:
-        return found
+        return lazy_imports.resolved(rt, found)
     if name == "__dict__":
         return module.attrs
     if name == "__spec__":

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from wheelcheck.interpreter.language import containers, operators
+from wheelcheck.interpreter.language import containers, lazy_imports, operators
 from wheelcheck.interpreter.language.errors import fail, may_raise
 from wheelcheck.interpreter.language.formatting import formatted, joined
 from wheelcheck.interpreter.language.protocols import each, exact, for_item, fork, items, negated, pairs, truth
@@ -70,11 +70,18 @@ def find_name(rt: Runtime, name: str, frame: Frame) -> Slot:
 
 
 def _name(rt: Runtime, node: ast.Name, frame: Frame) -> Value:
-    slot = find_name(rt, node.id, frame)
-    return fail(rt, NameError, node.id) if slot is ABSENT else slot
+    slot = find_name(rt, frame.code.mangled(node.id), frame)
+    if slot is ABSENT:
+        fail(rt, NameError, node.id)
+    return lazy_imports.resolved(rt, slot)
+
+
+def _attribute(rt: Runtime, node: ast.Attribute, frame: Frame) -> Value:
+    return rt.attribute(evaluate(rt, node.value, frame), frame.code.mangled(node.attr))
 
 
 def bind_name(rt: Runtime, name: str, value: Slot, frame: Frame) -> None:
+    name = frame.code.mangled(name)
     rt.store.put(frame.redirected.get(name, frame.locals), name, value)
 
 
@@ -83,7 +90,7 @@ def assign(rt: Runtime, target: ast.expr, value: Slot, frame: Frame) -> None:
     if isinstance(target, ast.Name):
         bind_name(rt, target.id, value, frame)
     elif isinstance(target, ast.Attribute):
-        rt.set_attribute(evaluate(rt, target.value, frame), target.attr, value)
+        rt.set_attribute(evaluate(rt, target.value, frame), frame.code.mangled(target.attr), value)
     elif isinstance(target, ast.Subscript):
         containers.set_item(rt, evaluate(rt, target.value, frame), evaluate(rt, target.slice, frame), value)
     elif isinstance(target, ast.Tuple | ast.List) and value is ABSENT:
@@ -109,10 +116,14 @@ def _unpack(rt: Runtime, targets: list[ast.expr], frame: Frame, value: Value) ->
 
 
 def make_function(rt: Runtime, node: FunctionNode, frame: Frame) -> Function:
-    arguments = node.args
-    positional = [*arguments.posonlyargs, *arguments.args][-len(arguments.defaults) :] if arguments.defaults else []
-    given = zip([*positional, *arguments.kwonlyargs], [*arguments.defaults, *arguments.kw_defaults], strict=True)
-    return Function(node, frame.inner(), {name.arg: evaluate(rt, default, frame) for name, default in given if default})
+    signature = node.args
+    positional = [*signature.posonlyargs, *signature.args]
+    parameters = [*positional[len(positional) - len(signature.defaults) :], *signature.kwonlyargs]
+    defaults = {}
+    for parameter, default in zip(parameters, [*signature.defaults, *signature.kw_defaults], strict=True):
+        if default:
+            defaults[frame.code.mangled(parameter.arg)] = evaluate(rt, default, frame)
+    return Function(node, frame.inner(), defaults)
 
 
 # One function for each kind of node.
@@ -166,7 +177,7 @@ def _call_vaguely(rt: Runtime, callee: Value, slots: list[Slot], keywords: Keywo
     positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)][given + first :]
     left = [*positional, *(parameter.arg for parameter in signature.kwonlyargs if more)]
     extra = [why] if signature.vararg and slots[first:] and not positional else []
-    return rt.call(callee, [*known, *extra], {name: unknown(why) for name in left} | keywords)
+    return rt.call(callee, [*known, *extra], {target.code.mangled(name): unknown(why) for name in left} | keywords)
 
 
 def _dict(rt: Runtime, node: ast.Dict, frame: Frame) -> Value:
@@ -295,7 +306,7 @@ def _dict_comprehension(rt: Runtime, node: ast.DictComp, frame: Frame) -> Value:
 _EVALUATORS: dict[type[ast.expr], Callable[[Runtime, Any, Frame], Value]] = {
     ast.Constant: _constant,
     ast.Name: _name,
-    ast.Attribute: lambda rt, node, frame: rt.attribute(evaluate(rt, node.value, frame), node.attr),
+    ast.Attribute: _attribute,
     ast.Call: _call,
     ast.List: lambda rt, node, frame: List(_elements(rt, node.elts, frame)),
     ast.Tuple: lambda rt, node, frame: tuple(_elements(rt, node.elts, frame)),

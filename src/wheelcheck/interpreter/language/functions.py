@@ -119,9 +119,9 @@ def _generator(rt: Runtime, function: Function, frame: Frame) -> Iter:
 
 
 def _parameters(rt: Runtime, function: Function, args: Sequence[Value], keywords: Keywords) -> Dict:
-    signature = function.node.args
-    positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
-    named = [*positional, *(parameter.arg for parameter in signature.kwonlyargs)]
+    signature, mangled = function.node.args, function.code.mangled
+    positional = [mangled(parameter.arg) for parameter in (*signature.posonlyargs, *signature.args)]
+    named = [*positional, *(mangled(parameter.arg) for parameter in signature.kwonlyargs)]
     given: dict[Value, Slot] = dict(zip(positional, args, strict=False))
     surplus = Dict()
     for name, value in keywords.items():
@@ -133,7 +133,7 @@ def _parameters(rt: Runtime, function: Function, args: Sequence[Value], keywords
     if too_many or any(value is ABSENT for value in given.values()):
         fail(rt, TypeError, "wrong arguments")
     if signature.vararg:
-        given[signature.vararg.arg] = tuple(args[len(positional) :])
+        given[mangled(signature.vararg.arg)] = tuple(args[len(positional) :])
     if signature.kwarg:
-        given[signature.kwarg.arg] = surplus
+        given[mangled(signature.kwarg.arg)] = surplus
     return Dict(given)

@@ -64,7 +64,7 @@ class Frame:
         code = self.code
         if self.in_class or self.locals is code.globals:
             return code
-        return Code(code.file, code.lines, code.globals, (self.locals, *code.closure))
+        return code.seeing(self.locals)
 
 
 class Way(Enum):

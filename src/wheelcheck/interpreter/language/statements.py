@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Any, NoReturn
 
-from wheelcheck.interpreter.language import containers, operators
+from wheelcheck.interpreter.language import containers, lazy_imports, operators
 from wheelcheck.interpreter.language.calls import call_unknown
 from wheelcheck.interpreter.language.classes import BASE_EXCEPTION, TYPE, is_a
 from wheelcheck.interpreter.language.errors import fail, throw, unknown_error
@@ -19,6 +20,7 @@ from wheelcheck.interpreter.language.values import (
     Class,
     Dict,
     Instance,
+    Origin,
     Unknown,
     Value,
     present,
@@ -26,6 +28,7 @@ from wheelcheck.interpreter.language.values import (
     value_of,
 )
 from wheelcheck.pysource.finder import absolute_name
+from wheelcheck.pysource.newer_syntax import type_parameters
 
 
 def _assign(rt: Runtime, node: ast.Assign, frame: Frame) -> None:
@@ -37,7 +40,7 @@ def _assign(rt: Runtime, node: ast.Assign, frame: Frame) -> None:
 def _annotated(rt: Runtime, node: ast.AnnAssign, frame: Frame) -> None:
     if frame.in_class and isinstance(node.target, ast.Name) and "ClassVar" not in ast.dump(node.annotation):
         annotations = frame.locals.entries.setdefault("__annotations__", Dict())
-        containers.set_item(rt, value_of(annotations), node.target.id, Unknown("a type"))
+        containers.set_item(rt, value_of(annotations), frame.code.mangled(node.target.id), Unknown("a type"))
     if node.value:
         assign(rt, node.target, evaluate(rt, node.value, frame), frame)
 
@@ -50,8 +53,8 @@ def _augmented(rt: Runtime, node: ast.AugAssign, frame: Frame) -> None:
     if isinstance(target, ast.Name):
         bind_name(rt, target.id, changed(evaluate(rt, target, frame)), frame)
     elif isinstance(target, ast.Attribute):
-        owner = evaluate(rt, target.value, frame)
-        rt.set_attribute(owner, target.attr, changed(rt.attribute(owner, target.attr)))
+        owner, name = evaluate(rt, target.value, frame), frame.code.mangled(target.attr)
+        rt.set_attribute(owner, name, changed(rt.attribute(owner, name)))
     else:
         owner, key = evaluate(rt, target.value, frame), evaluate(rt, target.slice, frame)
         containers.set_item(rt, owner, key, changed(containers.get_item(rt, owner, key)))
@@ -64,7 +67,7 @@ def _delete(rt: Runtime, node: ast.Delete, frame: Frame) -> None:
 
 def _redirect(rt: Runtime, node: ast.Global | ast.Nonlocal, frame: Frame) -> None:
     outer = () if isinstance(node, ast.Global) else frame.code.closure
-    for name in node.names:
+    for name in map(frame.code.mangled, node.names):
         nearest = next(iter(outer), frame.code.globals)
         frame.redirected[name] = next((table for table in outer if name in table.entries), nearest)
 
@@ -104,28 +107,67 @@ def _assert(rt: Runtime, node: ast.Assert, frame: Frame) -> None:
 
 def _import(rt: Runtime, node: ast.Import, frame: Frame) -> None:
     for alias in node.names:
-        module, top = rt.import_module(alias.name), alias.name.partition(".")[0]
-        bind_name(
-            rt, alias.asname or top, module if alias.asname or top == alias.name else rt.import_module(top), frame
-        )
+        name = alias.asname or alias.name.partition(".")[0]
+        if lazy_imports.is_deferred(rt, node, alias.name, frame):
+            # After `lazy import a.b` and `lazy import a.c`, the one name `a` stands for both.
+            earlier = None if alias.asname else rt.store.get(frame.locals, name)
+            bind_name(rt, name, lazy_imports.deferred(partial(_imported, alias=alias), earlier), frame)
+        else:
+            bind_name(rt, name, _imported(rt, alias), frame)
+
+
+def _imported(rt: Runtime, alias: ast.alias) -> Value:
+    """`import a.b` binds `a`, and `import a.b as c` binds `a.b`."""
+    module = rt.import_module(alias.name)
+    if alias.asname or "." not in alias.name:
+        return module
+    return rt.import_module(alias.name.partition(".")[0])
 
 
 def _import_from(rt: Runtime, node: ast.ImportFrom, frame: Frame) -> None:
     package = rt.store.get(frame.code.globals, "__package__")
-    module = rt.import_module(absolute_name(node.module or "", node.level, package))
+    source = absolute_name(node.module or "", node.level, package)
+    if lazy_imports.is_deferred(rt, node, source, frame):
+        for alias in node.names:
+            load = partial(_imported_from, source=source, name=alias.name)
+            bind_name(rt, alias.asname or alias.name, lazy_imports.deferred(load), frame)
+        return
+    module = rt.import_module(source)
     for alias in node.names:
         if alias.name == "*":
             rt.flow.each(module, lambda arm: rt.import_star(arm, frame.locals))
         else:
-            bind_name(rt, alias.asname or alias.name, each(rt, module, partial(rt.import_from, name=alias.name)), frame)
+            member = each(rt, module, partial(rt.import_from, name=frame.code.mangled(alias.name)))
+            bind_name(rt, alias.asname or alias.name, lazy_imports.resolved(rt, member), frame)
+
+
+def _imported_from(rt: Runtime, source: str, name: str) -> Value:
+    module = rt.import_module(source)
+    member = each(rt, module, partial(rt.import_from, name=name))
+    if lazy_imports.is_being_resolved(rt, member):
+        # After `lazy from . import _ext` in a package, the package's own attribute is this very import.
+        return rt.import_module(f"{source}.{name}")
+    return lazy_imports.resolved(rt, member)
 
 
 def _define(rt: Runtime, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, frame: Frame) -> None:
     decorators = [evaluate(rt, decorator, frame) for decorator in node.decorator_list]
-    value = _make_class(rt, node, frame) if isinstance(node, ast.ClassDef) else make_function(rt, node, frame)
+    scope = _with_type_parameters(node, frame)
+    value = _make_class(rt, node, scope) if isinstance(node, ast.ClassDef) else make_function(rt, node, scope)
     for decorator in reversed(decorators):
         value = each(rt, decorator, partial(_decorated, rt, value))
     bind_name(rt, node.name, value, frame)
+
+
+def _with_type_parameters(node: ast.stmt, frame: Frame) -> Frame:
+    """Returns a frame in which the `T` of `class Box[T]` can be seen."""
+    names = type_parameters(node)
+    if not names:
+        return frame
+    parameters = Dict({name: Unknown("a type parameter", origin=Origin.HARMLESS) for name in names})
+    generic = copy(frame)
+    generic.code = frame.code.seeing(parameters)
+    return generic
 
 
 def _decorated(rt: Runtime, value: Value, decorator: Value) -> Value:
@@ -145,7 +187,8 @@ def _make_class(rt: Runtime, node: ast.ClassDef, frame: Frame) -> Value:
     starred = (isinstance(base, ast.Starred) for base in node.bases)
     bases = tuple(b for base, star in zip(given, starred, strict=True) for b in (items(rt, base) if star else [base]))
     options = {keyword.arg: evaluate(rt, keyword.value, frame) for keyword in node.keywords if keyword.arg}
-    body = Frame(frame.inner(), Dict({"__module__": present(rt.store.get(frame.code.globals, "__name__"))}))
+    namespace = Dict({"__module__": present(rt.store.get(frame.code.globals, "__name__"))})
+    body = Frame(frame.inner().in_class(node.name), namespace)
     body.in_class = True
     rt.run_block(node.body, body)
     inherited = next((base.meta for base in bases if type(base) is Class and base.meta), TYPE)

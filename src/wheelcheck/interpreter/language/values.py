@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from pathlib import PurePath
@@ -124,10 +125,28 @@ class Module:
 class Code:
     """Where code was written, and the names that it can see."""
 
-    __slots__ = ("closure", "file", "globals", "lines")
+    __slots__ = ("class_name", "closure", "file", "globals", "lines")
 
-    def __init__(self, file: File | None, lines: list[str], globals_: Dict, closure: tuple[Dict, ...] = ()) -> None:
+    def __init__(
+        self, file: File | None, lines: list[str], globals_: Dict, closure: tuple[Dict, ...] = (), class_name: str = ""
+    ) -> None:
         self.file, self.lines, self.globals, self.closure = file, lines, globals_, closure
+        self.class_name = class_name
+        """The innermost class that the code is written in."""
+
+    def seeing(self, names: Dict) -> Code:
+        """Returns the same place, with one more enclosing scope."""
+        return Code(self.file, self.lines, self.globals, (names, *self.closure), self.class_name)
+
+    def in_class(self, name: str) -> Code:
+        return Code(self.file, self.lines, self.globals, self.closure, name)
+
+    def mangled(self, name: str) -> str:
+        """Returns the name as Python compiles it: in the class `Base`, `__name` becomes `_Base__name`."""
+        if not self.class_name or not name.startswith("__") or name.endswith("__") or "." in name:
+            return name
+        owner = self.class_name.lstrip("_")
+        return f"_{owner}{name}" if owner else name
 
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -185,11 +204,33 @@ class Class:
         """For a modelled class: whether making an instance acts on the loader."""
         self.sees_errors = False
         """For a modelled context manager: whether its `__exit__` does more with an error than tidy up."""
-        inherited = [cls for base in self.bases for cls in base.mro]
-        self.mro: tuple[Class, ...] = (self, *reversed(dict.fromkeys(reversed(inherited))))
+        self.mro: tuple[Class, ...] = (self, *_linearized(self.bases))
         self.foreign: Unknown | None = next((base.foreign for base in self.bases if base.foreign), None)
         """A base class that is not known."""
         self.meta: Class | None = next((base.meta for base in self.bases if base.meta), None)
+
+
+def _linearized(bases: tuple[Class, ...]) -> tuple[Class, ...]:
+    """Returns the ancestors of a class in Python's C3 order: each before its bases, and bases in the order given."""
+    if len(bases) == 1:
+        return bases[0].mro
+    # Each queue is reversed, so that its next class is its last item.
+    queues = [list(reversed(order)) for order in (*(base.mro for base in bases), bases) if order]
+    waiting = Counter(cls for queue in queues for cls in queue[:-1])
+    merged: dict[Class, None] = {}
+    while queues:
+        ready = [queue[-1] for queue in queues if not waiting[queue[-1]]]
+        if not ready:
+            # Python would refuse such bases. Here it is likelier that one class models several, as `object` does.
+            ancestors = [cls for base in bases for cls in base.mro]
+            return tuple(reversed(dict.fromkeys(reversed(ancestors))))
+        merged[ready[0]] = None
+        for queue in queues:
+            if queue[-1] is ready[0]:
+                queue.pop()
+                waiting.subtract(queue[-1:])
+        queues = [queue for queue in queues if queue]
+    return tuple(merged)
 
 
 class Instance:

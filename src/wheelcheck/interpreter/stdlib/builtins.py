@@ -61,6 +61,7 @@ from wheelcheck.interpreter.stdlib.exports import Exports
 from wheelcheck.loader.doubts import Doubt
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.pysource.finder import absolute_name
+from wheelcheck.pysource.newer_syntax import TEMPLATE
 from wheelcheck.pysource.parsing import MAX_PARSED_SIZE, parse_text
 
 ANYTHING, UNKNOWN = objects.ANYTHING, Takes.UNKNOWN
@@ -85,6 +86,7 @@ exports.classes(classes.OBJECT, classes.TYPE, classes.PROPERTY, classes.STATICME
 exports.classes(classes.BOOL, classes.INT, classes.FLOAT, classes.STR, classes.BYTES, classes.RANGE, classes.SLICE)
 exports.classes(classes.TUPLE, classes.LIST, classes.DICT, classes.SET, classes.FROZENSET)
 exports.function("print", takes=ANYTHING)(lambda rt, *args, **options: None)
+exports.function(TEMPLATE, takes=ANYTHING)(lambda rt, *values: Unknown("a template string"))
 exports.function("repr")(representation)
 exports.function("format")(lambda rt, value, spec="": formatted(rt, value, None, spec))
 exports.function("exit", "quit", takes=ANYTHING)(lambda rt, status=None: fail(rt, SystemExit))
@@ -360,7 +362,7 @@ def _run_text(rt: Runtime, source: Value, globals: Value = None, locals: Value =
     parsed = None
     if isinstance(text, str) and len(text) < MAX_PARSED_SIZE:
         rt.spend(50 + len(text) // 8)
-        parsed = parse_text(text.strip() if expression else text.removeprefix("\ufeff"), repairs=0)
+        parsed = parse_text(text.strip() if expression else text.removeprefix("\ufeff"))
     outer = rt.frames[-1] if rt.frames else Frame(Code(None, [], Dict()), Dict())
     own = globals if type(globals) is Dict else outer.code.globals
     scope = locals if type(locals) is Dict else own if own is globals else outer.locals
