@@ -73,7 +73,7 @@ def test_options(project, packages):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_constraints_as_people_save_them(project, packages, encoding):
     (project.root / "c.txt").write_bytes(
-        "# pins\r\n\r\n  a \t== 1.0  \\\r\n --hash=sha256:00 # old\r\n--index-url x\r\nunused<1".encode(encoding)
+        "# pins\r\n\r\n  a \t== 1.0  \\\r\n ,<2 # old\r\n--index-url x\r\nunused<1".encode(encoding)
     )
     assert chosen(project, "a", constraint=["c.txt"]) == {"a": "1.0", "b": "1.0"}
 

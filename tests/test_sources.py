@@ -55,7 +55,7 @@ def taken(report):
         ("base @ {files}/base-1.0-py3-none-any.whl", "1.0"),
         ("# C:\\pins\\\n-f ../deps\nbase<2", "1.0"),
         ("--find-links=deps\nbase==${{PINNED}}", "1.0"),
-        ("--extra-index-url {index}\nbase<2 \\\n  --hash=sha256:00", "1.0"),
+        ("--extra-index-url {index}\nbase<2 \\\n  ; os_name != 'java'", "1.0"),
         ("-i {index}\n-c inner.txt", "1.0"),
         ("-i {index}\n-c {root}/remote.txt", "1.0"),
         ("-i {index}\nbase<2; sys_platform == 'linux'", "2.0"),

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,6 +28,28 @@ def read_text(path: Path) -> str:
         return decode(path.read_bytes())
     except OSError as error:
         raise InputError(path, describe(error)) from None
+
+
+def check_owner(path: Path, project: Path, advice: str) -> None:
+    """Refuse a settings file that a search upwards from the folder `project` found, if a stranger owns it.
+
+    Anybody can leave a file in a shared folder such as /tmp, and settings can run programs and choose indexes.
+    The owner of `project` is trusted, because a job in a container often works in a checkout of another account.
+    """
+    if sys.platform == "win32":
+        from wheelcheck.windows_owners import owner_of, trusted_owners
+
+        trusted = {*trusted_owners(), owner_of(project)}
+        owners = {owner_of(path)}
+    else:
+        trusted = {"0", str(os.geteuid()), str(project.stat().st_uid)}
+        if os.geteuid() == 0:
+            trusted.add(os.environ.get("SUDO_UID", "0"))
+        # Whoever owns a link chooses what it leads to.
+        owners = {str(path.lstat().st_uid), str(path.stat().st_uid)}
+    strangers = owners - trusted
+    if strangers:
+        raise InputError(path, f"belongs to another user ({min(strangers)}), so it is not trusted; {advice}")
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable
 from contextlib import closing
@@ -29,6 +30,19 @@ def needed(path: Path) -> list[str]:
     return sorted({entry.library for part in _read(path) for entry in part.imports}, key=str.lower)
 
 
+def _copy_owner_and_mode(original: Path, copy: Path) -> None:
+    """Give the copy the original's owner, mode and extended attributes, or raise if the owner cannot be kept."""
+    wanted, present = original.stat(), copy.stat()
+    if sys.platform != "win32" and (wanted.st_uid, wanted.st_gid) != (present.st_uid, present.st_gid):
+        try:
+            os.chown(copy, wanted.st_uid, wanted.st_gid)
+        except PermissionError:
+            raise InputError(original, "would change its owner or group; edit a copy of your own") from None
+    # This comes second, since a change of owner clears the setuid bit and a program's capabilities.
+    shutil.copystat(original, copy)
+    os.utime(copy)
+
+
 def replace_needed(path: Path, changes: Iterable[tuple[str, str]]) -> None:
     """Rename imports, each from an old name to a new one. The file is replaced whole, or stays as it was."""
     binary, names, renames = _read(path)[0], needed(path), dict[str, str]()
@@ -44,7 +58,10 @@ def replace_needed(path: Path, changes: Iterable[tuple[str, str]]) -> None:
     real = path.resolve()
     try:
         with tempfile.TemporaryDirectory(dir=real.parent) as folder:
-            edit_binary(copy := Path(shutil.copy(real, folder)), binary, Edit(renames))
+            copy = Path(folder, real.name)
+            shutil.copyfile(real, copy)
+            edit_binary(copy, binary, Edit(renames))
+            _copy_owner_and_mode(real, copy)
             os.replace(copy, real)
     except FormatError as error:
         raise InputError(path, str(error)) from None

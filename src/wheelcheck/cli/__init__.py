@@ -46,13 +46,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> NoReturn:
     """The program's entry point: settings that suit a process of its own, then `main`."""
     prepare_streams()
-    # A CI job that is cancelled gets the same clean-up as Ctrl-C.
+    # A CI job that is cancelled, or a terminal that is closed, gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     # Worker processes would otherwise import from the working folder, which may hold anything.
     os.environ["PYTHONSAFEPATH"] = "1"
     tune_interpreter()
-    status = with_room_for_frames(main)
-    with suppress(OSError):
-        sys.stdout.flush()
+    try:
+        status = with_room_for_frames(main)
+        with suppress(OSError):
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        # Click handles an interrupt only while a command runs, and not during the imports before it.
+        status = _INTERRUPTED
     # Every file is closed by now, and freeing each object in turn would take a tenth of a large run.
     os._exit(status)

@@ -10,7 +10,7 @@ from typing import Any
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.options import Environment, Policy
 from wheelcheck.options.table import SYSTEMS, TABLE, key_of, options_of
-from wheelcheck.storage import read_text
+from wheelcheck.storage import check_owner, read_text
 
 _MENTION = re.compile(r"wh?e+l+s?[-_ ]?c|l[-_ ]?check", re.IGNORECASE)
 
@@ -44,6 +44,8 @@ def load(chosen: str | None) -> dict[str, Any]:
         if chosen is None:
             return {}
         raise InputError(path, f"has no [{TABLE}] table")
+    if chosen is None:
+        check_owner(path, Path.cwd(), "to use it, name it with --config")
     from wheelcheck.cli.config_values import values_of
 
     return values_of(path, tools["wheelcheck"])

@@ -78,7 +78,7 @@ def _expand(
 
         options, python = resources.options, resources.python or python
         wheels = release_wheels(resources.catalog, text, options.platform or platforms, python, prereleases=options.pre)
-        yield from (Subject(wheel.filename, resources.catalog.opener.open(wheel)) for wheel in wheels)
+        yield from (Subject(wheel.filename, resources.catalog.opener.open_whole(wheel)) for wheel in wheels)
     elif re.search(r"[*?[]", text):
         yield from _matches(resources, text)
     else:
@@ -92,7 +92,7 @@ def _download(resources: Resources, url: str) -> Subject:
     link = download_at(url)
     name = link.filename.rpartition("@")[2]
     try:
-        return Subject(name, resources.catalog.opener.open(link))
+        return Subject(name, resources.catalog.opener.open_whole(link))
     except WheelcheckError as error:
         return Subject(name, verdict=failed(name, error))
 

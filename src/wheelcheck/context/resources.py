@@ -33,7 +33,11 @@ if TYPE_CHECKING:
 
 
 class Resources:
-    def __init__(self, environment: Environment | None, progress: Progress | None) -> None:
+    def __init__(
+        self, environment: Environment | None, progress: Progress | None, *, whole_downloads: bool = False
+    ) -> None:
+        """With `whole_downloads`, no dependency is read in ranges, so each is checked against its listed hash."""
+        self._whole_downloads = whole_downloads
         self._take(options := environment or Environment())
         self.progress = progress or Progress()
         self.cache = Cache(Path(options.cache_dir) if options.cache_dir else None, enabled=not options.no_cache)
@@ -110,7 +114,7 @@ class Resources:
     def catalog(self) -> Catalog:
         from wheelcheck.resolve.catalog import Catalog
 
-        return Catalog(self.options, self.cache, self.progress, self.shelf)
+        return Catalog(self.options, self.cache, self.progress, self.shelf, whole_downloads=self._whole_downloads)
 
     @cached_property
     def resolver(self) -> Resolver:

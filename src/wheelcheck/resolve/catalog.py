@@ -14,6 +14,7 @@ from wheelcheck.errors import InputError, NetworkError, describe
 from wheelcheck.machine.distribution import Shelf
 from wheelcheck.options import Environment
 from wheelcheck.progress import Progress
+from wheelcheck.resolve.hashes import RequiredHashes
 from wheelcheck.resolve.offer import Download, Offer, download_at, parse_offer
 from wheelcheck.resolve.opener import Opener
 from wheelcheck.resolve.pages import ForbiddenPageError, fetch_page
@@ -28,20 +29,24 @@ _PAGES = (".html", ".htm")
 
 
 class Catalog:
-    def __init__(self, options: Environment, cache: Cache, progress: Progress, shelf: Shelf) -> None:
+    def __init__(
+        self, options: Environment, cache: Cache, progress: Progress, shelf: Shelf, *, whole_downloads: bool
+    ) -> None:
         self.settings = load_settings(options)
         check_sources(self.settings)
         self.constraints: list[Requirement] = []
+        self._hashes = RequiredHashes()
         if self.settings.constraints:
             from wheelcheck.resolve.constraints import Constraints
 
             files = Constraints(self.settings)
             self.settings, self.constraints = files.settings, files.requirements
+            self._hashes = files.hashes
             check_sources(self.settings)
         self.remarks: list[Remark] = list(self.settings.remarks)
         self._cache = cache
         self._web = Web(self.settings)
-        self.opener = Opener(cache, self._web, progress, shelf)
+        self.opener = Opener(cache, self._web, progress, shelf, self._hashes, always_whole=whole_downloads)
         self._offers: dict[tuple[str, tuple[UvSource, ...]], list[Offer]] = {}
         self._flat_pages: dict[str, list[Download]] = {}
         self._failures: dict[str, NetworkError] = {}
@@ -58,7 +63,7 @@ class Catalog:
             for offer in map(parse_offer, self._links_for(name, sources)):
                 if offer and offer.name == name and (offer.tags or source_counts) and self._old_enough(offer):
                     offers.append(offer)
-            self._offers[name, sources] = offers
+            self._offers[name, sources] = self._hashes.preferred(offers)
         return self._offers[name, sources]
 
     def _links_for(self, name: str, sources: Sequence[UvSource]) -> list[Download]:

@@ -14,6 +14,7 @@ from urllib.parse import urljoin
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelcheck.errors import InputError
+from wheelcheck.resolve.hashes import RequiredHashes
 from wheelcheck.resolve.remarks import Unhonoured
 from wheelcheck.resolve.settings import Settings, check_url, only_binary
 from wheelcheck.resolve.urls import is_remote, local_path, redact
@@ -44,6 +45,7 @@ class Constraints:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.requirements: list[Requirement] = []
+        self.hashes = RequiredHashes()
         for location in dict.fromkeys(settings.constraints):
             self._read(location, ())
 
@@ -71,8 +73,16 @@ class Constraints:
                     self._read(_beside(location, value), (*including, location))
                     if name == "requirement":
                         self._note("installing what -r lists", f"{label}; its versions count as constraints")
+                elif name == "hash" and requirement:
+                    self._require_hash(self.requirements[-1], value, f"{label}, line {number}")
                 elif name not in _WITHOUT_EFFECT and (requirement or not self._apply(name, value, location)):
                     self._note(f"--{name}", label)
+
+    def _require_hash(self, requirement: Requirement, value: str, origin: str) -> None:
+        algorithm, _, digest = value.lower().partition(":")
+        if algorithm not in ("sha256", "sha384", "sha512") or not digest:
+            raise InputError(origin, f"--hash {value} must start with sha256:, sha384: or sha512:")
+        self.hashes.add(requirement, f"{algorithm}={digest}")
 
     def _text(self, location: str) -> str:
         if not is_remote(location):

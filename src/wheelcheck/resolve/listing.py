@@ -51,12 +51,17 @@ def _asks_to_sign_in(url: str, text: str) -> bool:
     return bool(interactive or _SIGN_IN.search(text))
 
 
+def _listed_at(url: str) -> Download:
+    """Return a file that an index lists. Its hash is not the user's, so reading it in ranges is allowed."""
+    return download_at(url)._replace(whole=False)
+
+
 def _from_json(url: str, page: Mapping[str, Any]) -> list[Download]:
     if not str(page.get("meta", {}).get("api-version", "1.0")).startswith("1."):
         raise ValueError
     links = []
     for file in page["files"]:
-        link = download_at(urljoin(url, file["url"]))
+        link = _listed_at(urljoin(url, file["url"]))
         metadata = file.get("core-metadata", file.get("dist-info-metadata"))
         links.append(
             link._replace(
@@ -80,7 +85,7 @@ def _from_html(url: str, text: str) -> list[Download]:
             metadata = anchor.get("data-core-metadata", anchor.get("data-dist-info-metadata", "false")) or ""
             algorithm, _, digest = metadata.partition("=")
             links.append(
-                download_at(urljoin(base, href))._replace(
+                _listed_at(urljoin(base, href))._replace(
                     requires_python=anchor.get("data-requires-python") or None,
                     yanked="data-yanked" in anchor,
                     uploaded=_timestamp(anchor.get("data-upload-time")),

@@ -90,5 +90,5 @@ class Lock:
         if not isinstance(source, PackageVcs | PackageDirectory):
             link = download_at(str(self._path.parent / source.path) if source.path else source.url or "")
             filename = link.filename if isinstance(source, PackageArchive) else source.filename
-            link = link._replace(filename=filename, digest=best_digest(source.hashes))
+            link = link._replace(filename=filename, digest=best_digest(source.hashes), whole=True)
         return parse_offer(link) or Offer(package.name, package.version, frozenset(), (), link)

@@ -29,6 +29,8 @@ class Download(NamedTuple):
     uploaded: float | None = None
     metadata: str | None = None
     """The digest of the PEP 658 metadata file; "" if it has none, and None if there is no such file."""
+    whole: bool = False
+    """Whether all of the file is fetched and checked against `digest`, and not only the ranges that are read."""
 
     @property
     def remote(self) -> bool:
@@ -58,9 +60,10 @@ def parse_offer(link: Download) -> Offer | None:
 
 
 def download_at(url: str) -> Download:
-    """The file at a URL or path, with the hash that its fragment gives."""
+    """Return the file at a URL or path. If the fragment gives a hash, the file is checked against it as a whole."""
     address, _, fragment = url.partition("#") if "://" in url or url.startswith("file:") else (url, "", "")
-    return Download(file_name(address), local_path(address), best_digest(dict(parse_qsl(fragment))))
+    digest = best_digest(dict(parse_qsl(fragment)))
+    return Download(file_name(address), local_path(address), digest, whole=bool(digest))
 
 
 def best_digest(hashes: Mapping[str, str] | None) -> str:

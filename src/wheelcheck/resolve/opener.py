@@ -12,6 +12,7 @@ from wheelcheck.cache import Cache
 from wheelcheck.errors import InputError, NetworkError
 from wheelcheck.machine.distribution import Shelf, WheelDistribution
 from wheelcheck.progress import Progress
+from wheelcheck.resolve.hashes import RequiredHashes, has_one_of
 from wheelcheck.resolve.offer import Download
 from wheelcheck.resolve.urls import redact, without_user
 from wheelcheck.resolve.web import Web
@@ -23,7 +24,11 @@ if TYPE_CHECKING:
 
 
 class Opener:
-    def __init__(self, cache: Cache, web: Web, progress: Progress, shelf: Shelf) -> None:
+    def __init__(
+        self, cache: Cache, web: Web, progress: Progress, shelf: Shelf, hashes: RequiredHashes, *, always_whole: bool
+    ) -> None:
+        self._hashes = hashes
+        self._always_whole = always_whole
         self._cache, self._web, self._progress, self._shelf = cache, web, progress, shelf
         self._metadata: dict[Download, Metadata] = {}
         self._opened: dict[Download, WheelDistribution] = {}
@@ -64,17 +69,31 @@ class Opener:
         return data
 
     def open(self, link: Download) -> WheelDistribution:
-        if link not in self._opened:
-            self._opened[link] = self._open_remote(link) if link.remote else self._open_local(link)
-        return self._opened[link]
+        """Open a wheel, and check it against every hash that the user gave for it."""
+        if link in self._opened:
+            return self._opened[link]
+        allowed = self._hashes.allowed_for(link)
+        if not link.remote:
+            distribution = self._open_local(link)
+        elif allowed or self._always_whole:
+            distribution = self._open_remote(link._replace(whole=True))
+        else:
+            distribution = self._open_remote(link)
+        # The link's own digest has been checked by now.
+        if allowed and link.digest not in allowed and not has_one_of(distribution.archive.source, allowed):
+            raise InputError(distribution.wheel.label, "has none of the hashes that --hash gives for it")
+        self._opened[link] = distribution
+        return distribution
+
+    def open_whole(self, link: Download) -> WheelDistribution:
+        """Open a wheel that is itself audited, repaired or run, so that its listed hash covers every byte."""
+        return self.open(link._replace(whole=True))
 
     def _open_local(self, link: Download) -> WheelDistribution:
         distribution = self._shelf.open(Path(link.location))
-        if link.digest:
-            algorithm, _, expected = link.digest.partition("=")
-            with open(link.location, "rb") as file:
-                if hashlib.file_digest(file, algorithm).hexdigest() != expected:
-                    raise InputError(link.location, f"does not have the {algorithm} hash that was listed for it")
+        if link.digest and not has_one_of(distribution.archive.source, [link.digest]):
+            algorithm = link.digest.partition("=")[0]
+            raise InputError(link.location, f"does not have the {algorithm} hash that was listed for it")
         return distribution
 
     def _open_remote(self, link: Download) -> WheelDistribution:

@@ -26,7 +26,7 @@ class ForbiddenPageError(NetworkError):
 
 def fetch_page(url: str, cache: Cache, web: Web) -> list[Download] | None:
     """None if there is no such page."""
-    key = f"links at {without_user(url)}"
+    key = f"files listed at {without_user(url)}"
     stored = cache.get("pages", key)
     etag, known_digest, rows = stored or (None, None, None)
     known = None if rows is None else list(map(Download._make, rows))

@@ -1,4 +1,4 @@
-"""A wheel on a server, of which only the ranges that are read get downloaded.
+"""A wheel on a server, of which only the ranges that are read get downloaded, unless its link asks for all of it.
 
 A whole file that had its listed hash is cached under that hash, and never asked for again. For any other, the server
 is asked in each run which edition it has now, and the ranges of different editions never mix.
@@ -63,9 +63,11 @@ class RemoteFile:
         self._etag, edition = self._cache.get("wheels", key) or (None, "")
         self._pieces = Pieces(self._cache, edition)
         first = self._pieces.at(0) if edition else None
+        if first and self._link.whole and not first.whole:
+            first = None
         if first and self._web.offline:
             return first
-        answer = self._fetch(0, FIRST_RANGE, unless=self._etag if first else None)
+        answer = self._fetch(0, None if self._link.whole else FIRST_RANGE, unless=self._etag if first else None)
         if answer is None:
             assert first
             return first
@@ -119,22 +121,24 @@ class RemoteFile:
             raise NetworkError(f"{self._url} changed while it was being read")
         self._pieces.adopt(answer.piece)
 
-    def _fetch(self, start: int, end: int, unless: str | None = None) -> _Answer | None:
-        """None if the file still has the tag `unless`."""
+    def _fetch(self, start: int, end: int | None, unless: str | None = None) -> _Answer | None:
+        """Download a range, or without `end` the whole file. Returns None if the file still has the tag `unless`."""
         url = self._link.location
         client = self._web.client(url)
         headers = {"Accept-Encoding": "identity"} | ({"If-None-Match": unless} if unless else {})
-        ranged, in_cache = True, True
+        if end is not None:
+            headers["Range"] = f"bytes={start}-{end - 1}"
+        in_cache = True
 
         def consume(response: httpx2.Response) -> _Answer | None:
             unchanged = unless and response.status_code == 304
-            return None if unchanged else self._receive(response, start if ranged else None, in_cache)
+            return None if unchanged else self._receive(response, start if "Range" in headers else None, in_cache)
 
         while True:
             try:
-                return client.get(url, headers | ({"Range": f"bytes={start}-{end - 1}"} if ranged else {}), consume)
+                return client.get(url, headers, consume)
             except _NoRangeError:
-                ranged = False
+                del headers["Range"]
             except InputError:
                 # The cache is read-only or full.
                 if not in_cache:
