@@ -134,10 +134,10 @@ def needing_core(name):
 LOADS_X = "import ctypes\nctypes.CDLL(__path__[0] + '/x.so')\n"
 # The wheel's files, and how many replays its repair takes.
 FORESEEABLE = {
-    "a chain": (package, 3),
-    "two extensions": (lambda: package() | {"app/_a.abi3.so": elf("_a.abi3.so", (), {"libcodec.so": ["codec"]})}, 3),
-    "also asked for by name": (lambda: package(init=f"import ctypes\nctypes.CDLL('{CORE}')\n"), 4),
-    "behind a library of the wheel": (lambda: package({"own.so": []}, rpath="$ORIGIN") | needing_core("own.so"), 4),
+    "a chain": (package, 1),
+    "two extensions": (lambda: package() | {"app/_a.abi3.so": elf("_a.abi3.so", (), {"libcodec.so": ["codec"]})}, 1),
+    "also asked for by name": (lambda: package(init=f"import ctypes\nctypes.CDLL('{CORE}')\n"), 2),
+    "behind a library of the wheel": (lambda: package({"own.so": []}, rpath="$ORIGIN") | needing_core("own.so"), 2),
     "loaded under another name": (lambda: package(init=LOADS_X) | {"app/x.so": elf(CORE, ("core",))}, 3),
     "not found": (lambda: package({"libnowhere.so": ["f"]}), 1),
     "only the tag": (lambda: package({"libz.so.1": ["inflate"]}), 1),

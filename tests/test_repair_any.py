@@ -81,7 +81,7 @@ def test_a_long_chain_takes_no_more_audits_than_a_short_one(project, monkeypatch
     monkeypatch.setattr(Resources, "examine", lambda self, setup: audits.append(setup) or examine(self, setup))
     result = project.repaired(project.wheel(app() | {"app/_ext.pyd": ext({"link000.dll": ["f"]})}))
     assert len(named(members(result), "app.libs/link*-*.dll")) == 251
-    assert [setup.target.layout for setup in audits] == ["venv", "venv", "user-site", "target"]
+    assert [setup.target.layout for setup in audits] == ["venv", "venv"]
 
 
 def test_libraries_that_need_each_other(project):
@@ -93,7 +93,7 @@ def test_the_output_is_short_unless_asked(project, cli):
     project.built({"core.dll": core_with_codec(), "codec.dll": codec()})
     wheel = project.wheel(app())
     short = cli("repair", "--add-path", "build", "--add-path", "nowhere", wheel).out
-    assert "  vendored core.dll, codec.dll\n" in short and "needed by" not in short
+    assert "  vendored core.dll, codec.dll from build\n" in short and "needed by" not in short
     assert "--add-path nowhere is not a folder" in short
     assert "needed by core.dll" in cli("repair", "-v", "--add-path", "build", wheel).out
 

@@ -176,6 +176,8 @@ class Action:
     kind: str
     subject: str
     reason: str
+    origin: str | None = None
+    """The file or folder that a vendored one is a copy of."""
 
 
 @dataclass(frozen=True)

@@ -1,61 +1,178 @@
-"""The audits that a repair makes: of the wheel as it came, and of each draft."""
+"""The audits that a repair makes, of the wheel as it came and of each draft, and the report that follows from them."""
 
 from __future__ import annotations
 
 import glob
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from wheelcheck.host.memory import release_freed_memory
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.machine import Setup
-from wheelcheck.model import Finding, TargetReport
-from wheelcheck.repairs.plan import Draft
+from wheelcheck.model import Finding, Remedy, Repair, TargetReport
+from wheelcheck.repairs.plan import Draft, RefusalError
 from wheelcheck.repairs.strategy import Strategy
-from wheelcheck.repairs.tags import tagged
 from wheelcheck.rules import Examination
-from wheelcheck.target.target import Target
+from wheelcheck.systems.names import leaf, unhashed
+from wheelcheck.target.platforms import LAYOUTS
+from wheelcheck.target.target import Target, parse_platform_tag
+
+_BEYOND_REPAIR = "a repair cannot mend this; change how the library is built or loaded"
 
 
 class Auditor(NamedTuple):
-    """How the wheel and its drafts are judged."""
+    """The functions by which the caller has the wheel and its drafts judged."""
 
     setup: Callable[[Target], Setup]
-    """What is installed with the wheel."""
+    """Says what is installed with the wheel."""
     examine: Callable[[Setup], Examination]
     conclude: Callable[[Sequence[Examination], Iterable[Finding]], TargetReport]
-    """The report on these findings, once the policy has had its say."""
+    """Makes the report on these findings, once the policy has had its say."""
     elsewhere: Callable[[WheelDistribution], Iterable[Finding]]
-    """For a wheel that stays tagged `any`: what it meets on the systems that it has no binaries for."""
+    """Says what a wheel that stays tagged `any` meets on the systems that it has no binaries for."""
+
+
+class Examined(NamedTuple):
+    """The examination of one target, with the strategy that repairs for that target."""
+
+    strategy: Strategy
+    examination: Examination
 
 
 class Audits:
-    """Each gives one examination for each of `setups`."""
+    """Examines a wheel, before and after its repair, on every target of its strategies."""
 
     def __init__(self, auditor: Auditor, strategies: Sequence[Strategy]) -> None:
-        self._auditor, self._strategies = auditor, strategies
-        self.setups = [auditor.setup(target) for strategy in strategies for target in strategy.targets]
-        self._before: list[Examination] = []
+        self.auditor = auditor
+        self.strategies = strategies
+        self.setups = [(strategy, auditor.setup(target)) for strategy in strategies for target in strategy.targets]
+        self._of_input: list[Examined] = []
 
-    def before(self) -> list[Examination]:
-        """Made once, and only if it is asked for."""
-        self._before = self._before or list(map(self._examine, self.setups))
-        return self._before
+    def of_input(self) -> list[Examined]:
+        """Examine the wheel as it came. That is done once, and only if it is asked for."""
+        if not self._of_input:
+            self._of_input = [self._examine(strategy, setup) for strategy, setup in self.setups]
+        return self._of_input
 
-    def of(self, draft: Draft, platforms: Sequence[str], layout: str) -> list[Examination]:
-        assumed = tuple(glob.escape(name) for strategy in self._strategies for name in strategy.plan.assumed)
-        drafted = (s._replace(subject=draft.wheel, assumed=s.assumed + assumed) for s in self.setups)
-        moved = (s._replace(target=tagged(s.target, platforms)._replace(layout=layout)) for s in drafted)
-        return list(map(self._examine, moved))
+    def of_draft(self, draft: Draft) -> DraftAudit:
+        is_unchanged = not draft.outputs and not draft.platforms and not self._assumed()
+        if is_unchanged:
+            return DraftAudit(self, draft, self.of_input())
+        return DraftAudit(self, draft, self.in_layout(draft, self.strategies[0].target.layout))
 
-    def _examine(self, setup: Setup) -> Examination:
-        examination = self._auditor.examine(setup)
+    def in_layout(self, draft: Draft, layout: str) -> list[Examined]:
+        """Examine a draft under its new tags, installed in this layout."""
+        examined = []
+        for strategy, setup in self.setups:
+            target = _retagged(setup.target, draft.platforms)._replace(layout=layout)
+            drafted = setup._replace(subject=draft.wheel, target=target, assumed=setup.assumed + self._assumed())
+            examined.append(self._examine(strategy, drafted))
+        return examined
+
+    def conclude(self, examined: Sequence[Examined], findings: Iterable[Finding]) -> TargetReport:
+        return self.auditor.conclude([examination for _, examination in examined], findings)
+
+    def report_refusal(self, refusal: RefusalError) -> TargetReport:
+        """Report on the wheel as it came, since no draft of it could be made."""
+        report = self.conclude(self.of_input(), _findings_of(self.of_input()))
+        return replace(report, ok=False, notes=(f"cannot be repaired: {refusal}",), repair=Repair())
+
+    def _assumed(self) -> tuple[str, ...]:
+        """Return the libraries that the plans leave to users' machines, as patterns."""
+        return tuple(glob.escape(name) for strategy in self.strategies for name in strategy.plan.assumed)
+
+    def _examine(self, strategy: Strategy, setup: Setup) -> Examined:
+        examination = self.auditor.examine(setup)
         release_freed_memory()
-        return examination
+        return Examined(strategy, examination)
 
-    def faults_in_layouts(self, layouts: Iterable[Sequence[Examination]]) -> Iterator[str]:
-        for examinations in layouts:
-            own = [finding for examination in examinations for finding in examination.findings if finding.owner is None]
-            for finding in self._auditor.conclude(examinations, own).findings if own else ():
+
+class DraftAudit:
+    """The verdict on one draft. Its costly parts are worked out only for a draft that needs no further planning."""
+
+    def __init__(self, audits: Audits, draft: Draft, examined: Sequence[Examined]) -> None:
+        self._audits = audits
+        self._strategies = audits.strategies
+        self.draft = draft
+        self.examined = examined
+
+    @cached_property
+    def report(self) -> TargetReport:
+        """The report on what is still wrong."""
+        findings = [self._as_remaining(finding) for finding in _findings_of(self.examined)]
+        for strategy, examination in self.examined:
+            findings += strategy.unmet_demands(examination)
+        if self._strategies[0].target.portable and not self.draft.platforms:
+            findings += self._audits.auditor.elsewhere(self.draft.wheel)
+        notes = [note for strategy in self._strategies for note in strategy.notes()]
+        return replace(self._audits.conclude(self.examined, findings), notes=tuple(notes))
+
+    @cached_property
+    def in_other_layouts(self) -> list[Examined]:
+        """The draft in the layouts that were not asked for, if its repair could work differently there."""
+        if not self.draft.depends_on_layout:
+            return []
+        examined = []
+        for layout in LAYOUTS:
+            if layout != self._strategies[0].target.layout:
+                examined += self._audits.in_layout(self.draft, layout)
+        return examined
+
+    def notes_on_layouts(self) -> list[str]:
+        """Say what errors the wheel itself has in the other layouts."""
+        notes = []
+        for examined in self.in_other_layouts:
+            own = [finding for finding in examined.examination.findings if finding.owner is None]
+            if not own:
+                continue
+            layout = examined.examination.machine.target.layout
+            for finding in self._audits.conclude([examined], own).findings:
                 if finding.severity == "error":
-                    yield f"with --layout {examinations[0].machine.target.layout}: {finding.message}"
+                    notes.append(f"with --layout {layout}: {finding.message}")
+        return notes
+
+    def _as_remaining(self, finding: Finding) -> Finding:
+        """Give a finding the fix and the severity that it has once a repair was tried."""
+        refusal = None
+        for strategy in self._strategies:
+            refusal = strategy.plan.refusals.get(leaf(finding.library or "").lower(), refusal)
+
+        if refusal and finding.code != "wrong-python":
+            finding = replace(finding, hint=refusal.reason, remedy=Remedy(refusal.reason))
+        elif finding.remedy.mend and finding.severity == "error":
+            finding = replace(finding, hint=_BEYOND_REPAIR, remedy=Remedy(_BEYOND_REPAIR))
+
+        if finding.owner:
+            return replace(finding, severity="warning")
+        if self._hides_an_error(finding) or (refusal and refusal.insisted):
+            return replace(finding, severity="error")
+        return finding
+
+    def _hides_an_error(self, finding: Finding) -> bool:
+        """Return whether an error of the input has only become harder to see, which is no repair."""
+        if finding.code != "unproven":
+            return False
+        for earlier in _findings_of(self._audits.of_input()):
+            if earlier.severity == "error" and _subject(earlier) == _subject(finding):
+                return True
+        return False
+
+
+def _findings_of(examined: Sequence[Examined]) -> list[Finding]:
+    return [finding for _, examination in examined for finding in examination.findings]
+
+
+def _subject(finding: Finding) -> str:
+    return unhashed(finding.library or finding.binary or "")
+
+
+def _retagged(target: Target, platforms: Sequence[str]) -> Target:
+    """Return the target as it is once the wheel has these tags: the oldest system that they promise."""
+    fitting = []
+    for name in platforms:
+        tag = parse_platform_tag(name)
+        if tag and target.arch in tag.architectures:
+            fitting.append(target._replace(family=tag.family, floor=tag.floor, tag=name, portable=False))
+    return min(fitting, key=lambda retagged: retagged.floor or (), default=target)

@@ -1,11 +1,10 @@
-"""What goes into a repaired wheel beside code: the bill of materials, licences, symbol files, new tags."""
+"""Makes the members that describe a draft: its SBOM, its licences and symbol files, and its new WHEEL."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from wheelcheck.errors import InputError, describe
 from wheelcheck.host import libraries as host
@@ -13,7 +12,7 @@ from wheelcheck.host.packages import packages_of
 from wheelcheck.host.packages_base import COMMON_LICENCES, HostPackage
 from wheelcheck.model import Action
 from wheelcheck.options.repair import RepairOptions
-from wheelcheck.quantities import counted
+from wheelcheck.quantities import some_of
 from wheelcheck.repairs.plan import Draft
 from wheelcheck.repairs.sbom import Vendored, bill_of_materials
 from wheelcheck.repairs.strategy import matches
@@ -22,62 +21,85 @@ from wheelcheck.wheelfile.wheel import Wheel
 from wheelcheck.wheelfile.writer import NewMember
 
 _NAMES_SHOWN = 6
+_SBOM = "sboms/wheelcheck.cdx.json"
 
 
-class Papers(NamedTuple):
-    filename: str
-    members: dict[str, NewMember]
-    actions: list[Action]
-    notes: list[str]
+class DistInfo:
+    """The members that describe a draft, and the file name that goes with them."""
+
+    def __init__(self, wheel: Wheel) -> None:
+        self._wheel = wheel
+        self.filename = wheel.filename
+        self.members: dict[str, NewMember] = {}
+        self.actions: list[Action] = []
+        self.notes: list[str] = []
+
+    def add(self, content: Path | bytes, action: Action) -> None:
+        """Add the member that the action names."""
+        name = action.subject
+        self.members[name] = NewMember(content, name if name in self._wheel.members else None)
+        self.actions.append(action)
 
 
-def papers_for(draft: Draft, platforms: Sequence[str], options: RepairOptions) -> Papers:
-    """`platforms` are the wheel's new tags, if it gets any."""
+def dist_info_for(draft: Draft, options: RepairOptions) -> DistInfo:
     wheel = draft.wheel.wheel
-    filename = f"{wheel.filename.rpartition('-')[0]}-{'.'.join(platforms)}.whl" if platforms else wheel.filename
-    papers = Papers(filename, {}, [], [])
+    dist_info = DistInfo(wheel)
+    _describe_vendored(dist_info, draft, options)
+    if draft.platforms:
+        dist_info.filename = f"{wheel.filename.rpartition('-')[0]}-{'.'.join(draft.platforms)}.whl"
+        action = Action("retag", f"{wheel.dist_info}/WHEEL", f"the wheel fits {', '.join(draft.platforms)}")
+        dist_info.add(_retagged(wheel, draft.platforms), action)
+    return dist_info
 
-    def add(name: str, content: Path | bytes, kind: str, reason: str) -> None:
-        papers.members[name] = NewMember(content, name if name in wheel.members else None)
-        papers.actions.append(Action(kind, name, reason))
 
-    items = sorted(draft.items.items(), key=lambda pair: pair[0].name)
-    origins = {file: (item, item.origin) for file, item in items if item.origin}
-    packages, vendored = packages_of(path for _, path in origins.values()), []
-    shipped: dict[bytes, str] = {}
-    for file, (item, path) in origins.items():
-        for companion in _companions(path, options):
-            member = file.name.removesuffix(file.basename) + companion.name
-            add(member, companion, "vendor", f"it belongs to {item.name}")
-        texts: dict[str, None] = {}
-        for name, text in _licence_texts(wheel, item.name, packages.get(path), options):
-            # The packages of one project, and many that are under one licence, have the same text.
-            if text not in shipped:
-                shipped[text] = name
-                add(name, text, "license", f"the licence of {item.name}")
-            texts[shipped[text]] = None
-        vendored.append(Vendored(file.name, item, path, packages.get(path), tuple(texts)))
+def _describe_vendored(dist_info: DistInfo, draft: Draft, options: RepairOptions) -> None:
+    """Add the symbol files and the licences of what comes from this machine, and list it all in the SBOM."""
+    wheel = draft.wheel.wheel
+    origins = {file: item.origin for file, item in draft.items.items() if item.origin}
+    packages = packages_of(origins.values())
+    vendored = []
+    # The packages of one project, and many that are under one licence, have the same text.
+    member_of_text: dict[bytes, str] = {}
+    for file in sorted(origins, key=lambda file: file.name):
+        item, path = draft.items[file], origins[file]
+        for extra in _developer_files(path, options):
+            member = file.name.removesuffix(file.basename) + extra.name
+            dist_info.add(extra, Action("vendor", member, f"it belongs to {item.name}", origin=str(extra)))
+        licence_files: dict[str, None] = {}
+        for member, text in _licence_texts(wheel, item.name, packages.get(path), options):
+            if text not in member_of_text:
+                member_of_text[text] = member
+                dist_info.add(text, Action("license", member, f"the licence of {item.name}"))
+            licence_files[member_of_text[text]] = None
+        vendored.append(Vendored(file.name, item, path, packages.get(path), tuple(licence_files)))
+
     if vendored:
-        name = "sboms/wheelcheck.cdx.json"
-        add(f"{wheel.dist_info}/{name}", bill_of_materials(wheel, name, vendored), "record", "lists what was vendored")
-    if bare := list(dict.fromkeys(library.item.name for library in vendored if not library.licence_files)):
-        more = f" and {counted(len(bare) - _NAMES_SHOWN, 'other')}" if bare[_NAMES_SHOWN:] else ""
-        papers.notes.append(f"no licence text was found for {', '.join(bare[:_NAMES_SHOWN])}{more}; see --license")
-    if platforms:
-        add(f"{wheel.dist_info}/WHEEL", _retagged(wheel, platforms), "retag", f"the wheel fits {', '.join(platforms)}")
-    return papers
+        action = Action("record", f"{wheel.dist_info}/{_SBOM}", "lists what was vendored")
+        dist_info.add(bill_of_materials(wheel, _SBOM, vendored), action)
+    unlicensed = list(dict.fromkeys(library.item.name for library in vendored if not library.licence_files))
+    if unlicensed:
+        dist_info.notes.append(f"no licence text was found for {some_of(unlicensed, _NAMES_SHOWN)}; see --license")
 
 
-def _companions(library: Path, options: RepairOptions) -> list[Path]:
-    suffixes = [".pdb"] * options.include_symbols + [".lib"] * options.include_imports
-    beside = host.listing([library.parent], WINDOWS) if suffixes else {}
-    return [path for suffix in suffixes if (path := beside.get(library.stem.lower() + suffix)) and path.is_file()]
+def _developer_files(library: Path, options: RepairOptions) -> list[Path]:
+    """Return the symbol file and the import library that lie beside a DLL, as far as the options ask for them."""
+    suffixes = []
+    if options.include_symbols:
+        suffixes.append(".pdb")
+    if options.include_imports:
+        suffixes.append(".lib")
+    paths = []
+    for suffix in suffixes:
+        path = host.listing([library.parent], WINDOWS).get(library.stem.lower() + suffix)
+        if path and path.is_file():
+            paths.append(path)
+    return paths
 
 
 def _licence_texts(
     wheel: Wheel, library: str, package: HostPackage | None, options: RepairOptions
 ) -> Iterator[tuple[str, bytes]]:
-    """Each with its member's name. What --license gives takes the place of the package's own."""
+    """Yield each text with its member's name. What --license gives takes the place of the package's own."""
     given = [Path(path) for pattern, path in options.license.items() if matches(library, [pattern])]
     folder, texts = (package.name, package.texts) if package and not given else (library, tuple(given))
     names = [text.name for text in texts]
@@ -91,14 +113,20 @@ def _licence_texts(
 
 
 def _plain(name: str) -> str:
-    """One part of a path, that every system takes."""
+    """Return the name as one part of a path that every system takes."""
     return re.sub(r'[\\/:*?"<>|]|\.$', "_", name)
 
 
 def _retagged(wheel: Wheel, platforms: Sequence[str]) -> bytes:
-    """The new WHEEL."""
+    """Return the text of WHEEL for these platforms."""
     fields = sorted({f"Tag: {tag.interpreter}-{tag.abi}-{platform}" for tag in wheel.tags for platform in platforms})
-    replaced = (b"tag:", b"root-is-purelib:") if wheel.pure else b"tag:"
-    fields = ["Root-Is-Purelib: false"] * wheel.pure + fields
-    kept = (line for line in wheel.read_dist_info("WHEEL").splitlines() if not line.lower().startswith(replaced))
-    return b"\n".join((*filter(None, kept), *map(str.encode, fields), b""))
+    replaced = [b"tag:"]
+    if wheel.pure:
+        fields.insert(0, "Root-Is-Purelib: false")
+        replaced.append(b"root-is-purelib:")
+    lines = []
+    for line in wheel.read_dist_info("WHEEL").splitlines():
+        if line and not line.lower().startswith(tuple(replaced)):
+            lines.append(line)
+    lines += [field.encode() for field in fields]
+    return b"\n".join(lines) + b"\n"

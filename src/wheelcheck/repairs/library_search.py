@@ -1,4 +1,4 @@
-"""Libraries on the machine that repairs. This is the one place where its folders enter."""
+"""Finds the libraries to vendor on the machine that repairs."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class NotFoundError(RefusalError):
     """This machine has no usable copy of a library."""
 
 
-class Supply:
+class LibrarySearch:
     def __init__(self, strategy: Strategy) -> None:
         self._strategy = strategy
         self._listings: dict[Path, dict[str, Path]] = {}

@@ -1,4 +1,4 @@
-"""Linux: libraries are found through run paths from `$ORIGIN`, and the wheel is tagged for the policy that it fits."""
+"""Repairs for Linux, where libraries are found through run paths from `$ORIGIN`, and a tag names a policy."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from wheelcheck.host import libraries as host
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Finding
-from wheelcheck.repairs.plan import Item, RefusalError
+from wheelcheck.repairs.plan import Item, RefusalError, spot_of
 from wheelcheck.repairs.strategy import Lack, Strategy
 from wheelcheck.rules import Examination
 from wheelcheck.systems.linux import MUSL, oldest_glibc
@@ -98,7 +98,7 @@ class LinuxStrategy(Strategy):
         machine = examination.machine
         if self.options.disable_isa_ext_check or machine.target.family == "linux":
             return
-        vendored = {item.spot for item in self.plan.items.values() if item.origin}
+        vendored = {spot_of(item) for item in self.plan.items.values() if item.origin}
         for file in machine.own_binaries:
             binary, answerable = machine.binary(file), self._gives_tag or (file.scheme, file.relative) in vendored
             if answerable and isinstance(binary, Elf) and binary.level_needed > 1:

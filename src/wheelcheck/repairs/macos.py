@@ -1,26 +1,30 @@
-"""macOS: install names are paths from `@loader_path`, and every edited file is signed again."""
+"""Repairs for macOS, where install names are paths from `@loader_path`, and every edited file is signed again."""
 
 from __future__ import annotations
 
 import posixpath
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from wheelcheck.binary.macho import MachO
+from wheelcheck.errors import UsageError
 from wheelcheck.host import libraries as host
 from wheelcheck.loader.faults import Fault, Rejection
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.files import Files
 from wheelcheck.model import Finding
-from wheelcheck.repairs.deployment import deployment_tags, lacking_architectures
 from wheelcheck.repairs.plan import Item, Place, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy
 from wheelcheck.rules import Examination
-from wheelcheck.systems.macos import SYSTEM_FOLDERS
+from wheelcheck.systems.macos import SYSTEM_FOLDERS, oldest_macos
 from wheelcheck.systems.names import leaf
+from wheelcheck.target.target import Target, parse_platform_tag
 
+Version = tuple[int, int]
+_FIRST_RELEASE = {"x86_64": (10, 4), "arm64": (11, 0)}
 _MENDED_BY_REWRITING = (
     Rejection.UNSIGNED,
     Rejection.VOID_SIGNATURE,
@@ -34,7 +38,39 @@ class MacStrategy(Strategy):
     """Whether some binary's header has no room for the usual ones."""
 
     def platform_tags(self, *, changed: bool) -> list[str]:
-        return deployment_tags(self, changed=changed)
+        floors = {target.arch: self._floor(target, changed) for target in self.targets}
+        if all(t.floor and max(t.floor, _FIRST_RELEASE[t.arch]) == floors[t.arch] for t in self.targets):
+            return []
+        if len(floors) == 2 and max(floors["x86_64"], _FIRST_RELEASE["arm64"]) == floors["arm64"]:
+            floors = {"universal2": floors["x86_64"]}
+        return sorted(f"macosx_{major}_{minor}_{arch}" for arch, (major, minor) in floors.items())
+
+    def _floor(self, target: Target, changed: bool) -> Version:
+        """Return the release to tag this target for. Raises `RefusalError` if it exceeds the deployment target."""
+        required = _parse_deployment_target(self.options.require_target_macos_version)
+        first = _FIRST_RELEASE[target.arch]
+        promised = max(first, target.floor or first)
+        needs = {}
+        for file, binary in self.binaries(target):
+            if isinstance(binary, MachO) and (version := oldest_macos(binary)):
+                needs[file] = version
+        if not needs:
+            return promised
+
+        file, needed = max(needs.items(), key=lambda pair: pair[1])
+        claim = f"{file.basename} needs macOS {needed[0]}.{needed[1]}"
+        if required and needed > max(required, first):
+            target_text = f"{required[0]}.{required[1]}"
+            raise RefusalError(f"{claim}, and the deployment target is {target_text}; raise MACOSX_DEPLOYMENT_TARGET")
+        floor = _as_tagged(max(needed, first, required or first))
+        if floor < promised and not (changed or required):
+            # A tag that is only modest is no reason to touch a wheel.
+            return promised
+        if floor > promised and target.floor and floor == _as_tagged(needed):
+            self.plan.notes[f"{claim}, so the tag is raised; set MACOSX_DEPLOYMENT_TARGET to forbid that"] = None
+        if needed > floor and not required and (changed or floor != promised):
+            self.plan.notes[f"{claim}, and a tag can only say {floor[0]}.0"] = None
+        return floor
 
     def begin(self) -> None:
         for target in self.targets if self.options.sanitize_rpaths else ():
@@ -43,7 +79,33 @@ class MacStrategy(Strategy):
                     item.rewrite = "--sanitize-rpaths"
 
     def unmet_demands(self, examination: Examination) -> Iterator[Finding]:
-        return lacking_architectures(examination, self.options)
+        """Yield an error for each binary that lacks a slice which --require-archs or --check-archs asks for."""
+        required: set[str] = set()
+        for name in self.options.require_archs:
+            tag = parse_platform_tag(f"macosx_11_0_{name}")
+            required.update(tag.architectures if tag else [name])
+        wanted = {file: set(required) for file in examination.machine.own_binaries if self._architectures(file)}
+        if self.options.check_archs:
+            for load in examination.trace.loads:
+                for link in load.links:
+                    if isinstance(link.provider, File) and link.provider in wanted:
+                        wanted[link.provider] |= self._architectures(link.importer)
+
+        for file, asked in wanted.items():
+            lacking = asked - self._architectures(file)
+            if lacking:
+                flag = "--require-archs" if lacking & required else "--check-archs"
+                yield Finding(
+                    code="wrong-architecture",
+                    severity="error",
+                    message=f"{file.name} lacks {' and '.join(sorted(lacking))}",
+                    hint=f"build it for each architecture that {flag} asks for",
+                    binary=file.name,
+                    library=file.basename,
+                )
+
+    def _architectures(self, file: File) -> set[str]:
+        return {part.arch for part in self.plan.facts.get(file).slices}
 
     def is_excluded(self, name: str) -> bool:
         """delocate excludes by any part of the path."""
@@ -153,3 +215,18 @@ class MacStrategy(Strategy):
         if searches or not self._short_names or not path.startswith("@loader_path"):
             return False
         return not self._files.is_folder(path.replace("@loader_path", self._folder(item.place)))
+
+
+def _parse_deployment_target(setting: str | None) -> Version | None:
+    text = (setting or "").strip()
+    if not text:
+        return None
+    match = re.fullmatch(r"([1-9]\d)(?:\.(\d{1,2}))?(?:\.\d+)?", text)
+    if not match:
+        raise UsageError(f"--require-target-macos-version or MACOSX_DEPLOYMENT_TARGET is {text}, not such as 11.0")
+    return int(match[1]), int(match[2] or 0)
+
+
+def _as_tagged(version: Version) -> Version:
+    """From macOS 11, a tag names only the major version."""
+    return version if version[0] == 10 else (version[0], 0)

@@ -1,51 +1,78 @@
-"""Packing a draft into a wheel."""
+"""Packs a draft into a wheel, and puts that in the output folder."""
 
 from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from wheelcheck.errors import InputError, describe
-from wheelcheck.machine.distribution import WheelDistribution
+from wheelcheck.machine.distribution import File, WheelDistribution
+from wheelcheck.machine.facts import FactStore
 from wheelcheck.model import Action, Repair
 from wheelcheck.options.repair import RepairOptions
-from wheelcheck.repairs.dist_info import Papers
+from wheelcheck.repairs.dist_info import DistInfo
 from wheelcheck.repairs.plan import Draft
 from wheelcheck.storage import replacing
 from wheelcheck.wheelfile.archive import CHUNK
 from wheelcheck.wheelfile.writer import Prepared, prepare, write_wheel
 
 
-@contextmanager
-def packing(
-    draft: Draft, papers: Papers, options: RepairOptions, digests: Mapping[str, str], pool: Executor, scratch: Path
-) -> Iterator[Callable[[], Prepared | None]]:
-    """Compress in the background, while the draft is audited. The function waits for that; None if nothing changes."""
-    changes, level, stop = draft.members() | papers.members, options.zip_compression_level, Event()
+class Packer:
+    """Compresses a draft in the background while it is audited, since most drafts pass."""
 
-    def pack(spool: BinaryIO) -> Prepared | None:
-        if not changes and level is None:
+    _packing: Future[Prepared | None]
+
+    def __init__(self, own_binaries: Iterable[File], options: RepairOptions, facts: FactStore, scratch: Path) -> None:
+        self._own_binaries = own_binaries
+        self._level = options.zip_compression_level
+        self._facts = facts
+        self._scratch = scratch
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.cancel()
+
+    def start(self, draft: Draft, dist_info: DistInfo) -> None:
+        # These files have been hashed already, so RECORD needs no second pass over them.
+        digests = {file.name: self._facts.get(file).digest for file in self._own_binaries}
+        spool = self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._scratch))  # noqa: SIM115
+        thread = self._cleanup.enter_context(ThreadPoolExecutor(1))
+        stop = Event()
+        self._cleanup.callback(stop.set)
+        self._packing = thread.submit(self._pack, draft, dist_info, digests, spool, stop)
+
+    def cancel(self) -> None:
+        """Stop the work on the last draft, and throw away what was packed of it."""
+        self._cleanup.close()
+
+    def result(self) -> Prepared | None:
+        """Wait for the last draft to be packed. Return None if it changes nothing in the wheel."""
+        return self._packing.result()
+
+    def _pack(
+        self, draft: Draft, dist_info: DistInfo, digests: Mapping[str, str], spool: BinaryIO, stop: Event
+    ) -> Prepared | None:
+        changes = draft.members() | dist_info.members
+        if not changes and self._level is None:
             return None
+        wheel, pool = draft.wheel.wheel, self._facts.pool
         try:
-            return prepare(draft.wheel.wheel, changes, spool, pool, level=level, digests=digests, stop=stop)
+            return prepare(wheel, changes, spool, pool, level=self._level, digests=digests, stop=stop)
         except OSError as error:
-            raise InputError(scratch, f"cannot be written: {describe(error)}") from None
-
-    with tempfile.TemporaryFile(dir=scratch) as spool, ThreadPoolExecutor(1) as thread:
-        try:
-            yield thread.submit(pack, spool).result
-        finally:
-            stop.set()
+            raise InputError(self._scratch, f"cannot be written: {describe(error)}") from None
 
 
 class Wheelhouse:
-    """Where the wheels of one call go. None takes the place of an input, or of another."""
+    """The output folders of one call. No wheel takes the place of an input, or of another."""
 
     def __init__(self, inputs: Iterable[str]) -> None:
         self._taken = {os.path.realpath(path) for path in inputs}

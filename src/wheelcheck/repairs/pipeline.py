@@ -1,34 +1,31 @@
-"""The repair of one wheel: plan, edit, audit the new files, write."""
+"""The repair of one wheel: plan, build, audit, write."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelcheck.machine.distribution import File, WheelDistribution
+from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.facts import FactStore
 from wheelcheck.machine.machine import Machine, binaries_of
 from wheelcheck.model import Repair, TargetReport
 from wheelcheck.options.repair import RepairOptions
-from wheelcheck.repairs.audits import Auditor, Audits
-from wheelcheck.repairs.builder import Workshop
-from wheelcheck.repairs.choice import strategies_for
-from wheelcheck.repairs.dist_info import papers_for
-from wheelcheck.repairs.output import Wheelhouse, packing
-from wheelcheck.repairs.plan import Draft, Item, RefusalError
+from wheelcheck.repairs.audits import Auditor, Audits, DraftAudit, Examined
+from wheelcheck.repairs.builder import Builder
+from wheelcheck.repairs.dist_info import dist_info_for
+from wheelcheck.repairs.output import Packer, Wheelhouse
+from wheelcheck.repairs.plan import Draft, Plan, RefusalError
 from wheelcheck.repairs.planner import Planner
-from wheelcheck.repairs.remaining_findings import leftovers
-from wheelcheck.repairs.tags import new_platform_tags
-from wheelcheck.rules import Examination
-from wheelcheck.target.platforms import LAYOUTS
+from wheelcheck.repairs.strategy import Strategy
+from wheelcheck.target.platforms import LINUX, MACOS, WINDOWS, Platform
 from wheelcheck.target.target import Target
-
-_Question = Callable[[Planner, Examination, Mapping[File, Item]], bool]
 
 
 class Outcome(NamedTuple):
+    """What the repair of one wheel came to."""
+
     report: TargetReport
     wheel: WheelDistribution
     """What users will install: the input itself, unless a repaired one was written."""
@@ -50,56 +47,107 @@ def repair_wheel(
     `linked_by_others` are the lower-case names that wheels which require this one import. The outcome's new files lie
     in `scratch`.
     """
-    own_binaries = list(dict.fromkeys(file for target in targets for file in binaries_of(wheel, target.platform)))
+    own_binaries = {file: None for target in targets for file in binaries_of(wheel, target.platform)}
     facts.prefetch(own_binaries, fresh=True)
-    strategies = strategies_for(wheel, targets, options, facts)
-    planners = [Planner(strategy, linked_by_others) for strategy in strategies]
-    audits, layout = Audits(auditor, strategies), targets[0].layout
-    planner_of_each_setup = [planner for planner in planners for _ in planner.strategy.targets]
-    workshop = Workshop(wheel, strategies, options, facts, scratch)
+    strategies = _strategies_for(wheel, targets, options, facts)
+    audits = Audits(auditor, strategies)
+    planners = _Planners(strategies, audits, linked_by_others)
+    builder = Builder(wheel, strategies, options, facts, scratch)
 
-    def each_planner(ask: _Question, examinations: Sequence[Examination], draft: Draft) -> list[bool]:
-        return [ask(planner, e, draft.items) for planner, e in zip(planner_of_each_setup, examinations, strict=True)]
+    with Packer(own_binaries, options, facts, scratch) as packer:
+        try:
+            # Plan what the wheel is seen to lack.
+            planners.begin()
 
-    def extend_plans(examinations: Sequence[Examination], draft: Draft) -> bool:
-        """Whether these examinations called for more than was planned."""
-        return any(each_planner(Planner.mend, examinations, draft))
+            # Build the plan and audit the result, which may show more to plan. This ends, since plans start over
+            # once at most, and there is only so much to vendor.
+            while True:
+                draft = builder.build()
+                dist_info = dist_info_for(draft, options)
+                packer.start(draft, dist_info)
+                audit = audits.of_draft(draft)
+                if not planners.extend(audit):
+                    break
+                packer.cancel()
+        except RefusalError as refusal:
+            return Outcome(audits.report_refusal(refusal), wheel)
 
-    try:
-        if all(strategy.foresees for strategy in strategies):
-            machines = [Machine(setup, facts) for setup in audits.setups]
-            planned = any(list(map(Planner.foresee, planner_of_each_setup, machines)))
+        if not audit.report.ok:
+            return Outcome(replace(audit.report, repair=Repair()), wheel)
+
+        # Write the very bytes that were audited.
+        actions = (*draft.actions, *dist_info.actions)
+        repair = wheelhouse.put(wheel, dist_info.filename, packer.result(), actions, options)
+
+    notes = dict.fromkeys((*audit.report.notes, *audit.notes_on_layouts(), *dist_info.notes))
+    return Outcome(replace(audit.report, notes=tuple(notes), repair=repair), draft.wheel)
+
+
+def _strategies_for(
+    wheel: WheelDistribution, targets: Sequence[Target], options: RepairOptions, facts: FactStore
+) -> list[Strategy]:
+    """Return a strategy, with a plan of its own, for each kind of binary that the targets load."""
+    groups: dict[tuple[Platform, str], list[Target]] = {}
+    for target in targets:
+        # On macOS one file may serve several processors.
+        arch = "" if target.platform is MACOS else target.arch
+        groups.setdefault((target.platform, arch), []).append(target)
+    strategies = []
+    for (platform, _), group in groups.items():
+        strategy_class = _strategy_class(platform)
+        strategies.append(strategy_class(Plan(wheel, options, facts), group))
+    return strategies
+
+
+def _strategy_class(platform: Platform) -> type[Strategy]:
+    """Import the strategy of this one system, since most runs need no other."""
+    if platform is WINDOWS:
+        from wheelcheck.repairs.windows import WindowsStrategy
+
+        return WindowsStrategy
+    if platform is LINUX:
+        from wheelcheck.repairs.linux import LinuxStrategy
+
+        return LinuxStrategy
+    assert platform is MACOS
+    from wheelcheck.repairs.macos import MacStrategy
+
+    return MacStrategy
+
+
+class _Planners:
+    """The planners of one wheel. Each is shown the audits of its own strategy's targets."""
+
+    def __init__(self, strategies: Sequence[Strategy], audits: Audits, linked_by_others: frozenset[str]) -> None:
+        self._planners = {strategy: Planner(strategy, linked_by_others) for strategy in strategies}
+        self._audits = audits
+
+    def begin(self) -> None:
+        """Make the first plans: from the binaries' tables where that is possible, which saves a replay."""
+        if all(strategy.foresees for strategy in self._planners):
+            for strategy, setup in self._audits.setups:
+                self._planners[strategy].foresee(Machine(setup, strategy.plan.facts))
         else:
-            planned = extend_plans(audits.before(), Draft(wheel))
-        digests = {file.name: facts.get(file).digest for file in own_binaries}
-        # Plans start over once at most, and there is only so much to vendor, so this ends.
-        while True:
-            draft = workshop.build()
-            platforms = new_platform_tags(draft, strategies)
-            papers = papers_for(draft, platforms, options)
-            with packing(draft, papers, options, digests, facts.pool, scratch) as packed:
-                after = audits.of(draft, platforms, layout) if planned or platforms else audits.before()
-                if any(each_planner(Planner.foresaw_wrongly, after, draft)):
-                    for planner in planners:
-                        planner.start_over()
-                    planned = extend_plans(audits.before(), Draft(wheel))
-                    continue
-                if extend_plans(after, draft):
-                    planned = True
-                    continue
-                findings = [*leftovers(audits.before, after, strategies)]
-                findings += auditor.elsewhere(draft.wheel) if targets[0].portable and not platforms else ()
-                notes = [note for strategy in strategies for note in strategy.notes()]
-                report = auditor.conclude(after, findings)
-                if not report.ok:
-                    return Outcome(replace(report, notes=tuple(notes), repair=Repair()), wheel)
-                others = [audits.of(draft, platforms, other) for other in LAYOUTS if other != layout and draft.outputs]
-                if any(extend_plans(examinations, draft) for examinations in others):
-                    continue
-                notes += (*audits.faults_in_layouts(others), *papers.notes)
-                done = wheelhouse.put(wheel, papers.filename, packed(), (*draft.actions, *papers.actions), options)
-                return Outcome(replace(report, notes=tuple(dict.fromkeys(notes)), repair=done), draft.wheel)
-    except RefusalError as refusal:
-        before = audits.before()
-        report = auditor.conclude(before, (finding for examination in before for finding in examination.findings))
-        return Outcome(replace(report, ok=False, notes=(f"cannot be repaired: {refusal}",), repair=Repair()), wheel)
+            self._plan_for(self._audits.of_input(), None)
+
+    def extend(self, audit: DraftAudit) -> bool:
+        """Plan for what is still wrong with a draft. Return whether any plan has changed."""
+        for strategy, examination in audit.examined:
+            if self._planners[strategy].foresaw_wrongly(examination, audit.draft.items):
+                self._start_over()
+                return True
+        if self._plan_for(audit.examined, audit.draft):
+            return True
+        return audit.report.ok and self._plan_for(audit.in_other_layouts, audit.draft)
+
+    def _start_over(self) -> None:
+        for planner in self._planners.values():
+            planner.start_over()
+        self._plan_for(self._audits.of_input(), None)
+
+    def _plan_for(self, examined: Sequence[Examined], draft: Draft | None) -> bool:
+        drafted = draft.items if draft else {}
+        grown = False
+        for strategy, examination in examined:
+            grown |= self._planners[strategy].extend(examination, drafted)
+        return grown

@@ -1,8 +1,12 @@
-"""What a repair will do. It only grows, so that the loop that makes it ends."""
+"""The plan says what a repair will do, and a draft is a plan that has been built.
+
+A plan only grows, so that the loop that makes it ends.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import posixpath
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -17,6 +21,7 @@ from wheelcheck.systems.names import unhashed
 from wheelcheck.wheelfile.writer import NewMember
 
 _HASH_LENGTH = 16
+_OWN_FOLDER = ("$ORIGIN", "${ORIGIN}", "@loader_path")
 
 Spot = tuple[str, str]
 """A library's scheme, and its path there."""
@@ -69,10 +74,6 @@ class Item:
         """Why it is rewritten even if no name or path changes."""
 
     @property
-    def spot(self) -> Spot:
-        return self.place.scheme, self.place.join(self.final_name)
-
-    @property
     def origin(self) -> Path | None:
         """Where it lies on the machine that repairs; None if it comes from the wheel."""
         return self.source.content if isinstance(self.source.content, Path) else None
@@ -81,9 +82,26 @@ class Item:
     def signed(self) -> bool:
         return any(part.signed for part in self.slices)
 
+    def searches_outside_scheme(self) -> bool:
+        """Return whether a binary of the wheel came with a run path that climbs out of its scheme's folder."""
+        if self.origin:
+            return False
+        for part in self.slices:
+            for path in part.run_paths:
+                start, _, rest = path.partition("/")
+                if start in _OWN_FOLDER and posixpath.normpath(self.place.join(rest)).startswith(".."):
+                    return True
+        return False
+
     def state(self) -> tuple[object, ...]:
         size = len(self.links) + len(self.renames) + len(self.dropped_imports) + len(self.search_paths)
         return self.added, self.label, self.rewrite, size
+
+
+def spot_of(library: Item | File) -> Spot:
+    if isinstance(library, Item):
+        return library.place.scheme, library.place.join(library.final_name)
+    return library.scheme, library.relative
 
 
 class Hook:
@@ -97,10 +115,7 @@ class Hook:
 
     def spots(self) -> list[list[Spot]]:
         """Those of `folders`, of `preloads` and of `on_path`."""
-        return [
-            [entry.spot if isinstance(entry, Item) else (entry.scheme, entry.relative) for entry in entries]
-            for entries in (self.folders, self.preloads, self.on_path)
-        ]
+        return [list(map(spot_of, libraries)) for libraries in (self.folders, self.preloads, self.on_path)]
 
 
 class Plan:
@@ -120,6 +135,8 @@ class Plan:
         """Below site-packages: those that the code adds to the search, and that the wheel lacks."""
         self.refusals: dict[str, Refusal] = {}
         self.notes: dict[str, None] = {}
+        self.crosses_schemes = False
+        """Whether a run path leads from the folder of one installation scheme to that of another."""
 
     def own(self, file: File) -> Item:
         item = Item(file, self.facts.get(file), Place.of(file), file.basename, added=False)
@@ -139,6 +156,20 @@ class Plan:
                 at = item.name.rfind(".") if item.name.lower().endswith(".dll") else item.name.find(".")
                 stem, suffix = (item.name[:at], item.name[at:]) if at > 0 else (item.name, "")
                 item.final_name = "-".join(filter(None, (stem, item.label, _hash(item.digest, digest, salt)))) + suffix
+
+    def depends_on_layout(self) -> bool:
+        """Return whether what is planned could work in a venv, and fail in a user site or a --target folder."""
+        if self.crosses_schemes or None in self.hooks:
+            return True
+        for item in self.items.values():
+            if item.searches_outside_scheme():
+                return True
+            if any(library.place.scheme != item.place.scheme for library in item.links.values()):
+                return True
+        for hook in self.hooks.values():
+            if any(scheme != "site" for spots in hook.spots() for scheme, _ in spots):
+                return True
+        return False
 
     def state(self) -> object:
         """Differs whenever the plan has grown."""
@@ -183,12 +214,26 @@ class Output(NamedTuple):
 
 
 class Draft:
-    def __init__(self, wheel: WheelDistribution, outputs: Sequence[Output] = (), actions: Sequence[Action] = ()):
+    """The wheel as it would be written. `platforms` are its new tags, if it gets any."""
+
+    def __init__(
+        self,
+        wheel: WheelDistribution,
+        outputs: Sequence[Output],
+        actions: Sequence[Action],
+        platforms: Sequence[str],
+        *,
+        depends_on_layout: bool,
+    ) -> None:
         self.outputs = outputs
         self.actions = actions
+        self.platforms = platforms
+        self.depends_on_layout = depends_on_layout
         self.items = {output.file: output.item for output in outputs if output.item}
-        replaced = (output.replaces.name for output in outputs if output.replaces)
-        self.wheel = wheel.overlaid((output.file for output in outputs), replaced) if outputs else wheel
+        self.wheel = wheel
+        if outputs:
+            replaced = [output.replaces.name for output in outputs if output.replaces]
+            self.wheel = wheel.overlaid([output.file for output in outputs], replaced)
 
     def members(self) -> dict[str, NewMember]:
         members = {}

@@ -1,4 +1,4 @@
-"""Extending a plan with what mends the faults of a trace."""
+"""Extends a plan with what fixes the faults of a trace."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from wheelcheck.loader.start import new_process, system_of
 from wheelcheck.loader.trace import How, Load, Request, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.repairs.library_search import NotFoundError, Supply
+from wheelcheck.repairs.library_search import LibrarySearch, NotFoundError
 from wheelcheck.repairs.plan import Item, Place, Refusal, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy, matches
 from wheelcheck.replay.scenarios import is_extension
@@ -29,7 +29,7 @@ class Planner:
         self.strategy = strategy
         self.plan = strategy.plan
         self.options = strategy.options
-        self._host = Supply(strategy)
+        self._host = LibrarySearch(strategy)
         self._linked_by_others = linked_by_others
         self.start_over()
 
@@ -47,9 +47,9 @@ class Planner:
             return None
         return self._drafted.get(file) or (self.plan.own(file) if file.owner is self.plan.wheel else None)
 
-    def foresee(self, machine: Machine) -> bool:
-        """Vendor what extensions link to and nothing has, without a replay. Returns whether the plan has grown."""
-        system, state = system_of(machine), self.plan.state()
+    def foresee(self, machine: Machine) -> None:
+        """Vendor what extensions link to and nothing has, without a replay."""
+        system = system_of(machine)
         self._begin(system)
         for file in machine.own_binaries:
             if is_extension(machine, file) and machine.binary(file):
@@ -57,7 +57,6 @@ class Planner:
                 self._arrivals.append((Load(request, file, (), ()), item, item))
         self._vendor_for_arrivals(system)
         self._foreseen = {name for item in self.plan.items.values() for name in item.links}
-        return state != self.plan.state()
 
     def foresaw_wrongly(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
         """Whether a loaded file of another name has the SONAME of what was vendored. It might have served."""
@@ -67,7 +66,7 @@ class Planner:
         binaries = map(examination.machine.binary, installed)
         return any(isinstance(binary, Elf) and binary.soname in self._foreseen for binary in binaries)
 
-    def mend(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
+    def extend(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
         """Returns whether the plan has grown. `drafted` leads from the examined files back to the plan.
 
         Raises `RefusalError` if what --include names cannot be vendored.

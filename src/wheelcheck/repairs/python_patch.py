@@ -1,4 +1,4 @@
-"""Which Python files a search path patch goes into."""
+"""The patch that prepares the library search: which Python files it goes into, where in them, and its text."""
 
 from __future__ import annotations
 

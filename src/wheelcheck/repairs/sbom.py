@@ -1,4 +1,4 @@
-"""The bill of materials of what was vendored. It names no folder of the build machine."""
+"""Writes the software bill of materials (SBOM) of what was vendored. It names no folder of the build machine."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a repair does differently on each platform."""
+"""A strategy holds what a repair does differently on each system. This is the base of them all."""
 
 from __future__ import annotations
 
@@ -80,6 +80,17 @@ class Strategy:
     def retarget(self, target: Target) -> Target:
         """The machine to repair for, where the options or the binaries choose another than the tags."""
         return target
+
+    def serves_every_binary(self) -> bool:
+        """Return whether every binary of the wheel is for all of this strategy's targets."""
+        wanted = {(target.platform.binary_format, target.arch) for target in self.targets}
+        if len(wanted) != len(self.targets):
+            return False
+        for file in self.plan.wheel.native_candidates:
+            served = {(part.format, part.arch) for part in self.plan.facts.get(file).slices if part.loadable}
+            if served and not wanted <= served:
+                return False
+        return True
 
     def platform_tags(self, *, changed: bool) -> list[str]:
         """Those of the repaired wheel; none to keep its own. `changed`: whether the repair does anything else."""
@@ -169,9 +180,10 @@ class Strategy:
     def relative_folder(self, lack: Lack, library: Item | File) -> str:
         """From the importer's folder to the library's, in the layout at hand."""
         assert lack.importer is not None
-        places = lack.importer.place, Place.of(library)
-        start, end = (posixpath.join(lack.machine.files.folders[place.scheme], place.folder) for place in places)
-        return posixpath.relpath(end, start)
+        start, end = lack.importer.place, Place.of(library)
+        self.plan.crosses_schemes |= start.scheme != end.scheme
+        folders = lack.machine.files.folders
+        return posixpath.relpath(f"{folders[end.scheme]}/{end.folder}", f"{folders[start.scheme]}/{start.folder}")
 
     # Edits.
 

@@ -1,4 +1,4 @@
-"""Windows: libraries are found through `os.add_dll_directory`, or by being loaded first."""
+"""Repairs for Windows, where libraries are found through `os.add_dll_directory`, or by being loaded first."""
 
 from __future__ import annotations
 

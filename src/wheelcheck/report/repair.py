@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
+import os
 from collections.abc import Iterator
 
 from wheelcheck.model import Repair
 from wheelcheck.quantities import counted, sized, some_of
 
 _NAMES_SHOWN = 6
-_HASH = re.compile(r"-[0-9a-f]{16}(?=\.|$)")
 
 
 def repair_lines(repair: Repair, *, verbose: bool) -> Iterator[str]:
@@ -30,8 +29,13 @@ def _summary(repair: Repair) -> Iterator[str]:
     def subjects(kind: str) -> list[str]:
         return list(dict.fromkeys(action.subject for action in repair.actions if action.kind == kind))
 
-    if names := list(dict.fromkeys(_HASH.sub("", name.rpartition("/")[2]) for name in subjects("vendor"))):
-        yield f"vendored {some_of(names, _NAMES_SHOWN)}"
+    names_by_folder: dict[str, dict[str, None]] = {}
+    for action in repair.actions:
+        if action.origin:
+            folder, name = os.path.split(action.origin)
+            names_by_folder.setdefault(folder or ".", {})[name] = None
+    for folder, names in names_by_folder.items():
+        yield f"vendored {some_of(list(names), _NAMES_SHOWN)} from {folder}"
     deeds = (
         ("edit", "edited", "binary"),
         ("rename", "renamed", "library"),
