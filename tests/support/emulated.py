@@ -86,6 +86,14 @@ class Processor(NamedTuple):
             zig(folder, "cc", "-target", self.zig_target, *flags, "-c", f"{name}.c", "-o", f"{name}.o")
             zig(folder, "ld.lld", "--eh-frame-hdr", f"{name}.o", *arguments, *link, *libc)
 
+    def build_program(self, path, source):
+        """A musl program that starts at `_start`, and exports its functions to what it opens."""
+        path.with_suffix(".c").write_text(source)
+        flags = "-O1", "-w", "-fPIC", "-fno-stack-protector", "-fno-sanitize=all"
+        zig(path.parent, "cc", "-target", self.zig_target, *flags, "-c", f"{path.name}.c", "-o", "program.o")
+        link = "--dynamic-linker", str(self.loader), "-pie", "--export-dynamic", "-L", self.libraries, "-lc"
+        zig(path.parent, "ld.lld", "program.o", *link, "-o", path.name)
+
     def run(self, program, folder, page=4):
         """The exit status, and what the loader said."""
         emulator = [shutil.which(self.qemu), "-L", Path(self.libraries).parent] if self.qemu else []

@@ -137,7 +137,8 @@ def pe(
 def elf(folder, name, exports=(), needs=None, *, platform="x86_64", rpath=None, runpath=None, version=None, **more):
     """`needs` maps each library to its symbols, which may be "name@VERSION"; None is the library of unlinked symbols.
 
-    NAME.abi3.so is a module. More options: value, link (linker flags), extra (C source).
+    NAME.abi3.so is a module. More options: value, link (linker flags), extra (C source), version_script, and linked_to
+    (libraries, as bytes).
     """
     needs, module = needs or {}, name.partition(".")[0] * name.endswith(".abi3.so")
     imports = [symbol.partition("@")[0] for symbols in needs.values() for symbol in symbols]
@@ -150,8 +151,11 @@ def elf(folder, name, exports=(), needs=None, *, platform="x86_64", rpath=None, 
             elf(library, plain, platform=platform, version=needed_version or None)
         )
         flags.append(f"need{number}.so")
-    if version:
-        (folder / "versions").write_text(f"{version} {{ global: *; }};")
+    for number, library in enumerate(more.get("linked_to", ())):
+        (folder / f"linked{number}.so").write_bytes(library)
+        flags.append(f"linked{number}.so")
+    if version or "version_script" in more:
+        (folder / "versions").write_text(more.get("version_script") or f"{version} {{ global: *; }};")
         flags.append("--version-script=versions")
     if rpath or runpath:
         flags += ["-rpath", rpath or runpath, "--disable-new-dtags" if rpath else "--enable-new-dtags"]

@@ -88,6 +88,11 @@ def manylinux(policies: Path) -> None:
         known |= set(policy["lib_whitelist"])
         lines.append(f'"{policy["name"].rpartition("_")[2]}": {json.dumps(entry)}')
     (DATA / "manylinux.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    forbidden = defaultdict(set)
+    for policy in json.loads((policies / "musllinux-policy.json").read_text(encoding="utf-8")):
+        for library, names in policy["blacklist"].items():
+            forbidden[library].update(names)
+    write_groups("musllinux.txt", forbidden)
 
 
 def _ceilings(families: dict[str, list[str]]) -> list[str]:

@@ -26,6 +26,8 @@ from wheelcheck.binary.elf_layout import (
 _DF_BIND_NOW, _DF_1_NOW, _DF_1_NOOPEN, _DF_1_PIE = 0x8, 0x1, 0x40, 0x8000000
 _SHT_DYNSYM = 11
 _LOCAL, _WEAK = 0, 2
+_STT_GNU_IFUNC = 10
+_HIDDEN_VERSION = 0x8000
 _LINUX_ABIS = (0, 3, 64)
 _OTHER_ABIS = {2: "NetBSD", 6: "Solaris", 9: "FreeBSD", 12: "OpenBSD"}
 _INITIAL_EXEC = {
@@ -40,6 +42,18 @@ _INITIAL_EXEC = {
     "loongarch64": (11,),
 }
 """The relocations that ask for a thread-local variable at a fixed offset."""
+_INDIRECT_RELATIVE = {
+    "x86": 42,
+    "x86_64": 37,
+    "arm64": 1032,
+    "armv7l": 160,
+    "ppc64": 248,
+    "ppc64le": 248,
+    "s390x": 61,
+    "riscv64": 58,
+    "loongarch64": 12,
+}
+"""The relocation that asks the loader to call an IFUNC resolver."""
 # By machine number, 64-bit and little-endian.
 _MACHINES = {
     (3, False, True): "x86",
@@ -64,6 +78,13 @@ class Reference(NamedTuple):
     lazy: bool
     """Whether lazy binding puts it off."""
 
+    @property
+    def spelled(self) -> str:
+        """The name with its version, as tools print it."""
+        if self.version:
+            return f"{self.name}@{self.version}"
+        return self.name
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Elf(Binary):
@@ -80,6 +101,12 @@ class Elf(Binary):
     versions: tuple[str, ...] = ()
     versioned_names: str = ""
     """The exports that have a version, as "name@version", joined by NULs."""
+    hidden_names: str = ""
+    """The exports that have no default version, only hidden ones such as `f@V1`, joined by NULs."""
+    ifunc_names: tuple[str, ...] = ()
+    """The exports whose address a resolver function chooses as the library is loaded."""
+    uses_ifunc: bool = False
+    """Whether one of its own relocations needs such a resolver."""
     executable_stack: bool = False
     linked_as_program: bool = False
     no_dlopen: bool = False
@@ -100,6 +127,29 @@ class Elf(Binary):
         """The x86-64 level below which it does not run."""
         telling = self.level_used >= elf_hardware.FIRST_TELLING_USE and not self.tests_cpu
         return max(self.level_needed, self.level_used) if telling else self.level_needed
+
+    @property
+    def is_static_program(self) -> bool:
+        """Whether it is a program that relocates itself, so that no loader sees it."""
+        return self.linked_as_program and not self.imports
+
+    @property
+    def needs_packed_relocations(self) -> bool:
+        """Whether it works only with a loader that knows DT_RELR."""
+        return self.packed_relocations and not self.is_static_program
+
+    @property
+    def hidden_exports(self) -> list[str]:
+        if not self.hidden_names:
+            return []
+        return self.hidden_names.split("\0")
+
+    @cached_property
+    def default_exports(self) -> frozenset[str]:
+        """The exports that can be found without naming a version."""
+        if not self.hidden_names:
+            return self.exports
+        return self.exports.difference(self.hidden_exports)
 
     @cached_property
     def _versioned(self) -> frozenset[str]:
@@ -249,25 +299,43 @@ class _Parser(Layout):
         calls = self._relocations(Tag.JMPREL, Tag.PLTRELSZ, addends=tags.get(Tag.PLTREL) == Tag.RELA)
         eager, called = {number for number, _ in data - calls}, {number for number, _ in calls}
         now = Tag.BIND_NOW in tags or tags.get(Tag.FLAGS, 0) & _DF_BIND_NOW or tags.get(Tag.FLAGS_1, 0) & _DF_1_NOW
-        exports, versioned, undefined = [], [], []
+        exports, versioned, undefined, ifuncs = [], [], [], []
+        hidden, visible = set(), set()
+        uses_ifunc = (0, _INDIRECT_RELATIVE.get(binary.arch)) in data | calls
         for number, ((_, info, section), name, index) in enumerate(zip(rows, names, indexes, strict=True)):
             if info >> 4 == _LOCAL or not name:
                 continue
-            version, file = versions.get(index & 0x7FFF, ("", ""))
-            if section:
-                exports.append(name)
-                if version:
-                    versioned.append(f"{name}@{version}")
-            elif info >> 4 != _WEAK and (number in eager or number in called):
-                undefined.append(Reference(name, version, file, not now and number not in eager))
-        fixed = (number for number, kind in data if kind in _INITIAL_EXEC.get(binary.arch, ()))
+            version, file = versions.get(index & ~_HIDDEN_VERSION, ("", ""))
+            is_relocated = number in eager or number in called
+            if not section:
+                if is_relocated and info >> 4 != _WEAK:
+                    undefined.append(Reference(name, version, file, not now and number not in eager))
+                continue
+            exports.append(name)
+            if version:
+                versioned.append(f"{name}@{version}")
+            if index & _HIDDEN_VERSION:
+                hidden.add(name)
+            else:
+                visible.add(name)
+            if info & 0xF == _STT_GNU_IFUNC:
+                ifuncs.append(name)
+                uses_ifunc = uses_ifunc or is_relocated
+
+        static_tls = 0
+        for number, kind in data:
+            # Number 0 stands for a variable that is not exported.
+            if tls and kind in _INITIAL_EXEC.get(binary.arch, ()) and (not number or rows[number][2]):
+                static_tls = tls.memory_size
         return replace(
             binary,
             export_names="\0".join(exports),
             versioned_names="\0".join(versioned),
+            hidden_names="\0".join(sorted(hidden - visible)),
+            ifunc_names=tuple(ifuncs),
+            uses_ifunc=uses_ifunc,
             undefined=tuple(undefined),
             versions=tuple(defined.values()),
             version_needs={file: tuple(wanted) for file, wanted in needs.items()},
-            # Number 0 stands for a variable that is not exported.
-            static_tls=tls.memory_size if tls and any(not number or rows[number][2] for number in fixed) else 0,
+            static_tls=static_tls,
         )

@@ -31,6 +31,8 @@ class Kind(StrEnum):
     """Python code searches for a library, finds none, and gives up."""
     NOT_IN_PYTHON = auto()
     """The Python that runs lacks a symbol."""
+    INVALID_FLAGS = auto()
+    """`LoadLibraryExW` is given flags that do not go together, or not with the name."""
     OLD_ABI = auto()
     """An extension was built for an earlier major version of a package that is installed, and checks that."""
     # The load goes on after the kinds below.
@@ -40,6 +42,8 @@ class Kind(StrEnum):
     DEBUG = auto()
     DRIVER = auto()
     OPTIONAL = auto()
+    NEWER_FUNCTION = auto()
+    """A DLL of Windows has the function only in later builds."""
     COLLISION = auto()
     SHADOWED = auto()
     TWIN = auto()
@@ -57,7 +61,7 @@ _FATAL = frozenset(list(Kind)[: list(Kind).index(Kind.TAMPERED)])
 
 
 class Unseen(Enum):
-    """Why a search did not see a library."""
+    """Why a search did not see a library, or a lookup did not see a symbol."""
 
     CONFINED = auto()
     """By the importer's DependentLoadFlags."""
@@ -66,6 +70,18 @@ class Unseen(Enum):
     ONLY_ON_PATH = auto()
     RUNPATH_NOT_INHERITED = auto()
     FIND_LIBRARY = auto()
+    ABSENT_FOLDER = auto()
+    """The path leads into a folder that is not there, and out again."""
+    VOID_RUN_PATH = auto()
+    ORIGIN_IN_NAME = auto()
+    FALLBACK = auto()
+    """dyld takes the system's library of the same file name instead."""
+    # The members below are about symbols.
+    RESERVED_NAME = auto()
+    ONLY_IN_GLIBC = auto()
+    IFUNC = auto()
+    NAMED_FILE_ONLY = auto()
+    HIDDEN_IMAGE = auto()
 
 
 class Vain(Enum):
@@ -93,6 +109,8 @@ class Rejection(Enum):
     UNDECLARED_RELR = auto()
     TOO_MUCH_STATIC_TLS = auto()
     STATIC_TLS_ON_MUSL = auto()
+    IFUNC_ON_MUSL = auto()
+    STRAY_VERSION_NEED = auto()
     UNSIGNED = auto()
     VOID_SIGNATURE = auto()
     REPEATED_RPATH = auto()
@@ -100,6 +118,13 @@ class Rejection(Enum):
     NO_UUID = auto()
     NO_LIBRARIES = auto()
     MISALIGNED_STRINGS = auto()
+    NOT_A_DYLIB = auto()
+    WRONG_INSTALL_NAME = auto()
+    UNKNOWN_COMMAND = auto()
+    SEGMENT_RIGHTS = auto()
+    SEGMENT_LAYOUT = auto()
+    WRITABLE_CONSTANTS = auto()
+    INTEGRITY_CHECK = auto()
 
 
 class Damage(NamedTuple):
@@ -108,7 +133,7 @@ class Damage(NamedTuple):
 
 
 class SymbolVersions(NamedTuple):
-    """Those that the tag does not promise."""
+    """The versions that the tag does not promise, or that a library does not define."""
 
     names: tuple[str, ...]
 
@@ -143,7 +168,7 @@ class Fault(NamedTuple):
     symbols: tuple[str, ...] = ()
     searched: tuple[str, ...] = ()
     link: str = "import"
-    """"import", "forward" or "lookup" (by find_library); or "delay", "weak" or "lazy", with which the load succeeds."""
+    """"import", "forward" or "lookup" (find_library). With "delay", "weak", "lazy" or "fallback", it loads."""
     detail: Detail | None = None
     legacy: bool = False
     """Whether the search was one that does not see added folders."""
@@ -155,7 +180,7 @@ class Fault(NamedTuple):
 
     @property
     def deferred(self) -> bool:
-        return self.link in ("delay", "weak", "lazy")
+        return self.link in ("delay", "weak", "lazy", "fallback")
 
     @property
     def fatal(self) -> bool:

@@ -190,6 +190,8 @@ class MacProcess(Process):
     walk_type = MacWalk
     rtld_global = 0x8
     rtld_local = 0x4
+    rtld_noload = 0x10
+    rtld_nodelete = 0x80
 
     def could_be_supplied(self, fault: Fault) -> bool:
         return fault.kind is Kind.SYMBOLS and fault.file is None

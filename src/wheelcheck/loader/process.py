@@ -24,6 +24,8 @@ class Process(LoaderState):
     walk_type: ClassVar[type[Walk[Any]]]
     rtld_global: ClassVar[int] = 0
     rtld_local: ClassVar[int] = 0
+    rtld_noload: ClassVar[int] = 0
+    rtld_nodelete: ClassVar[int] = 0
 
     def __init__(self, machine: Machine, system: System) -> None:
         super().__init__(machine, system)
@@ -59,9 +61,14 @@ class Process(LoaderState):
         return Request(path, How.IMPORT, self.import_flags)
 
     def ctypes_request(self, name: str, mode: int | None, winmode: int | None) -> Request:
-        # The loader itself expands @rpath and $ORIGIN.
-        is_path = "/" in name and not name.startswith(("@", "$"))
-        return Request(self.absolute(name) if is_path else name, How.LIBRARY, (mode or 0) | RTLD_NOW)
+        if mode is None:
+            mode = self.rtld_local
+        # The loader itself expands @rpath and $ORIGIN, and the kernel follows `..`.
+        if "/" in name and not name.startswith(("@", "$")):
+            name = self.files.paths.join(self.working_folder, name)
+            if self.files.get(name) is None or not self.files.is_dead_end(name):
+                name = self.absolute(name)
+        return Request(name, How.LIBRARY, mode | RTLD_NOW)
 
     def cffi_request(self, name: str, flags: int) -> Request:
         return self.ctypes_request(name, flags, None)

@@ -14,6 +14,10 @@ def new_process(machine: Machine) -> Process:
         from wheelcheck.loader import windows
 
         return windows.start(machine)
+    if machine.target.family == "musllinux":
+        from wheelcheck.loader import musl
+
+        return musl.start(machine)
     if machine.target.platform is LINUX:
         from wheelcheck.loader import linux
 

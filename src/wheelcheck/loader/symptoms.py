@@ -13,6 +13,8 @@ _WINDOWS_ERRORS = {
     Kind.SYMBOLS: (127, "The specified procedure could not be found.", "0xC0000139"),
     Kind.WRONG_ARCH: (193, "%1 is not a valid Win32 application.", "0xC000007B"),
     Kind.UNREADABLE: (193, "%1 is not a valid Win32 application.", "0xC000007B"),
+    Kind.INVALID_FLAGS: (87, "The parameter is incorrect.", "0xC000000D"),
+    Kind.REJECTED: (577, "Windows cannot verify the digital signature for this file.", "0xC0000428"),
 }
 _REFUSALS: dict[Detail | None, str] = {
     Rejection.EXECUTABLE_STACK: "cannot enable executable stack as shared object requires",
@@ -22,6 +24,13 @@ _REFUSALS: dict[Detail | None, str] = {
     Rejection.UNDECLARED_RELR: "DT_RELR without GLIBC_ABI_DT_RELR dependency",
     Rejection.TOO_MUCH_STATIC_TLS: "cannot allocate memory in static TLS block",
     Rejection.STATIC_TLS_ON_MUSL: "initial-exec TLS resolves to dynamic definition",
+    Rejection.IFUNC_ON_MUSL: "unsupported relocation type, or symbol not found",
+    Rejection.STRAY_VERSION_NEED: "Inconsistency detected by ld.so: Assertion `needed != NULL' failed",
+    Rejection.NOT_A_DYLIB: "cannot link against bundle, or against a main executable",
+    Rejection.WRONG_INSTALL_NAME: "MH_DYLIB is missing LC_ID_DYLIB, or found LC_ID_DYLIB in non-MH_DYLIB",
+    Rejection.UNKNOWN_COMMAND: "unknown required load command",
+    Rejection.SEGMENT_RIGHTS: "segment permissions is not 'r-x', 'rw-' or 'r--'",
+    Rejection.WRITABLE_CONSTANTS: "__DATA_CONST segment missing SG_READ_ONLY flag",
     Rejection.REPEATED_RPATH: "duplicate LC_RPATH",
     Rejection.REPEATED_LIBRARY: "duplicate linked dylib",
     Rejection.NO_UUID: "missing LC_UUID load command",
@@ -43,7 +52,14 @@ def symptom(platform: Platform, fault: Fault, how: How, root: str) -> str | None
     says = {WINDOWS: _windows, LINUX: _linux, MACOS: _macos}[platform]
     if fault.kind is Kind.OLD_ABI:
         return library_abis()[fault.library].users_see
-    kind = Kind.SYMBOLS if fault.kind is Kind.TOO_NEW and fault.symbols else _as_the_loader_sees(fault.kind)
+    if fault.link == "fallback":
+        return None
+    kind = _as_the_loader_sees(fault.kind)
+    if fault.symbols and kind in (Kind.TOO_NEW, Kind.NEWER_FUNCTION, Kind.ABSENT, Kind.WRONG_ARCH):
+        # The cause lies elsewhere, and the loader only sees that a symbol is missing.
+        kind = Kind.SYMBOLS
+    elif kind is Kind.SYMBOLS and isinstance(fault.detail, SymbolVersions):
+        kind = Kind.TOO_NEW
     return says(fault._replace(kind=kind), how, leaf(root))
 
 
@@ -65,6 +81,8 @@ def _windows(fault: Fault, how: How, root: str) -> str | None:
 def _linux(fault: Fault, how: How, root: str) -> str | None:
     importer = leaf(fault.importer.name) if fault.importer else root
     version = next(iter(fault.detail.names), "") if isinstance(fault.detail, SymbolVersions) else ""
+    if fault.kind is Kind.TOO_NEW and not version:
+        return "a crash, since an older loader passes over packed relocations (DT_RELR)"
     text = {
         Kind.ABSENT: f"{fault.library}: cannot open shared object file: No such file or directory",
         Kind.SYMBOLS: f"{importer}: undefined symbol: {fault.symbols[0] if fault.symbols else ''}",

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from wheelcheck.binary.base import Binary
 from wheelcheck.loader.doubts import Doubt, Guard
-from wheelcheck.loader.faults import Damage, Fault, Kind, Provider
+from wheelcheck.loader.faults import Damage, Fault, Kind, Provider, Rejection
 from wheelcheck.loader.state import LoaderState
 from wheelcheck.loader.trace import How, Link, Request
 from wheelcheck.machine.distribution import File
@@ -20,6 +20,8 @@ B = TypeVar("B", bound=Binary)
 
 class Walk(Generic[B]):
     binary_type: ClassVar[type[Binary]]
+    passes_over_misfits: ClassVar[bool] = True
+    """Whether a search goes on after a file of another architecture."""
 
     def __init__(self, process: LoaderState, request: Request, *, hopeful: bool) -> None:
         """A hopeful walk also uses the folders and modules that only may be there."""
@@ -91,6 +93,17 @@ class Walk(Generic[B]):
         self.misfit = self.misfit or file
         return None
 
+    def is_dead_end(self, path: str) -> bool:
+        """Whether a path leads through a folder that is not there. A real environment may have empty folders."""
+        return not self.system.host and self.files.is_dead_end(path)
+
+    def open(self, path: str) -> File | None:
+        """Returns the installed file that a POSIX kernel opens for a path."""
+        file = self.files.get(path)
+        if file is None or self.is_dead_end(path):
+            return None
+        return file
+
     def anywhere(self, name: str, importer: File | None) -> File | None:
         """Whoever loads a dormant binary may have set any search path."""
         return next(iter(self.machine.installed_as(leaf(name), importer)), None) if self.dormant else None
@@ -104,6 +117,10 @@ class Walk(Generic[B]):
 
     def fault(self, kind: Kind, library: str, importer: File | None, **details: Any) -> None:
         self.faults.append(Fault(kind, library, self.chain(importer), **details))
+
+    def reject(self, file: File, rejection: Rejection) -> None:
+        """Records that the loader refuses a file of this load."""
+        self.fault(Kind.REJECTED, file.basename, self.brought[file], file=file, detail=rejection)
 
     def settle(
         self, name: str, importer: File | None, found: Provider | None, searched: Iterable[str] = (), **details: Any

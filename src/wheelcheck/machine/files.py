@@ -100,6 +100,20 @@ class Files:
     def is_folder(self, path: str) -> bool:
         return self.key(path) in self._folders
 
+    def is_dead_end(self, path: str) -> bool:
+        """Whether a path goes into a folder that is not there, and out again, as `lib/absent/../libf.so` does.
+
+        A POSIX kernel follows a path step by step, and installers make no empty folders.
+        """
+        steps = path.split("/")
+        for index, step in enumerate(steps):
+            if step != ".." or index == 0 or steps[index - 1] == "..":
+                continue
+            folder = self.absolute("/".join(steps[:index]) or "/")
+            if folder.startswith(self.folders["data"]) and not self.is_folder(folder):
+                return True
+        return False
+
     def has_subfolder(self, folder: str, name: str) -> bool:
         return f"{self.key(folder)}/{self.fold(name)}" in self._folders
 

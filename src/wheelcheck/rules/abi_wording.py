@@ -18,6 +18,7 @@ from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.linux import SPARE_STATIC_TLS, oldest_glibc
 from wheelcheck.systems.macos import oldest_macos
 from wheelcheck.systems.manylinux import highest_of_each_series
+from wheelcheck.systems.musl import oldest_musl
 from wheelcheck.systems.python_abi import stable_since
 from wheelcheck.systems.windows import WindowsSystem
 from wheelcheck.target.platforms import MACOS
@@ -45,6 +46,14 @@ _REJECTIONS = {
         _DYNAMIC_TLS,
     ),
     Rejection.STATIC_TLS_ON_MUSL: ("uses initial-exec TLS, which musl refuses in dlopen()", _DYNAMIC_TLS),
+    Rejection.IFUNC_ON_MUSL: (
+        "uses IFUNC, which musl does not support",
+        Remedy("build it without the attributes ifunc and target_clones"),
+    ),
+    Rejection.STRAY_VERSION_NEED: (
+        "needs symbol versions of a library that it does not link to, on which glibc aborts",
+        Remedy("link it again; an edit renamed or removed the library, and left its versions behind"),
+    ),
     Rejection.UNSIGNED: ("has no code signature, which arm64 code needs", _REWRITE),
     Rejection.VOID_SIGNATURE: ("has a void code signature, which arm64 code needs", _REWRITE),
     Rejection.REPEATED_RPATH: ("repeats an LC_RPATH, which dyld refuses in binaries built with recent SDKs", _REWRITE),
@@ -61,11 +70,44 @@ _REJECTIONS = {
         "has a string table that is not 8-byte aligned, which macOS 27 refuses",
         Remedy("leave it unstripped, or use a newer strip and linker"),
     ),
+    Rejection.NOT_A_DYLIB: (
+        "is a bundle or a program, to which dyld does not link other binaries",
+        Remedy("link it with -dynamiclib"),
+    ),
+    Rejection.WRONG_INSTALL_NAME: (
+        "does not have the one LC_ID_DYLIB that a dylib must have, and that no other file may have",
+        Remedy("link it again, and do not change its file type afterwards"),
+    ),
+    Rejection.UNKNOWN_COMMAND: (
+        "has a required load command that dyld does not know",
+        Remedy("link it again, with the linker of a released Xcode"),
+    ),
+    Rejection.SEGMENT_RIGHTS: (
+        "has a segment with other permissions than dyld demands: r-x for __TEXT, rw- for __DATA, r-- for __LINKEDIT",
+        Remedy("link it without -segprot"),
+    ),
+    Rejection.SEGMENT_LAYOUT: (
+        "has segments that overlap, are out of order, or are larger in the file than in memory, which dyld refuses",
+        Remedy("link it again, and leave out the tool that edited it afterwards"),
+    ),
+    Rejection.WRITABLE_CONSTANTS: (
+        "has a __DATA_CONST segment without SG_READ_ONLY, which dyld refuses in binaries built with recent SDKs",
+        Remedy("link it with a newer linker, or with -no_data_const"),
+    ),
+    Rejection.INTEGRITY_CHECK: (
+        "was linked with /INTEGRITYCHECK and has no signature, so Windows does not load it",
+        Remedy("sign it, or link it without /INTEGRITYCHECK"),
+    ),
 }
 
 
 def _rejected(cause: Cause) -> Words:
     fault = cause.first.fault
+    if fault.kind is Kind.INVALID_FLAGS:
+        return Words(
+            f"{who_needs(cause)} with the flags {cause.first.load.request.flags:#x}, which Windows refuses",
+            Remedy("use 0x100 only with a full path, and do not combine 0x8 with any flag from 0x100 to 0x1000"),
+        )
     assert isinstance(fault.detail, Rejection)
     reason, remedy = _REJECTIONS[fault.detail]
     return Words(f"{name_of(cause, fault.file)} {reason}", remedy)
@@ -73,6 +115,11 @@ def _rejected(cause: Cause) -> Words:
 
 def _true_tag(machine: Machine, versions: set[str]) -> str | None:
     target, binaries = machine.target, list(map(machine.binary, machine.own_binaries))
+    if target.family == "musllinux":
+        release = oldest_musl([binary for binary in binaries if isinstance(binary, Elf)])
+        if release[:2] > (target.floor or ()):
+            return f"musllinux_{release[0]}_{release[1]}_{target.machine}"
+        return None
     if target.platform is not MACOS:
         glibc = oldest_glibc(target.machine, [binary for binary in binaries if isinstance(binary, Elf)], versions)
         return f"manylinux_2_{glibc}_{target.machine}" if glibc else None
@@ -89,7 +136,9 @@ def _too_new(cause: Cause) -> Words:
     subject = and_others([name_of(cause, file) for file in files], "needs", "need")
     versions = {name for detail in details if isinstance(detail, SymbolVersions) for name in detail.names}
     releases = sorted(detail.version for detail in details if isinstance(detail, MinimumOs))
-    needed = [*highest_of_each_series(versions), *(f"macOS {dotted(release)}" for release in releases[-1:])]
+    needed = highest_of_each_series(versions)
+    if releases:
+        needed.append(f"{cause.system.floor([]).name} {dotted(releases[-1])}")
     what = ", ".join(sorted(needed)) or f"{some_of(cause.symbols)} of {fault.library}"
     tag = _true_tag(cause.system.machine, versions)
     rows = tuple(("wants", without_result(demangle(symbol))) for symbol in cause.symbols[:3] if needed)

@@ -8,6 +8,7 @@ ERRORS = {
     Kind.TAMPERED: "corrupt-file",
     Kind.SYMBOLS: "missing-symbol",
     Kind.REJECTED: "loader-rejects",
+    Kind.INVALID_FLAGS: "loader-rejects",
     Kind.NO_FOLDER: "unreachable-library",
     Kind.NO_ENTRY: "missing-symbol",
     Kind.NO_MODULE: "missing-module",
@@ -23,6 +24,7 @@ ERRORS = {
 WARNINGS = {
     Kind.DRIVER: "needs-driver",
     Kind.OPTIONAL: "optional-windows-feature",
+    Kind.NEWER_FUNCTION: "optional-windows-feature",
     Kind.COLLISION: "name-collision",
     Kind.SHADOWED: "shadowed-library",
     Kind.TWIN: "duplicate-library",

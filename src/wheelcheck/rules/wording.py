@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from wheelcheck.binary.symbols import demangle, nearest, without_result
-from wheelcheck.loader.faults import Damage, Toolset, Unseen
+from wheelcheck.loader.faults import Damage, SymbolVersions, Toolset, Unseen
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
 from wheelcheck.model import Mend, Remedy
-from wheelcheck.quantities import counted
+from wheelcheck.quantities import counted, some_of
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, reinstall, who_needs
 from wheelcheck.systems.names import leaf
@@ -23,12 +23,33 @@ _UNSEEN = {
     Unseen.ONLY_ON_PATH: "its folder is on PATH, which Python 3.8 and later do not search for DLLs",
     Unseen.RUNPATH_NOT_INHERITED: "a RUNPATH serves only the direct needs of the file that holds it",
     Unseen.FIND_LIBRARY: "ctypes.util.find_library() does not look in packages",
+    Unseen.ABSENT_FOLDER: "the path to it has `..` after a folder that is not installed",
+    Unseen.VOID_RUN_PATH: "musl ignores a whole run path that has a `$` other than $ORIGIN",
+    Unseen.ORIGIN_IN_NAME: "musl expands $ORIGIN only in a run path, and not in a library's name",
+    Unseen.FALLBACK: "macOS falls back on its own library of that file name, which is not the one that was linked",
+}
+# Why a lookup did not see a symbol, and what to do about it.
+_UNSEEN_SYMBOLS = {
+    Unseen.RESERVED_NAME: (
+        "musl answers to this name itself, and never opens the library that is shipped",
+        "rename it: musl reserves libc.*, libm.*, libdl.*, librt.*, libpthread.*, libutil.* and libxnet.*",
+    ),
+    Unseen.ONLY_IN_GLIBC: ("glibc has it, and musl does not", "build it, and its static libraries, against musl"),
+    Unseen.IFUNC: ("it is an IFUNC, which musl does not bind", "build the library without ifunc or target_clones"),
+    Unseen.NAMED_FILE_ONLY: (
+        "it is in libm.so.6, and glibc before 2.30 does not look past the library that was linked",
+        "link it with -lm",
+    ),
+    Unseen.HIDDEN_IMAGE: (
+        "the library that has it was loaded with RTLD_LOCAL, which is the default of ctypes, and which hides it",
+        "load that library with mode=ctypes.RTLD_GLOBAL",
+    ),
 }
 
 
 def _why_unseen(cause: Cause) -> str:
     detail = cause.first.fault.detail
-    return _UNSEEN[detail] if isinstance(detail, Unseen) else ""
+    return _UNSEEN.get(detail, "") if isinstance(detail, Unseen) else ""
 
 
 def _searched(cause: Cause) -> tuple[tuple[str, str], ...]:
@@ -95,23 +116,32 @@ def _symbol_rows(cause: Cause, symbols: tuple[str, ...]) -> Iterator[tuple[str, 
         yield "wants", f"and {len(symbols) - _SYMBOLS_SHOWN:,} more"
 
 
-def _is_glibcs(symbol: str) -> bool:
-    from wheelcheck.systems.linux import home_of
-
-    return home_of(symbol, ()) is not None
+def _missing_version(cause: Cause, versions: SymbolVersions) -> Words:
+    """Words a symbol version that a library lacks, and that only weak symbols use."""
+    fault = cause.first.fault
+    names = ", ".join(versions.names)
+    return Words(
+        f"{who_needs(cause)} in version {names}, which {name_of(cause, fault.file)} does not define",
+        Remedy(f"ship the {leaf(fault.library)} that it was linked to, or rebuild against this one"),
+    )
 
 
 def _missing_symbol(cause: Cause) -> Words:
     machine, fault, symbols = cause.system.machine, cause.first.fault, cause.symbols
     assert fault.importer is not None
+    if isinstance(fault.detail, SymbolVersions) and not symbols:
+        return _missing_version(cause, fault.detail)
     importers = dict.fromkeys(file.name for incident in cause.incidents for file in incident.fault.chain[-1:])
     who = and_others(list(importers), "imports", "import")
     lacks = f"{leaf(fault.library)} lacks" if fault.library else "no loaded library defines"
     rows = tuple(_symbol_rows(cause, symbols))
     found = fault.file if isinstance(fault.file, File) else None
     ours = next((f for f in machine.files.named(leaf(fault.library)) if machine.is_own(f) and f is not found), None)
-    if found is None and machine.target.family == "musllinux" and _is_glibcs(symbols[0]):
-        lacks, hint = "musl lacks", "these are glibc's: build it, and its static libraries, against musl"
+    if isinstance(fault.detail, Unseen):
+        note, hint = _UNSEEN_SYMBOLS[fault.detail]
+        rows, ours = (*rows, ("note", note)), None
+        if fault.detail is Unseen.ONLY_IN_GLIBC:
+            lacks = "musl lacks"
     elif found is None:
         hint = "link to the library that defines it, or load that library first with RTLD_GLOBAL"
     elif ours:
@@ -130,9 +160,29 @@ def _wrong_architecture(cause: Cause) -> Words:
     machine, file = cause.system.machine, cause.first.fault.file
     assert isinstance(file, File)
     has = " and ".join(f"{part.arch} ({part.format})" for part in machine.facts.get(file).slices)
+    rows: tuple[tuple[str, str], ...] = ()
+    for incident in cause.incidents:
+        importer, symbols = incident.fault.importer, incident.fault.symbols
+        if importer and symbols:
+            lacking = f"{importer.name} lacks {counted(len(symbols), 'symbol')} of it, such as {demangle(symbols[0])}"
+            rows = (("note", f"the linker passed over it, so {lacking}"),)
     return Words(
         f"{name_of(cause, file)} is built for {has}, and {machine.target.tag} needs {machine.target.arch}",
         Remedy(f"ship a build of {file.basename} for {machine.target.arch} {cause.system.title}, or correct the tag"),
+        rows,
+    )
+
+
+def _optional_feature(cause: Cause) -> Words:
+    name = leaf(library_of(cause)).lower()
+    if cause.symbols:
+        return Words(
+            f"{who_needs(cause)} to have {some_of(cause.symbols)}, which Windows 10 1607 and Server 2016 lack",
+            Remedy(f"look it up with GetProcAddress, or pass --assume {name} and tell your users"),
+        )
+    return Words(
+        f"{who_needs(cause)}, which {cause.system.optional[name]} lack",
+        Remedy(f"delay-load it, or pass --assume {name} and tell your users"),
     )
 
 
@@ -188,10 +238,7 @@ _WORDS_BY_CODE: dict[str, Callable[[Cause], Words]] = {
         f"{who_needs(cause)}, which comes with a GPU or device driver",
         Remedy("pass --assume gpu-driver if your users must have the driver"),
     ),
-    "optional-windows-feature": lambda cause: Words(
-        f"{who_needs(cause)}, which {cause.system.optional[leaf(library_of(cause)).lower()]} lack",
-        Remedy(f"delay-load it, or pass --assume {leaf(library_of(cause)).lower()} and tell your users"),
-    ),
+    "optional-windows-feature": _optional_feature,
     "name-collision": _clash(
         "{file} is loaded first, and is used in place of {rival}, a different file of the same name",
         Remedy(mend=Mend.RENAME),

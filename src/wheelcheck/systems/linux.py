@@ -1,25 +1,30 @@
-"""The libraries and symbols that a Linux machine supplies."""
+"""The libraries and symbols that a Linux machine with glibc supplies."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
-from typing import ClassVar, NamedTuple
 
 from wheelcheck.binary.base import Binary
 from wheelcheck.binary.elf import Elf
 from wheelcheck.model import Floor
-from wheelcheck.systems.base import Supplied, System
-from wheelcheck.systems.manylinux import Manylinux, policy_floors, policy_of
+from wheelcheck.systems import musl
+from wheelcheck.systems.base import Supplied
+from wheelcheck.systems.elf import ElfSystem, Home
+from wheelcheck.systems.manylinux import Manylinux, policy_floors
+from wheelcheck.systems.musl import MUSL as MUSL
 from wheelcheck.systems.tables import table
 
 _LOADER = re.compile(r"ld-linux[\w-]*\.so\.\d|ld64\.so\.\d|ld\.so\.1")
-MUSL = re.compile(r"libc\.so|(libc\.musl|ld-musl)-\w+\.so\.1")
-_GLIBC, _CXX, _GCC = "libc.so.6", "libstdc++.so.6", "libgcc_s.so.1"
+GLIBC, _CXX, _GCC = "libc.so.6", "libstdc++.so.6", "libgcc_s.so.1"
 PACKED_RELOCATIONS = "GLIBC_ABI_DT_RELR"
+_SEARCHES_PAST_NAMED_FILE = (2, 30)
+"""Before this release, the search for a versioned symbol ended at the file that its version need names."""
 SPARE_STATIC_TLS = 1728
 """The bytes that glibc keeps, in a whole process, for libraries that are loaded late and use initial-exec TLS."""
+# libc.so.6 exported these until glibc 2.15, and dropped them without leaving a versioned stub.
+_LEFT_LIBC_FOR_LIBM = frozenset({"scalbln", "scalblnf", "scalblnl"})
 # References without a version do not say where they belong. For system libraries without a table, these are the names
 # that each may define.
 _SYMBOLS = {
@@ -34,82 +39,75 @@ _SYMBOLS = {
 }
 
 
-class Home(NamedTuple):
-    """Where a symbol lives on the system, and since when."""
-
-    library: str
-    version: str = ""
-
-
 @cache
 def _first_versions(name: str) -> dict[str, str]:
     groups = table(name).items()
     return {symbol: version for version, symbols in groups if version.isupper() for symbol in symbols}
 
 
-def home_of(symbol: str, libraries: Collection[str], *, glibc: bool = True) -> Home | None:
-    """The C library and GCC's, which every Python has loaded, or else one of these system libraries."""
-    tables = table("linux.txt")
-    if not glibc and symbol in tables["musl"]:
-        return Home("libc.so")
-    if glibc and (version := _first_versions("linux.txt").get(symbol)):
-        return Home(_GLIBC, version)
-    if _CXX in libraries and (version := _first_versions("libstdcxx.txt").get(symbol)):
-        return Home(_CXX, version)
-    for name in (*libraries, *[_GCC] * glibc):
-        if symbol in tables.get(name, ()) or (name in _SYMBOLS and _SYMBOLS[name].match(symbol)):
+def home_of(symbol: str, libraries: Collection[str]) -> Home | None:
+    """Looks for a symbol in glibc and libgcc, which every Python has loaded, and in these system libraries."""
+    version = _first_versions("linux.txt").get(symbol)
+    if version:
+        return Home(GLIBC, version)
+    if _CXX in libraries and symbol in _first_versions("libstdcxx.txt"):
+        return Home(_CXX, _first_versions("libstdcxx.txt")[symbol])
+    for name in (*libraries, _GCC):
+        if symbol in table("linux.txt").get(name, ()):
+            return Home(name)
+        if name in _SYMBOLS and _SYMBOLS[name].match(symbol):
             return Home(name)
     return None
 
 
-class LinuxSystem(System):
-    classes: ClassVar = {
-        "driver": r"lib(cuda|nvcuvid|nvidia-[\w-]+|nvoptix|opencl|vulkan|ze_loader|amdhip64|hsa-runtime64)\.so[\d.]*",
-        "runtime": r"lib(stdc\+\+|gcc_s|c\+\+(abi)?|gfortran|quadmath)\.so[\d.]*",
-        "python": r"libpython[23][\d.]*[dmt]*\.so[\d.]*|libpypy[\d.]*-c\.so",
-    }
+def math_symbols_bound_to_libc(binary: Elf) -> list[str]:
+    """Returns the symbols that a file expects in libc.so.6, where only old releases had them besides libm.so.6."""
+    return [r.name for r in binary.undefined if r.library == GLIBC and r.name in _LEFT_LIBC_FOR_LIBM]
 
+
+class GlibcSystem(ElfSystem):
     @cached_property
-    def policy(self) -> Manylinux | None:
-        return policy_of(self.target)
+    def policy(self) -> Manylinux:
+        if self.target.floor is None:
+            return Manylinux(self.target.machine, None)
+        return Manylinux(self.target.machine, self.target.floor[1])
+
+    @property
+    def promised_libraries(self) -> Collection[str]:
+        return self.policy.libraries
+
+    @property
+    def stops_at_named_file(self) -> bool:
+        """Whether the tag promises a glibc that seeks a versioned symbol no further than the file that is named."""
+        return self.target.floor is not None and self.target.floor < _SEARCHES_PAST_NAMED_FILE
 
     def stock(self, name: str) -> Supplied | None:
-        promised: object
-        if self.policy is None:
-            promised = name == "libz.so.1" or MUSL.fullmatch(name)
-        else:
-            unknown_libc = self.target.floor is None and MUSL.fullmatch(name)
-            promised = name in self.policy.libraries or _LOADER.fullmatch(name) or unknown_libc
-        return Supplied(name, "system") if promised else None
+        if name in self.policy.libraries or _LOADER.fullmatch(name):
+            return Supplied(name, "system")
+        # A wheel without a policy's tag may hold a build for each C library.
+        if self.target.floor is None and musl.MUSL.fullmatch(name):
+            return Supplied(name, "system")
+        return None
 
     def floor(self, binaries: Sequence[Binary]) -> Floor:
-        if self.policy is None:
-            # musl has no symbol versions, so its binaries do not say.
-            return Floor("musl", self.target.floor or ())
         minor = oldest_glibc(self.target.machine, [binary for binary in binaries if isinstance(binary, Elf)])
-        return Floor("glibc", (2, minor) if minor else ())
-
-    def imported_names(self, binary: Binary) -> Iterable[str]:
-        assert isinstance(binary, Elf)
-        return (reference.name for reference in binary.undefined)
+        if minor is None:
+            return Floor("glibc")
+        return Floor("glibc", (2, minor))
 
     def is_promised_later(self, name: str) -> bool:
         """Whether the newest policy has this library."""
-        return bool(self.policy and not self.host and name in Manylinux(self.target.machine, None).libraries)
-
-    def in_default_folders(self, name: str) -> Supplied | None:
-        if self.host and self.host.system_libraries is not None and name in self.host.system_libraries:
-            return self.stock(name) or Supplied(name, "assumed")
-        return self.stock(name) or self.assumed(name)
+        return not self.host and name in Manylinux(self.target.machine, None).libraries
 
     def home_of(self, symbol: str, libraries: Collection[str]) -> Home | None:
-        """Where a reference without a version binds, given the system libraries that are loaded."""
-        home = home_of(symbol, libraries, glibc=self.policy is not None)
+        home = home_of(symbol, libraries)
         # A plain `linux` tag does not say which C library is meant.
-        return home or (home_of(symbol, (), glibc=False) if self.target.family == "linux" else None)
+        if home is None and self.target.family == "linux" and musl.defines(symbol):
+            return Home(musl.LIBC)
+        return home
 
     def is_promised(self, home: Home) -> bool:
-        return not (home.version and self.policy and self.policy.exceeds(home.version))
+        return not home.version or not self.policy.exceeds(home.version)
 
 
 def oldest_glibc(machine: str, binaries: Sequence[Elf], known_needs: Iterable[str] = ()) -> int | None:
@@ -122,9 +120,11 @@ def oldest_glibc(machine: str, binaries: Sequence[Elf], known_needs: Iterable[st
     needed = {entry.library for binary in binaries for entry in binary.imports}
     libraries = needed & system
     complete = all(map(_LOADER.fullmatch, needed - system - {binary.soname for binary in binaries}))
-    versions = {*known_needs, *(PACKED_RELOCATIONS for binary in binaries if binary.packed_relocations)}
+    versions = {*known_needs, *(PACKED_RELOCATIONS for binary in binaries if binary.needs_packed_relocations)}
     symbols, unversioned = set[str](), set[str]()
     for binary in binaries:
+        if math_symbols_bound_to_libc(binary):
+            versions.add("GLIBC_{}.{}".format(*_SEARCHES_PAST_NAMED_FILE))
         for library, names in binary.version_needs.items():
             versions.update(names if library in system or _LOADER.fullmatch(library) else ())
         symbols.update(reference.name for reference in binary.undefined if reference.library in system)

@@ -9,7 +9,6 @@ from functools import cache
 from typing import Any
 
 from wheelcheck.systems.tables import DATA
-from wheelcheck.target.target import Target
 
 
 @cache
@@ -68,10 +67,3 @@ class Manylinux:
     def beyond(self, versions: Iterable[str]) -> list[str]:
         """The highest version of each series that this policy does not promise."""
         return highest_of_each_series(filter(self.exceeds, versions))
-
-
-def policy_of(target: Target) -> Manylinux | None:
-    """None for musl, which has no symbol versions."""
-    if target.family == "musllinux":
-        return None
-    return Manylinux(target.machine, target.floor[1] if target.floor else None)

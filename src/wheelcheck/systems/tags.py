@@ -15,7 +15,7 @@ def tag_for(binary: Binary) -> str | None:
         return _WINDOWS_TAGS.get(binary.arch)
     if binary.format == MACOS.binary_format:
         return f"macosx_11_0_{binary.arch}" if binary.arch in ("x86_64", "arm64") else None
-    from wheelcheck.systems.linux import MUSL
+    from wheelcheck.systems.musl import MUSL
 
     family = "musllinux_1_2" if any(MUSL.fullmatch(entry.library) for entry in binary.imports) else "linux"
     tag = f"{family}_{LINUX.machines.get(binary.arch, binary.arch)}"

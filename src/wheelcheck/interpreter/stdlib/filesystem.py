@@ -200,7 +200,7 @@ def _update_variables(rt: Runtime, self: Value, other: Value = (), /, **more: Va
 
 # os
 
-os.constants(RTLD_LAZY=RTLD_LAZY, RTLD_NOW=RTLD_NOW, RTLD_NOLOAD=4, RTLD_DEEPBIND=8, RTLD_NODELETE=0x1000)
+os.constants(RTLD_LAZY=RTLD_LAZY, RTLD_NOW=RTLD_NOW, RTLD_DEEPBIND=8)
 os.constants(F_OK=0, X_OK=1, W_OK=2, R_OK=4, error=exception_class(OSError), PathLike=PATH_LIKE)
 os.computed(
     name=lambda rt: rt.target.platform.os_name,
@@ -209,6 +209,8 @@ os.computed(
     environ=lambda rt: Instance(_ENVIRON, None, rt.python.environ),
     RTLD_GLOBAL=lambda rt: rt.process.rtld_global,
     RTLD_LOCAL=lambda rt: rt.process.rtld_local,
+    RTLD_NOLOAD=lambda rt: rt.process.rtld_noload,
+    RTLD_NODELETE=lambda rt: rt.process.rtld_nodelete,
 )
 os.function("fspath", "fsdecode", takes=UNKNOWN)(path)
 os.function("fsencode")(lambda rt, value: by_host(rt, lambda text: text.encode("utf-8", "replace"), path(rt, value)))

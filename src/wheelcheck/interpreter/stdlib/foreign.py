@@ -42,7 +42,6 @@ _WINDOWS_ONLY = frozenset(
 _POINTERS = {name: model_class(name) for name in ("c_wchar_p", "c_char_p", "c_void_p")}
 _INTEGERS = {name: model_class(name) for name in ("c_int", "c_uint", "c_ulong", "c_uint32")}
 _HANDLE = 0x10000
-_NO_LOAD = 4
 _CDLL, _FUNCTION, _LOADER, _FFI = map(model_class, ("CDLL", "_FuncPtr", "LibraryLoader", "FFI"))
 _CDLL.loads = True
 
@@ -84,7 +83,7 @@ def _open(rt: Runtime, name: Value, by: str, request: Callable[[str], Request], 
         vague.suffix = leaf(place)
         rt.gap(Effect.LIBRARY, f"how {leaf(place)} is loaded depends on {vague.reason}", vague)
     asked = request(place)
-    if asked.flags & _NO_LOAD and not rt.on_windows and not rt.process.has_loaded(place):
+    if asked.flags & rt.process.rtld_noload and not rt.process.has_loaded(place):
         fail(rt, OSError, f"{place}: cannot open shared object file")
     root = loads.load_or_raise(rt, asked, OSError).root
     return _Loaded(place, (root,) if root else None)
@@ -289,6 +288,8 @@ def _new_ffi(rt: Runtime, self: Value, /, *args: Value, **options: Value) -> Val
         "RTLD_NOW": RTLD_NOW,
         "RTLD_GLOBAL": rt.process.rtld_global,
         "RTLD_LOCAL": rt.process.rtld_local,
+        "RTLD_NOLOAD": rt.process.rtld_noload,
+        "RTLD_NODELETE": rt.process.rtld_nodelete,
     }
     for name, value in flags.items():
         rt.set_attribute(self, name, value)

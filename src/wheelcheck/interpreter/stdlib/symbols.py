@@ -41,6 +41,8 @@ def _of_the_system(machine: Machine, name: str) -> bool:
         from wheelcheck.systems.macos import system_defines
 
         return system_defines(f"_{name}", ())
-    from wheelcheck.systems.linux import home_of
+    from wheelcheck.systems import linux, musl
 
-    return home_of(name, (), glibc=machine.target.family != "musllinux") is not None
+    if machine.target.family == "musllinux":
+        return musl.defines(name)
+    return linux.home_of(name, ()) is not None

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from wheelcheck.binary.elf import Elf, Reference
-from wheelcheck.systems.linux import LinuxSystem
+from wheelcheck.systems.elf import ElfSystem
 from wheelcheck.systems.python_abi import belongs_to_python
 from wheelcheck.target.target import Target
 
 
 class Wants(NamedTuple):
-    """Those that the system surely has are left out."""
+    """The symbols that a file needs, without those that the system surely has."""
 
     of_python: frozenset[str]
     lazily_of_python: frozenset[str]
@@ -25,23 +25,31 @@ class Wants(NamedTuple):
 _known: WeakKeyDictionary[Elf, dict[Target, Wants]] = WeakKeyDictionary()
 
 
-def wants_of(binary: Elf, system: LinuxSystem) -> Wants:
-    by_target, target = _known.setdefault(binary, {}), system.target._replace(layout="", promised=())
+def wants_of(binary: Elf, system: ElfSystem) -> Wants:
+    by_target = _known.setdefault(binary, {})
+    target = system.target._replace(layout="", promised=())
     if target not in by_target:
-        by_target[target] = _sorted(binary, system)
+        by_target[target] = _sort_references(binary, system)
     return by_target[target]
 
 
-def _sorted(binary: Elf, system: LinuxSystem) -> Wants:
-    promised = {name for name in binary.version_needs if system.stock(name)}
-    of_python, of_others = [], []
-    for reference in [r for r in binary.undefined if r.library not in promised]:
+def _sort_references(binary: Elf, system: ElfSystem) -> Wants:
+    system_libraries = {name for name in binary.version_needs if system.stock(name)}
+    of_python = []
+    of_others = []
+    for reference in binary.undefined:
+        if reference.version and not system.compares_versions:
+            reference = reference._replace(version="", library="")
         if reference.version:
-            of_others.append(reference)
+            # For a system library, the version alone says whether the symbol is there.
+            if reference.library not in system_libraries:
+                of_others.append(reference)
         elif belongs_to_python(system.target, reference.name):
             of_python.append(reference)
-        elif not ((home := system.home_of(reference.name, ())) and system.is_promised(home)):
-            of_others.append(reference)
+        else:
+            home = system.home_of(reference.name, ())
+            if home is None or not system.is_promised(home):
+                of_others.append(reference)
     return Wants(
         frozenset(reference.name for reference in of_python),
         frozenset(reference.name for reference in of_python if reference.lazy),
