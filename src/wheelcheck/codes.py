@@ -127,8 +127,43 @@ CODES = {
         "error",
         "The tag promises platforms that the binaries do not serve.",
         "The wheel is tagged `any`, and always imports an extension module that it has for only some platforms. The"
-        " build backend did not know of the extension.",
+        " build backend did not know of the extension. It is a warning where the wheel imports elsewhere, and yet all"
+        " its binaries and programs are for one platform.",
         "Build one wheel for each platform. `wheelcheck repair` retags a wheel whose binaries are all for one.",
+    ),
+    "uninstallable": FindingCode(
+        "error",
+        "pip or uv refuses the file, or no installer picks its tags.",
+        "A member fails its CRC, as happens when CI merges artifacts of one name. Or the zip archive has stray bytes,"
+        " contradicts itself or uses bzip2 or LZMA; METADATA differs from the file name; Requires-Python rules out the"
+        " tag's Python; an entry point or a script is not valid; or no machine has the tags, such as"
+        " `macosx_15_5_arm64` or `cp312-cp312m`. A blank line in RECORD is a warning.",
+        "The finding names the rule that is broken, and the cure. Mostly that is to build the wheel again.",
+    ),
+    "upload-refused": FindingCode(
+        "warning",
+        "The wheel installs, and PyPI refuses it.",
+        "The archive has data descriptors, the file name is not normalised or `.dist-info` is spelt otherwise, or PyPI"
+        " does not take a platform tag. Or METADATA names an absent `License-File`, an unknown classifier or a"
+        " requirement with a direct URL, or has another value that is not valid. A `linux_*` tag and a local version"
+        " get only a note, and a wheel with a `Private ::` classifier is exempt. Whether the description renders is"
+        " left to `twine check`.",
+        "Follow the finding's advice. A wheel that `wheelcheck repair` rewrites is packed and named as PyPI demands."
+        " For another index, pass `--ignore upload-refused`, or `--ignore upload-refused:RULE` for one rule.",
+    ),
+    "empty-wheel": FindingCode(
+        "warning",
+        "The wheel installs nothing, and requires nothing.",
+        "The build backend found no package, or an ignore file hid it. Users install the release, and get"
+        " ModuleNotFoundError.",
+        "Tell the build backend where the packages are.",
+    ),
+    "long-path": FindingCode(
+        "warning",
+        "A wheel that installs on Windows has a member of more than 160 characters.",
+        "Unless long paths are enabled, Windows allows 260 characters, and the path of `site-packages` can take 100"
+        " of them. Users get `No such file or directory` from pip.",
+        "Shorten the paths, or leave those files out.",
     ),
     "missing-gpu-code": FindingCode(
         "error",

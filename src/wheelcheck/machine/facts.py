@@ -92,8 +92,8 @@ class FactStore:
         return self._start(spare=0)
 
     @cached_property
-    def _readers(self) -> ThreadPoolExecutor:
-        """The caller works on meanwhile, and keeps a core: with more threads, the largest file would finish later."""
+    def background(self) -> ThreadPoolExecutor:
+        """Threads that read beside the caller, who keeps a core: with more, the largest file would finish later."""
         return self._start(spare=1)
 
     def _start(self, spare: int) -> ThreadPoolExecutor:
@@ -109,7 +109,7 @@ class FactStore:
                 self.forget([file])
             # Taking facts from the cache is no quicker in a thread.
             if file not in self._known and file not in self._pending and (fresh or not self._is_cached(file)):
-                self._pending[file] = self._readers.submit(self._load, file, fresh), fresh
+                self._pending[file] = self.background.submit(self._load, file, fresh), fresh
 
     def get(self, file: File) -> Facts:
         if file not in self._known:
@@ -151,6 +151,11 @@ class FactStore:
         for pool in self._pools:
             pool.shutdown(cancel_futures=True)
 
+    def raise_if_closed(self) -> None:
+        """Let a long read in a thread end early, once the run is over."""
+        if self._stopped:
+            raise _StoppedError
+
     def _is_cached(self, file: File) -> bool:
         key = _cache_key(file)
         return bool(key and self._cache.has("binaries", key))
@@ -188,8 +193,7 @@ class FactStore:
 
         def observe(chunk: bytes) -> None:
             nonlocal done
-            if self._stopped:
-                raise _StoppedError
+            self.raise_if_closed()
             hasher.update(chunk)
             done += len(chunk)
             if size > _LONG_WORK:

@@ -68,7 +68,8 @@ class Archive:
     def __init__(self, source: ByteSource, label: str) -> None:
         self.source = source
         self.label = label
-        self.members = read_directory(source, label)
+        self.directory = read_directory(source, label)
+        self.members = [member for member in self.directory.entries if member.name]
 
     def in_order(self) -> Archive:
         """A view for one pass through all the members."""

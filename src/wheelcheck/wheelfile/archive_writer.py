@@ -11,10 +11,9 @@ from typing import BinaryIO
 
 from wheelcheck.errors import UsageError
 from wheelcheck.wheelfile import zip_format
-from wheelcheck.wheelfile.zip_format import OVERFLOW, UTF8_FLAG, Member
+from wheelcheck.wheelfile.zip_format import DATA_DESCRIPTOR_FLAG, OVERFLOW, UTF8_FLAG, Member
 
 ZIP64_FROM = 0x7FFFFFFF
-_DATA_DESCRIPTOR_FLAG = 8
 _VERSIONS_NEEDED = {zip_format.BZIP2: 46, zip_format.LZMA: 63}
 _FIRST_SECOND, _LAST_SECOND = 315532800, 4354819198  # zip dates run from 1980 to 2107
 
@@ -63,6 +62,6 @@ class ArchiveWriter:
 
     def _common_fields(self, member: Member, wide: bool) -> tuple[int, ...]:
         version = _VERSIONS_NEEDED.get(member.method, 45 if wide else 20)
-        flags = member.flags & ~_DATA_DESCRIPTOR_FLAG | (0 if member.name.isascii() else UTF8_FLAG)
+        flags = member.flags & ~DATA_DESCRIPTOR_FLAG | (0 if member.name.isascii() else UTF8_FLAG)
         sizes = (OVERFLOW, OVERFLOW) if wide else (member.packed_size, member.size)
         return version, flags, member.method, self._timestamp or member.timestamp, member.crc, *sizes

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import struct
 from functools import partial
+from typing import NamedTuple
 
 from wheelcheck.errors import InputError
 from wheelcheck.wheelfile.source import ByteSource
@@ -36,15 +37,37 @@ _IMPOSTORS = (
 )
 
 
-def read_directory(source: ByteSource, label: str) -> list[Member]:
+class Directory(NamedTuple):
+    entries: list[Member]
+    """An entry for the archive's root, such as "./", has an empty name."""
+    start: int
+    archive_end: int
+    """Where the end record and its comment end, which should be the end of the file."""
+    declared_count: int
+    comment: bytes
+    has_member_comments: bool
+
+
+class _Location(NamedTuple):
+    """What the end record says."""
+
+    start: int
+    size: int
+    shift: int
+    """The length of any data before the archive that its offsets do not count."""
+    archive_end: int
+    declared_count: int
+    comment: bytes
+
+
+def read_directory(source: ByteSource, label: str) -> Directory:
     try:
-        return _members(source, label)
+        return _read_entries(source, label)
     except struct.error:
         raise InputError(label, "the zip archive's directory is damaged") from None
 
 
-def _locate(source: ByteSource, label: str) -> tuple[int, int, int]:
-    """The directory's offset, its size, and the length of any data before the archive."""
+def _locate(source: ByteSource, label: str) -> _Location:
     tail_start = max(0, source.size - 66_000)
     tail = source.read(tail_start, source.size - tail_start)
     at = len(tail)
@@ -56,21 +79,24 @@ def _locate(source: ByteSource, label: str) -> tuple[int, int, int]:
         head = source.read(0, 64).lstrip()
         cause = next((text for start, text in _IMPOSTORS if head.startswith(start)), "it is not a zip archive")
         raise InputError(label, f"not a wheel: {cause if tail else 'the file is empty'}")
-    size, offset = END_RECORD.unpack_from(tail, at)[5:7]
+    count, size, offset, comment_size = END_RECORD.unpack_from(tail, at)[4:]
+    comment_start = at + END_RECORD.size
+    comment = tail[comment_start : comment_start + comment_size]
     record_64 = at - LOCATOR_64.size - END_RECORD_64.size
     if record_64 >= 0 and tail.startswith(b"PK\6\6", record_64):
         at = record_64
-        size, offset = END_RECORD_64.unpack_from(tail, at)[-2:]
+        count, size, offset = END_RECORD_64.unpack_from(tail, at)[-3:]
     start = tail_start + at - size
     if start < offset:
         raise InputError(label, "the zip archive is cut short or its directory is damaged")
     if size > MAX_DIRECTORY_SIZE:
         raise InputError(label, f"the zip directory is beyond the limit of {MAX_DIRECTORY_SIZE >> 20} MiB")
-    return start, size, start - offset
+    return _Location(start, size, start - offset, tail_start + comment_start + comment_size, count, comment)
 
 
-def _members(source: ByteSource, label: str) -> list[Member]:
-    start, length, shift = _locate(source, label)
+def _read_entries(source: ByteSource, label: str) -> Directory:
+    start, length, shift, archive_end, declared_count, comment = _locate(source, label)
+    has_member_comments = False
     data = source.read(start, length)
     members: list[Member] = []
     unpack, at, packed_total = CENTRAL_HEADER.unpack_from, 0, 0
@@ -80,31 +106,38 @@ def _members(source: ByteSource, label: str) -> list[Member]:
         magic, made_by, _, flags, method, stamp, crc, packed, size, n, m, k, _, _, attrs, offset = unpack(data, at)
         if magic != b"PK\1\2":
             raise InputError(label, "the zip archive's directory is damaged")
-        raw = data[at + 46 : at + 46 + n]
-        name = raw.decode() if raw.isascii() else raw.decode("utf-8" if flags & UTF8_FLAG else "cp437", "replace")
+        name = decode_name(data[at + 46 : at + 46 + n], flags)
+        if k:
+            has_member_comments = True
         if OVERFLOW in (size, packed, offset):
             size, packed, offset = _widen(data[at + 46 + n : at + 46 + n + m], [size, packed, offset])
         at += 46 + n + m + k
         if "/." in name or "//" in name or "\\" in name or ":" in name or "\0" in name or name[:1] in "/.":
-            name = _plain_name(label, name)
+            if _ESCAPE.search(name.replace("\\", "/")):
+                raise InputError(label, f"the member {name} would be installed outside the wheel's folders")
+            name = plain_name(name)
         member = make((name, size, packed, crc, method, offset + shift, flags, stamp, made_by, attrs))
         if size > packed * 8 or flags & 1 or method != DEFLATED or offset + packed > start:
             _check_plausible(label, member, start)
         packed_total += packed
-        if name:
-            members.append(member)
+        members.append(member)
     if len(members) > MAX_MEMBERS:
         raise InputError(label, f"has more than the limit of {MAX_MEMBERS:,} members")
     if packed_total > start:
         raise InputError(label, "its members overlap, as in a zip bomb")
-    return members
+    return Directory(members, start, archive_end, declared_count, comment, has_member_comments)
 
 
-def _plain_name(label: str, name: str) -> str:
+def decode_name(raw: bytes, flags: int) -> str:
+    if raw.isascii() or flags & UTF8_FLAG:
+        return raw.decode("utf-8", "replace")
+    return raw.decode("cp437")
+
+
+def plain_name(name: str) -> str:
+    """Return a member's name with forward slashes, and without empty or "." parts."""
     path = name.replace("\\", "/")
     plain = "/".join(part for part in path.split("/") if part not in ("", "."))
-    if _ESCAPE.search(path):
-        raise InputError(label, f"the member {name} would be installed outside the wheel's folders")
     return plain + "/" if plain and path.endswith("/") else plain
 
 

@@ -76,6 +76,11 @@ class Wheel:
         return parse_record(self.read_dist_info("RECORD"), self.label)
 
     @property
+    def normal_stem(self) -> str:
+        """NAME-VERSION as PyPI wants the file name and the .dist-info folder to start."""
+        return f"{self.name.replace('-', '_')}-{self.filename.split('-')[1]}"
+
+    @property
     def pure(self) -> bool:
         return all(tag.platform == "any" for tag in self.tags)
 

@@ -8,6 +8,9 @@ from typing import NamedTuple
 STORED, DEFLATED, BZIP2, LZMA = 0, 8, 12, 14
 OVERFLOW = 0xFFFFFFFF
 UTF8_FLAG = 0x800
+DATA_DESCRIPTOR_FLAG = 8
+DATA_DESCRIPTOR_SIZES: tuple[int, ...] = (12, 16, 20, 24)
+"""A descriptor may have a signature, and its sizes may be those of ZIP64."""
 
 LOCAL_HEADER = struct.Struct("<4s3H4I2H")
 CENTRAL_HEADER = struct.Struct("<4s4H4I5H2I")

@@ -1,0 +1,64 @@
+"""Whether pip and uv install a wheel, and whether PyPI takes it, whatever its code does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from wheelcheck.checks.acceptance import container, dist_info, paths, pypi_metadata, tags
+from wheelcheck.checks.acceptance.contents import ContentScan, Scanned
+from wheelcheck.checks.acceptance.problems import Kind, Problem, findings_of
+from wheelcheck.machine.distribution import WheelDistribution
+from wheelcheck.machine.facts import FactStore
+from wheelcheck.machine.machine import binaries_of
+from wheelcheck.model import Finding
+from wheelcheck.target.target import Target
+from wheelcheck.wheelfile.archive import DamagedMemberError
+
+
+class Acceptance:
+    """The checks of one wheel. Make this before the replay, so that the members are read in the background.
+
+    `targets` are those that the wheel is judged on. With `hashes`, every member is compared with RECORD's hash too.
+    """
+
+    def __init__(
+        self, wheel: WheelDistribution, targets: Sequence[Target], facts: FactStore, *, hashes: bool = False
+    ) -> None:
+        self._distribution = wheel
+        binaries = {file.name: file for target in targets for file in binaries_of(wheel, target.platform)}
+        # The binaries go first in the queue, since the replay waits for them.
+        facts.prefetch(binaries.values(), fresh=True)
+        self._scan = ContentScan(wheel.wheel, facts, binaries.keys(), hashes=hashes)
+
+    def findings(self) -> list[Finding]:
+        return findings_of(self._problems)
+
+    def notes(self) -> Iterator[str]:
+        """Say what PyPI refuses although the author may well have chosen it."""
+        wheel = self._distribution.wheel
+        yield from tags.notes(wheel.tags)
+        if wheel.version.local:
+            yield f"PyPI refuses a local version (+{wheel.version.local})"
+
+    @cached_property
+    def _scanned(self) -> Scanned:
+        return self._scan.result()
+
+    @cached_property
+    def _problems(self) -> list[Problem]:
+        wheel = self._distribution.wheel
+        found = [
+            *container.problems(wheel.archive),
+            *paths.problems(self._distribution),
+            *tags.problems(wheel.tags),
+            *pypi_metadata.problems(wheel),
+        ]
+        # The scan reports a file of .dist-info that cannot be read.
+        with suppress(DamagedMemberError):
+            found += dist_info.problems(wheel)
+        found += self._scanned.problems
+        if pypi_metadata.is_private(wheel):
+            return [problem for problem in found if problem.kind is not Kind.UPLOAD_REFUSED]
+        return found
