@@ -26,7 +26,9 @@ def settings(platform, text):
 
 def flags_of(template):
     """What wheelcheck makes of a command once cibuildwheel has filled it in."""
-    words = shlex.split(template.format(wheel="app.whl", dest_dir="out", delocate_archs="x86_64,arm64"))
+    words = shlex.split(
+        template.format(wheel="app.whl", dest_dir="out", delocate_archs="x86_64,arm64", package="my pkg")
+    )
     name, *arguments = words[words.index("wheelcheck") + 1 :]
     return name, root_command.get_command(None, name).make_context(name, arguments).params
 
@@ -38,10 +40,12 @@ def test_the_cibuildwheel_recipes_lose_nothing(platform):
     (audit,) = (one for one in configured if one.audit_command != default.audit_command)
     assert audit.audit_requires == [*default.audit_requires, "WHEELCHECK"]
     assert audit.audit_command[:-1] == default.audit_command and flags_of(audit.audit_command[-1])[0] == "audit"
+    assert flags_of(audit.audit_command[-1])[1]["project"] == "my pkg"
     repairs = [flags_of(one.repair_command) for one in configured if one.repair_command != default.repair_command]
     assert repairs
     for name, flags in repairs:
         assert (name, flags["targets"], flags["wheel_dir"]) == ("repair", ("app.whl",), "out")
+        assert flags["project"] == "my pkg"
         assert bool(flags["require_archs"]) == ("--require-archs" in default.repair_command)
 
 
@@ -53,12 +57,15 @@ def test_the_action_in_a_container(project, tmp_path):
     python.write_text(
         f'#!/bin/sh\n[ "$LD_LIBRARY_PATH" = "{python.parents[1]}/lib:/own" ] || exit 127\n'
         f'[ "$3" = pip ] || exec "{sys.executable}" "$@"\n'
+        'echo "$PIP_CONSTRAINT,$PIP_NO_DEPS,$PIP_NO_INDEX $*" > pip.log\n'
     )
     python.chmod(0o755)
     # Enough for worker processes to start.
     for minor in range(8, 18):
         project.wheel(app(core_dll=core()), tag=f"cp3{minor}-cp3{minor}-win_amd64", requires=["base"])
     project.dependency({})
+    project.dependency({}, version="2.0")
+    Path("pins.txt").write_text("base<2")
     script = textwrap.dedent(re.split(r"run: \|\n", (ROOT / "action.yml").read_text())[1])
     variables = {
         **dict.fromkeys(("PYTHON", "SET_UP"), str(python)),
@@ -67,8 +74,19 @@ def test_the_action_in_a_container(project, tmp_path):
         "LD_LIBRARY_PATH": "/own",
         "GITHUB_STEP_SUMMARY": "summary.md",
         "WHEELS": "dist\n",
+        "PIP_CONSTRAINT": "pins.txt",
+        "PIP_NO_DEPS": "1",
         "ARGS": "-f deps --expect 'cp312-win_amd64 cp312-win32'",
     }
     done = subprocess.run(["bash", "-ec", script], env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
     assert "::error title=missing-wheel" in done.stdout and "| **MISSING** |" in Path("summary.md").read_text()
+    # The job's constraint holds for the audit, and not for the installation.
+    assert "audited with base 1.0" in done.stdout
+    assert re.fullmatch(r"/dev/null,,1 .*\[native\]\n", Path("pip.log").read_text())
+
+
+def test_every_step_is_pinned_to_a_commit():
+    for file in ("action.yml", ".github/workflows/test.yml"):
+        used = re.findall(r"uses: (\S+)", (ROOT / file).read_text())
+        assert used and all(name == "./" or re.search(r"@[0-9a-f]{40}$", name) for name in used)

@@ -17,17 +17,20 @@ jobs:
         python: ["3.11", "3.13"]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: ${{ matrix.python }}
       - if: runner.os == 'Linux'
-        uses: mamba-org/setup-micromamba@v2
+        uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
       - if: runner.os == 'Linux'
         run: bash .ci/run
       - if: runner.os != 'Linux'
         run: python dev.py pytest
-      - uses: ./
+      # actionlint does not know the `$/` that zizmor prefers. The checkout above is the code under test.
+      - uses: ./ # zizmor: ignore[self-repository]
         with:
           wheels: sample_wheels/dist/sound-*.whl
 
@@ -36,7 +39,9 @@ jobs:
     container: ubuntu:24.04
     steps:
       - run: apt-get update && apt-get install -y ca-certificates libsqlite3-0
-      - uses: actions/checkout@v4
-      - uses: ./
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./ # zizmor: ignore[self-repository]
         with:
           wheels: sample_wheels/dist/sound-*.whl

@@ -17,7 +17,7 @@ def command(action: str, cache_dir: str | None) -> None:
 
     WHEELCHECK_CACHE_LIMIT sets the limit, and WHEELCHECK_CACHE_DIR or XDG_CACHE_HOME the place.
     """
-    folder = cache_dir or config.load(None).get("cache_dir")
+    folder = cache_dir or config.load().values.get("cache_dir")
     cache = Cache(Path(folder) if folder else None)
     if action == "dir":
         click.echo(cache.root)

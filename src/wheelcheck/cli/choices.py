@@ -22,7 +22,10 @@ class Choices:
         context = click.get_current_context()
         self._given = {k: v for k, v in flags.items() if context.get_parameter_source(k) is not ParameterSource.DEFAULT}
         self._repairs = "exclude" in flags
-        self._configured = config.load(flags["config"])
+        self.config_file, self._configured = config.load(flags["config"], flags.get("project"))
+        # The pyproject.toml of --config names the project's indexes too.
+        if flags["config"] and self.config_file and self.config_file.name == "pyproject.toml":
+            self._configured.setdefault("project", str(self.config_file.parent))
 
     def contradictions(self, cls: type[Options]) -> Iterator[tuple[str, str]]:
         """Each setting that wins, with the flag that it leaves without effect."""

@@ -11,7 +11,7 @@ from wheelcheck.options import Environment, Policy
 from wheelcheck.options.table import Option, Options, Shape, key_of, options_of
 
 C = TypeVar("C", bound=click.Command)
-_OF_THE_MACHINE = ("assume", "python_version", "cache_dir", "no_cache")
+_OF_THE_MACHINE = ("project", "assume", "python_version", "cache_dir", "no_cache")
 _PROMISES = ("gpu", "expect", "max_size")
 
 
