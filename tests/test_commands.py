@@ -287,11 +287,11 @@ def test_diff(project, cli):
     done = cli("diff", "-f", "deps", "old", "new")
     assert done.status == 1
     for line in (
-        "~ requirement base: >=0.1 -> >=1",
-        "+ requirement more",
-        "+ library msvcp140.dll",
+        "changed requirement base: >=0.1 -> >=1",
+        "new requirement more",
+        "new library msvcp140.dll",
         "int gone(void)",
-        "- platform win32",
+        "removed platform win32",
     ):
         assert line in done.out
     assert "error[needs-redistributable]" in done.out and "error[missing-library]" not in done.out

@@ -42,9 +42,11 @@ def test_the_python_example(capsys):
 
 
 def test_the_configuration_example():
-    (example,) = (block for block in blocks("toml") if "[tool.wheelcheck]" in block)
-    Path("pyproject.toml").write_text(example)
-    assert config.load(None)["add_path"] == ["build/bin"]
+    loaded = []
+    for example in (block for block in blocks("toml") if "[tool.wheelcheck]" in block):
+        Path("pyproject.toml").write_text(example)
+        loaded.append(config.load().values)
+    assert ["build/bin"] in [values.get("add_path") for values in loaded]
 
 
 def test_the_findings_page_is_current():

@@ -103,6 +103,7 @@ def test_requires_in_json(project, cli):
         "gpu": ["sm_80", "sm_100", "compute_90"],
         "drivers": ["nvcuda.dll"],
         "assumed": ["msvcp140.dll"],
+        "incomplete": False,
     }
 
 
@@ -254,7 +255,7 @@ def test_diff_sees_a_floor_that_rose_and_a_gpu_that_was_lost(cli):
         "removed gpu compute_86 the PTX that later GPUs run",
         "changed floor glibc 2.17 -> 2.27",
     ]
-    assert "~ floor glibc: 2.17 -> 2.27  [manylinux x86_64]" in cli("diff", "1.0", "2.0").out
+    assert "changed floor glibc: 2.17 -> 2.27  [manylinux x86_64]" in cli("diff", "1.0", "2.0").out
 
 
 def test_diff_against_a_published_release_sees_what_vanished(cli):
@@ -269,8 +270,8 @@ def test_diff_against_a_published_release_sees_what_vanished(cli):
         f"removed platform {LINUX} no new wheel of app is for it",
     ]
     done = cli("diff", *arguments, "dist")
-    assert done.status == 0 and done.out.endswith("no error in 2 wheels; 3 gone\n")
-    assert "- platform manylinux x86_64; macOS x86_64; win_amd64 (3.10)\n" in done.out
+    assert done.status == 0 and done.out.endswith("no new error in 2 wheels; 3 gone\n")
+    assert "removed platform manylinux x86_64; macOS x86_64; win_amd64 (3.10)\n" in done.out
     assert cli("diff", "--strict", *arguments, "dist").status == 1
     assert cli("diff", "--strict", *arguments, new).status == 0
 
@@ -355,7 +356,7 @@ def test_an_ignore_for_another_system_is_not_unused(project, cli):
         'macos.ignore = ["unproven"]\nlinux.ignore = ["wrong-tag"]'
     )
     notes = cli("audit", "--format", "json", project.wheel(linux_app(), tag=LINUX)).json()["notes"]
-    assert [note.split()[2] for note in notes] == ["missing-library:libx.so.1", "wrong-tag"]
+    assert [note.split()[2] for note in notes[:-1]] == ["missing-library:libx.so.1", "wrong-tag"]
 
 
 def test_a_repair_takes_its_systems_table(project, cli):

@@ -2,6 +2,7 @@
 
 import base64
 import importlib.util
+import os
 from pathlib import Path
 
 import pytest
@@ -115,6 +116,14 @@ def test_a_member_has_its_workspaces_sources(indexes):
     write({"pyproject.toml": root, "packages/app/pyproject.toml": PROJECT, "other/pyproject.toml": PROJECT}, indexes)
     assert taken(audit(project="packages/app")) == "1.0"
     assert taken(audit(project="other")) == "2.0"
+
+
+@pytest.mark.skipif(os.name == "nt" or os.geteuid() != 0, reason="only root can give a file away")
+def test_another_users_file_further_up_is_refused(indexes):
+    write({"uv.toml": bare(PRIVATE), "app/pyproject.toml": PROJECT}, indexes)
+    os.chown("uv.toml", 12345, 12345)
+    assert "belongs to another user" in taken(audit(project="app"))
+    assert indexes[0].requests == []
 
 
 def test_a_source_for_an_extra(indexes):

@@ -90,6 +90,8 @@ class Requires:
     drivers: tuple[str, ...] = ()
     assumed: tuple[str, ...] = ()
     """The other libraries that only `assume` supplies."""
+    incomplete: bool = False
+    """Whether a library is missing, so that the floors may rise once it is vendored."""
 
     @property
     def system(self) -> str | None:
@@ -118,6 +120,25 @@ class Remedy:
     mend: Mend | None = None
     flags: tuple[str, ...] = ()
     """What the repair needs to be told."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """What the findings of one cause share. Those with equal groups are reported as one."""
+
+    summary: str
+    """What the first finding's message says of the others."""
+    detail: object = None
+    """What tells this group from others with the same summary."""
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """A further place where a finding's cause shows."""
+
+    binary: str | None
+    library: str | None
+    symbols: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,6 +173,9 @@ class Finding:
     """Of a finding about the whole run: the wheel that it lacks."""
     slices: tuple[str, ...] = ()
     """Of a universal2 wheel: the architectures that have the fault."""
+    group: Group | None = None
+    also: tuple[Occurrence, ...] = ()
+    """The other binaries or libraries that have the same cause, and get no finding of their own."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +187,8 @@ class Package:
     file: str
     origin: str = ""
     """The folder or URL that `file` came from, without credentials."""
+    supplies_libraries: bool = False
+    """Whether the target links to one of its libraries, or opens one."""
 
     @property
     def pure(self) -> bool:
@@ -227,7 +253,7 @@ class Change:
     """A difference between two releases."""
 
     kind: str
-    """"library", "requirement", "floor", "gpu", "export", "finding" or "platform"."""
+    """"library", "requirement", "module", "floor", "gpu", "export", "finding" or "platform"."""
     change: str
     """"added", "removed" or "changed"."""
     subject: str

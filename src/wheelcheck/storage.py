@@ -30,6 +30,13 @@ def read_text(path: Path) -> str:
         raise InputError(path, describe(error)) from None
 
 
+def short_path(path: Path) -> str:
+    """Names a file for a report: from the working folder if it lies below that, and else in full."""
+    if path.is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
+    return str(path)
+
+
 def check_owner(path: Path, project: Path, advice: str) -> None:
     """Refuse a settings file that a search upwards from the folder `project` found, if a stranger owns it.
 

@@ -102,8 +102,7 @@ def audit_wheel(
         report = TargetReport(path=path, ok=True, findings=tuple(findings), requires=Requires(), notes=tuple(notes))
         return gated(gate, wheel.name, report)
     report = conclude(gate, path, machines, findings, traces)
-    gaps, gap_notes = gaps_of(traces)
-    report = replace(report, notes=tuple(dict.fromkeys((*notes, *gap_notes))), gaps=gaps)
+    report = replace(report, notes=tuple(dict.fromkeys(notes)), gaps=gaps_of(traces))
     if graph:
         from wheelcheck.checks.graph import graph_of
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import site
 import sys
@@ -16,6 +17,7 @@ from packaging.utils import canonicalize_name
 from wheelcheck.binary.base import Binary
 from wheelcheck.checks.graph import graph_of
 from wheelcheck.checks.shared_causes import each_cause_once
+from wheelcheck.checks.user_advice import UserAdvice
 from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.verdicts import conclude
@@ -44,10 +46,13 @@ def doctor(
     progress: Progress | None = None,
     graph: bool = False,
 ) -> Report:
-    """Examine an installed environment (by default the running one), a folder, or one library or program.
+    """Examine an installed environment, a folder, or one library or program.
 
+    The default is the active environment, or else the running one.
     With `imports`, only those modules are followed. Nothing is imported for real.
     """
+    if path is None:
+        path = _active_environment()
     place = Path(path) if path is not None else Path(sys.prefix)
     if not place.exists():
         raise InputError(place, "no such file or folder")
@@ -76,6 +81,7 @@ def doctor(
             examination = resources.examine(setup, only=modules)
             # A fault inside another distribution is in that one's report.
             findings = [f for f in examination.findings if modules or f.owner is None or f.severity == "error"]
+            findings = UserAdvice(installation, examination.machine).reworded(findings)
             report = conclude(gate, str(subject), [examination.machine], findings, [examination.trace])
             involved = {name for finding in report.findings for name in finding.involves}
             shown = tuple(package for package in report.environment if canonicalize_name(package.name) in involved)
@@ -86,6 +92,19 @@ def doctor(
             f"{place}: {counted(len(reports), 'distribution')} with native code, checked against {seen}",
         )
         return Report(tuple(each_cause_once(reports)), (*notes, *gate.unused()))
+
+
+def _active_environment() -> str | None:
+    """Returns the activated environment, unless wheelcheck runs in it. pipx and `uv tool` give it one of its own."""
+    active = os.environ.get("VIRTUAL_ENV")
+    # conda activates its base environment in every shell, so that one says nothing of where the user works.
+    if not active and os.environ.get("CONDA_DEFAULT_ENV") != "base":
+        active = os.environ.get("CONDA_PREFIX")
+    if not active or os.path.realpath(active) == os.path.realpath(sys.prefix):
+        return None
+    if not os.path.isdir(active):
+        raise InputError(active, "is the active environment, and does not exist; name the one to examine")
+    return active
 
 
 def _is_site(folder: Path) -> bool:

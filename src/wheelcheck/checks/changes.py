@@ -1,4 +1,4 @@
-"""How two wheels differ: in floors, GPUs, requirements, libraries and exports."""
+"""How two wheels differ: in floors, GPUs, requirements, modules, libraries and exports."""
 
 from __future__ import annotations
 
@@ -48,6 +48,8 @@ def changes_between(old: Side, new: Side) -> Iterator[Change]:
     yield from _tags(old, new)
     yield from _gpus(was.gpu, now.gpu)
     yield from _compare("requirement", _requirements(old.wheel), _requirements(new.wheel))
+    for module in sorted(old.wheel.top_level_modules - new.wheel.top_level_modules):
+        yield Change("module", "removed", module, "it can no longer be imported")
     yield from _libraries(old, new)
     for before, after in _on_the_same_machine(old, new):
         yield from _removed_exports(before, after)

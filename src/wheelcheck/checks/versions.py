@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -15,9 +18,16 @@ from wheelcheck.machine.machine import binaries_of
 from wheelcheck.model import Finding
 from wheelcheck.quantities import sized
 from wheelcheck.rules import Examination
+from wheelcheck.systems.names import leaf
 from wheelcheck.wheelfile.zip_format import Member
 
-_Errors = dict[object, Finding]
+
+class _Trial(NamedTuple):
+    """What the audit gives with one version of a dependency."""
+
+    errors: dict[object, Finding]
+    files: frozenset[str]
+    """The names of the binaries that this version ships."""
 
 
 def across_versions(
@@ -26,13 +36,13 @@ def across_versions(
     """`findings` and the errors that other allowed versions bring, with the specifier that avoids them."""
     results = {_key(finding): finding for finding in findings}
     for supplier in _suppliers(base):
-        results |= _varying(supplier.name, _errors_by_version(resources, batch, base, supplier, notes))
+        results |= _varying(supplier.name, _try_versions(resources, batch, base, supplier, notes))
     return list(results.values())
 
 
-def _errors_by_version(
+def _try_versions(
     resources: Resources, batch: Batch, base: Examination, supplier: Distribution, notes: list[str]
-) -> dict[Version, _Errors]:
+) -> dict[Version, _Trial]:
     machine, name = base.machine, supplier.name
     allowed = [c.version for c in resources.resolver.versions(machine.subject, machine.target, batch.wheels, name)]
     versions = allowed[: resources.options.max_versions]
@@ -42,27 +52,37 @@ def _errors_by_version(
     if len(versions) < 2:
         return {}
     resources.progress.say(f"trying {len(versions)} versions of {name}; {_cost(supplier, base, len(versions) - 1)}")
-    errors: dict[Version, _Errors] = {}
+    trials: dict[Version, _Trial] = {}
     for version in versions:
         setup = resources.setup(machine.subject, machine.target, batch.wheels, pin=(name, version))
         if any(not need.has_source and need not in machine.setup.unresolved for need in setup.unresolved):
             notes.append(f"{name} {version} cannot be installed with the other requirements, and was not tried")
-        else:
-            errors[version] = {_key(f): f for f in resources.examine(setup).findings if f.severity == "error"}
-    return errors
+            continue
+        errors = {_key(f): f for f in resources.examine(setup).findings if f.severity == "error"}
+        files: set[str] = set()
+        for dependency in setup.dependencies:
+            if dependency.name == name:
+                files.update(file.basename for file in binaries_of(dependency, machine.target.platform))
+        trials[version] = _Trial(errors, frozenset(files))
+    return trials
 
 
-def _varying(name: str, errors: dict[Version, _Errors]) -> Iterator[tuple[object, Finding]]:
-    """An error that every version has says nothing about which to choose."""
-    constant = set.intersection(*map(set, errors.values())) if errors else set()
-    working = sorted(version for version, found in errors.items() if constant.issuperset(found))
-    for key, finding in {k: f for found in reversed(errors.values()) for k, f in found.items()}.items():
-        if key not in constant:
-            failing = sorted(version for version in errors if key in errors[version])
-            lists = (("fails with", failing), ("works with", working))
-            rows = ((label, f"{name} {', '.join(map(str, versions))}") for label, versions in lists if versions)
-            hint = f"require {name}{_specifier(sorted(errors), set(working))}" if working else finding.hint
-            yield key, replace(finding, hint=hint, details=(*finding.details, *rows))
+def _varying(name: str, trials: dict[Version, _Trial]) -> Iterator[tuple[object, Finding]]:
+    """Yields the errors that only some versions have. One that all have says nothing about which to choose."""
+    errors: dict[object, Finding] = {}
+    for trial in reversed(trials.values()):
+        errors |= trial.errors
+    varying = [key for key in errors if any(key not in trial.errors for trial in trials.values())]
+    working = sorted(version for version, trial in trials.items() if trial.errors.keys().isdisjoint(varying))
+    for key in varying:
+        finding = errors[key]
+        failing = sorted(version for version, trial in trials.items() if key in trial.errors)
+        rows = [("fails with", f"{name} {', '.join(map(str, failing))}")]
+        hint = finding.hint
+        if working:
+            rows.append(("works with", f"{name} {', '.join(map(str, working))}"))
+            hint = f"require {name}{_specifier(trials, working)}"
+        yield key, replace(finding, hint=hint, details=(*finding.details, *rows))
 
 
 def _key(finding: Finding) -> object:
@@ -90,8 +110,38 @@ def _cost(supplier: Distribution, base: Examination, others: int) -> str:
     return f"this may download about {sized(each * others)}"
 
 
-def _specifier(tried: list[Version], working: set[Version]) -> str:
-    low, high = min(working), max(working)
-    ceiling = [f"<{version.public}" for version in tried if version > high][:1]
-    holes = (f"!={version}" for version in tried if low < version < high and version not in working)
-    return ",".join((f">={low.public}", *ceiling, *holes))
+def _specifier(trials: dict[Version, _Trial], working: list[Version]) -> str:
+    """Words the range that holds the working versions, and none that is known or bound to fail."""
+    tried = sorted(trials)
+    low, high = working[0], working[-1]
+    clauses = [f">={low.public}"]
+    later = [version for version in tried if version > high]
+    earlier = [version for version in tried if version < low]
+    if later:
+        clauses.append(f"<{later[0].public}")
+    elif earlier and _has_renamed_library(trials[earlier[-1]]):
+        clauses.append(f"<{_next_break(earlier[-1], low, high)}")
+    clauses += [f"!={version}" for version in tried if low < version < high and version not in working]
+    return ",".join(clauses)
+
+
+def _has_renamed_library(trial: _Trial) -> bool:
+    """Tells whether a version fails because its library has another number in its name, as libarrow.so.2600 has."""
+    shipped = {re.sub(r"[\d.]+", "", name).lower() for name in trial.files}
+    for error in trial.errors.values():
+        wanted = leaf(error.library or "")
+        if error.code == "missing-library" and re.sub(r"[\d.]+", "", wanted).lower() in shipped:
+            return True
+    return False
+
+
+def _next_break(failing: Version, low: Version, high: Version) -> str:
+    """Foresees the next renaming by the last: a break from 26.0 to 27.0 gives 28, and from 2.6 to 2.7 gives 2.8."""
+    shared = 0
+    for old, new in zip_longest(failing.release, low.release, fillvalue=0):
+        if old != new:
+            break
+        shared += 1
+    numbers = [*high.release, *[0] * (shared + 1)][: shared + 1]
+    numbers[-1] += 1
+    return ".".join(map(str, numbers))

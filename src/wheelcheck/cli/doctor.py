@@ -17,8 +17,8 @@ from wheelcheck.report import FORMATS
 def command(path: str | None, imports: tuple[str, ...], **given: Any) -> int:
     """Why does it fail in this installed environment, folder or DLL?
 
-    PATH is a venv, a user site, a conda environment, a folder or one library. The default is the environment that
-    wheelcheck runs in. Nothing is imported for real.
+    PATH is a venv, a user site, a conda environment, a folder or one library. The default is the active
+    environment, or else the one that wheelcheck runs in. Nothing is imported for real.
     """
     with Invocation(given) as run:
         report = doctor(path, imports, run.environment, run.policy, progress=run.progress, graph=run.format == "html")

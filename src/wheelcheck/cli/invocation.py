@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -16,9 +17,10 @@ from wheelcheck.model import Report
 from wheelcheck.options import Environment, Policy
 from wheelcheck.options.table import Options
 from wheelcheck.report import render
-from wheelcheck.storage import check_output, write_output
+from wheelcheck.storage import check_output, short_path, write_output
 
 T = TypeVar("T", bound=Options)
+_NARROWEST = 40
 
 
 class Invocation:
@@ -52,10 +54,15 @@ class Invocation:
     def deliver(self, report: Report, rendered: str | None = None) -> int:
         """Print or write the report. Returns the exit code."""
         self.progress.close()
+        if self._choices.config_file:
+            note = f"the configuration was read from {short_path(self._choices.config_file)}"
+            report = replace(report, notes=(*report.notes, note))
+            if rendered is not None:
+                self.progress.say(note)
         if rendered is None and self.format == "text":
             from wheelcheck.report import text
 
-            rendered = text.render(report, colour=self.colour, verbosity=self.verbosity)
+            rendered = text.render(report, colour=self.colour, verbosity=self.verbosity, width=self._width(report))
         rendered = render(report, self.format) if rendered is None else rendered
         if self._output:
             write_output(self._output, rendered.encode("utf-8", "backslashreplace"))
@@ -70,6 +77,16 @@ class Invocation:
         if self._summary:
             self._add_to_summary(render(report, "markdown"))
         return report.exit_code
+
+    def _width(self, report: Report) -> int | None:
+        """Returns the width to wrap a `diff` at. Files and pipes get whole lines, so that they can be searched."""
+        is_diff = any(target.changes is not None for target in report.targets)
+        has_a_width = sys.stdout.isatty() or "COLUMNS" in os.environ
+        if not is_diff or self._output or not has_a_width:
+            return None
+        import shutil
+
+        return max(shutil.get_terminal_size().columns, _NARROWEST)
 
     def _add_to_summary(self, text: str) -> None:
         try:

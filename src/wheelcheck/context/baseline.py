@@ -50,8 +50,11 @@ class Baseline:
         return baseline
 
     def add(self, project: str, row: dict[str, Any]) -> None:
-        key = canonicalize_name(project), *identity(row["code"], row.get("library"), row.get("binary"))
-        self._known.setdefault(key, []).append((row["severity"], frozenset(row.get("symbols") or ())))
+        """Adds a finding as the JSON report has it, with the others that were merged into it."""
+        for place in (row, *row.get("also", ())):
+            key = canonicalize_name(project), *identity(row["code"], place.get("library"), place.get("binary"))
+            symbols = frozenset(place.get("symbols") or ())
+            self._known.setdefault(key, []).append((row["severity"], symbols))
 
     def covers(self, project: str, finding: Finding) -> bool:
         """A warning that has become an error is new, and so is another missing symbol."""

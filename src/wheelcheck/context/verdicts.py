@@ -12,11 +12,12 @@ from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import native_files
 from wheelcheck.errors import InputError, WheelcheckError, internal_error
-from wheelcheck.loader.trace import Trace
+from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import Distribution, File, WheelDistribution
 from wheelcheck.machine.machine import Machine, binaries_of
 from wheelcheck.model import Finding, Package, Report, TargetReport
 from wheelcheck.quantities import counted
+from wheelcheck.rules.repeats import merge_repeats
 from wheelcheck.rules.requires import requires_of
 from wheelcheck.target.target import Target, targets_for
 
@@ -58,18 +59,35 @@ def conclude(
 ) -> TargetReport:
     """The report on one target, after the policy has had its say."""
     installed = {d.filename: d for machine in machines for d in machine.setup.dependencies if d.version}
+    suppliers = _suppliers(machines[0].subject, traces)
+    environment = []
+    for dependency in installed.values():
+        name, supplies = dependency.metadata.name or dependency.name, dependency.name in suppliers
+        environment.append(Package(name, dependency.version, dependency.filename, dependency.origin, supplies))
     report = TargetReport(
         path=path,
         ok=True,
         findings=tuple(_attributed(finding, machines[0].subject) for finding in findings),
         requires=requires_of(machines, traces) if traces else None,
-        environment=tuple(
-            Package(d.metadata.name or d.name, d.version, d.filename, d.origin) for d in installed.values()
-        ),
+        environment=tuple(environment),
         machine=" and ".join(describe_target(machine.target) for machine in machines),
         systems=tuple(dict.fromkeys(machine.target.platform.name for machine in machines)),
     )
     return gated(gate, machines[0].subject.name, report)
+
+
+def _suppliers(subject: Distribution, traces: Sequence[Trace]) -> set[str]:
+    """Names the distributions whose libraries the subject links to, or opens by itself."""
+    names = set()
+    for trace in traces:
+        for load in trace.loads:
+            needs = [(link.importer, link.provider) for link in load.links]
+            if load.request.how is How.LIBRARY and load.request.caller and load.root:
+                needs.append((load.request.caller, load.root))
+            for user, library in needs:
+                if user.owner.name == subject.name and isinstance(library, File):
+                    names.add(library.owner.name)
+    return names
 
 
 def _attributed(finding: Finding, subject: Distribution) -> Finding:
@@ -81,7 +99,7 @@ def _attributed(finding: Finding, subject: Distribution) -> Finding:
 
 def gated(gate: Gate, project: str, report: TargetReport) -> TargetReport:
     kept, suppressed = gate.filter(project, report.findings, report.systems)
-    return replace(report, ok=gate.passes(kept, report.systems), findings=kept, suppressed=suppressed)
+    return replace(report, ok=gate.passes(kept, report.systems), findings=merge_repeats(kept), suppressed=suppressed)
 
 
 def describe_target(target: Target) -> str:

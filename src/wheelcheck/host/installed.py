@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -48,6 +49,21 @@ class InstalledDistribution(Distribution):
             lines = parse_headers(_read(self._dist_info / "WHEEL")).get("tag", [])
             return frozenset(tag for line in lines for tag in parse_tag(line))
         return frozenset()
+
+    @property
+    def installer(self) -> str:
+        """The tool that installed it, such as "pip" or "conda". It is empty if none has left its name."""
+        with suppress(InputError):
+            return _read(self._dist_info / "INSTALLER").decode("utf-8", "replace").strip()
+        return ""
+
+    @property
+    def direct_url(self) -> str | None:
+        """Where it was installed from, without credentials, if that was not an index (PEP 610)."""
+        with suppress(InputError, ValueError, LookupError, TypeError):
+            url = json.loads(_read(self._dist_info / "direct_url.json"))["url"]
+            return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
+        return None
 
     @cached_property
     def files(self) -> list[File]:  # type: ignore[override]

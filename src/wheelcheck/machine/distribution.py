@@ -112,6 +112,16 @@ class Distribution:
         return [file for file in self.files if file.scheme == "site" and file.name[-3:].lower() == ".py"]
 
     @cached_property
+    def top_level_modules(self) -> set[str]:
+        """The modules and packages that it puts into site-packages."""
+        names = set()
+        for file in self.files:
+            if file.scheme == "site" and file.relative.endswith((".py", ".so", ".pyd")):
+                top, slash, _ = file.relative.partition("/")
+                names.add(top if slash else top.partition(".")[0])
+        return {name for name in names if name.isidentifier()}
+
+    @cached_property
     def native_candidates(self) -> dict[File, str | None]:
         """What is named as a binary of any system; and, with its format, what has another name and starts as one."""
         files = sorted(

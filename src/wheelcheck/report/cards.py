@@ -10,6 +10,7 @@ from wheelcheck.model import Finding
 from wheelcheck.quantities import counted, some_of
 
 IN_DEPENDENCIES = "Inside dependencies, and no fault of these wheels' own files:"
+_LISTS = ("searched", "also")
 
 
 class Card(NamedTuple):
@@ -41,9 +42,14 @@ def rows(finding: Finding, *, brief: bool = False) -> Iterator[tuple[str, str]]:
         lines.append(("affects", f"{counted(len(finding.affects), 'binary')}: {some_of(finding.affects)}"))
     if finding.owner:
         lines.append(("owner", f"the fault lies inside {finding.owner}"))
+    previous = None
     for label, text in (*lines, ("fix", finding.hint)):
-        for number, line in enumerate(text.split("\n") if label == "searched" else [text]):
-            yield "" if number else label, line
+        for line in text.split("\n") if label in _LISTS else [text]:
+            if label in _LISTS and label == previous:
+                yield "", line
+            else:
+                yield label, line
+            previous = label
 
 
 def card_for(finding: Finding) -> Card:

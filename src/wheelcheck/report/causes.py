@@ -47,14 +47,16 @@ class Release(NamedTuple):
         for wheel in self.wheels:
             for change in wheel.changes or ():
                 if (change.kind, change.change) != ("finding", "added"):
-                    alike.setdefault(key := _change_likeness(change), []).append(change)
+                    key = _change_likeness(change, wheel)
+                    alike.setdefault(key, []).append(change)
                     having.append((key, wheel))
         return [(alike[key], wheels) for key, wheels in _shared(having).items()]
 
 
-def _change_likeness(change: Change) -> Hashable:
+def _change_likeness(change: Change, wheel: TargetReport) -> Hashable:
     if change.kind == "export":
-        return change.kind, _stem(change.subject)
+        # Each system has a file of its own, under a name of its own.
+        return change.kind, _stem(change.subject), wheel.systems
     return (change.kind, change.change) if change.kind == "platform" else change
 
 

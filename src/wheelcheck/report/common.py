@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from packaging.utils import canonicalize_name
 
-from wheelcheck.model import Change, Run, TargetReport
+from wheelcheck.model import Change, Package, Run, TargetReport
 from wheelcheck.quantities import some_of
 
 # Control characters, and those that reorder or hide text.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]"
-_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_CHANGES = {"added": "new", "removed": "removed", "changed": "changed"}
+_OF_A_FINDING = {"added": "new", "removed": "fixed"}
 
 
 def printable(text: str) -> str:
@@ -37,17 +38,36 @@ def standing(target: TargetReport) -> str:
 
 
 def company(target: TargetReport) -> str:
-    """Such as "with torch 2.7.0, numpy 2.5.5 and 9 more": those that a finding names come first."""
+    """Names the dependencies, as in "with torch 2.7.0, numpy 2.5.5 and 9 more".
+
+    Those that supply libraries come first, then those that a finding names, and then the others with native code.
+    """
     named = {name for finding in target.findings for name in finding.involves}
-    packages = sorted(target.environment, key=lambda p: (canonicalize_name(p.name) not in named, p.pure))
-    names = [f"{package.name} {package.version}" for package in packages]
-    return f"with {some_of(names, 2 if names[3:] else 3)}" if names else ""
+    blamed_suppliers = {finding.involves[0] for finding in target.findings if finding.provider and finding.involves}
+
+    def rank(package: Package) -> tuple[bool, bool, bool]:
+        name = canonicalize_name(package.name)
+        supplies = package.supplies_libraries or name in blamed_suppliers
+        return not supplies, name not in named, package.pure
+
+    names = [f"{package.name} {package.version}" for package in sorted(target.environment, key=rank)]
+    if not names:
+        return ""
+    # "and 1 more" would be no shorter than the name.
+    shown = 2 if len(names) > 3 else 3
+    return f"with {some_of(names, shown)}"
 
 
 def change_lines(change: Change) -> Iterator[str]:
     from wheelcheck.binary.symbols import demangle
 
-    yield f"{_SIGNS[change.change]} {change.kind} {change.subject}" + (f": {change.detail}" if change.detail else "")
+    if change.kind == "finding":
+        line = f"{_OF_A_FINDING[change.change]} {change.subject}"
+    else:
+        line = f"{_CHANGES[change.change]} {change.kind} {change.subject}"
+    if change.detail:
+        line += f": {change.detail}"
+    yield line
     yield from (f"    {demangle(symbol)}" for symbol in change.symbols)
 
 

@@ -10,7 +10,7 @@ from wheelcheck.model import Finding, Report, Requires, TargetReport
 from wheelcheck.version import __version__
 
 SCHEMA = 1
-_FOR_PYTHON_ALONE = ("remedy", "involves", "systems", "build", "floors", "slices")
+_FOR_PYTHON_ALONE = ("remedy", "involves", "systems", "build", "floors", "slices", "group")
 
 
 def dumps(document: object) -> str:

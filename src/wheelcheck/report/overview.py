@@ -14,7 +14,7 @@ from wheelcheck.report.causes import Release, ReleaseCause, Wheels, causes_of, i
 from wheelcheck.report.common import change_lines
 from wheelcheck.report.grid import Grid, grid_of, which
 
-_KINDS_OF_CHANGE = ("platform", "floor", "gpu", "requirement", "library", "export", "finding")
+_KINDS_OF_CHANGE = ("platform", "floor", "gpu", "requirement", "module", "library", "export", "finding")
 
 
 class Overview(NamedTuple):
@@ -61,15 +61,32 @@ def _change(alike: Sequence[Change], wheels: str) -> str:
     if first.kind == "export":
         most = max(len(change.symbols) for change in alike)
         detail = "up to " * any(len(change.symbols) < most for change in alike) + counted(most, "symbol")
-        first = replace(first, detail=f"{detail}, such as {demangle(first.symbols[0])}")
+        subject = _pattern([change.subject for change in alike])
+        first = replace(first, subject=subject, detail=f"{detail}, such as {demangle(first.symbols[0])}")
     return f"{next(change_lines(first))}  [{wheels}]"
 
 
+def _pattern(names: list[str]) -> str:
+    """Stands for the names that one file has in several wheels, with a star where its hash or Python differs."""
+    if len(set(names)) == 1:
+        return names[0]
+    start = _common_start(names)
+    end = _common_start([name.removeprefix(start)[::-1] for name in names])[::-1]
+    return f"{start}*{end}"
+
+
+def _common_start(names: list[str]) -> str:
+    start = names[0]
+    while not all(name.startswith(start) for name in names):
+        start = start[:-1]
+    return start
+
+
 def _company(release: Release) -> Iterator[str]:
-    """Such as "audited with numpy 2.2.6/2.5.5". Those with native code come first."""
+    """Such as "audited with numpy 2.2.6/2.5.5". Those that supply libraries come first, then native ones."""
     versions: dict[str, dict[str, None]] = {}
     packages = (package for wheel in release.wheels for package in wheel.environment)
-    for package in sorted(packages, key=lambda package: package.pure):
+    for package in sorted(packages, key=lambda package: (not package.supplies_libraries, package.pure)):
         versions.setdefault(package.name, {})[package.version] = None
     if named := [f"{name} {'/'.join(found)}" for name, found in versions.items()]:
         yield f"audited with {some_of(named)}"

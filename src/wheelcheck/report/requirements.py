@@ -17,8 +17,11 @@ def needs(all_requires: Sequence[Requires]) -> str:
     gpu = sorted({GpuCode.parse(name) for requires in all_requires for name in requires.gpu})
     libraries = sorted({name for requires in all_requires for name in (*requires.drivers, *requires.assumed)})
     more = f"{len(libraries) - _MAX_NAMES} more" if libraries[_MAX_NAMES:] else ""
+    systems = [_span(list(alike)) for _, alike in groupby(floors, key=lambda floor: floor.name)]
+    if systems and any(requires.incomplete for requires in all_requires):
+        systems[-1] += " without its missing libraries, which may need more"
     parts = (
-        *(_span(list(alike)) for _, alike in groupby(floors, key=lambda floor: floor.name)),
+        *systems,
         max((requires.cpu or "" for requires in all_requires), default=""),
         *_gpu_lists(gpu),
         *libraries[:_MAX_NAMES],

@@ -31,14 +31,26 @@ def _verdict(report: Report, judged: str) -> str:
     releases = releases_of(report)
     causes = [cause for release in releases for cause in causes_of(release.wheels)]
     breaking = [cause for cause in causes if cause.breaks]
+    # The findings of a `diff` are only those that the old release does not have.
+    is_diff = any(target.changes is not None for target in report.targets)
+    new = "new " if is_diff else ""
     if breaking and any(release.several for release in releases):
         broken = {id(wheel) for cause in breaking for wheel in cause.wheels if not wheel.ok}
+        text = counted(len(breaking), f"{new}cause")
         foreign = sum(bool(cause.finding.owner) for cause in breaking)
-        whose = f" ({foreign} inside {'a dependency' if foreign == 1 else 'dependencies'})" if foreign else ""
-        rest = f"; {counted(len(causes) - len(breaking), 'warning')}" if len(causes) > len(breaking) else ""
-        verb = "breaks" if len(breaking) == 1 else "break"
-        return f"{counted(len(breaking), 'cause')}{whose} {verb} {len(broken)} of {judged}{rest}"
+        if foreign:
+            text += f" ({foreign} inside {'a dependency' if foreign == 1 else 'dependencies'})"
+        text += f" {'breaks' if len(breaking) == 1 else 'break'} {len(broken)} of {judged}"
+        if len(causes) > len(breaking):
+            text += f"; {counted(len(causes) - len(breaking), f'{new}warning')}"
+        return text
     errors = sum(cause.finding.severity == "error" for cause in causes)
-    text = counted(errors, "error") if errors else "no other error" if report.findings else "no error"
-    text += f" and {counted(len(causes) - errors, 'warning')}" if len(causes) > errors else ""
+    if errors:
+        text = counted(errors, f"{new}error")
+    elif report.findings:
+        text = "no other error"
+    else:
+        text = f"no {new}error"
+    if len(causes) > errors:
+        text += f" and {counted(len(causes) - errors, f'{new}warning')}"
     return f"{text} in {judged}"

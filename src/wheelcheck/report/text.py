@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from wheelcheck.model import Report, TargetReport
+from wheelcheck.quantities import some_of
 from wheelcheck.report.cards import IN_DEPENDENCIES, Card, card_for, headline, run_cards
 from wheelcheck.report.causes import releases_of
 from wheelcheck.report.common import company, outcome_lines, printable, title
@@ -34,23 +35,80 @@ def line_start(text: str) -> str:
     return text.replace("::", ":\\x3a", 1) if text.lstrip().startswith("::") else text
 
 
-def render(report: Report, *, colour: bool = False, verbosity: int = 0) -> str:
-    paint, lines, grids = Painter(colour), list[str](), list[str]()
+def render(report: Report, *, colour: bool = False, verbosity: int = 0, width: int | None = None) -> str:
+    """Renders the report. With a `width`, all lines but the grids' are wrapped."""
+    paint = Painter(colour)
+    lines: list[str] = []
+    grids: list[str] = []
+    brief: list[TargetReport] = []
     for release in releases_of(report):
         shown = [target for target in release.wheels if verbosity >= 0 or not target.ok]
         if not release.several or verbosity > 0:
-            lines += (line for target in shown for line in _target(target, paint, verbosity))
+            for target in shown:
+                if verbosity == 0 and _is_simply_ok(target):
+                    brief.append(target)
+                    lines.append(_one_line(target, paint))
+                else:
+                    lines += _target(target, paint, verbosity)
         if release.several and (shown or report.findings):
             from wheelcheck.report.overview import overview_of
 
             overview = overview_of(release, report)
-            lines += ("", *_release(overview, paint, verbosity), "") if verbosity <= 0 else ()
+            if verbosity <= 0:
+                lines += ("", *_release(overview, paint, verbosity), "")
             grids += ("", *grid_lines(overview.grid, paint))
-    lines += (line for card in run_cards(report.findings) for line in ("", *_card(card, paint)))
-    notes = (paint("faint", f"note: {note}") for note in report.notes)
-    lines += (*grids, "", *notes, paint("ok" if report.ok else "error", summary(report)))
-    spaced = (line for before, line in pairwise(("", *lines)) if line or before)
+    for card in run_cards(report.findings):
+        lines += ("", *_card(card, paint))
+    ending = [paint("faint", f"note: {note}") for note in (*_gathered_notes(brief, report), *report.notes)]
+    # The line of a run's only wheel is its summary.
+    is_one_line = len(report.targets) == len(brief) == 1
+    if not is_one_line or report.findings or report.suppressed or brief[0].suppressed:
+        ending = ["", *ending, paint("ok" if report.ok else "error", summary(report))]
+    everything = (*_wrapped(lines, width), *grids, *_wrapped(ending, width))
+    spaced = [line for before, line in pairwise(("", *everything)) if line or before]
     return "\n".join(map(line_start, spaced)) + "\n"
+
+
+def _wrapped(lines: list[str], width: int | None) -> list[str]:
+    if width is None:
+        return lines
+    import textwrap
+
+    wrapped = []
+    for line in lines:
+        indent = " " * (len(line) - len(line.lstrip()) + 4)
+        # A break inside a word could cut a colour's code in two.
+        is_plain = "\x1b" not in line
+        parts = textwrap.wrap(line, width, subsequent_indent=indent, break_long_words=is_plain, break_on_hyphens=False)
+        wrapped += parts or [""]
+    return wrapped
+
+
+def _is_simply_ok(target: TargetReport) -> bool:
+    """Tells whether there is neither a finding nor an outcome of `repair`, `diff` or `verify` to show."""
+    has_outcome = target.repair is not None or target.changes is not None or target.runs is not None
+    return target.ok and not (target.findings or target.skipped or target.error or has_outcome)
+
+
+def _one_line(target: TargetReport, paint: Painter) -> str:
+    parts = [paint("strong", title(target)), printable(company(target)), paint("ok", "ok")]
+    needed = _needs(target, verbosity=0)
+    if needed:
+        parts.append(paint("faint", f"(requires {needed})"))
+    return "  ".join(filter(None, parts))
+
+
+def _gathered_notes(targets: list[TargetReport], report: Report) -> Iterator[str]:
+    """Gives each note of the wheels that have only a line once, with their names unless it holds for the whole run."""
+    holders: dict[str, list[str]] = {}
+    for target in targets:
+        for note in target.notes:
+            holders.setdefault(note, []).append(title(target))
+    for note, names in holders.items():
+        if len(names) == len(report.targets):
+            yield note
+        else:
+            yield f"{note}  [{some_of(names)}]"
 
 
 def _release(overview: Overview, paint: Painter, verbosity: int) -> Iterator[str]:

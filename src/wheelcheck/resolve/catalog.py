@@ -23,6 +23,7 @@ from wheelcheck.resolve.settings import check_sources, load_settings
 from wheelcheck.resolve.urls import is_remote, local_path, redact
 from wheelcheck.resolve.uv_config import UvSource
 from wheelcheck.resolve.web import OfflineError, Web
+from wheelcheck.storage import short_path
 from wheelcheck.target.target import Target
 
 _PAGES = (".html", ".htm")
@@ -76,7 +77,7 @@ class Catalog:
         wheels = [download_at(source.wheel) for source in sources if source.wheel]
         if pinned or wheels:
             return self._from_indexes(name, [pinned], wheels)
-        self.remarks += [UnbuiltSource(name, str(source.file)) for source in sources]
+        self.remarks += [UnbuiltSource(name, short_path(source.file)) for source in sources]
         groups: list[Sequence[str]] = [[index] for index in settings.first_indexes]
         return self._from_indexes(name, [*groups, settings.indexes], self._found_links.get(name, []))
 

@@ -17,6 +17,7 @@ from wheelcheck.resolve.pip_config import PipConfig
 from wheelcheck.resolve.remarks import IndexesFrom, Remark, Unhonoured
 from wheelcheck.resolve.urls import is_remote, is_well_formed, local_path, redact
 from wheelcheck.resolve.uv_config import UvConfig, UvSource
+from wheelcheck.storage import short_path
 
 DEFAULT_INDEX = "https://pypi.org/simple"
 # These change what pip or uv installs here, and say nothing of what a wheel's users get.
@@ -112,7 +113,7 @@ def load_settings(options: Environment) -> Settings:
         origin = pip.values["no-index"].origin if pip.switch("no-index") else "uv's settings"
         remarks.append(Unhonoured("--index-for", f"because of no-index in {origin}"))
     if not no_index:
-        remarks += [IndexesFrom(str(file)) for file in uv.files_with_indexes]
+        remarks += [IndexesFrom(short_path(file)) for file in uv.files_with_indexes]
     return Settings(
         no_index=no_index,
         first_indexes=first,

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from wheelcheck.errors import InputError
-from wheelcheck.storage import read_text
+from wheelcheck.storage import check_owner, read_text
 
 T = TypeVar("T")
+_UNTRUSTED = "work in a folder that does not lie below it"
 _TYPE_NAMES: dict[type, str] = {str: "a string", bool: "true or false", list: "a list", dict: "a table"}
 
 
@@ -52,6 +53,7 @@ def project_tables(start: Path) -> list[Table]:
         if table is None:
             continue
         if folder == folders[0] or _is_member(folders[0], table):
+            check_owner(table.file, start, _UNTRUSTED)
             tables.append(table)
         if "workspace" in table.values:
             break
@@ -67,11 +69,13 @@ def settings_tables(start: Path, projects: list[Table]) -> list[Table]:
         return []
     tables = []
     # In a workspace, the members' own settings do not count.
+    first = start
     if projects and "workspace" in projects[-1].values:
-        start = projects[-1].file.parent
-    for folder in (start, *start.parents):
+        first = projects[-1].file.parent
+    for folder in (first, *first.parents):
         nearest = _uv_toml(folder) or _tool_uv(folder)
         if nearest:
+            check_owner(nearest.file, start, _UNTRUSTED)
             tables.append(nearest)
             break
     for folders in (_user_folders(), _system_folders()):

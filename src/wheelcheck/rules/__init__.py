@@ -37,12 +37,23 @@ def judge(system: System, trace: Trace) -> tuple[Finding, ...]:
 
 
 def _of_loading(system: System, trace: Trace) -> list[Finding]:
-    if not (causes := list(causes_of(system, trace))):
+    causes = list(causes_of(system, trace))
+    if not causes:
         return []
     # The wording knows every system, and a sound wheel needs none of it.
     from wheelcheck.rules.findings import to_finding
+    from wheelcheck.rules.grouping import group_of, is_harmless
+    from wheelcheck.rules.upstream import with_fix_for_dependents
 
-    return list(map(to_finding, causes))
+    overwritten = files.overwritten_files(system.machine)
+    findings = []
+    for cause in causes:
+        is_a_conflict = cause.first.code == "corrupt-file" and cause.first.fault.file in overwritten
+        if is_a_conflict or is_harmless(cause):
+            continue
+        finding = replace(to_finding(cause), group=group_of(cause))
+        findings.append(with_fix_for_dependents(finding, cause))
+    return findings
 
 
 def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from wheelcheck.loader.trace import Trace
-from wheelcheck.quantities import counted
 
 
-def gaps_of(traces: Iterable[Trace]) -> tuple[tuple[str, ...], list[str]]:
-    """A line for each gap, and the note that counts them."""
-    lines = tuple(
-        sorted({f"{gap.doubt.source or 'start-up'}  {gap.doubt.reason}" for trace in traces for gap in trace.gaps})
-    )
-    note = f"start-up code was not followed in {counted(len(lines), 'place')}; -v lists them"
-    return lines, [note] if lines else []
+def gaps_of(traces: Iterable[Trace]) -> tuple[str, ...]:
+    """Makes a line for each gap. A gap that could change the verdict is an `unproven` finding too."""
+    lines = set()
+    for trace in traces:
+        for gap in trace.gaps:
+            lines.add(f"{gap.doubt.source or 'start-up'}  {gap.doubt.reason}")
+    return tuple(sorted(lines))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from wheelcheck.binary.base import Binary
+from wheelcheck.loader.blame import installed_copy
+from wheelcheck.loader.faults import Kind
 from wheelcheck.loader.start import system_of
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
@@ -30,12 +32,26 @@ def requires_of(machines: Sequence[Machine], traces: Sequence[Trace]) -> Require
     minor = max(filter(None, map(_oldest_python, systems)), default=None)
     return Requires(
         floors=_floors(systems),
+        incomplete=any(map(_lacks_a_library, machines, traces)),
         python=f"3.{minor}" if minor else None,
         cpu=f"x86-64-v{level}" if level > 1 else None,
         gpu=gpu_code(machines),
         drivers=tuple(sorted(drivers)),
         assumed=tuple(sorted(assumed)),
     )
+
+
+def _lacks_a_library(machine: Machine, trace: Trace) -> bool:
+    """Tells whether a library that a repair would vendor is missing. Its own floor may be higher than the wheel's."""
+    # On Windows and musl the floor is not read from the binaries.
+    if machine.target.platform is WINDOWS or machine.target.family == "musllinux":
+        return False
+    for load in trace.loads:
+        for fault in load.faults:
+            is_own_need = machine.is_own(fault.importer or load.request.caller)
+            if fault.kind is Kind.ABSENT and is_own_need and not installed_copy(machine, fault):
+                return True
+    return False
 
 
 def _code(machine: Machine) -> list[Binary]:

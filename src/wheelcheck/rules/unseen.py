@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from wheelcheck.binary.base import Binary
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding
+from wheelcheck.model import Finding, Group
 
 _OLDEST_IN_USE = 7
 _NOT_FOUND = (("users see", "ModuleNotFoundError"),)
@@ -64,6 +64,7 @@ def _wrong_python(file: File, binary: Binary, message: str, hint: str) -> Findin
         hint=hint,
         binary=file.name,
         library=next(libraries, None),
+        group=Group("the same holds for other modules", hint),
         details=_NOT_FOUND,
     )
 
@@ -80,5 +81,6 @@ def _for_other_system(machine: Machine) -> Iterator[Finding]:
                 hint="build it for the wheel's platform, or correct the wheel's tag",
                 binary=file.name,
                 library=file.basename,
+                group=Group("the same holds for other modules"),
                 details=_NOT_FOUND,
             )

@@ -1,0 +1,119 @@
+"""The fixes that `doctor` gives. Its reader has installed a package, and can neither rebuild nor repair it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from wheelcheck.host.installed import Installation, InstalledDistribution
+from wheelcheck.host.installer import Installer
+from wheelcheck.machine.machine import Machine
+from wheelcheck.model import Finding, Remedy
+from wheelcheck.systems.library_abis import library_abis
+from wheelcheck.systems.names import leaf
+from wheelcheck.target.installable import installable_on
+
+# The rules word these for the user already, since they know where the library lies or which import came first.
+_ALREADY_FOR_USERS = ("unreachable-library", "needs-redistributable", "name-collision")
+
+
+class UserAdvice:
+    def __init__(self, installation: Installation, machine: Machine) -> None:
+        self._installed = installation.distributions
+        self._installer = Installer(installation)
+        self._machine = machine
+
+    def reworded(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Gives each finding a fix that the user can follow. Those about loose files keep their author's fix."""
+        results = []
+        for finding in findings:
+            # The owner of a fault inside a dependency is the last of those that it involves.
+            name = finding.involves[-1] if finding.owner else self._machine.subject.name
+            culprit = self._installed.get(name)
+            if culprit and finding.code not in _ALREADY_FOR_USERS:
+                hint = self._fix(finding, culprit)
+                finding = replace(finding, hint=hint, remedy=Remedy(hint))
+            results.append(finding)
+        return results
+
+    def _fix(self, finding: Finding, culprit: InstalledDistribution) -> str:
+        installer = self._installer
+        library = leaf(finding.library or "")
+        provider = self._installed.get(finding.involves[0]) if finding.provider and finding.involves else None
+        match finding.code:
+            case "corrupt-file":
+                return installer.reinstall(provider or culprit)
+            case "file-conflict" if provider and provider is not culprit:
+                removal = installer.uninstall(provider.name, culprit.name)
+                return f"keep only one: run `{removal}`, and then install the one that you need"
+            case "abi-mismatch":
+                older = f"{library}<{library_abis()[library].breaks_at}"
+                return f"{self._upgrade(culprit)}; if there is no newer release, run `{installer.install(older)}`"
+            case "missing-library" | "missing-module" | "missing-symbol" if self._unmet_requirements(culprit):
+                command = installer.install(*self._unmet_requirements(culprit))
+                return f"install what {culprit} requires: run `{command}`"
+            case "missing-library":
+                return f"install what supplies {library}, and tell the authors of {culprit}"
+            case "missing-module" if "." not in library:
+                return f"install the package that holds {library}, and tell the authors of {culprit}"
+            case "missing-symbol" if provider and provider is not culprit:
+                command = installer.install("--upgrade", culprit.name, provider.name)
+                return f"{culprit} was built for another release of {provider.name}: run `{command}`"
+            case "wrong-python" | "wrong-architecture" if self._is_for_another_machine(provider or culprit):
+                return f"it was installed for another Python or machine: {installer.reinstall(provider or culprit)}"
+            case "platform-too-new" | "needs-cpu-feature" | "page-size":
+                command = installer.install(f"{culprit.name}<{culprit.version.partition('+')[0]}")
+                return f"if it fails on this machine, try an older release: run `{command}`"
+            case "needs-driver":
+                return f"install the driver that supplies {library}"
+            case "optional-windows-feature":
+                return f"if this machine lacks {library}, add the Windows feature that holds it"
+            case "duplicate-runtime":
+                return "if the two crash together, import the packages in separate processes"
+            case "undeclared-dependency":
+                return f"keep {finding.provider} installed, and tell the authors of {culprit}"
+            case "unproven":
+                return f'to see whether it works, import it: `{installer.python} -c "import {_package_of(culprit)}"`'
+        return f"only the authors of {culprit} can fix this: {self._upgrade(culprit)}, or send them this report"
+
+    def _upgrade(self, distribution: InstalledDistribution) -> str:
+        return f"run `{self._installer.install('--upgrade', distribution.name)}`"
+
+    def _is_for_another_machine(self, distribution: InstalledDistribution) -> bool:
+        return bool(distribution.tags) and not installable_on(self._machine.target).rank(distribution.tags)
+
+    def _unmet_requirements(self, distribution: InstalledDistribution) -> list[str]:
+        """Lists the requirements that are not installed, or not in an allowed version."""
+        if distribution.metadata.invalid_requirement:
+            return []
+        unmet = []
+        for requirement in distribution.metadata.requirements:
+            if not self._applies(requirement):
+                continue
+            present = self._installed.get(canonicalize_name(requirement.name))
+            if present is None or not requirement.specifier.contains(present.version, prereleases=True):
+                unmet.append(f"{requirement.name}{requirement.specifier}")
+        return unmet
+
+    def _applies(self, requirement: Requirement) -> bool:
+        # The name of a direct reference means nothing on an index.
+        if requirement.url:
+            return False
+        if requirement.marker is None:
+            return True
+        try:
+            return requirement.marker.evaluate({**self._machine.target.markers(), "extra": ""})
+        except (ValueError, KeyError):
+            return False
+
+
+def _package_of(distribution: InstalledDistribution) -> str:
+    """Guesses the name to import: the one that is most like the distribution's own."""
+    modules = sorted(distribution.top_level_modules, key=lambda name: (name.startswith("_"), name))
+    for module in modules:
+        if canonicalize_name(module) == distribution.name:
+            return module
+    return modules[0] if modules else distribution.name

@@ -1,0 +1,33 @@
+"""The fix for a fault inside a dependency, which the wheel's author can neither rebuild nor repair."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from wheelcheck.model import Finding, Remedy
+from wheelcheck.rules.causes import Cause
+from wheelcheck.systems.names import leaf
+
+# Their own fix is a flag, a requirement or a step in the importing package, so it holds for a dependency too.
+_WITHIN_REACH = (
+    "abi-mismatch",
+    "corrupt-file",
+    "missing-symbol",
+    "needs-driver",
+    "needs-redistributable",
+    "unproven",
+    "unreachable-library",
+)
+
+
+def with_fix_for_dependents(finding: Finding, cause: Cause) -> Finding:
+    owner = cause.first.owner
+    if owner is None or cause.system.host or finding.code in _WITHIN_REACH:
+        return finding
+    hint = f"tell the authors of {owner.name}, and require a release of it that does not have the fault"
+    library = leaf(finding.library or "")
+    if finding.code in ("missing-library", "optional-windows-feature") and finding.chain:
+        hint += f"; or require {library} of your users, and pass --assume {library}"
+    elif finding.code == "missing-module" and "." not in library:
+        hint = f"require the package that holds {library}, which {owner.name} should; and tell its authors"
+    return replace(finding, hint=hint, remedy=Remedy(hint))
