@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from packaging.utils import canonicalize_name
 
+from wheelcheck.checks.acceptance import Acceptance
 from wheelcheck.checks.extra_hints import with_extra_hints
 from wheelcheck.checks.promises import Promises
 from wheelcheck.context.batch import Batch, Subject, Targets, open_batch
@@ -23,6 +23,8 @@ from wheelcheck.options import Environment, Policy
 from wheelcheck.progress import Progress
 from wheelcheck.rules import Examination
 from wheelcheck.rules.gaps import gaps_of
+from wheelcheck.target.target import Target
+from wheelcheck.wheelfile.archive import DamagedMemberError
 
 
 def audit(
@@ -76,8 +78,32 @@ def audit_wheel(
     systems = systems_of(wheel)
     resources, promises = resources.on(*systems), Promises(policy.on(*systems))
     targets = targets_of(resources, wheel)
+    acceptance = Acceptance(wheel, targets, resources.facts)
     if not (targets or wheel.wheel.pure):
-        return unmodelled(gate, path, wheel, promises.broken_by_size(wheel))
+        return unmodelled(gate, path, wheel, [*promises.broken_by_size(wheel), *acceptance.findings()])
+    try:
+        return _audit_on(targets, resources, gate, batch, path, wheel, promises, acceptance, graph=graph)
+    except DamagedMemberError as error:
+        if error.path != wheel.wheel.label:
+            raise
+        # Without its own code the wheel cannot be replayed, so it fails whatever the policy ignores.
+        notes = (f"its imports were not followed, since {error.cause}",)
+        report = TargetReport(path=path, ok=False, findings=tuple(acceptance.findings()), notes=notes)
+        return replace(gated(gate, wheel.name, report), ok=False)
+
+
+def _audit_on(
+    targets: Sequence[Target],
+    resources: Resources,
+    gate: Gate,
+    batch: Batch,
+    path: str,
+    wheel: WheelDistribution,
+    promises: Promises,
+    acceptance: Acceptance,
+    *,
+    graph: bool,
+) -> TargetReport:
     examinations = [resources.examine(resources.setup(wheel, target, batch.wheels)) for target in targets]
     machines, traces = [e.machine for e in examinations], [e.trace for e in examinations]
     findings = [*promises.broken_by_size(wheel), *promises.broken_by_code(machines)]
@@ -98,6 +124,9 @@ def audit_wheel(
 
         findings += portable.findings_elsewhere(resources, batch, wheel, targets)
         notes += portable.notes_on(resources, wheel, targets)
+    # This comes last, so that the members are read while all of the above runs.
+    findings += acceptance.findings()
+    notes += acceptance.notes()
     if not examinations:
         report = TargetReport(path=path, ok=True, findings=tuple(findings), requires=Requires(), notes=tuple(notes))
         return gated(gate, wheel.name, report)
@@ -118,9 +147,6 @@ def _notes(resources: Resources, wheel: WheelDistribution, examinations: Sequenc
         yield "--no-deps: what the requirements would supply is not installed"
     if not wheel.wheel.pure and not examinations[0].machine.own_binaries:
         yield "the wheel is tagged for a platform, and holds no native code for it"
-    # PyPI makes an exception for the Raspberry Pi's two.
-    if any(re.match(r"linux_(?!armv[67]l)", tag.platform) for tag in wheel.wheel.tags):
-        yield "PyPI refuses a linux_* tag; `wheelcheck repair` gives the wheel a manylinux or musllinux one"
 
 
 def _has_extra(wheel: Distribution, extra: str) -> bool:

@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from wheelcheck.checks.acceptance import Acceptance
 from wheelcheck.context.batch import Targets, open_batch
 from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
@@ -41,7 +42,7 @@ def verify(
     """
     real = RealPython(Path(python) if python else None, wine, timeout)
     gate = Gate(policy or Policy())
-    with Resources(environment, progress) as resources:
+    with Resources(environment, progress, whole_downloads=True) as resources:
         interpreter = real.describe()
         batch = open_batch(resources, targets, python=interpreter.python)
 
@@ -53,8 +54,10 @@ def verify(
                 have = f"{interpreter.implementation} {PythonBuild(interpreter.python[1], interpreter.free_threaded)}"
                 have += f" for {interpreter.sys_platform} {interpreter.machine}{' with musl' * interpreter.musl}"
                 raise InputError(path, f"cannot be installed on {have}; name a Python that fits with --python")
+            acceptance = Acceptance(wheel, [target], resources.facts, hashes=True)
             examination = resources.examine(resources.setup(wheel, target, batch.wheels))
-            report = conclude(gate, path, [examination.machine], examination.findings, [examination.trace])
+            findings = [*examination.findings, *acceptance.findings()]
+            report = conclude(gate, path, [examination.machine], findings, [examination.trace])
             runs = _load_all(resources, real, examination)
             return replace(report, runs=runs, ok=report.ok and all(run.loaded is not False for run in runs))
 

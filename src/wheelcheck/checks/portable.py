@@ -11,6 +11,7 @@ from wheelcheck.context.verdicts import not_checked
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.machine import Setup
 from wheelcheck.model import Finding
+from wheelcheck.quantities import some_of
 from wheelcheck.target.target import Target
 
 
@@ -28,7 +29,8 @@ def findings_elsewhere(
     yield from not_checked(unmodelled_binaries(resources, wheel))
     others = other_systems(resources, wheel, judged)
     if native_files(wheel):
-        yield from (finding for target in others for finding in _alone(resources, batch, wheel, target, "wrong-tag"))
+        failures = [finding for target in others for finding in _alone(resources, batch, wheel, target, "wrong-tag")]
+        yield from failures or _for_one_platform(resources, wheel)
     elif others and not judged:
         # The platform is unknown, so only what is missing on every system counts.
         missing = _alone(resources, batch, wheel, others[0], "missing-module")
@@ -36,6 +38,27 @@ def findings_elsewhere(
             again = {f.library for f in _alone(resources, batch, wheel, target, "missing-module")} if missing else set()
             missing = [finding for finding in missing if finding.library in again]
         yield from missing
+
+
+def _for_one_platform(resources: Resources, wheel: WheelDistribution) -> Iterator[Finding]:
+    """Warn of a wheel that imports everywhere, and yet has binaries or programs for a single platform."""
+    platforms = platforms_served(resources, wheel)
+    is_universal2 = len(platforms) == 2 and all(platform.startswith("macosx") for platform in platforms)
+    if not (len(platforms) == 1 or is_universal2) or unmodelled_binaries(resources, wheel):
+        return
+    names = []
+    for file in native_files(wheel):
+        if any(part.loadable for part in resources.facts.get(file).slices):
+            names.append(file.name)
+    if names:
+        served = " and ".join(platforms)
+        yield Finding(
+            code="wrong-tag",
+            severity="warning",
+            message=f"the wheel is tagged any, and has native code only for {served}: {some_of(names)}",
+            hint="build one wheel for each platform; if the others need no such files, pass --ignore wrong-tag",
+            binary=names[0],
+        )
 
 
 def notes_on(resources: Resources, wheel: WheelDistribution, judged: Sequence[Target]) -> Iterator[str]:

@@ -80,6 +80,13 @@ class Wheel:
         """NAME-VERSION as PyPI wants the file name and the .dist-info folder to start."""
         return f"{self.name.replace('-', '_')}-{self.filename.split('-')[1]}"
 
+    def normal_name(self, member: str) -> str:
+        """Return the name that a member has in a rewritten wheel, whose own folders start with `normal_stem`."""
+        old_stem = self.dist_info.removesuffix(".dist-info")
+        if member.startswith((f"{old_stem}.dist-info/", f"{old_stem}.data/")):
+            return self.normal_stem + member.removeprefix(old_stem)
+        return member
+
     @property
     def pure(self) -> bool:
         return all(tag.platform == "any" for tag in self.tags)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+
+from packaging.tags import Tag
 
 from wheelcheck.checks.acceptance import container, dist_info, paths, pypi_metadata, tags
 from wheelcheck.checks.acceptance.contents import ContentScan, Scanned
@@ -32,8 +34,22 @@ class Acceptance:
         facts.prefetch(binaries.values(), fresh=True)
         self._scan = ContentScan(wheel.wheel, facts, binaries.keys(), hashes=hashes)
 
-    def findings(self) -> list[Finding]:
-        return findings_of(self._problems)
+    def findings(self, *, rewritten: bool = False, platforms: Sequence[str] = ()) -> list[Finding]:
+        """Judge the wheel as it is, or as it will be once a repair has `rewritten` it and given it these platforms."""
+        wheel = self._distribution.wheel
+        wheel_tags = wheel.tags
+        if platforms:
+            wheel_tags = frozenset(Tag(tag.interpreter, tag.abi, name) for tag in wheel.tags for name in platforms)
+        found = [*self._problems, *tags.problems(wheel_tags), *paths.problems_on_windows(wheel, wheel_tags)]
+        if rewritten:
+            found = [problem for problem in found if not problem.cured_by_rewriting]
+        if pypi_metadata.is_private(wheel):
+            found = [problem for problem in found if problem.kind is not Kind.UPLOAD_REFUSED]
+        return findings_of(found)
+
+    def digests(self) -> Mapping[str, str]:
+        """Return the hash of each member that was hashed, as RECORD spells it."""
+        return self._scanned.digests
 
     def notes(self) -> Iterator[str]:
         """Say what PyPI refuses although the author may well have chosen it."""
@@ -48,17 +64,15 @@ class Acceptance:
 
     @cached_property
     def _problems(self) -> list[Problem]:
+        """The problems that do not depend on the platform tags."""
         wheel = self._distribution.wheel
         found = [
             *container.problems(wheel.archive),
             *paths.problems(self._distribution),
-            *tags.problems(wheel.tags),
             *pypi_metadata.problems(wheel),
         ]
         # The scan reports a file of .dist-info that cannot be read.
         with suppress(DamagedMemberError):
             found += dist_info.problems(wheel)
         found += self._scanned.problems
-        if pypi_metadata.is_private(wheel):
-            return [problem for problem in found if problem.kind is not Kind.UPLOAD_REFUSED]
         return found

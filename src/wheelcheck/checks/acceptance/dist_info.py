@@ -99,9 +99,7 @@ def _of_record(wheel: Wheel) -> Iterator[Problem]:
         return
     for row in rows:
         if not row:
-            yield packing_problem(
-                Kind.UNINSTALLABLE_WITH_SOME_VERSIONS, "record", "pip stops at a blank line in RECORD"
-            )
+            yield packing_problem(Kind.MAYBE_UNINSTALLABLE, "record", "pip can crash on the blank line in RECORD")
         elif len(row) != 3 or (row[2] and not row[2].strip().isdecimal()):
             message = f"uv refuses a row of RECORD that is not a path, a hash and a size: {','.join(row)}"
             yield packing_problem(Kind.UNINSTALLABLE, "record", message)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+
+from packaging.tags import Tag
 
 from wheelcheck.checks.acceptance.problems import Kind, Problem, packing_problem
 from wheelcheck.machine.distribution import WheelDistribution
@@ -21,7 +23,6 @@ def problems(distribution: WheelDistribution) -> Iterator[Problem]:
     wheel = distribution.wheel
     yield from _of_the_wheels_name(wheel)
     yield from _of_member_names(wheel)
-    yield from _on_windows(wheel)
     for file in distribution.files:
         if file.scheme != "scripts":
             continue
@@ -57,9 +58,10 @@ def _of_member_names(wheel: Wheel) -> Iterator[Problem]:
         yield Problem(Kind.UNINSTALLABLE, "file-and-folder", message, "rename one of them, or leave it out", name)
 
 
-def _on_windows(wheel: Wheel) -> Iterator[Problem]:
-    only_for_windows = all(tag.platform.startswith("win") for tag in wheel.tags)
-    if not any(tag.platform == "any" or tag.platform.startswith("win") for tag in wheel.tags):
+def problems_on_windows(wheel: Wheel, tags: Collection[Tag]) -> Iterator[Problem]:
+    """Find the members that Windows cannot hold, if these tags promise Windows."""
+    only_for_windows = all(tag.platform.startswith("win") for tag in tags)
+    if not any(tag.platform == "any" or tag.platform.startswith("win") for tag in tags):
         return
     too_long = [name for name in wheel.members if len(name) > _LONGEST_MEMBER]
     for name in sorted(too_long, key=len, reverse=True):

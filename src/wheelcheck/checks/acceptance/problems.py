@@ -16,7 +16,7 @@ class Kind(Enum):
     """The code and the severity under which a problem is reported."""
 
     UNINSTALLABLE = ("uninstallable", "error")
-    UNINSTALLABLE_WITH_SOME_VERSIONS = ("uninstallable", "warning")
+    MAYBE_UNINSTALLABLE = ("uninstallable", "warning")
     UPLOAD_REFUSED = ("upload-refused", "warning")
     EMPTY = ("empty-wheel", "warning")
     LONG_PATH = ("long-path", "warning")
