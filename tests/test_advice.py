@@ -11,7 +11,7 @@ import pytest
 
 import wheelcheck
 from tests.support.native import elf, pe
-from tests.support.wheels import ADDS_LIB, DLLS_ONLY, app, core, core_with_codec, ext, install, make_wheel
+from tests.support.wheels import ADDS_LIB, DLLS_ONLY, LINUX, app, core, core_with_codec, ext, install, make_wheel
 
 SOUND = app(core_dll=core())
 
@@ -58,6 +58,21 @@ def test_doctor_names_the_requirement_that_is_not_met():
     base = make_wheel(".", {"base/__init__.py": ADDS_LIB, "base/lib/core.dll": pe("core.dll", ("old",))}, "base")
     (finding,) = doctors_findings(environment(wheel, base))
     assert finding.code == "missing-symbol" and 'pip install "base>=2"' in finding.hint
+
+
+def test_doctors_way_to_an_unreachable_library_works(linux):
+    files = {
+        "app/__init__.py": "from . import _ext",
+        "app/_ext.abi3.so": elf("_ext.abi3.so", (), {"libcore.so.1": ["core"]}),
+        "app/lib/libcore.so.1": elf("libcore.so.1", ("core",)),
+    }
+    root = Path("env").absolute()
+    site = root / "lib/python3.12/site-packages"
+    install([make_wheel(".", files, tag=LINUX)], site, root, root / "bin")
+    (finding,) = doctors_findings(root)
+    assert ("installed at", str(site / "app/lib/libcore.so.1")) in finding.details
+    folder, variable = re.match(r"add (.*) to (\w+)", finding.hint).groups()
+    assert subprocess.run([sys.executable, "-c", "import app"], cwd=site, env={variable: folder}).returncode == 0
 
 
 def test_doctor_asks_no_user_to_rebuild():

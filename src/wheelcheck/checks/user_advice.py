@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from wheelcheck.host.installed import Installation, InstalledDistribution
 from wheelcheck.host.installer import Installer
+from wheelcheck.machine.distribution import Distribution
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding, Remedy
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.names import leaf
 from wheelcheck.target.installable import installable_on
-
-# The rules word these for the user already, since they know where the library lies or which import came first.
-_ALREADY_FOR_USERS = ("unreachable-library", "needs-redistributable", "name-collision")
+from wheelcheck.target.platforms import LINUX, MACOS
 
 
 class UserAdvice:
     def __init__(self, installation: Installation, machine: Machine) -> None:
+        self._installation = installation
         self._installed = installation.distributions
         self._installer = Installer(installation)
         self._machine = machine
@@ -33,11 +35,27 @@ class UserAdvice:
             # The owner of a fault inside a dependency is the last of those that it involves.
             name = finding.involves[-1] if finding.owner else self._machine.subject.name
             culprit = self._installed.get(name)
-            if culprit and finding.code not in _ALREADY_FOR_USERS:
+            finding = self._with_real_paths(finding)
+            if culprit:
                 hint = self._fix(finding, culprit)
                 finding = replace(finding, hint=hint, remedy=Remedy(hint))
             results.append(finding)
         return results
+
+    def _with_real_paths(self, finding: Finding) -> Finding:
+        """Puts the environment's own folders in place of those of the modelled one, such as /venv."""
+        installation, files = self._installation, self._machine.files
+        if not installation.is_environment or len(installation.sites) > 1:
+            return finding
+        real = {files.site: str(installation.sites[0])}
+        real.setdefault(files.folders["data"], str(installation.root))
+        modelled = re.compile(r"(?<![\w./\\])(" + "|".join(map(re.escape, real)) + r")(?![\w.-])")
+
+        def relocated(text: str) -> str:
+            return modelled.sub(lambda match: real[match[0]], text)
+
+        details = tuple((label, relocated(text)) for label, text in finding.details)
+        return replace(finding, message=relocated(finding.message), details=details)
 
     def _fix(self, finding: Finding, culprit: InstalledDistribution) -> str:
         installer = self._installer
@@ -52,6 +70,12 @@ class UserAdvice:
             case "abi-mismatch":
                 older = f"{library}<{library_abis()[library].breaks_at}"
                 return f"{self._upgrade(culprit)}; if there is no newer release, run `{installer.install(older)}`"
+            case "needs-redistributable":
+                return "install the latest Visual C++ Redistributable"
+            case "name-collision" | "missing-symbol" if self._is_displaced(library, culprit, provider):
+                return f"import {_package_of(culprit)} before the other package, and tell the authors of {culprit}"
+            case "unreachable-library" if step := self._way_to_reach(finding):
+                return f"{step}; and tell the authors of {culprit}"
             case "missing-library" | "missing-module" | "missing-symbol" if self._unmet_requirements(culprit):
                 command = installer.install(*self._unmet_requirements(culprit))
                 return f"install what {culprit} requires: run `{command}`"
@@ -78,6 +102,26 @@ class UserAdvice:
             case "unproven":
                 return f'to see whether it works, import it: `{installer.python} -c "import {_package_of(culprit)}"`'
         return f"only the authors of {culprit} can fix this: {self._upgrade(culprit)}, or send them this report"
+
+    def _is_displaced(self, library: str, culprit: Distribution, provider: Distribution | None) -> bool:
+        """Tells whether another distribution's library is loaded in place of one that the culprit ships."""
+        ships_its_own = any(file.owner is culprit for file in self._machine.files.named(library))
+        return ships_its_own and provider is not None and provider is not culprit
+
+    def _way_to_reach(self, finding: Finding) -> str | None:
+        """Says how to show the loader a library that a binary links to, without changing any installed file."""
+        copies = self._machine.installed_as(leaf(finding.library or ""))
+        path = copies[0].content if copies else None
+        if not finding.chain or not isinstance(path, Path):
+            return None
+        platform = self._machine.target.platform
+        if platform is LINUX:
+            return f"add {path.parent} to LD_LIBRARY_PATH"
+        if platform is MACOS:
+            return f"add {path.parent} to DYLD_LIBRARY_PATH"
+        if finding.chain[0].lower().endswith(".exe"):
+            return f"add {path.parent} to PATH"
+        return f"before the import, run `import ctypes; ctypes.CDLL({str(path)!r})`"
 
     def _upgrade(self, distribution: InstalledDistribution) -> str:
         return f"run `{self._installer.install('--upgrade', distribution.name)}`"

@@ -35,8 +35,12 @@ def _merge(members: Sequence[Finding]) -> Finding:
     affects: set[str] = set()
     for member in members:
         affects.update(member.affects)
+    hint = first.hint
+    if any(member.hint != hint for member in rest):
+        hint += "; likewise for the others"
     return replace(
         first,
+        hint=hint,
         message=f"{first.message}; {first.group.summary} ({len(members):,} in all)",
         affects=tuple(sorted(affects)),
         details=(*first.details, *_rows(rest)),
