@@ -7,7 +7,8 @@ from wheelcheck.codes import CODES
 from wheelcheck.loader.faults import Kind
 from wheelcheck.rules.kinds import ERRORS, WARNINGS
 from wheelcheck.systems.manylinux import policy_floors
-from wheelcheck.systems.tables import by_python
+from wheelcheck.systems.python_abi import lacking
+from wheelcheck.systems.stdlib import standard_modules
 from wheelcheck.target.installable import installable_on
 from wheelcheck.target.platforms import PLATFORMS
 from wheelcheck.target.processors import PROCESSORS
@@ -20,7 +21,7 @@ def test_every_kind_of_fault_has_a_code():
     assert set(codes.values()) <= CODES.keys()
 
 
-@pytest.mark.parametrize("arch", PROCESSORS)
+@pytest.mark.parametrize("arch", [arch for arch in PROCESSORS if arch != "wasm32"])
 def test_every_processor_has_a_manylinux_policy(arch):
     (target,) = targets_for([Tag("cp312", "cp312", f"linux_{PROCESSORS[arch].spellings[0]}")])
     assert target.arch == arch
@@ -33,5 +34,5 @@ def test_every_system_has_tags_and_tables(platform):
     (target,) = targets_for(tags)
     assert target.platform is platform
     assert installable_on(target).rank(tags)
-    assert "os" in by_python("stdlib.txt").of(platform.name, target.build)
-    assert "PyList_New" in by_python("python.txt").of(platform.name, target.build)
+    assert "os" in standard_modules(target)
+    assert lacking(platform.name, target.build, frozenset({"PyList_New", "PyList_Old"})) == {"PyList_Old"}

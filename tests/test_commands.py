@@ -34,7 +34,7 @@ def broken(project):
 
 def test_one_bad_target_does_not_stop_the_others(project, broken, cli):
     project.wheel({"pure.py": ""}, name="pure", tag="py3-none-any")
-    project.wheel({}, name="web", tag="cp312-cp312-pyodide_2024_0_wasm32")
+    project.wheel({}, name="web", tag="cp312-cp312-wasi_0_0_0_wasm32")
     for name in ("app-1.0.tar.gz", "damaged-1.0-py3-none-any.whl"):
         (broken.parent / name).touch()
     done = cli("audit", "--format", "json", "dist/*")

@@ -3,13 +3,15 @@
 import argparse
 from pathlib import Path
 
-from tools.tables import linux, macos, python, windows
+from tools.tables import android, linux, macos, pyodide, python, windows
 
 TABLES = {
     "windows": (windows.derive, ("DLL_LISTS", "APISETSCHEMA_DLL", "MINGW_DEFS")),
     "linux": (linux.symbols, ("ZIG_LIB", "LIBRARIES")),
     "manylinux": (linux.manylinux, ("POLICIES",)),
     "macos": (macos.derive, ("ZIG_LIB", "LIBCXX_DYLIB")),
+    "android": (android.derive, ("BIONIC", "POLICIES")),
+    "pyodide": (pyodide.derive, ("RUNTIMES",)),
     "python": (python.derive, ("INSTALLATIONS",)),
 }
 

@@ -1,4 +1,4 @@
-"""What the three editors share: the description of an edit, and the file that it is made in."""
+"""What the editors share: the description of an edit, and the file that it is made in."""
 
 from __future__ import annotations
 
@@ -27,6 +27,10 @@ class Edit(NamedTuple):
     """Run paths to add."""
     dropped_paths: tuple[str, ...] = ()
     dropped_imports: tuple[str, ...] = ()
+    only_runpath: bool = False
+    """Whether an ELF file's run path must be a DT_RUNPATH, since its loader ignores DT_RPATH."""
+    page_size: int = 0
+    """The least alignment of a segment that is added to an ELF file."""
 
     def run_paths(self, old: Iterable[str]) -> tuple[str, ...]:
         """What becomes of a file's run paths. None is left twice."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
-from wheelcheck.binary import cuda, elf_hardware
+from wheelcheck.binary import cuda, elf_android, elf_hardware
 from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
 from wheelcheck.binary.clues import clues
 from wheelcheck.binary.elf_layout import (
@@ -24,6 +24,7 @@ from wheelcheck.binary.elf_layout import (
 )
 
 _DF_BIND_NOW, _DF_1_NOW, _DF_1_NOOPEN, _DF_1_PIE = 0x8, 0x1, 0x40, 0x8000000
+_DF_TEXTREL, _DF_1_GLOBAL = 0x4, 0x2
 _SHT_DYNSYM = 11
 _LOCAL, _WEAK = 0, 2
 _STT_GNU_IFUNC = 10
@@ -111,6 +112,16 @@ class Elf(Binary):
     linked_as_program: bool = False
     no_dlopen: bool = False
     packed_relocations: bool = False
+    text_relocations: bool = False
+    writable_code: bool = False
+    """Whether a segment is both writable and executable."""
+    has_section_headers: bool = True
+    has_sysv_hash: bool = True
+    has_thread_local_data: bool = False
+    linked_as_global: bool = False
+    """Whether it was linked with `-z global`."""
+    android_level: int = 0
+    """The API level that it was built for, if it is for Android and says so."""
     static_tls: int = 0
     """The bytes of its own thread-local data, if it reaches any of them by the initial-exec model."""
     page_size: int = elf_hardware.LARGEST_PAGE
@@ -178,7 +189,7 @@ class _Parser(Layout):
         return self.file.strings(self.names, (offset,))[0]
 
     def _named_sections(self) -> dict[bytes, tuple[int, int]]:
-        """File offset and size of each. The loader does not read sections, so damage to them is no fault."""
+        """File offset and size of each. Only Android's loader reads sections, so damage to them raises nothing."""
         try:
             rows = list(self.table("I12x2I16x", "I20x2Q24x", self.sections_at, self.section_count))
             names = self.file.read(*rows[self.names_index][1:])
@@ -204,6 +215,10 @@ class _Parser(Layout):
             linked_as_program=self.kind == ET_EXEC,
             executable_stack=stack.executable if stack else arch in ("x86", "x86_64"),
             page_size=elf_hardware.largest_page(loads),
+            writable_code=any(load.writable and load.executable for load in loads),
+            has_section_headers=bool(named),
+            has_thread_local_data=PT_TLS in by_kind,
+            android_level=elf_android.api_level(self),
             level_needed=needed,
             level_used=used,
             gpu_code=cuda.gpu_code(self.file, *named[cuda.ELF_SECTION]) if cuda.ELF_SECTION in named else (),
@@ -235,6 +250,9 @@ class _Parser(Layout):
             linked_as_program=binary.linked_as_program or bool(tags.get(Tag.FLAGS_1, 0) & _DF_1_PIE),
             no_dlopen=bool(tags.get(Tag.FLAGS_1, 0) & _DF_1_NOOPEN),
             packed_relocations=Tag.RELR in tags,
+            text_relocations=Tag.TEXTREL in tags or bool(tags.get(Tag.FLAGS, 0) & _DF_TEXTREL),
+            has_sysv_hash=Tag.HASH in tags,
+            linked_as_global=bool(tags.get(Tag.FLAGS_1, 0) & _DF_1_GLOBAL),
         )
 
     def _symbol_count(self) -> int:
@@ -298,6 +316,9 @@ class _Parser(Layout):
         data |= self._relocations(Tag.REL, Tag.RELSZ, addends=False, skip=tags.get(Tag.RELCOUNT, 0))
         calls = self._relocations(Tag.JMPREL, Tag.PLTRELSZ, addends=tags.get(Tag.PLTREL) == Tag.RELA)
         eager, called = {number for number, _ in data - calls}, {number for number, _ in calls}
+        if Tag.ANDROID_REL in tags or Tag.ANDROID_RELA in tags:
+            # Android's compressed relocations are not read. A linker lists only the symbols that it uses.
+            eager = set(range(count))
         now = Tag.BIND_NOW in tags or tags.get(Tag.FLAGS, 0) & _DF_BIND_NOW or tags.get(Tag.FLAGS_1, 0) & _DF_1_NOW
         exports, versioned, undefined, ifuncs = [], [], [], []
         hidden, visible = set(), set()

@@ -59,8 +59,10 @@ class _Editor(Layout):
         self._capacity = dynamic.file_size // (2 * self.word_size)
         self._entries, names = self.read_dynamic(dynamic)
         self._names = _Names(names)
+        self._page = 0x1000 if self.machine in _ONLY_SMALL_PAGES else 0x10000
 
     def apply(self, edit: Edit) -> None:
+        self._page = max(self._page, edit.page_size)
         size = len(self._names.data)
         entries = list(self._edited_entries(edit))
         self._rename_version_needs(edit)
@@ -78,6 +80,8 @@ class _Editor(Layout):
                 yield tag, names.offset_of(edit.identity)
             elif tag in (Tag.RPATH, Tag.RUNPATH):
                 paths = edit.run_paths(names.at(value).split(":"))
+                if edit.only_runpath and Tag.RUNPATH not in self.tags:
+                    tag = Tag.RUNPATH
                 # Even an empty RUNPATH keeps the file from inheriting RPATHs, so one stays.
                 if paths or tag == Tag.RUNPATH:
                     yield tag, names.offset_of(":".join(paths) or "$ORIGIN")
@@ -87,7 +91,7 @@ class _Editor(Layout):
             yield Tag.SONAME, names.offset_of(edit.identity)
         # A new RUNPATH would cut the file off from the RPATHs that it inherits.
         if edit.search_paths and not self.tags.keys() & {Tag.RPATH, Tag.RUNPATH}:
-            yield Tag.RPATH, names.offset_of(":".join(edit.search_paths))
+            yield Tag.RUNPATH if edit.only_runpath else Tag.RPATH, names.offset_of(":".join(edit.search_paths))
 
     def _rename_version_needs(self, edit: Edit) -> None:
         """A version reference names its file too; left alone, it aborts the loader."""
@@ -125,7 +129,7 @@ class _Editor(Layout):
     def _place(self, with_headers: bool) -> Segment:
         """Where the new segment goes: on pages of its own, and one page apart, since `strip` extends it downwards."""
         loads = self.of_kind(PT_LOAD)
-        page = 0x1000 if self.machine in _ONLY_SMALL_PAGES else 0x10000
+        page = self._page
         offset = align(self._canvas.size, page)
         address = align(max(load.address + load.memory_size for load in loads), page) + page
         if with_headers and self.is_program:

@@ -30,11 +30,14 @@ class Tag(IntEnum):
     REL = 17
     RELSZ = 18
     PLTREL = 20
+    TEXTREL = 22
     JMPREL = 23
     BIND_NOW = 24
     RUNPATH = 29
     FLAGS = 30
     RELR = 36
+    ANDROID_REL = 0x6000000F
+    ANDROID_RELA = 0x60000011
     GNU_HASH = 0x6FFFFEF5
     VERSYM = 0x6FFFFFF0
     RELACOUNT = 0x6FFFFFF9
@@ -62,6 +65,10 @@ class Segment(NamedTuple):
     @property
     def executable(self) -> bool:
         return bool(self.flags & 1)
+
+    @property
+    def writable(self) -> bool:
+        return bool(self.flags & 2)
 
     def within(self, load: Segment, start: int, size: int) -> Segment:
         """Moved to this part of `load`."""

@@ -10,7 +10,7 @@ from wheelcheck.context.resources import Resources
 from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.machine import binaries_of
 from wheelcheck.systems.tags import tag_for
-from wheelcheck.target.platforms import PLATFORMS
+from wheelcheck.target.platforms import DESKTOPS
 from wheelcheck.target.target import Target, targets_for
 
 
@@ -27,7 +27,7 @@ def targets_of(
 def other_systems(resources: Resources, wheel: WheelDistribution, judged: Iterable[Target]) -> tuple[Target, ...]:
     """One machine of each system that a pure wheel is promised to, and not judged on."""
     covered = {target.platform for target in judged}
-    return _portable(resources, wheel, (p.commonest_tag for p in PLATFORMS if p not in covered), resources.python)
+    return _portable(resources, wheel, (p.commonest_tag for p in DESKTOPS if p not in covered), resources.python)
 
 
 def _portable(
@@ -42,7 +42,7 @@ def _portable(
 
 def native_files(wheel: WheelDistribution) -> list[File]:
     """For any system."""
-    return list(dict.fromkeys(file for platform in PLATFORMS for file in binaries_of(wheel, platform)))
+    return list(dict.fromkeys(file for platform in DESKTOPS for file in binaries_of(wheel, platform)))
 
 
 def _served(resources: Resources, wheel: WheelDistribution) -> Iterator[tuple[File, str | None]]:
@@ -53,7 +53,7 @@ def _served(resources: Resources, wheel: WheelDistribution) -> Iterator[tuple[Fi
         yield from ((file, tag_for(part)) for part in facts.slices if part.loadable)
         if facts.unreadable:
             # A damaged file is placed by its name.
-            yield from [(file, p.commonest_tag) for p in PLATFORMS if p.binary_names.search(file.name)][:1]
+            yield from [(file, p.commonest_tag) for p in DESKTOPS if p.binary_names.search(file.name)][:1]
 
 
 def platforms_served(resources: Resources, wheel: WheelDistribution) -> list[str]:

@@ -54,7 +54,7 @@ class Kind(StrEnum):
     UNSTABLE_ABI = auto()
     OLD_ABI_ON_USE = auto()
     NEEDS_UPDATE = auto()
-    """A later minor version of macOS is needed than the tag's, and tags cannot say that."""
+    """It may need more than the tag says: a later minor version of macOS, or the API level that it was built for."""
 
 
 _FATAL = frozenset(list(Kind)[: list(Kind).index(Kind.TAMPERED)])
@@ -76,7 +76,16 @@ class Unseen(Enum):
     ORIGIN_IN_NAME = auto()
     FALLBACK = auto()
     """dyld takes the system's library of the same file name instead."""
+    RPATH_IGNORED = auto()
+    BRACED_ORIGIN = auto()
+    NOT_BESIDE_IMPORTER = auto()
+    NO_RUN_PATHS = auto()
+    MOVED_TO_FRAMEWORK = auto()
     # The members below are about symbols.
+    PYTHON_NOT_LINKED = auto()
+    LIBM_NOT_LINKED = auto()
+    OTHER_SIGNATURE = auto()
+    OTHER_EXCEPTIONS = auto()
     RESERVED_NAME = auto()
     ONLY_IN_GLIBC = auto()
     IFUNC = auto()
@@ -125,6 +134,15 @@ class Rejection(Enum):
     SEGMENT_LAYOUT = auto()
     WRITABLE_CONSTANTS = auto()
     INTEGRITY_CHECK = auto()
+    TEXT_RELOCATIONS = auto()
+    NO_SECTION_HEADERS = auto()
+    WRITABLE_CODE = auto()
+    STATIC_TLS_ON_ANDROID = auto()
+    VERSIONS_WITHOUT_SONAME = auto()
+    BUNDLE_ON_IOS = auto()
+    NO_FRAMEWORK = auto()
+    SHARED_MEMORY = auto()
+    FOREIGN_IMPORT = auto()
 
 
 class Damage(NamedTuple):
@@ -142,6 +160,14 @@ class MinimumOs(NamedTuple):
     version: tuple[int, ...]
 
 
+class ApiLevel(NamedTuple):
+    """An API level of Android that the tag does not promise."""
+
+    level: int
+    reason: str
+    """The symbol, library or feature that came with it."""
+
+
 class Toolset(NamedTuple):
     runtime: tuple[int, ...]
     built_with: tuple[int, ...]
@@ -153,7 +179,7 @@ class Pythons(NamedTuple):
     builds: tuple[PythonBuild, ...]
 
 
-Detail = Unseen | Vain | Rejection | Damage | SymbolVersions | MinimumOs | Toolset | Pythons
+Detail = Unseen | Vain | Rejection | Damage | SymbolVersions | MinimumOs | ApiLevel | Toolset | Pythons
 
 
 class Fault(NamedTuple):

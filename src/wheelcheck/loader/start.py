@@ -5,7 +5,7 @@ from __future__ import annotations
 from wheelcheck.loader.process import Process
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.base import System
-from wheelcheck.target.platforms import LINUX, MACOS, WINDOWS
+from wheelcheck.target.platforms import ANDROID, IOS, LINUX, MACOS, PYODIDE, WINDOWS
 
 
 def new_process(machine: Machine) -> Process:
@@ -22,6 +22,18 @@ def new_process(machine: Machine) -> Process:
         from wheelcheck.loader import linux
 
         return linux.start(machine)
+    if machine.target.platform is ANDROID:
+        from wheelcheck.loader import android
+
+        return android.start(machine)
+    if machine.target.platform is IOS:
+        from wheelcheck.loader import ios
+
+        return ios.start(machine)
+    if machine.target.platform is PYODIDE:
+        from wheelcheck.loader import pyodide
+
+        return pyodide.start(machine)
     assert machine.target.platform is MACOS
     from wheelcheck.loader import macos
 

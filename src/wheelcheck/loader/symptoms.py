@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from wheelcheck.loader import mobile_symptoms
 from wheelcheck.loader.faults import Detail, Fault, Kind, Rejection, SymbolVersions
 from wheelcheck.loader.trace import How
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.names import leaf
-from wheelcheck.target.platforms import LINUX, MACOS, WINDOWS, Platform
+from wheelcheck.target.platforms import ANDROID, IOS, LINUX, MACOS, PYODIDE, WINDOWS, Platform
 
 _WINDOWS_ERRORS = {
     Kind.ABSENT: (126, "The specified module could not be found.", "0xC0000135"),
@@ -49,7 +50,14 @@ def error_number(platform: Platform, kind: Kind) -> int:
 
 
 def symptom(platform: Platform, fault: Fault, how: How, root: str) -> str | None:
-    says = {WINDOWS: _windows, LINUX: _linux, MACOS: _macos}[platform]
+    says = {
+        WINDOWS: _windows,
+        LINUX: _linux,
+        MACOS: _macos,
+        IOS: _macos,
+        ANDROID: mobile_symptoms.android,
+        PYODIDE: mobile_symptoms.pyodide,
+    }[platform]
     if fault.kind is Kind.OLD_ABI:
         return library_abis()[fault.library].users_see
     if fault.link == "fallback":

@@ -53,7 +53,11 @@ class Files:
         return self._keys[path]
 
     def path_of(self, file: File) -> str:
-        return self.folders[file.scheme] + str(self.paths.sep) + file.relative.replace("/", self.paths.sep)
+        return (
+            self.folders[file.scheme].removesuffix("/")
+            + str(self.paths.sep)
+            + file.relative.replace("/", self.paths.sep)
+        )
 
     def folder_of(self, file: File) -> str:
         return self.path_of(file).rpartition(self.paths.sep)[0]

@@ -64,7 +64,7 @@ class Machine:
 
     def binary(self, file: File) -> Binary | None:
         """The file's code for this machine's architecture."""
-        binary = self.facts.get(file).for_arch(self.target.arch)
+        binary = self.facts.get(file).for_arch(self.target.binary_arch)
         return binary if binary and binary.format == self.target.platform.binary_format else None
 
     @cached_property

@@ -19,7 +19,7 @@ from wheelcheck.repairs.output import Packer, Wheelhouse
 from wheelcheck.repairs.plan import Draft, Plan, RefusalError
 from wheelcheck.repairs.planner import Planner
 from wheelcheck.repairs.strategy import Strategy
-from wheelcheck.target.platforms import LINUX, MACOS, WINDOWS, Platform
+from wheelcheck.target.platforms import ANDROID, IOS, LINUX, MACOS, PYODIDE, WINDOWS, Platform
 from wheelcheck.target.target import Target
 
 
@@ -109,6 +109,18 @@ def _strategy_class(platform: Platform) -> type[Strategy]:
         from wheelcheck.repairs.linux import LinuxStrategy
 
         return LinuxStrategy
+    if platform is ANDROID:
+        from wheelcheck.repairs.android import AndroidStrategy
+
+        return AndroidStrategy
+    if platform is IOS:
+        from wheelcheck.repairs.ios import IosStrategy
+
+        return IosStrategy
+    if platform is PYODIDE:
+        from wheelcheck.repairs.pyodide import PyodideStrategy
+
+        return PyodideStrategy
     assert platform is MACOS
     from wheelcheck.repairs.macos import MacStrategy
 

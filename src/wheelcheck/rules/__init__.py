@@ -12,7 +12,7 @@ from wheelcheck.model import Finding
 from wheelcheck.rules import dependencies, files, neighbours, unseen
 from wheelcheck.rules.causes import causes_of
 from wheelcheck.systems.base import System
-from wheelcheck.target.platforms import LINUX
+from wheelcheck.target.platforms import DESKTOPS, LINUX
 
 _SLICE = "slice"
 
@@ -31,6 +31,10 @@ def judge(system: System, trace: Trace) -> tuple[Finding, ...]:
         from wheelcheck.rules import hardware
 
         findings += hardware.check(machine, trace)
+    if machine.target.platform not in DESKTOPS:
+        from wheelcheck.rules import mobile
+
+        findings += mobile.check(machine, trace)
     if machine.target.tag.endswith("universal2"):
         findings = [_in_slices(finding, machine.target.arch) if finding.binary else finding for finding in findings]
     return ordered(findings)

@@ -13,7 +13,7 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Mend, Remedy
 from wheelcheck.quantities import some_of
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import Words, and_others, dotted, name_of, who_needs
+from wheelcheck.rules.phrases import LINK_STATICALLY, Words, and_others, dotted, name_of, who_needs
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.linux import SPARE_STATIC_TLS, oldest_glibc
 from wheelcheck.systems.macos import oldest_macos
@@ -97,6 +97,39 @@ _REJECTIONS = {
     Rejection.INTEGRITY_CHECK: (
         "was linked with /INTEGRITYCHECK and has no signature, so Windows does not load it",
         Remedy("sign it, or link it without /INTEGRITYCHECK"),
+    ),
+    Rejection.TEXT_RELOCATIONS: (
+        "has text relocations, which Android refuses",
+        Remedy("compile it, its assembly files and its static libraries with -fPIC"),
+    ),
+    Rejection.NO_SECTION_HEADERS: (
+        "has no intact section headers, which Android's loader reads",
+        Remedy("strip it with llvm-strip --strip-unneeded, and not with sstrip or --strip-sections"),
+    ),
+    Rejection.WRITABLE_CODE: (
+        "has a segment that is both writable and executable, which Android refuses",
+        Remedy("link it without -N, and give no section the flags awx"),
+    ),
+    Rejection.STATIC_TLS_ON_ANDROID: ("uses initial-exec TLS, which Android refuses in dlopen()", _DYNAMIC_TLS),
+    Rejection.VERSIONS_WITHOUT_SONAME: (
+        "needs symbol versions of a library whose SONAME is not the name that it links to, which Android refuses",
+        Remedy("link that library with -Wl,-soname and its file's name"),
+    ),
+    Rejection.BUNDLE_ON_IOS: (
+        "is not a dylib, which the binary of an iOS framework must be",
+        Remedy("link it with -dynamiclib in place of -bundle"),
+    ),
+    Rejection.NO_FRAMEWORK: (
+        "is not a *.so file, so it is neither moved into a framework nor signed, and iOS does not load it",
+        Remedy(LINK_STATICALLY),
+    ),
+    Rejection.SHARED_MEMORY: (
+        "imports a shared memory, which Pyodide does not have",
+        Remedy("build it, and its static libraries, without -pthread"),
+    ),
+    Rejection.FOREIGN_IMPORT: (
+        "imports from a JavaScript module that Emscripten's loader does not supply",
+        Remedy("build it without wasm-bindgen and the attribute import_module"),
     ),
 }
 

@@ -14,6 +14,7 @@ from wheelcheck.rules.phrases import Words, hint_for, how_to_reach, library_of
 from wheelcheck.rules.startup import WORDS_BY_KIND
 from wheelcheck.rules.wording import words_by_code
 from wheelcheck.systems.names import leaf
+from wheelcheck.target.platforms import DESKTOPS
 
 
 def _once_installed(cause: Cause) -> Remedy:
@@ -28,10 +29,20 @@ def _once_installed(cause: Cause) -> Remedy:
     return Remedy(f"{step}; and tell the authors of {first.owner or cause.system.machine.subject}")
 
 
+def _basic_words(cause: Cause) -> Words:
+    if cause.first.fault.kind in WORDS_BY_KIND:
+        return WORDS_BY_KIND[cause.first.fault.kind](cause)
+    if cause.system.target.platform in DESKTOPS:
+        return words_by_code(cause)
+    from wheelcheck.rules.mobile_wording import mobile_words
+
+    return mobile_words(cause)
+
+
 def _words(cause: Cause) -> Words:
     first, machine = cause.first, cause.system.machine
     request = first.load.request
-    message, remedy, details = (WORDS_BY_KIND.get(first.fault.kind) or words_by_code)(cause)
+    message, remedy, details = _basic_words(cause)
     if cause.system.host and remedy.mend:
         remedy = _once_installed(cause)
     if doubt := first.doubt:

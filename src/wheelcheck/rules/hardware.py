@@ -18,7 +18,9 @@ _ONE_OF_SEVERAL = re.compile(r"(?i)avx|sse\d|[-_]fma|bmi2|64[-_]v[234]|(has|broa
 
 
 def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
-    yield from _page_size(machine, _binaries(machine))
+    yield from page_size(
+        machine, machine.target.processor.largest_page, "ELF load command alignment not page-aligned, or a crash"
+    )
     yield from _cpu_level(machine, demanding(machine, trace))
 
 
@@ -34,8 +36,9 @@ def demanding(machine: Machine, trace: Trace) -> dict[File, Elf]:
     return {file: binary for file, binary in above if file in used and not _ONE_OF_SEVERAL.search(file.name)}
 
 
-def _page_size(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]:
-    largest = machine.target.processor.largest_page
+def page_size(machine: Machine, largest: int, users_see: str) -> Iterator[Finding]:
+    """Reports the binaries that cannot be mapped with pages of `largest` bytes."""
+    binaries = _binaries(machine)
     # A file that fits no page at all is refused, and reported as that.
     unfit = sorted((f for f, b in binaries.items() if 0 < b.page_size < largest), key=lambda f: binaries[f].page_size)
     if unfit:
@@ -47,7 +50,7 @@ def _page_size(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]
             hint=f"link with -Wl,-z,max-page-size={largest}, and pass --page-size {largest} to an old patchelf",
             binary=unfit[0].name,
             affects=tuple(sorted(file.name for file in unfit)),
-            details=(("users see", "ELF load command alignment not page-aligned, or a crash"),),
+            details=(("users see", users_see),),
         )
 
 

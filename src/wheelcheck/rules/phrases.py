@@ -11,8 +11,9 @@ from wheelcheck.model import Mend, Remedy
 from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.systems.names import leaf
-from wheelcheck.target.platforms import LINUX, WINDOWS, Platform
+from wheelcheck.target.platforms import MACOS, WINDOWS, Platform
 
+LINK_STATICALLY = "link the library statically, since nothing can be vendored for iOS"
 _LINKS = {"delay": "delay-loads", "weak": "weakly links to", "forward": "forwards an export to"}
 _MENDS = {
     Mend.VENDOR: "run `{command} --add-path FOLDER` with the folder that holds {library}",
@@ -76,5 +77,5 @@ def how_to_reach(platform: Platform, fault: Fault) -> str:
         if fault.legacy:
             return "load it by its full path with ctypes first"
         return "call os.add_dll_directory() with its folder before the load"
-    run_path = "a RUNPATH from $ORIGIN" if platform is LINUX else "an rpath from @loader_path"
+    run_path = "an rpath from @loader_path" if platform is MACOS else "a RUNPATH from $ORIGIN"
     return f"give the importer {run_path} to its folder" if fault.chain else "load it by its full path"

@@ -25,11 +25,29 @@ _UNSEEN = {
     Unseen.FIND_LIBRARY: "ctypes.util.find_library() does not look in packages",
     Unseen.ABSENT_FOLDER: "the path to it has `..` after a folder that is not installed",
     Unseen.VOID_RUN_PATH: "musl ignores a whole run path that has a `$` other than $ORIGIN",
-    Unseen.ORIGIN_IN_NAME: "musl expands $ORIGIN only in a run path, and not in a library's name",
+    Unseen.ORIGIN_IN_NAME: "this loader expands $ORIGIN only in a run path, and not in a library's name",
     Unseen.FALLBACK: "macOS falls back on its own library of that file name, which is not the one that was linked",
+    Unseen.RPATH_IGNORED: "Android ignores DT_RPATH, and follows only DT_RUNPATH",
+    Unseen.BRACED_ORIGIN: "Emscripten expands $ORIGIN, and not ${ORIGIN}",
+    Unseen.NOT_BESIDE_IMPORTER: "the importer's own folder is searched only if it is on its run path",
+    Unseen.NO_RUN_PATHS: "this ABI of Pyodide ignores run paths",
+    Unseen.MOVED_TO_FRAMEWORK: "every *.so file moves into a framework of its own when the app is built",
 }
 # Why a lookup did not see a symbol, and what to do about it.
 _UNSEEN_SYMBOLS = {
+    Unseen.PYTHON_NOT_LINKED: (
+        "on Android, a binary sees Python's symbols only if it names libpython in DT_NEEDED",
+        "link it to libpython3.X.so, or for the stable ABI to libpython3.so",
+    ),
+    Unseen.LIBM_NOT_LINKED: ("it is in libm.so, which this load does not name", "link it with -lm"),
+    Unseen.OTHER_SIGNATURE: (
+        "Pyodide has a function of that name with other parameters or another result, and WebAssembly checks types",
+        "declare it as its header does, and build with this ABI's version of Emscripten",
+    ),
+    Unseen.OTHER_EXCEPTIONS: (
+        "the binary was built for another way of handling exceptions and setjmp than this ABI's",
+        "build it, and its static libraries, with -fwasm-exceptions from ABI 2025_0 on, and with -fexceptions before",
+    ),
     Unseen.RESERVED_NAME: (
         "musl answers to this name itself, and never opens the library that is shipped",
         "rename it: musl reserves libc.*, libm.*, libdl.*, librt.*, libpthread.*, libutil.* and libxnet.*",
@@ -167,8 +185,8 @@ def _wrong_architecture(cause: Cause) -> Words:
             lacking = f"{importer.name} lacks {counted(len(symbols), 'symbol')} of it, such as {demangle(symbols[0])}"
             rows = (("note", f"the linker passed over it, so {lacking}"),)
     return Words(
-        f"{name_of(cause, file)} is built for {has}, and {machine.target.tag} needs {machine.target.arch}",
-        Remedy(f"ship a build of {file.basename} for {machine.target.arch} {cause.system.title}, or correct the tag"),
+        f"{name_of(cause, file)} is built for {has}, and {machine.target.tag} needs {machine.target.binary_arch}",
+        Remedy(f"ship a build of {file.basename} for {machine.target.tag}, or correct the tag"),
         rows,
     )
 

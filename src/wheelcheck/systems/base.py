@@ -59,6 +59,10 @@ class System:
         """As C spells them. Those that it takes from Python are among them."""
         raise NotImplementedError
 
+    def may_define(self, symbol: str) -> bool:
+        """Whether a C symbol may be in every process, without any library of a wheel."""
+        return True
+
     def assumed(self, name: str) -> Supplied | None:
         """What the publisher requires of users' machines."""
         plain = leaf(name).lower()

@@ -5,11 +5,13 @@ from __future__ import annotations
 from functools import cache
 
 from wheelcheck.systems.tables import by_python, table
+from wheelcheck.target.platforms import PLATFORMS
 from wheelcheck.target.target import PythonBuild, Target
 
 FORWARDER = "python3.dll"
 """A source of symbols beside the three systems: what the stable ABI's library forwards on Windows."""
 PREFIXES = ("Py", "_Py", "GraalPy")
+_BORROWED = {platform.name: platform.python_like for platform in PLATFORMS if platform.python_like}
 # The tables are of 64-bit builds.
 _ONLY_32_BITS = frozenset({"PyOS_CheckStack", "_Py_force_double"})
 
@@ -47,7 +49,7 @@ def was_ever_exported(name: str) -> bool:
 def lacking(source: str, build: PythonBuild, names: frozenset[str]) -> frozenset[str]:
     """Those that this Python does not export. `source` is a platform's name, or `FORWARDER`."""
     symbols = by_python("python.txt")
-    if exported := symbols.of(source, build):
+    if exported := symbols.of(_BORROWED.get(source, source), build):
         return names - exported - _ONLY_32_BITS
     earlier, on_linux = build._replace(minor=build.minor - 1), symbols.of("linux", build)
     if source == FORWARDER or not on_linux:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wheelcheck.binary.base import Binary
-from wheelcheck.target.platforms import LINUX, MACOS, WINDOWS
+from wheelcheck.target.platforms import LINUX, MACOS, PYODIDE, WINDOWS
 from wheelcheck.target.target import parse_platform_tag
 
 _WINDOWS_TAGS = {"x86": "win32", "x86_64": "win_amd64", "arm64": "win_arm64"}
@@ -13,6 +13,9 @@ def tag_for(binary: Binary) -> str | None:
     """None for a processor that is not modelled."""
     if binary.format == WINDOWS.binary_format:
         return _WINDOWS_TAGS.get(binary.arch)
+    if binary.format == PYODIDE.binary_format:
+        # Nothing in a module says which ABI it is for.
+        return None
     if binary.format == MACOS.binary_format:
         return f"macosx_11_0_{binary.arch}" if binary.arch in ("x86_64", "arm64") else None
     from wheelcheck.systems.musl import MUSL

@@ -9,6 +9,7 @@ from typing import TypeVar
 from packaging import tags
 from packaging.tags import Tag
 
+from wheelcheck.target import mobile
 from wheelcheck.target.target import LEGACY_MANYLINUX, Target
 
 T = TypeVar("T")
@@ -27,12 +28,26 @@ def _manylinux(target: Target) -> Iterator[str]:
             yield f"{legacy[2, minor]}_{target.machine}"
 
 
+def _android(target: Target) -> Iterable[str]:
+    # The app's own minimum decides, and may be as high as the newest release.
+    level = max(36, target.floor[0] if target.floor else 0)
+    return tags.android_platforms(level, mobile.ANDROID_ABIS[target.arch])
+
+
+def _ios(target: Target) -> Iterable[str]:
+    version = max((26, 0), target.floor or (0, 0))
+    return tags.ios_platforms(version, f"{target.arch}_{mobile.ios_sdk(target.tag)}")
+
+
 _PLATFORMS: dict[str, Callable[[Target], Iterable[str]]] = {
     "win": lambda target: [target.tag],
     "linux": _manylinux,
     "manylinux": _manylinux,
     "musllinux": lambda target: [f"{kind}_{target.machine}" for kind in ("linux", "musllinux_1_2", "musllinux_1_1")],
     "macosx": lambda target: tags.mac_platforms(max((26, 0), target.floor or (0, 0)), target.arch),
+    "android": _android,
+    "ios": _ios,
+    "pyodide": lambda target: mobile.pyodide_abi(target.tag).tags,
 }
 
 

@@ -39,6 +39,8 @@ class Platform(NamedTuple):
     folders: Mapping[str, tuple[str, str, str]]
     """For each layout: site-packages, scripts and headers, below the folder that data files land in."""
     environment: Mapping[str, str]
+    python_like: str | None = None
+    """The system whose tables of Python's symbols and modules this one starts from, if it has none of its own."""
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -138,6 +140,67 @@ MACOS = LINUX._replace(
     environment={**LINUX.environment, "HOME": "/Users/user"},
 )
 
-PLATFORMS = (LINUX, WINDOWS, MACOS)
+# On these three, Python is embedded in an app or a page. The paths of the first two stand for any app's.
+ANDROID = LINUX._replace(
+    name="android",
+    title="Android",
+    families=("android",),
+    commonest_tag="android_24_arm64_v8a",
+    sys_platform="android",
+    system="Android",
+    release="16",
+    extension_tags={"cpython": "{soabi}-{triplet}"},
+    sysconfig_platform="android-{floor}-{android_abi}",
+    prefix="/data/data/app/files/python",
+    base_prefix="/data/data/app/files/python",
+    user_base="/data/data/app/files/.local",
+    environment={"PATH": "/system/bin", "ANDROID_ROOT": "/system", "ANDROID_DATA": "/data"},
+    python_like="linux",
+)
+
+IOS = MACOS._replace(
+    name="ios",
+    title="iOS",
+    families=("ios",),
+    commonest_tag="ios_13_0_arm64_iphoneos",
+    sys_platform="ios",
+    system="iOS",
+    release="26.0",
+    extension_tags={"cpython": "{soabi}-{triplet}"},
+    sysconfig_platform="ios-13.0-{machine}-{triplet}",
+    prefix="/App.app/python",
+    base_prefix="/App.app/python",
+    user_base="/var/mobile/.local",
+    folders=LINUX.folders,
+    environment={"HOME": "/var/mobile", "PATH": "/usr/bin:/bin", "USER": "mobile"},
+    python_like="macos",
+)
+
+PYODIDE = LINUX._replace(
+    name="pyodide",
+    title="Pyodide",
+    families=("pyodide",),
+    commonest_tag="pyemscripten_2025_0_wasm32",
+    sys_platform="emscripten",
+    system="Emscripten",
+    machines={},
+    binary_format="WebAssembly",
+    extension_tags={"cpython": "{soabi}-{triplet}"},
+    sysconfig_platform="emscripten-{release}-wasm32",
+    prefix="/",
+    base_prefix="/",
+    user_base="/home/pyodide/.local",
+    environment={
+        "HOME": "/home/pyodide",
+        "LD_LIBRARY_PATH": "/usr/lib:/lib/python{x}.{y}/site-packages",
+        "PATH": "/",
+        "USER": "web_user",
+    },
+    python_like="linux",
+)
+
+DESKTOPS = (LINUX, WINDOWS, MACOS)
+"""A wheel that is tagged `any` is judged on these, unless --platform names another system."""
+PLATFORMS = (*DESKTOPS, ANDROID, IOS, PYODIDE)
 LAYOUTS = ("venv", "user-site", "target")
 FIRST_MACOS_ON_ARM = (11, 0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Processor(NamedTuple):
     spellings: tuple[str, ...]
-    """What the platform tags for it end in."""
+    """What the platform tags of Linux, Windows and macOS for it end in."""
     gnu_name: str
     """Its name in an extension module's suffix."""
     pypy_name: str | None = None
@@ -26,6 +26,7 @@ PROCESSORS = {
     "s390x": Processor(("s390x",), "s390x", byte_order="big"),
     "riscv64": Processor(("riscv64",), "riscv64"),
     "loongarch64": Processor(("loongarch64",), "loongarch64", largest_page=16 << 10),
+    "wasm32": Processor((), "wasm32", bits=32),
 }
 """By the name that the readers in `binary` give as `arch`."""
 

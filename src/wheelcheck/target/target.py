@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from packaging.tags import Tag
 
-from wheelcheck.target.platforms import MACOS, PLATFORMS, WINDOWS, Platform
+from wheelcheck.target import mobile
+from wheelcheck.target.platforms import ANDROID, DESKTOPS, IOS, MACOS, PLATFORMS, PYODIDE, WINDOWS, Platform
 from wheelcheck.target.processors import PROCESSORS, Processor, architectures_of
 
 LEGACY_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
@@ -23,6 +24,8 @@ _TITLES = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
 _ONE_OF_A_SERIES = re.compile(r"py3\d+")
 """Later Pythons install such a wheel too, but projects that tag so publish one for each, which installers prefer."""
 _NEWEST_MINOR = 30
+_FIRST_MOBILE_MINOR = 13
+"""CPython supports Android and iOS from this version on."""
 LATEST_PATCH = 99
 """Tags name no patch release. This one stands for an up-to-date Python, since it is later than any real one."""
 
@@ -30,12 +33,14 @@ LATEST_PATCH = 99
 class PlatformTag(NamedTuple):
     family: str
     floor: tuple[int, int] | None
-    """The oldest glibc, musl or macOS that the tag promises."""
+    """The oldest glibc, musl, macOS, iOS or Android API level that the tag promises, or Pyodide's ABI."""
     architectures: tuple[str, ...]
 
 
 def parse_platform_tag(tag: str) -> PlatformTag | None:
     """None for a platform that is not modelled."""
+    if parsed := mobile.parse_mobile_tag(tag):
+        return PlatformTag(parsed.family, parsed.floor, (parsed.arch,))
     floor: tuple[int, int] | None = None
     head, _, machine = tag.partition("_")
     if tag.startswith("win"):
@@ -45,7 +50,9 @@ def parse_platform_tag(tag: str) -> PlatformTag | None:
     elif versioned := re.fullmatch(r"(\d{1,3})_(\d{1,3})_(.+)", machine):
         floor, machine = (int(versioned[1]), int(versioned[2])), versioned[3]
     architectures = architectures_of(machine)
-    return PlatformTag(head, floor, architectures) if head in _FAMILIES and architectures else None
+    if _FAMILIES.get(head) not in DESKTOPS or not architectures:
+        return None
+    return PlatformTag(head, floor, architectures)
 
 
 class PythonBuild(NamedTuple):
@@ -94,6 +101,22 @@ class Target(NamedTuple):
     def reported_machine(self) -> str:
         """What `platform.machine()` says. A 32-bit Python mostly runs on a 64-bit Windows, and reports that."""
         return "AMD64" if self.tag == "win32" else self.machine
+
+    @property
+    def binary_arch(self) -> str:
+        """The `arch` of the binaries that load here. Apple's name their system, since the processor does not tell."""
+        if self.platform is not IOS:
+            return self.arch
+        if mobile.is_ios_simulator(self.tag):
+            return f"{self.arch} iOS simulator"
+        return f"{self.arch} iOS"
+
+    @property
+    def release(self) -> str:
+        """What `platform.release()` says."""
+        if self.platform is PYODIDE:
+            return mobile.pyodide_abi(self.tag).emscripten
+        return self.platform.release
 
     @property
     def build(self) -> PythonBuild:
@@ -145,6 +168,12 @@ class Target(NamedTuple):
 
     @property
     def _triplet(self) -> str:
+        if self.platform is IOS:
+            return mobile.ios_sdk(self.tag)
+        if self.platform is PYODIDE:
+            return "wasm32-emscripten"
+        if self.platform is ANDROID:
+            return "arm-linux-androideabi" if self.arch == "armv7l" else f"{self.machine}-linux-android"
         cpu = (self.implementation == "pypy" and self.processor.pypy_name) or self.processor.gnu_name
         # CPython learnt to tell musl from glibc in 3.11.
         musl = self.family == "musllinux" and self.implementation == "cpython" and self.python >= (3, 11)
@@ -164,6 +193,9 @@ class Target(NamedTuple):
             cpu=self.processor.gnu_name,
             soabi=f"cpython-{self.abi[2:]}" if cpython else self.abi.replace("_", "-"),
             triplet=self._triplet,
+            release=self.release,
+            floor=self.floor[0] if self.floor else "",
+            android_abi=mobile.ANDROID_ABIS.get(self.arch),
         )
 
     @property
@@ -181,7 +213,7 @@ class Target(NamedTuple):
             "os_name": self.platform.os_name,
             "platform_machine": self.reported_machine,
             "platform_python_implementation": self.implementation_title,
-            "platform_release": self.platform.release,
+            "platform_release": self.release,
             "platform_system": self.platform.system,
             "platform_version": "",
             "python_full_version": self.full_version,
@@ -224,6 +256,17 @@ def _builds(interpreters: Mapping[Tag, range], allows: Callable[[str], bool]) ->
     return sorted(builds)
 
 
+def _existing(builds: list[PythonBuild], tag: str, platform: Platform) -> list[PythonBuild]:
+    """Narrows the Pythons that a wheel's tags promise to those that exist on its platform, if any does."""
+    if platform is PYODIDE:
+        existing = [build for build in builds if build.minor == mobile.pyodide_abi(tag).python[1]]
+    elif platform in (ANDROID, IOS):
+        existing = [build for build in builds if build.minor >= _FIRST_MOBILE_MINOR]
+    else:
+        existing = builds
+    return existing or builds
+
+
 def targets_for(
     wheel_tags: Iterable[Tag],
     python: tuple[int, int] | None = None,
@@ -239,14 +282,18 @@ def targets_for(
         return ()
     implementation = min(name for name, _ in known.values())
     interpreters = {tag: minors for tag, (name, minors) in known.items() if name == implementation}
-    builds, wanted = _builds(interpreters, allows), (python or sys.version_info)[1]
-    if not builds:
+    tagged, wanted = _builds(interpreters, allows), (python or sys.version_info)[1]
+    if not tagged:
         return ()
-    chosen = min(builds, key=lambda build: (abs(build.minor - wanted), -build.minor, build.free_threaded))
-    found: dict[tuple[str, bool, str], Target] = {}
+    found: dict[tuple[str, object, str], Target] = {}
     parsed = [(tag, platform) for tag in interpreters if (platform := parse_platform_tag(tag.platform))]
     # The oldest floor is the promise that has to hold.
     for tag, platform in sorted(parsed, key=lambda pair: pair[1].floor or (99, 0)):
+        system = _FAMILIES[platform.family]
+        if implementation not in system.extension_tags:
+            continue
+        builds = _existing(tagged, tag.platform, system)
+        chosen = min(builds, key=lambda build: (abs(build.minor - wanted), -build.minor, build.free_threaded))
         for arch in platform.architectures:
             target = Target(
                 family=platform.family,
@@ -261,5 +308,7 @@ def targets_for(
                 abi_tag=tag.abi,
                 promised=tuple(builds) if builds[1:] and not _ONE_OF_A_SERIES.fullmatch(tag.interpreter) else (),
             )
-            found.setdefault((target.platform.name, platform.family == "musllinux", arch), target)
+            # Each ABI of Pyodide is a machine of its own, as each C library is.
+            abi = platform.floor if system is PYODIDE else platform.family == "musllinux"
+            found.setdefault((system.name, abi, target.binary_arch), target)
     return tuple(found.values())

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable
 
 from wheelcheck.loader.faults import Provider
+from wheelcheck.loader.start import system_of
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.names import leaf
-from wheelcheck.target.platforms import MACOS, WINDOWS
+from wheelcheck.target.platforms import DESKTOPS, MACOS, WINDOWS
 
 # What these define is in the table of the C library, or begins with an underscore.
 _BASIC = re.compile(r"(lib(c|m|mvec|dl|rt|util|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|System)|ld-[\w-]+|ld64)\.")
@@ -37,6 +38,8 @@ def has_symbol(machine: Machine, roots: Iterable[Provider], name: str) -> bool |
 
 
 def _of_the_system(machine: Machine, name: str) -> bool:
+    if machine.target.platform not in DESKTOPS:
+        return system_of(machine).may_define(name)
     if machine.target.platform is MACOS:
         from wheelcheck.systems.macos import system_defines
 
