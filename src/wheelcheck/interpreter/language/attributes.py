@@ -37,6 +37,8 @@ from wheelcheck.interpreter.language.values import (
 from wheelcheck.loader.gaps import Effect
 
 _REAL_TYPES: dict[type, type] = {List: list, Dict: dict, Set: set, tuple: tuple, **{kind: kind for kind in SCALARS}}
+_NOT_ON_EVERY_HOST = frozenset({"is_integer", "from_number", "__buffer__", "__release_buffer__"})
+"""What Python has added to these types since 3.11."""
 _OF_EVERY_MODULE = ("__doc__", "__loader__", "__builtins__", "__cached__", "__annotations__", "__class__")
 
 
@@ -81,7 +83,9 @@ def find_attribute(rt: Runtime, value: Value, name: str) -> Slot:
     if (found := lookup(rt, cls, name)) is not ABSENT:
         return bind(rt, found, value, cls)
     real = _REAL_TYPES.get(type(value))
-    if (real and name not in dir(real)) or (type(value) is Function and not name.startswith("__")):
+    if real and name not in dir(real) and name not in _NOT_ON_EVERY_HOST:
+        return ABSENT
+    if type(value) is Function and not name.startswith("__"):
         return ABSENT
     return _unmodelled(name)
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from wheelcheck.interpreter.language.classes import class_of
 from wheelcheck.interpreter.language.errors import fail, may_raise
+from wheelcheck.interpreter.language.limits import modest, pay_for_text
 from wheelcheck.interpreter.language.primitives.plain import by_host
 from wheelcheck.interpreter.language.protocols import (
     as_value,
@@ -60,6 +61,8 @@ def test_of(rt: Runtime, vague: Unknown, other: Value) -> bool | Doubt:
 
 def equal(rt: Runtime, left: Value, right: Value) -> Value:
     rt.spend(1)
+    if isinstance(left, str | bytes):
+        pay_for_text(rt, len(left))
     if type(left) in SCALARS and type(right) in SCALARS:
         return left == right
     if type(left) is Choice or type(right) is Choice:
@@ -162,6 +165,7 @@ def find(rt: Runtime, table: Dict, key: Value) -> Slot:
     """`ABSENT` where the key is not there."""
     if type(key) is Choice:
         return rt.flow.each(key, partial(find, rt, table))
+    key = modest(rt, key)
     vague = None if type(key) is str else vagueness(rt, key)
     slot = rt.store.get(table, key)
     if slot is ABSENT and (why := (vague if table.entries else None) or rt.store.others(table)):
@@ -179,6 +183,7 @@ def store_item(rt: Runtime, table: Dict, key: Slot, value: Slot) -> None:
     """`ABSENT` deletes."""
 
     def put(known: Value) -> None:
+        known = modest(rt, known)
         if type(known) is not str and (why := vagueness(rt, known)) and value is not ABSENT:
             rt.store.open(table, why)
             if type(known) is Unknown:

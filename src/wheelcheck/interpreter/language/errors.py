@@ -30,6 +30,7 @@ def matches(rt: Runtime, kinds: Slot, error: Instance) -> bool | Doubt:
     """Whether `except kinds` takes the error. An unknown type may."""
     verdict: bool | Doubt = False
     for kind in kinds if type(kinds) is tuple else (kinds,):
+        rt.spend(1)
         takes_any = error.cls.foreign and (kind is EXCEPTION or kind is BASE_EXCEPTION)
         if takes_any or (type(kind) is Class and kind in error.cls.mro):
             return True

@@ -10,6 +10,7 @@ from typing import Any
 from wheelcheck.interpreter.language import containers, lazy_imports, operators
 from wheelcheck.interpreter.language.errors import fail, may_raise
 from wheelcheck.interpreter.language.formatting import formatted, joined
+from wheelcheck.interpreter.language.limits import modest
 from wheelcheck.interpreter.language.protocols import each, exact, for_item, fork, items, negated, pairs, truth
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
 from wheelcheck.interpreter.language.store import may_be_absent
@@ -41,7 +42,11 @@ def evaluate(rt: Runtime, node: ast.expr | None, frame: Frame) -> Value:
     if node is None:
         return None
     rt.spend(1)
-    return _EVALUATORS.get(type(node), unmodelled)(rt, node, frame)
+    if type(node) is ast.Name:
+        return _name(rt, node, frame)
+    if type(node) is ast.Attribute:
+        return _attribute(rt, node, frame)
+    return modest(rt, _EVALUATORS.get(type(node), unmodelled)(rt, node, frame))
 
 
 def unmodelled(rt: Runtime, node: ast.AST, frame: Frame) -> Unknown:
@@ -265,6 +270,22 @@ def _await(rt: Runtime, node: ast.Await, frame: Frame) -> Value:
 
 
 def _comprehend(rt: Runtime, node: Comprehension, outer: Frame) -> Iterator[Slot]:
+    return _run_comprehension(rt, node, outer, _first_iterable(rt, node, outer))
+
+
+def _generator_expression(rt: Runtime, node: ast.GeneratorExp, outer: Frame) -> Value:
+    return Iter.restartable(partial(_run_comprehension, rt, node, outer, _first_iterable(rt, node, outer)))
+
+
+def _first_iterable(rt: Runtime, node: Comprehension, outer: Frame) -> Value:
+    """Python evaluates this part at once, and in the enclosing scope."""
+    first = evaluate(rt, node.generators[0].iter, outer)
+    if first is None or isinstance(first, int):
+        fail(rt, TypeError, "object is not iterable")
+    return first
+
+
+def _run_comprehension(rt: Runtime, node: Comprehension, outer: Frame, first: Value) -> Iterator[Slot]:
     frame = Frame(outer.inner(), Dict(), outer.function)
     frame.outer, frame.line = outer.outer or outer, outer.line
 
@@ -291,9 +312,6 @@ def _comprehend(rt: Runtime, node: Comprehension, outer: Frame) -> Iterator[Slot
             return evaluate(rt, node.key, frame), evaluate(rt, node.value, frame)
         return evaluate(rt, node.elt, frame)
 
-    first = evaluate(rt, node.generators[0].iter, outer)
-    if first is None or isinstance(first, int):
-        fail(rt, TypeError, "object is not iterable")
     return (slot for slot in results(0, first) if slot is not ABSENT)
 
 
@@ -305,8 +323,6 @@ def _dict_comprehension(rt: Runtime, node: ast.DictComp, frame: Frame) -> Value:
 
 _EVALUATORS: dict[type[ast.expr], Callable[[Runtime, Any, Frame], Value]] = {
     ast.Constant: _constant,
-    ast.Name: _name,
-    ast.Attribute: _attribute,
     ast.Call: _call,
     ast.List: lambda rt, node, frame: List(_elements(rt, node.elts, frame)),
     ast.Tuple: lambda rt, node, frame: tuple(_elements(rt, node.elts, frame)),
@@ -327,5 +343,5 @@ _EVALUATORS: dict[type[ast.expr], Callable[[Runtime, Any, Frame], Value]] = {
     ast.ListComp: lambda rt, node, frame: List(_comprehend(rt, node, frame)),
     ast.SetComp: lambda rt, node, frame: containers.set_of(rt, _comprehend(rt, node, frame)),
     ast.DictComp: _dict_comprehension,
-    ast.GeneratorExp: lambda rt, node, frame: Iter(_comprehend(rt, node, frame)),
+    ast.GeneratorExp: _generator_expression,
 }

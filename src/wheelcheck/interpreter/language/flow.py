@@ -1,7 +1,17 @@
-"""Control flow under doubts: the arms of conditions, and the paths that leave by return, break or raise.
+"""Control flow under doubts: the arms of conditions, and the paths that leave by `return`, `break` or `raise`.
 
-A path that leaves marks the scope that it is bound for, and ends. If other paths remain, the run goes on under the
-doubt that it was not taken, for as long as that scope lasts.
+The interpreter makes one pass over the code for all paths together. It keeps a stack of scopes, and each scope
+remembers on which paths the code has already left for its end:
+
+    def library():                  # The call enters a scope F, whose `left` is False.
+        if has_gpu():               # This is unknown, so the arm enters a scope that assumes a doubt D.
+            return "gpu.dll"        # exit(F) sets F.left to Choice(D, True, False), and ends the arm.
+        prepare()                   # rejoin() sees that F was left if D holds, and assumes "not D" from here on.
+        return "cpu.dll"            # exit(F) again. F.result is now Choice(D, "gpu.dll", "cpu.dll").
+
+Closing F retracts "not D", so the caller goes on with both paths. `break`, `continue` and `raise` work in the same
+way, with the scope of the loop, of its round, or of the handler. `PathEndedError` only unwinds the host's stack to
+the nearest place where another path can go on.
 """
 
 from __future__ import annotations

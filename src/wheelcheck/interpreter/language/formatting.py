@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from string import Formatter
 
 from wheelcheck.interpreter.language.errors import fail
-from wheelcheck.interpreter.language.primitives.plain import afford, by_host
+from wheelcheck.interpreter.language.limits import MAX_LENGTH, pay_for_text, too_large
+from wheelcheck.interpreter.language.primitives.plain import by_host
 from wheelcheck.interpreter.language.protocols import exact, representation, special, text
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import SCALARS, Dict, List, Unknown, Value, concatenated, unknown, unwrapped
@@ -20,12 +21,16 @@ GetItem = Callable[[Runtime, Value, Value], Value]
 
 def joined(rt: Runtime, parts: Sequence[Value]) -> str | Unknown:
     texts = [part if isinstance(part, str | Unknown) else unknown(part) for part in parts]
-    afford(rt, sum(len(part) for part in texts if isinstance(part, str)))
+    length = sum(len(part) for part in texts if isinstance(part, str))
+    if length > MAX_LENGTH:
+        return too_large()
+    pay_for_text(rt, length)
     return concatenated(texts)
 
 
-def _afford_width(rt: Runtime, spec: str) -> None:
-    afford(rt, sum(int(number[:12]) for number in re.findall(r"\d+", spec)))
+def _is_too_wide(spec: str) -> bool:
+    """Tells whether a format asks for a width or a precision that would make too large a string."""
+    return any(int(number[:12]) > MAX_LENGTH for number in re.findall(r"[1-9]\d*", spec))
 
 
 def formatted(rt: Runtime, value: Value, conversion: str | None, spec: Value) -> Value:
@@ -38,7 +43,8 @@ def formatted(rt: Runtime, value: Value, conversion: str | None, spec: Value) ->
         return text(rt, value)
     if not isinstance(spec, str) or type(unwrapped(value)) not in SCALARS:
         return unknown(value, spec)
-    _afford_width(rt, spec)
+    if _is_too_wide(spec):
+        return too_large()
     return by_host(rt, format, value, spec)
 
 
@@ -74,6 +80,7 @@ def format_string(rt: Runtime, template: str, args: Sequence[Value], names: Valu
 def percent(rt: Runtime, template: str, operand: Value, get_item: GetItem) -> Value:
     inner = unwrapped(operand)
     args = exact(rt, inner) if type(inner) is tuple else [operand]
+    pay_for_text(rt, 8 * len(template))
     fields = [match for match in _PERCENT.finditer(template) if match[0] != "%%"]
     if isinstance(args, Unknown) or any(not match[3].isalpha() for match in fields):
         return unknown(operand)
@@ -92,8 +99,9 @@ def percent(rt: Runtime, template: str, operand: Value, get_item: GetItem) -> Va
         flags, kind = match[2], match[3]
         if kind in "sr":
             value, kind = text(rt, value) if kind == "s" else representation(rt, value), "s"
-        if flags or kind != "s":
-            _afford_width(rt, flags)
+        if _is_too_wide(flags):
+            value = too_large()
+        elif flags or kind != "s":
             value = by_host(rt, lambda spec, item: spec % (item,), f"%{flags}{kind}", value)
         parts += (template[position : match.start()].replace("%%", "%"), value)
         position = match.end()

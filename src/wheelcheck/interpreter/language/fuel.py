@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from wheelcheck.interpreter.language.flow import OutOfFuelError
+from wheelcheck.machine.distribution import File
 
 STATEMENT_FUEL = 400_000
 """Steps for one statement at the top of a module, not counting the modules that it imports."""
@@ -19,6 +20,8 @@ class Fuel:
     def __init__(self) -> None:
         self.left = STATEMENT_FUEL
         self._reserve = RESERVE
+        self.starved: set[File] = set()
+        """The modules in which a statement was stopped early, because it could not reach the loader."""
 
     def spend(self, steps: int) -> None:
         self.left -= steps

@@ -36,7 +36,7 @@ def run_function(rt: Runtime, function: Function, args: Sequence[Value], keyword
     frame = Frame(function.code, _parameters(rt, function, args, keywords), function)
     frame.line, frame.marks = function.node.lineno, (len(rt.searches),) * 2
     if _yields(function.node):
-        return _generator(rt, function, frame)
+        return _generator(rt, function, frame.locals)
     if isinstance(function.node, ast.AsyncFunctionDef):
         run = partial(_run, function=function, frame=frame)
         return Bound(Builtin(function.node.name, run, loads=rt.can_load(function)))
@@ -87,8 +87,11 @@ def _yields(node: ast.AST) -> bool:
     return bool(known["yields"])
 
 
-def _generator(rt: Runtime, function: Function, frame: Frame) -> Iter:
+def _generator(rt: Runtime, function: Function, parameters: Dict) -> Iter:
     def produce() -> Iterator[Slot]:
+        # Each run has its own variables, since a scenario that ends makes the generator start again.
+        frame = Frame(function.code, Dict(parameters.entries.copy()), function)
+        frame.line, frame.marks, frame.suspends = function.node.lineno, (len(rt.searches),) * 2, True
         assert not isinstance(function.node, ast.Lambda)
         steps, suspended = block(rt, function.node.body, frame), Suspended()
         while True:
@@ -113,8 +116,7 @@ def _generator(rt: Runtime, function: Function, frame: Frame) -> Iter:
             yield item
         rt.flow.close(scope)
 
-    frame.suspends = True
-    iterator = Iter(produce())
+    iterator = Iter.restartable(produce)
     return iterator
 
 

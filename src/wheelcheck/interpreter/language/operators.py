@@ -10,7 +10,8 @@ from typing import Any
 from wheelcheck.interpreter.language import containers
 from wheelcheck.interpreter.language.classes import NONE
 from wheelcheck.interpreter.language.formatting import joined, percent
-from wheelcheck.interpreter.language.primitives.plain import afford, by_host
+from wheelcheck.interpreter.language.limits import MAX_BITS, MAX_ITEMS, MAX_LENGTH, too_large
+from wheelcheck.interpreter.language.primitives.plain import by_host
 from wheelcheck.interpreter.language.protocols import as_value, each, items, negated, path, special, truth
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
@@ -49,7 +50,6 @@ _UNARY: dict[type[ast.AST], Callable[[Any], object]] = {
     ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert,
 }  # fmt: skip
 _OPPOSITES: dict[type[ast.AST], type[ast.cmpop]] = {ast.IsNot: ast.Is, ast.NotIn: ast.In, ast.NotEq: ast.Eq}
-_MAX_BITS = 1 << 12
 
 
 def _host(name: str) -> Callable[..., object]:
@@ -89,19 +89,19 @@ def binary(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> Value
         return tuple(NONE if side is None else side for side in (left, right))
     if isinstance(left, tuple | List | Dict | Set) or isinstance(right, tuple | List | Dict | Set):
         return _of_containers(rt, kind, left, right)
-    _afford_result(rt, kind, left, right)
+    if _would_be_too_large(kind, left, right):
+        return too_large()
     return unknown() if kind is ast.Mod and isinstance(left, bytes) else by_host(rt, _host(name), left, right)
 
 
-def _afford_result(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> None:
+def _would_be_too_large(kind: type[ast.AST], left: Value, right: Value) -> bool:
+    """These operators take a count, so that modest operands can make a result that fits in no memory."""
     if isinstance(left, int) and isinstance(right, int):
-        growth = left.bit_length() * abs(right) if kind is ast.Pow else right.bit_length()
-        bits = left.bit_length() + (abs(right) if kind is ast.LShift else growth)
-        afford(rt, bits if bits <= _MAX_BITS else 1 << 30)
-    elif kind is ast.Mult:
-        count, sequence = (left, right) if isinstance(left, int) else (right, left)
-        if isinstance(count, int) and isinstance(sequence, str | bytes):
-            afford(rt, max(count, 0) * len(sequence))
+        return kind in (ast.Pow, ast.LShift) and right > MAX_BITS
+    count, text = (left, right) if isinstance(left, int) else (right, left)
+    if kind is ast.Mult and isinstance(count, int) and isinstance(text, str | bytes):
+        return count * len(text) > MAX_LENGTH
+    return False
 
 
 def _of_containers(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> Value:
@@ -115,8 +115,10 @@ def _of_containers(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) 
         count, repeated = (left, right) if isinstance(left, int) else (right, left)
         if isinstance(count, int) and isinstance(repeated, tuple | List):
             once = tuple(items(rt, repeated))
+            if len(once) * count > MAX_ITEMS:
+                return too_large()
             rt.spend(len(once) * max(count, 0))
-            slots = once * count if once else ()
+            slots = once * max(count, 0) if once else ()
             return slots if type(repeated) is tuple else List(slots)
     elif kind is ast.BitOr and type(left) is Dict and (vague or type(right) is Dict):
         merged = Dict()

@@ -9,7 +9,8 @@ from pathlib import PurePath
 from wheelcheck.interpreter.language.classes import BASE_EXCEPTION, OBJECT, class_of, is_a
 from wheelcheck.interpreter.language.errors import fail, may_raise, unless
 from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError
-from wheelcheck.interpreter.language.primitives.plain import NotPlainError, afford, to_plain
+from wheelcheck.interpreter.language.limits import modest, pay_for_text
+from wheelcheck.interpreter.language.primitives.plain import NotPlainError, to_plain
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.store import choice, may_be_absent
 from wheelcheck.interpreter.language.values import (
@@ -33,6 +34,7 @@ from wheelcheck.interpreter.language.values import (
     value_of,
 )
 from wheelcheck.loader.doubts import Doubt
+from wheelcheck.loader.gaps import Effect
 
 _MAX_PATH = 32_768
 
@@ -172,25 +174,39 @@ def _drained(rt: Runtime, iterator: Iter) -> Iterator[Slot]:
 
 
 def pull(rt: Runtime, iterator: Iter) -> tuple[Slot] | None:
-    """The next item, which may be there only under a doubt; None at the end."""
+    """Returns the next item, which may be there only under a doubt, or None at the end."""
     position = rt.store.get(iterator.cursor, 0)
     if type(position) is not int or iterator.busy:
         rt.store.put(iterator.cursor, 0, unknown(position))
         return (some(rt, unknown(position, reason="an iterator that is used under a doubt")),)
+    if position in iterator.lost_steps:
+        rt.gap(Effect.ANYTHING, "a generator that several imports continue from its middle")
+    if position == len(iterator.produced) and not iterator.finished:
+        _advance(rt, iterator, position)
     if position == len(iterator.produced):
-        iterator.busy = True
-        try:
-            iterator.produced.append(next(iterator.source))
-        except StopIteration:
-            iterator.finished = True
-            return None
-        except (PathEndedError, OutOfFuelError):
-            iterator.source, iterator.finished = iter(()), True
-            raise
-        finally:
-            iterator.busy = False
+        return None
     rt.store.put(iterator.cursor, 0, position + 1)
     return (iterator.produced[position],)
+
+
+def _advance(rt: Runtime, iterator: Iter, position: int) -> None:
+    before = _progress(rt)
+    iterator.busy = True
+    try:
+        iterator.produced.append(next(iterator.source))
+    except StopIteration:
+        iterator.finished = True
+    except (PathEndedError, OutOfFuelError):
+        iterator.finished = True
+        raise
+    finally:
+        iterator.busy = False
+        rt.store.on_rollback(iterator.cursor, partial(iterator.undo_step, position, acted=_progress(rt) != before))
+
+
+def _progress(rt: Runtime) -> tuple[int, int, int]:
+    """Returns numbers that change whenever code does something that the end of a scenario undoes."""
+    return len(rt.process.loads), rt.process.changes, rt.store.journal_length
 
 
 def pairs(rt: Runtime, table: Dict) -> list[tuple[Slot, Slot]]:
@@ -234,9 +250,7 @@ def representation(rt: Runtime, value: Value) -> str | Unknown:
         plain = to_plain(rt, value, exactly=True)
     except NotPlainError as error:
         return error.why
-    result = repr(plain)
-    afford(rt, len(result))
-    return result
+    return _string(modest(rt, repr(plain)))
 
 
 def _string(value: Value) -> str | Unknown:
@@ -270,4 +284,7 @@ def path(rt: Runtime, value: Value) -> str | Unknown:
     if isinstance(value, Unknown):
         may_raise(rt, unknown(value))
         return value
-    return value if isinstance(value, str) and len(value) < _MAX_PATH else unknown(value)
+    if not isinstance(value, str) or len(value) >= _MAX_PATH:
+        return unknown(value)
+    pay_for_text(rt, len(value))
+    return value

@@ -1,8 +1,19 @@
-"""The one store for every write, and the stack of doubts.
+"""The store, through which every write to a name, an attribute or an item goes. It has two jobs.
 
-Both arms of an unknown condition run, each under its doubt. A write under a doubt joins with what was there: the slot
-becomes a `Choice`, which a read under that doubt, or its opposite, resolves again. So names, attributes and items all
-join in the same way. A scenario is undone from a checkpoint.
+The first is to join the arms of a condition that cannot be decided. Such a condition is called a doubt, and both of
+its arms run, each while the store assumes its side of the doubt:
+
+    name = "cpu.dll"          # The slot holds "cpu.dll".
+    if has_gpu():             # This is unknown, so it gives a doubt D. The store assumes D.
+        name = "gpu.dll"      # The write joins with the old value: the slot holds Choice(D, "gpu.dll", "cpu.dll").
+        CDLL(name)            # D is assumed, so the read settles the choice to "gpu.dll".
+    CDLL(name)                # D is retracted. The read gives the choice, and each of its values is loaded.
+
+An object that was made inside the arm exists only where D holds, so a write to it needs no choice. The store tells
+this by comparing the object's `born` with the time at which the doubt was assumed.
+
+The second job is to undo a scenario. After `checkpoint()`, each write to an older object is noted in a journal, and
+`rollback()` plays the journal backwards. So `import app.a` and `import app.b` can both go on from one run of `app`.
 """
 
 from __future__ import annotations
@@ -192,6 +203,15 @@ class Store:
         """A write that no doubt conditions, and that the end of the scenario still undoes."""
         self._note(mapping, key)
         mapping[key] = value
+
+    def on_rollback(self, owner: Dict, undo: Callable[[], object]) -> None:
+        """Journals a change to state that is kept outside the store, if its owner will outlive the scenario."""
+        if owner.born < self._checkpoint:
+            self._trail.append(undo)
+
+    @property
+    def journal_length(self) -> int:
+        return len(self._trail)
 
     def _note(self, mapping: dict[K, V], key: K) -> None:
         if self._checkpoint:

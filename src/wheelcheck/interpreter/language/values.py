@@ -96,7 +96,7 @@ class Set:
 class Iter:
     """A lazy iterator. What it has produced is kept, so that its position can be undone like any other write."""
 
-    __slots__ = ("busy", "cursor", "finished", "produced", "sent", "source")
+    __slots__ = ("busy", "cursor", "finished", "lost_steps", "produced", "sent", "source", "start")
 
     def __init__(self, source: Iterator[Slot]) -> None:
         self.source = source
@@ -105,6 +105,25 @@ class Iter:
         self.busy = self.finished = False
         self.sent: Value | Thrown = None
         """What the `yield` that a generator waits at will give."""
+        self.start: Callable[[], Iterator[Slot]] | None = None
+        """Makes the source anew."""
+        self.lost_steps: set[int] = set()
+        """The positions at which it acted on the process in a scenario that has ended, and cannot act again."""
+
+    @classmethod
+    def restartable(cls, start: Callable[[], Iterator[Slot]]) -> Iter:
+        """Returns an iterator that runs code of the program, which each scenario must be able to run for itself."""
+        iterator = cls(start())
+        iterator.start = start
+        return iterator
+
+    def undo_step(self, position: int, *, acted: bool) -> None:
+        """The source cannot go back, but if this was its first step, it can start again."""
+        if position == 0 and self.start:
+            self.source, self.produced, self.lost_steps = self.start(), [], set()
+            self.finished, self.sent = False, None
+        elif acted:
+            self.lost_steps.add(position)
 
 
 class Thrown:

@@ -62,13 +62,16 @@ from wheelcheck.loader.doubts import Doubt
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.pysource.finder import absolute_name
 from wheelcheck.pysource.newer_syntax import TEMPLATE
-from wheelcheck.pysource.parsing import MAX_PARSED_SIZE, parse_text
+from wheelcheck.pysource.parsing import parse_text
 
 ANYTHING, UNKNOWN = objects.ANYTHING, Takes.UNKNOWN
-_ERRORS = [name for name in vars(builtins) if exception_named(name)]
+# Not every host has these, so none of them is taken from the host.
+_NEWER = frozenset({"PythonFinalizationError", "_IncompleteInputError", "ImportCycleError", "frozendict", "sentinel"})
+_ERRORS = [name for name in vars(builtins) if exception_named(name) and name not in _NEWER]
 _UNMODELLED = frozenset(
     {"aiter", "anext", "ascii", "breakpoint", "bytearray", "complex", "copyright", "credits", "hash", "help", "id"}
-    | {"input", "license", "memoryview", "pow", "ExceptionGroup", "PythonFinalizationError", "__build_class__"}
+    | {"input", "license", "memoryview", "pow", "ExceptionGroup", "__build_class__"}
+    | _NEWER
 )
 _NAMES = model_class("list")
 
@@ -135,6 +138,7 @@ exports.function("delattr")(lambda rt, value, name: _setattr(rt, value, name, AB
 
 @exports.function("issubclass")
 def is_subclass(rt: Runtime, cls: Value, kinds: Value) -> Value:
+    rt.spend(1)
     if type(kinds) is tuple:
         return any_of(rt, (each(rt, value_of(kind), partial(is_subclass, rt, cls)) for kind in kinds))
     if type(cls) is not Class or type(kinds) is not Class:
@@ -218,7 +222,7 @@ def _counted_in_doubt(rt: Runtime, slots: list[Slot]) -> Value:
 
 @exports.function("iter", takes=ANYTHING)
 def _iterator_of(rt: Runtime, values: Value) -> Iter:
-    return values if type(values) is Iter else Iter(items(rt, values))
+    return values if type(values) is Iter else Iter.restartable(partial(items, rt, values))
 
 
 @exports.function("next")
@@ -252,7 +256,7 @@ def _enumerate(rt: Runtime, values: Value, start: Value = 0) -> Value:
             number = number + 1 if isinstance(number, int) and not may_be_absent(slot) else unknown(number, slot)
 
     _require_iterable(rt, values)
-    return Iter(numbered(start))
+    return Iter.restartable(partial(numbered, start))
 
 
 def _require_iterable(rt: Runtime, *columns: Value) -> None:
@@ -270,7 +274,7 @@ def _zip(rt: Runtime, *columns: Value, strict: Value = False) -> Iter:
             yield row if len(row) > 1 else for_item(rt, row[0], lambda item: (item,))
 
     _require_iterable(rt, *columns)
-    return Iter(rows())
+    return Iter.restartable(rows)
 
 
 @exports.function("reversed", takes=UNKNOWN)
@@ -290,7 +294,8 @@ def _map(rt: Runtime, function: Value, *columns: Value) -> Value:
     def applied(row: Value) -> Value:
         return rt.call(function, list(map(value_of, row)) if type(row) is tuple else [row] * len(columns))
 
-    return Iter(for_item(rt, row, applied) for row in items(rt, _zip(rt, *columns)))
+    rows = _zip(rt, *columns)
+    return Iter.restartable(lambda: (for_item(rt, row, applied) for row in items(rt, rows)))
 
 
 @exports.function("filter", takes=ANYTHING)
@@ -298,7 +303,7 @@ def _filter(rt: Runtime, test: Value, values: Value) -> Value:
     def kept(item: Value) -> Slot:
         return rt.flow.when(truth(rt, item if test is None else rt.call(test, [item])), lambda: rt.store.settle(item))
 
-    return Iter(for_item(rt, slot, kept) for slot in items(rt, values))
+    return Iter.restartable(lambda: (for_item(rt, slot, kept) for slot in items(rt, values)))
 
 
 def _any_is(rt: Runtime, values: Value, *, wanted: bool) -> Value:
@@ -360,7 +365,7 @@ exports.function("compile", takes=UNKNOWN)(lambda rt, source, *rest, **options: 
 def _run_text(rt: Runtime, source: Value, globals: Value = None, locals: Value = None, *, expression: bool) -> Value:
     text = source.decode("utf-8", "replace") if isinstance(source, bytes) else source
     parsed = None
-    if isinstance(text, str) and len(text) < MAX_PARSED_SIZE:
+    if isinstance(text, str):
         rt.spend(50 + len(text) // 8)
         parsed = parse_text(text.strip() if expression else text.removeprefix("\ufeff"))
     outer = rt.frames[-1] if rt.frames else Frame(Code(None, [], Dict()), Dict())

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from wheelcheck.interpreter.language import loads
 from wheelcheck.interpreter.language.classes import method, model_class
 from wheelcheck.interpreter.language.errors import fail, may_raise
-from wheelcheck.interpreter.language.primitives.plain import MAX_LENGTH, afford
+from wheelcheck.interpreter.language.limits import MAX_LENGTH, pay_for_text
 from wheelcheck.interpreter.language.protocols import items, path
 from wheelcheck.interpreter.language.runtime import Runtime, Way
 from wheelcheck.interpreter.language.values import Instance, Iter, List, Origin, Takes, Unknown, Value, unknown
@@ -103,7 +103,7 @@ def read(rt: Runtime, value: Value, *, binary: bool) -> str | bytes | Unknown:
         return _not_installed(rt, place)
     if file.size > MAX_LENGTH:
         return Unknown(f"what {file.name} holds")
-    afford(rt, file.size)
+    pay_for_text(rt, file.size)
     return file.read() if binary else file.read().decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from wheelcheck.interpreter.language import containers, loads
-from wheelcheck.interpreter.language.classes import DICT, PATH_LIKE, exception_class, method, model_class
+from wheelcheck.interpreter.language import loads
+from wheelcheck.interpreter.language.classes import PATH_LIKE, exception_class, method, model_class
 from wheelcheck.interpreter.language.errors import exception, fail
+from wheelcheck.interpreter.language.formatting import joined
 from wheelcheck.interpreter.language.primitives.plain import by_host
 from wheelcheck.interpreter.language.protocols import for_item, items, path, truth
 from wheelcheck.interpreter.language.runtime import Runtime, Way
@@ -25,7 +26,7 @@ from wheelcheck.interpreter.language.values import (
     unknown,
     value_of,
 )
-from wheelcheck.interpreter.stdlib import files
+from wheelcheck.interpreter.stdlib import environment, files
 from wheelcheck.interpreter.stdlib.exports import Exports, record
 from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.gaps import Effect
@@ -34,9 +35,7 @@ from wheelcheck.target.platforms import LINUX
 
 ANYTHING, UNKNOWN = Takes.ANYTHING, Takes.UNKNOWN
 _POSIX_ONLY = frozenset({"uname", "fork", "getuid", "geteuid", "register_at_fork", "sched_getaffinity", "confstr"})
-_ENVIRON, _ADDED_FOLDER, _ENTRY, _SCAN = map(
-    model_class, ("_Environ", "_AddedDllDirectory", "DirEntry", "ScandirIterator")
-)
+_ADDED_FOLDER, _ENTRY, _SCAN = map(model_class, ("_AddedDllDirectory", "DirEntry", "ScandirIterator"))
 
 
 def _os_lacks(rt: Runtime, name: str) -> bool:
@@ -66,8 +65,14 @@ def _lexical(name: str, rt: Runtime, *args: Value) -> Value:
 for _name in ("altsep", "curdir", "extsep", "pardir", "pathsep", "sep"):
     os.computed(**{_name: partial(_constant, _name)})
     os_path.computed(**{_name: partial(_constant, _name)})
-for _name in ("basename", "commonpath", "dirname", "isabs", "normcase", "split", "splitdrive", "splitext"):
+for _name in ("basename", "commonpath", "dirname", "normcase", "split", "splitdrive", "splitext"):
     os_path.function(_name)(partial(_lexical, _name))
+
+
+def _has_root(rt: Runtime, place: str) -> bool:
+    """Stands in for the host's `isabs`, whose answer for a Windows path without a drive depends on its version."""
+    paths = rt.files.paths
+    return place.startswith((paths.sep, "/")) or paths.splitdrive(place)[1].startswith((paths.sep, "/"))
 
 
 @os_path.function("join", takes=UNKNOWN)
@@ -76,8 +81,8 @@ def join(rt: Runtime, first: Value, *rest: Value) -> Value:
     paths, (result, *parts) = rt.files.paths, (path(rt, part) for part in (first, *rest))
     for part in parts:
         if isinstance(result, str) and isinstance(part, str):
-            result = paths.join(result, part)
-        elif paths.isabs(part if isinstance(part, str) else part.prefix):
+            result = path(rt, paths.join(result, part))
+        elif _has_root(rt, part if isinstance(part, str) else part.prefix):
             result = part
         else:
             result = concatenated(
@@ -94,35 +99,45 @@ def _on_known(change: Callable[[Runtime, str], str]) -> Callable[..., Value]:
         if isinstance(place, str):
             return change(rt, place)
         result = unknown(place)
-        result.prefix, result.suffix = place.prefix if rt.files.paths.isabs(place.prefix) else "", place.suffix
+        result.prefix, result.suffix = place.prefix if _has_root(rt, place.prefix) else "", place.suffix
         return result
 
     return run
-
-
-def _with_home(rt: Runtime, place: str) -> str:
-    home = rt.process.environ.get("USERPROFILE") or rt.process.environ.get("HOME", "~")
-    return home + place[1:] if place.startswith("~") else place
-
-
-def _with_variables(rt: Runtime, place: str) -> str:
-    def value(match: re.Match[str]) -> str:
-        found = rt.store.get(rt.python.environ, _variable(rt, match[1] or match[2] or match[3]))
-        return found if isinstance(found, str) else match[0]
-
-    return re.sub(r"%(\w+)%|\$\{(\w+)\}|\$(\w+)", value, place, count=8)
 
 
 absolute = os_path.function("abspath", "realpath", takes=UNKNOWN)(
     _on_known(lambda rt, place: rt.process.absolute(place))
 )
 os_path.function("normpath", takes=UNKNOWN)(_on_known(lambda rt, place: rt.files.paths.normpath(place)))
-expand_user = os_path.function("expanduser", takes=UNKNOWN)(_on_known(_with_home))
-os_path.function("expandvars")(_on_known(_with_variables))
+os_path.function("expandvars")(environment.expand_variables)
 os_path.function("exists", "lexists")(files.exists)
 os_path.function("isfile")(partial(files.exists, folder=False))
 os_path.function("isdir")(partial(files.exists, file=False))
 os_path.function("islink")(lambda rt, value: False)
+
+
+@os_path.function("expanduser", takes=UNKNOWN)
+def expand_user(rt: Runtime, value: Value) -> Value:
+    place = path(rt, value)
+    if isinstance(place, Unknown):
+        return _on_known(lambda rt, known: known)(rt, place)
+    if place.startswith("~"):
+        return joined(rt, [environment.home_folder(rt), place[1:]])
+    return place
+
+
+@os_path.function("isabs")
+def _is_absolute(rt: Runtime, value: Value) -> Value:
+    place = path(rt, value)
+    if isinstance(place, Unknown):
+        return unknown(place)
+    if not rt.on_windows:
+        return place.startswith("/")
+    place = place.replace("/", "\\")
+    if place.startswith("\\\\") or place.startswith(":\\", 1):
+        return True
+    # A path that has a root and no drive counted as absolute before Python 3.13.
+    return place.startswith("\\") and rt.target.python < (3, 13)
 
 
 @os_path.function("relpath")
@@ -137,67 +152,6 @@ def _same(rt: Runtime, first: Value, second: Value) -> Value:
     )
 
 
-# The environment. A clean machine has only the variables that its operating system sets.
-
-
-def _variable(rt: Runtime, name: Value) -> Value:
-    return name.upper() if isinstance(name, str) and rt.target.platform.ignores_case else name
-
-
-@os.function("getenv", takes=ANYTHING)
-def _get_variable(rt: Runtime, key: Value, default: Value = None) -> Value:
-    return containers.or_else(rt, containers.find(rt, rt.python.environ, _variable(rt, key)), lambda: default)
-
-
-@os.function("putenv", takes=UNKNOWN, loads=True)
-def _set_variable(rt: Runtime, name: Value, value: Slot) -> Value:
-    name, process = _variable(rt, name), rt.process
-    containers.store_item(rt, rt.python.environ, name, value)
-    if name == "PATH" and (isinstance(value, str) or value is ABSENT):
-        process.environ["PATH"], process.path_guard = (
-            "" if value is ABSENT else value,
-            process.path_guard | process.context,
-        )
-        process.doubtful |= bool(process.context)
-        process.changes += 1
-    elif name == "PATH" and rt.on_windows:
-        rt.gap(Effect.PATH, f"PATH depends on {unknown(value).reason}", unknown(value))
-    return None
-
-
-method(_ENVIRON, "get", takes=ANYTHING)(lambda rt, self, *args, **named: _get_variable(rt, *args, **named))
-method(_ENVIRON, "__getitem__", takes=UNKNOWN)(lambda rt, self, key: containers.own_item(rt, self, _variable(rt, key)))
-method(_ENVIRON, "__setitem__", takes=UNKNOWN)(lambda rt, self, key, value: _set_variable(rt, key, value))
-method(_ENVIRON, "__delitem__", takes=UNKNOWN)(lambda rt, self, key: _set_variable(rt, key, ABSENT))
-for _name in ("keys", "values", "items", "copy"):
-    _ENVIRON.attrs.entries[_name] = DICT.attrs.entries[_name]
-
-
-@method(_ENVIRON, "__contains__", takes=UNKNOWN)
-def _has_variable(rt: Runtime, self: Value, key: Value) -> Value:
-    return containers.contains(rt, rt.python.environ, _variable(rt, key))
-
-
-@method(_ENVIRON, "setdefault", takes=UNKNOWN)
-def _default_variable(rt: Runtime, self: Value, key: Value, value: Value) -> Value:
-    found = containers.find(rt, rt.python.environ, _variable(rt, key))
-    return containers.or_else(rt, found, lambda: _set_variable(rt, key, value) or value)
-
-
-@method(_ENVIRON, "pop", takes=UNKNOWN)
-def _pop_variable(rt: Runtime, self: Value, key: Value, *default: Value) -> Value:
-    value = _get_variable(rt, key, *default[:1]) if default else containers.own_item(rt, self, _variable(rt, key))
-    return _set_variable(rt, key, ABSENT) or value
-
-
-@method(_ENVIRON, "update", takes=ANYTHING)
-def _update_variables(rt: Runtime, self: Value, other: Value = (), /, **more: Value) -> Value:
-    table = rt.call(DICT, [other], more)
-    for key in items(rt, table):
-        for_item(rt, key, lambda name: containers.set_item(rt, self, name, containers.get_item(rt, table, name)))
-    return None
-
-
 # os
 
 os.constants(RTLD_LAZY=RTLD_LAZY, RTLD_NOW=RTLD_NOW, RTLD_DEEPBIND=8)
@@ -206,12 +160,15 @@ os.computed(
     name=lambda rt: rt.target.platform.os_name,
     sys=lambda rt: rt.import_module("sys"),
     linesep=lambda rt: "\r\n" if rt.on_windows else "\n",
-    environ=lambda rt: Instance(_ENVIRON, None, rt.python.environ),
+    environ=environment.environ,
     RTLD_GLOBAL=lambda rt: rt.process.rtld_global,
     RTLD_LOCAL=lambda rt: rt.process.rtld_local,
     RTLD_NOLOAD=lambda rt: rt.process.rtld_noload,
     RTLD_NODELETE=lambda rt: rt.process.rtld_nodelete,
 )
+os.function("getenv", takes=ANYTHING)(environment.get_variable)
+os.function("putenv", takes=UNKNOWN, loads=True)(environment.put_variable)
+os.function("unsetenv", takes=UNKNOWN)(lambda rt, name: environment.put_variable(rt, name, ABSENT))
 os.function("fspath", "fsdecode", takes=UNKNOWN)(path)
 os.function("fsencode")(lambda rt, value: by_host(rt, lambda text: text.encode("utf-8", "replace"), path(rt, value)))
 os.function("getcwd")(lambda rt: rt.process.working_folder)
@@ -251,7 +208,7 @@ def _add_dll_directory(rt: Runtime, value: Value) -> Value:
     if isinstance(folder, Unknown):
         rt.gap(Effect.FOLDER, f"the folder given to os.add_dll_directory() depends on {folder.reason}", folder)
         return Instance(_ADDED_FOLDER, path=folder)
-    if not rt.files.paths.isabs(folder):
+    if not _has_root(rt, folder):
         fail(rt, OSError, "[WinError 87] The parameter is incorrect", winerror=87)
     if not files.exists(rt, folder, file=False):
         fault = Fault(Kind.NO_FOLDER, rt.files.absolute(folder), ())

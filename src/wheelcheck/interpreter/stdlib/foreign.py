@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -26,6 +27,7 @@ from wheelcheck.interpreter.language.values import (
     unwrapped,
     value_of,
 )
+from wheelcheck.interpreter.stdlib.environment import get_variable
 from wheelcheck.interpreter.stdlib.exports import Exports
 from wheelcheck.interpreter.stdlib.symbols import has_symbol
 from wheelcheck.loader.faults import Fault, Kind, Provider
@@ -34,6 +36,7 @@ from wheelcheck.loader.process import RTLD_LAZY, RTLD_NOW
 from wheelcheck.loader.trace import How, Request
 from wheelcheck.machine.distribution import File
 from wheelcheck.systems.names import leaf
+from wheelcheck.target.platforms import MACOS
 
 ANYTHING, UNKNOWN = Takes.ANYTHING, Takes.UNKNOWN
 _WINDOWS_ONLY = frozenset(
@@ -210,9 +213,31 @@ def _sizeof(rt: Runtime, kind: Value) -> Value:
 def _find_library(rt: Runtime, name: Value) -> Value:
     if isinstance(text := path(rt, name), Unknown):
         return text
-    found, suffix = rt.process.find_library(text), rt.target.platform.library_suffix
-    loads.searched(rt, text if suffix in text else text + suffix, Way.LOOKUP, found=found is not None)
+    found = (
+        _in_listed_folders(rt, "DYLD_LIBRARY_PATH", text)
+        or rt.process.find_library(text)
+        or _in_listed_folders(rt, "DYLD_FALLBACK_LIBRARY_PATH", text)
+    )
+    suffix = rt.target.platform.library_suffix
+    if not isinstance(found, Unknown):
+        loads.searched(rt, text if suffix in text else text + suffix, Way.LOOKUP, found=found is not None)
     return found
+
+
+def _in_listed_folders(rt: Runtime, variable: str, name: str) -> str | Unknown | None:
+    """dyld reads its variables only when the process starts, but `find_library` reads them from `os.environ`."""
+    if rt.target.platform is not MACOS:
+        return None
+    folders = get_variable(rt, variable, "")
+    if not isinstance(folders, str):
+        return unknown(folders)
+    for candidate in (f"lib{name}.dylib", f"{name}.dylib"):
+        for folder in filter(None, folders.split(":")):
+            rt.spend(1)
+            place = posixpath.join(folder, candidate)
+            if rt.files.get(rt.process.absolute(place)):
+                return place
+    return None
 
 
 # kernel32.

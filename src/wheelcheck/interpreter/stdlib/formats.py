@@ -10,8 +10,9 @@ from operator import methodcaller
 from wheelcheck.interpreter.language import containers
 from wheelcheck.interpreter.language.classes import exception_class, is_a, method, model_class
 from wheelcheck.interpreter.language.errors import fail
+from wheelcheck.interpreter.language.limits import too_large
 from wheelcheck.interpreter.language.primitives import patterns
-from wheelcheck.interpreter.language.primitives.plain import afford, by_host, from_plain
+from wheelcheck.interpreter.language.primitives.plain import by_host, from_plain, pay_for_pairs
 from wheelcheck.interpreter.language.protocols import items
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
@@ -37,10 +38,15 @@ json, toml, ini, regex = Exports(), Exports(), Exports(), Exports()
 MODULES = {"json": json, "tomllib": toml, "configparser": ini, "re": regex}
 
 
-def _decoded(rt: Runtime, decode: Callable[[str], object], text: Value) -> Value:
-    """Each few characters can become an object."""
-    text = text.decode("utf-8", "replace") if isinstance(text, bytes) else text
-    rt.spend(len(text) // 4 if isinstance(text, str) else 0)
+def _decoded(rt: Runtime, decode: Callable[[str], object], text: Value, *, linear: bool = False) -> Value:
+    """Unless a decoder is known to be `linear`, its work can grow with the square of the text's length."""
+    if isinstance(text, bytes):
+        text = text.decode("utf-8", "replace")
+    if isinstance(text, str):
+        # Every few characters can become an object.
+        rt.spend(len(text) // 4)
+        if not linear and not pay_for_pairs(rt, len(text) ** 2 // 4):
+            return too_large()
     return by_host(rt, decode, text)
 
 
@@ -48,7 +54,7 @@ def _decoded(rt: Runtime, decode: Callable[[str], object], text: Value) -> Value
 def _json(rt: Runtime, text: Value) -> Value:
     from json import loads
 
-    return _decoded(rt, loads, text)
+    return _decoded(rt, loads, text, linear=True)
 
 
 @toml.function("loads")
@@ -120,8 +126,14 @@ def _apply(name: str, rt: Runtime, self: Value, *args: Value, **limit: Value) ->
     if not (usual and isinstance(pattern, str) and isinstance(flags, int) and len(pattern) <= _MAX_PATTERN):
         return unknown(pattern, *args, reason="a regular expression")
     flags &= re.I | re.M | re.S | re.X | re.A
-    rt.spend(10 + len(pattern) // 8)
-    afford(rt, len(texts[0]) * (len(texts[-1]) + 1) * (1 + texts[0].count("\\")) if name == "sub" else 0)
+    if patterns.depends_on_version(pattern, texts[-1]):
+        return Unknown("a regular expression whose meaning depends on the version of Python")
+    rt.spend(patterns.steps_to_compile(pattern))
+    if name == "sub":
+        # Each match is replaced, and each backslash in the replacement may repeat the whole text.
+        replacement, text = texts
+        if not pay_for_pairs(rt, (len(text) + 1) * len(replacement) * (1 + replacement.count("\\"))):
+            return too_large()
     try:
         steps = patterns.steps_at_most(pattern, flags, texts[-1], rt.spend, anchored=name in ("match", "fullmatch"))
         if steps is None:

@@ -141,7 +141,7 @@ def _flattened(rt: Runtime, parts: Value) -> Value:
         for part in items(rt, parts):
             yield from items(rt, containers.or_else(rt, part, tuple))
 
-    return Iter(every())
+    return Iter.restartable(every)
 
 
 itertools_.classes(_CHAIN)
@@ -170,7 +170,7 @@ def _starmap(rt: Runtime, function: Value, rows: Value) -> Value:
         args = exact(rt, row)
         return rt.call(args, [function]) if isinstance(args, Unknown) else rt.call(function, args)
 
-    return Iter(for_item(rt, row, applied) for row in items(rt, rows))
+    return Iter.restartable(lambda: (for_item(rt, row, applied) for row in items(rt, rows)))
 
 
 # operator and copy.

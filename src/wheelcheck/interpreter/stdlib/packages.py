@@ -10,7 +10,7 @@ from wheelcheck.interpreter.language import loads
 from wheelcheck.interpreter.language.classes import LIST, attribute, exception_class, method, model_class
 from wheelcheck.interpreter.language.containers import get_item
 from wheelcheck.interpreter.language.errors import fail
-from wheelcheck.interpreter.language.primitives.plain import MAX_LENGTH, afford
+from wheelcheck.interpreter.language.limits import MAX_LENGTH, pay_for_text
 from wheelcheck.interpreter.language.protocols import items, path
 from wheelcheck.interpreter.language.runtime import Runtime, Way
 from wheelcheck.interpreter.language.values import (
@@ -159,7 +159,7 @@ def _read_text(rt: Runtime, self: Value, name: Value) -> Value:
 
 def _entry_points(rt: Runtime, distribution: Distribution) -> Iterator[Instance]:
     file, group = _in_dist_info(distribution, "entry_points.txt"), ""
-    afford(rt, file.size if file else 0)
+    pay_for_text(rt, file.size if file else 0)
     for line in map(str.strip, file.read().decode("utf-8", "replace").splitlines() if file else ()):
         name, equals, value = map(str.strip, line.partition("="))
         if line.startswith("["):

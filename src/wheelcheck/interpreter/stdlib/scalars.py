@@ -10,7 +10,8 @@ from wheelcheck.interpreter.language.classes import BOOL, BYTES, FLOAT, INT, RAN
 from wheelcheck.interpreter.language.containers import get_item
 from wheelcheck.interpreter.language.errors import fail
 from wheelcheck.interpreter.language.formatting import format_string, joined
-from wheelcheck.interpreter.language.primitives.plain import afford, by_host
+from wheelcheck.interpreter.language.limits import MAX_LENGTH, too_large
+from wheelcheck.interpreter.language.primitives.plain import by_host
 from wheelcheck.interpreter.language.protocols import as_value, each, exact, text, truth
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
@@ -99,16 +100,13 @@ def _decode(rt: Runtime, self: Value, encoding: Value = "utf-8", errors: Value =
 @method(STR, "replace")
 @method(BYTES, "replace")
 def _replace(rt: Runtime, self: Value, old: Value, new: Value, count: Value = -1) -> Value:
-    self, new = unwrapped(self), unwrapped(new)
-    if isinstance(self, str | bytes) and isinstance(new, str | bytes):
-        rt.spend(len(self) // 64)
-        afford(rt, len(new) * (len(self) + 1 if not old else self.count(old) if type(old) is type(self) else 1))  # type: ignore[arg-type]
     return by_host(rt, lambda subject, *args: subject.replace(*args), self, old, new, count)
 
 
 @method(STR, "zfill")
 def _zero_filled(rt: Runtime, self: Value, width: Value) -> Value:
-    afford(rt, width if isinstance(width, int) and width > 0 else 0)
+    if isinstance(width, int) and width > MAX_LENGTH:
+        return too_large()
     return by_host(rt, str.zfill, self, width)
 
 
@@ -120,7 +118,6 @@ def _join(rt: Runtime, self: Value, values: Value) -> Value:
             if type(part) is Choice:
                 return each(rt, part, lambda arm: of([*parts[:position], arm, *parts[position + 1 :]]))  # noqa: B023
         if isinstance(separator, bytes):
-            afford(rt, len(separator) * len(parts))
             return by_host(rt, bytes.join, separator, tuple(parts))
         if any(
             (type(part) in SCALARS and not isinstance(part, str)) or not isinstance(part, str | Unknown | Instance)

@@ -14,6 +14,7 @@ from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 MAX_STEPS = 5_000_000
+_STEPS_A_WIDE_RANGE = 4_000
 _CATEGORIES = {"CATEGORY_DIGIT": str.isnumeric, "CATEGORY_SPACE": str.isspace}
 Ways = dict[int, int]
 """In how many ways each position is reached."""
@@ -28,6 +29,17 @@ def parsed(pattern: str, flags: int) -> Any:
     """Raises `re.error`."""
     with warnings.catch_warnings(action="ignore"):
         return _parser.parse(pattern, flags)
+
+
+def steps_to_compile(pattern: str) -> int:
+    """A range beyond ASCII may be expanded to a table of 65,536 characters."""
+    has_wide_characters = not pattern.isascii() or "\\u" in pattern.lower() or "\\N" in pattern
+    return 10 + len(pattern) // 2 + (pattern.count("-") * _STEPS_A_WIDE_RANGE if has_wide_characters else 0)
+
+
+def depends_on_version(pattern: str, text: str) -> bool:
+    r"""Python 3.14 added `\z`, and made `\B` match an empty text."""
+    return "\\z" in pattern.replace("\\\\", "") or ("\\B" in pattern and not text)
 
 
 def _accepts(name: str, argument: Any, character: str) -> bool:
@@ -70,6 +82,7 @@ class _Count:
     def _node(self, name: str, argument: Any, ways: Ways) -> Ways:
         text = self._text
         if name in ("LITERAL", "NOT_LITERAL", "ANY", "IN"):
+            self._spend(len(ways) * len(argument) // 4 if name == "IN" else 0)
             return {at + 1: n for at, n in ways.items() if at < len(text) and _accepts(name, argument, text[at])}
         if name in ("SUBPATTERN", "ATOMIC_GROUP"):
             return self.sequence(argument[-1] if name == "SUBPATTERN" else argument, ways)

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from wheelcheck.interpreter.language.errors import fail, may_raise
 from wheelcheck.interpreter.language.flow import OutOfFuelError
+from wheelcheck.interpreter.language.limits import MAX_DEPTH, modest, pay_for_text, too_large
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
@@ -24,9 +25,8 @@ from wheelcheck.interpreter.language.values import (
     unknown,
 )
 
-MAX_LENGTH = 1 << 20
-_BYTES_A_STEP = 64
-_MAX_NESTING = 64
+_PAIRS_A_STEP = 256
+_MAX_STEPS_A_CALL = 100_000
 _REAL_ERRORS = (KeyError, IndexError, UnicodeDecodeError, ValueError, ZeroDivisionError, OverflowError, TypeError)
 
 
@@ -35,20 +35,30 @@ class NotPlainError(Exception):
         self.why = why
 
 
-def afford(rt: Runtime, size: int) -> None:
-    """Pay for a result of so many bytes, before it is made."""
-    if size > MAX_LENGTH:
-        raise OutOfFuelError
-    rt.spend(size // _BYTES_A_STEP)
+def pay_for_pairs(rt: Runtime, pairs: int) -> bool:
+    """Pays for work on so many pairs of characters or items. Returns False if that is too much for one call."""
+    steps = pairs // _PAIRS_A_STEP
+    if steps > _MAX_STEPS_A_CALL:
+        return False
+    rt.spend(steps)
+    return True
+
+
+def _size(data: object) -> int:
+    if isinstance(data, str | bytes | tuple | list | set | frozenset | dict):
+        return len(data)
+    return 1
 
 
 def to_plain(rt: Runtime, slot: Slot, depth: int = 0, *, exactly: bool = False) -> object:
     """A copy that holds nothing of the interpreter's. `exactly` refuses what only derives from a plain type."""
     slot = rt.store.settle(slot)
-    rt.spend(1 + (len(slot) // _BYTES_A_STEP if isinstance(slot, str | bytes) else 0))
+    rt.spend(1)
+    if isinstance(slot, str | bytes):
+        pay_for_text(rt, len(slot))
     if type(slot) in SCALARS:
         return slot
-    if depth > _MAX_NESTING:
+    if depth > MAX_DEPTH:
         raise NotPlainError(Unknown("data that is nested too deeply"))
 
     def inner(item: Slot) -> object:
@@ -78,10 +88,9 @@ def to_plain(rt: Runtime, slot: Slot, depth: int = 0, *, exactly: bool = False) 
 def from_plain(rt: Runtime, data: object) -> Value:
     rt.spend(1)
     if isinstance(data, str | bytes):
-        afford(rt, len(data))
-        return data
-    if data is None or isinstance(data, int | float | range | slice):
-        return data
+        pay_for_text(rt, len(data))
+    if data is None or isinstance(data, str | bytes | int | float | range | slice):
+        return modest(rt, data)
     if isinstance(data, tuple | list):
         items = [from_plain(rt, item) for item in data]
         return List(items) if isinstance(data, list) else tuple(items)
@@ -102,6 +111,11 @@ def by_host(rt: Runtime, function: Callable[..., object], *args: Slot, keywords:
     except NotPlainError as error:
         may_raise(rt, error.why)
         return error.why
+    if len(plain) + len(named) > 1:
+        # The worst of these functions compare each part of one operand with each part of another, as `strip` does.
+        sizes = sorted(map(_size, [*plain, *named.values()]))
+        if not pay_for_pairs(rt, sizes[-1] * sizes[-2]):
+            return too_large()
     try:
         result = function(*plain, **named)
     except _REAL_ERRORS as error:
