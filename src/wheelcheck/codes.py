@@ -93,7 +93,7 @@ CODES = {
     ),
     "platform-too-new": FindingCode(
         "error",
-        "A binary needs a newer glibc, libstdc++, libc++ or macOS than the wheel's tag promises.",
+        "A binary needs a newer glibc, libstdc++, libc++, macOS, iOS or Android API level than the wheel's tag promises.",
         "Installers trust the tag, so the wheel is installed on machines where it cannot load. A symbol without a"
         " version counts from the release that first had it. It is a warning where only a later update of the tag's"
         " macOS is needed, since installers know only major versions.",
@@ -106,7 +106,9 @@ CODES = {
         "glibc refuses an executable stack (from 2.41), `-z nodlopen`, a program in place of a library, misaligned"
         " segments, undeclared packed relocations, and more than about 1.7 kB of initial-exec TLS in a process; musl"
         " refuses any. macOS refuses arm64 code without a valid signature, which any edit voids. In recent binaries it"
-        " also refuses a repeated rpath or library, no UUID, no library at all, and a misaligned string table.",
+        " also refuses a repeated rpath or library, no UUID, no library at all, and a misaligned string table."
+        " Android refuses text relocations, writable code, initial-exec TLS and a file without section headers. iOS"
+        " takes only dylibs that are named `*.so`. Pyodide refuses a `-pthread` build.",
         "The finding names the linker flag. On macOS, `wheelcheck repair` signs the file again and drops repeated"
         " rpaths.",
     ),
@@ -189,7 +191,7 @@ CODES = {
     "not-checked": FindingCode(
         "warning",
         "The wheel holds binaries that wheelcheck cannot judge.",
-        "They are for a system, processor or interpreter that is not modelled, such as Android, iOS or WebAssembly.",
+        "They are for a system, processor or interpreter that is not modelled, such as FreeBSD or a later ABI of Pyodide.",
         "Test them on that platform, and pass `--ignore not-checked`.",
     ),
     "unstable-abi": FindingCode(
@@ -211,8 +213,10 @@ CODES = {
         "warning",
         "A binary cannot load on kernels with 16K or 64K pages.",
         "Its segments are laid out for 4K pages, as the build machine had. Many ARM and POWER systems use larger"
-        " ones, and say `ELF load command alignment not page-aligned`.",
-        "Link with `-Wl,-z,max-page-size=65536`, and edit the file only with tools that keep that alignment.",
+        " ones, and say `ELF load command alignment not page-aligned`. Newer Android devices have 16K pages, and"
+        " Google Play demands that apps support them.",
+        "Link with `-Wl,-z,max-page-size=65536` (16384 for Android), and edit the file only with tools that keep that"
+        " alignment.",
     ),
     "needs-driver": FindingCode(
         "warning",

@@ -143,6 +143,8 @@ def _notes(resources: Resources, wheel: WheelDistribution, examinations: Sequenc
     options = resources.options
     yield from (f"the wheel has no extra named {extra}" for extra in options.extra if not _has_extra(wheel, extra))
     yield from (note for examination in examinations for note in resources.notes_on(examination.machine.setup))
+    for examination in examinations:
+        yield from (need.reason for need in examination.machine.setup.unresolved if need.hosted_modules is not None)
     if options.no_deps and wheel.metadata.requires_dist:
         yield "--no-deps: what the requirements would supply is not installed"
     if not wheel.wheel.pure and not examinations[0].machine.own_binaries:

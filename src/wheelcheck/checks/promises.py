@@ -13,7 +13,7 @@ from wheelcheck.model import Build, Finding, Port, PythonTag
 from wheelcheck.options import Policy
 from wheelcheck.quantities import parse_size, sized
 from wheelcheck.rules.gpu import missing_gpu_code
-from wheelcheck.target.platforms import MACOS
+from wheelcheck.target.platforms import LINUX, WINDOWS
 
 
 class Promises:
@@ -29,8 +29,8 @@ class Promises:
             self._expected |= {name: parse_identifier(name) for name in text.split()}
 
     def broken_by_code(self, machines: Sequence[Machine]) -> Iterator[Finding]:
-        # CUDA does not exist on macOS.
-        capable = [machine for machine in machines if machine.target.platform is not MACOS]
+        # CUDA exists on no other system.
+        capable = [machine for machine in machines if machine.target.platform in (LINUX, WINDOWS)]
         if capable or not machines:
             yield from missing_gpu_code(capable, self._gpus)
 

@@ -50,7 +50,13 @@ def _diagnosis(symptoms: list[Symptom], package: str | None) -> Iterator[str]:
     yield from (symptom.meaning for symptom in symptoms)
     yield from ("", "Likely findings (`wheelcheck explain CODE` says more):")
     yield from (f"  {code:<26}{CODES[code].summary}" for code in codes)
-    yield from ("", "To find the cause, run this in the environment where it fails:")
-    yield f"  wheelcheck doctor --import {package or 'PACKAGE'}"
+    platforms = [symptom.platform for symptom in symptoms if symptom.platform]
+    if platforms:
+        yield from ("", "To find the cause, audit the wheel on any computer. A published one is fetched by its tag:")
+        yield "  wheelcheck audit WHEEL"
+        yield f"  wheelcheck audit NAME==VERSION --platform {platforms[0]}"
+    else:
+        yield from ("", "To find the cause, run this in the environment where it fails:")
+        yield f"  wheelcheck doctor --import {package or 'PACKAGE'}"
     if "missing-gpu-code" in codes:
         yield from ("", "To test a wheel for that GPU:", "  wheelcheck audit WHEEL --gpu sm_NN")

@@ -5,12 +5,16 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from wheelcheck.target.platforms import ANDROID, IOS, PYODIDE
+
 
 class Symptom(NamedTuple):
     pattern: str
     meaning: str
     codes: tuple[str, ...]
     """The likeliest first."""
+    platform: str = ""
+    """A tag of the system that says this, if wheelcheck itself does not run there."""
 
 
 def _windows(number: int, *statuses: int) -> str:
@@ -20,7 +24,31 @@ def _windows(number: int, *statuses: int) -> str:
 
 
 _ABSENT = ("missing-library", "unreachable-library")
+_ANDROID, _IOS, _PYODIDE = ANDROID.commonest_tag, IOS.commonest_tag, PYODIDE.commonest_tag
 SYMPTOMS = (
+    Symptom(r'library "[^"]+" not found|is not accessible (for the|by) namespace|dlopen failed: library',
+            "Android did not find a library, or keeps it from apps.", (*_ABSENT, "platform-too-new"), _ANDROID),
+    Symptom(r"cannot locate symbol", "A library lacks a function, or this Android is too old to have it.",
+            ("missing-symbol", "platform-too-new"), _ANDROID),
+    Symptom(r"program alignment .* cannot be smaller|16 ?kb (page|compatible|aligned)",
+            "The device's pages are larger than the binary's.", ("page-size",), _ANDROID),
+    Symptom(r"has text relocations|both writable and executable|has no section headers|using ie access model",
+            "Android's loader refuses the file itself.", ("loader-rejects",), _ANDROID),
+    Symptom(r"is for em_\w+ .*instead of|is (32|64)-bit instead of", "A binary is for another processor.",
+            ("wrong-architecture",), _ANDROID),
+    Symptom(r"incompatible platform", "A binary is for another of macOS, iOS and the iOS simulator.",
+            ("wrong-architecture",), _IOS),
+    Symptom(r"binary file is not permitted|invalid bundle structure", "The app holds a binary outside a framework.",
+            ("loader-rejects",), _IOS),
+    Symptom(r"(failed to (find|load)|could not load) dynamic lib|synchronous loading of external files",
+            "Pyodide could not load a binary, or one that it needs.", (*_ABSENT, "missing-symbol"), _PYODIDE),
+    Symptom(r"cannot resolve symbol|dynamic linking error|bad export type for",
+            "Pyodide found every library, and none defines a symbol.", ("missing-symbol", "wrong-python"), _PYODIDE),
+    Symptom(r"linkerror|imported function does not match the expected type",
+            "A binary was built for another ABI of Pyodide, with -pthread, or with a wrong declaration.",
+            ("missing-symbol", "loader-rejects"), _PYODIDE),
+    Symptom(r"need to see wasm magic number|need the dylink section", "A file is no WebAssembly side module.",
+            ("wrong-architecture", "corrupt-file"), _PYODIDE),
     Symptom(r"(vcruntime|msvcp|ucrtbase|vcomp)\w*d\.dll", "A debug runtime is absent.", ("debug-runtime",)),
     Symptom(r"(vcruntime|msvc[pr]|vcomp|concrt)\d+\w*(?<!d)\.dll", "The Visual C++ runtime is absent or too old.",
             ("needs-redistributable", "old-runtime")),

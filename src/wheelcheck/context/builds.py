@@ -10,11 +10,13 @@ from packaging.tags import Tag
 from wheelcheck.errors import UsageError
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Build, Port, PythonTag
+from wheelcheck.target.platforms import PYODIDE
 from wheelcheck.target.processors import architectures_of
+from wheelcheck.target.target import targets_for
 
 _IDENTIFIER = re.compile(r"(cp|pp|gp)3(\d{1,2})(t?|_\d+)-([a-z]\w+)")
 _INTERPRETER = re.compile(r"([a-z]+?)3(\d{0,2})")
-_SPELLINGS = {"graalpy": "gp", "pyemscripten": "pyodide"}
+_SPELLINGS = {"graalpy": "gp", "pyemscripten": "pyodide", "emscripten": "pyodide"}
 
 
 def build_of(wheel: WheelDistribution) -> Build:
@@ -24,7 +26,11 @@ def build_of(wheel: WheelDistribution) -> Build:
 
 
 def _interpreters(tag: Tag) -> Iterator[PythonTag]:
-    if match := _INTERPRETER.fullmatch(tag.interpreter):
+    # Each ABI of Pyodide has one Python, however many the rest of the tag allows.
+    pyodides = [target for target in targets_for([tag]) if target.platform is PYODIDE]
+    if pyodides:
+        yield PythonTag("cp", pyodides[0].python[1])
+    elif match := _INTERPRETER.fullmatch(tag.interpreter):
         kind, minor = _SPELLINGS.get(match[1], match[1]), int(match[2] or 0)
         graal = re.match(r"graalpy(\d+)_", tag.abi)
         variant = f"_{graal[1]}" if graal else "t" * (kind == "cp" and tag.abi.endswith("t"))

@@ -33,6 +33,14 @@ class Unresolved(NamedTuple):
     name: str
     reason: str
     has_source: bool = False
+    hosted_modules: tuple[str, ...] | None = None
+    """If Pyodide hosts it, so that users do get it, its top-level modules. A package of libraries has none."""
+
+    def may_hold_library(self, searched: Sequence[str]) -> bool:
+        """Whether it may install a library in one of the folders that a loader searched."""
+        if not self.hosted_modules:
+            return True
+        return any(f"/site-packages/{module}" in folder for module in self.hosted_modules for folder in searched)
 
 
 class Setup(NamedTuple):

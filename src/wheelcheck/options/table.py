@@ -62,7 +62,7 @@ class Options:
     """What the three kinds of options share."""
 
     per_system: Mapping[str, Self] = field(default_factory=dict)
-    """By "windows", "linux" or "macos": what takes the place of these options for that system's wheels."""
+    """By a name in `SYSTEMS`, such as "linux": what takes the place of these options for that system's wheels."""
 
     def __post_init__(self) -> None:
         if unknown := self.per_system.keys() - SYSTEMS:

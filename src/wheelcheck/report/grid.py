@@ -12,7 +12,7 @@ from wheelcheck.report.causes import Release, is_gone
 from wheelcheck.report.common import name_of, title
 from wheelcheck.report.requirements import needs
 
-_FAMILIES = ("manylinux", "musllinux", "linux", "macosx", "win")
+_FAMILIES = ("manylinux", "musllinux", "linux", "macosx", "win", "android", "ios", "pyodide")
 _KINDS = ("cp", "py", "pp", "gp")
 
 

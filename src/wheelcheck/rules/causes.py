@@ -129,7 +129,7 @@ def incidents_of(system: System, trace: Trace) -> Iterator[Incident]:
                 code = ERRORS.get(fault.kind) or WARNINGS[fault.kind]
             severity, doubts = _severity(machine, trace, load, fault), fault.doubts | load.guard
             if code == "missing-library" and fault.detail is not Vain.NOTHING_NATIVE:
-                unread = machine.setup.unresolved
+                unread = [need for need in machine.setup.unresolved if need.may_hold_library(fault.searched)]
                 doubts |= {Doubt(f"{need.name} could not be read, and may supply it") for need in unread}
             if severity == "error" or not fault.doubts:
                 doubts = doubts if severity == "error" else frozenset()

@@ -42,6 +42,8 @@ def _undeclared(machine: Machine, trace: Trace) -> Iterator[Finding]:
 
 def _unresolved(machine: Machine) -> Iterator[Finding]:
     for need in machine.setup.unresolved:
+        if need.hosted_modules is not None:
+            continue
         hint = "correct the requirement or its marker; for a wheel that is not published yet, pass --find-links FOLDER"
         if not machine.target.pinned:
             hint += "; for another Python, pass --python-version"

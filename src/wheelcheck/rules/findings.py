@@ -47,9 +47,10 @@ def _words(cause: Cause) -> Words:
         remedy = _once_installed(cause)
     if doubt := first.doubt:
         unknown = ("unknown", f"{doubt.source}  {doubt.reason}" if doubt.source else doubt.reason)
-        return Words(
-            f"this may fail: {message}", Remedy("run `wheelcheck verify` to load it for real"), (unknown, *details)
-        )
+        advice = "run `wheelcheck verify` to load it for real"
+        if machine.target.platform not in DESKTOPS:
+            advice = f"import it on {cause.system.title}, as cibuildwheel's test-command does"
+        return Words(f"this may fail: {message}", Remedy(advice), (unknown, *details))
     if request.how is How.DORMANT and first.severity == "warning":
         binary = machine.binary(first.load.root) if isinstance(first.load.root, File) else None
         flag = "--analyze-existing-exes" if binary and binary.program else "--analyze-existing"

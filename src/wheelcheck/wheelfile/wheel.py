@@ -19,6 +19,18 @@ MAX_METADATA_SIZE = 128 << 20
 _SCHEMES = {"purelib": "site", "platlib": "site", "scripts": "scripts", "data": "data", "headers": "headers"}
 
 
+def _variant_label(filename: str) -> str | None:
+    """Returns the label that follows the platform tag in the file name of a wheel variant."""
+    match = re.fullmatch(r"(.+)-([0-9a-z_.]+)\.whl", filename)
+    if match is None:
+        return None
+    try:
+        parse_wheel_filename(f"{match[1]}.whl")
+    except InvalidWheelFilename:
+        return None
+    return match[2]
+
+
 class Wheel:
     def __init__(self, source: ByteSource, filename: str, label: str) -> None:
         self.filename = filename
@@ -27,6 +39,12 @@ class Wheel:
         try:
             self.name, self.version, _, self.tags = parse_wheel_filename(filename)
         except InvalidWheelFilename:
+            if variant := _variant_label(filename):
+                raise InputError(
+                    label,
+                    f"is named as the wheel variant {variant!r} (PEP 817), which wheelcheck does not support;"
+                    f" to check its binaries, copy it to {filename.removesuffix(f'-{variant}.whl')}.whl",
+                ) from None
             raise InputError(label, "a wheel's file name must be NAME-VERSION-PYTHON-ABI-PLATFORM.whl") from None
         # `packaging` takes any text for a tag, such as the " (1)" that a browser adds.
         if stray := re.search(r"[^\w.+!-].*(?=\.whl)", filename):

@@ -21,21 +21,24 @@ from wheelcheck.interpreter.language.values import (
 )
 from wheelcheck.interpreter.stdlib.exports import Exports, record
 from wheelcheck.machine.files import Files
-from wheelcheck.target.platforms import LINUX, MACOS
+from wheelcheck.target.platforms import ANDROID, LINUX, MACOS, PYODIDE
 
 _SET_BY_FREEZERS = frozenset({"frozen", "_MEIPASS", "_MEIPASS2", "importers", "frozendllhandle", "oxidized"})
 _SET_BY_A_SHELL = frozenset({"ps1", "ps2", "last_value", "last_traceback", "tracebacklimit"})
-_OF_OTHER_PYTHONS = frozenset({"real_prefix", "maxint", "gettotalrefcount", "getandroidapilevel", "_emscripten_info"})
+_OF_OTHER_PYTHONS = frozenset({"real_prefix", "maxint", "gettotalrefcount"})
 _NEVER_SET = _SET_BY_FREEZERS | _SET_BY_A_SHELL | _OF_OTHER_PYTHONS
 _FLAGS = ("debug", "inspect", "interactive", "optimize", "no_user_site", "no_site", "isolated", "verbose", "dev_mode")
 _WINDOWS_ONLY = frozenset({"getwindowsversion", "winver", "dllhandle"})
 _POSIX_ONLY = frozenset({"getdlopenflags", "setdlopenflags", "abiflags"})
+_ON_ONE_SYSTEM = {"getandroidapilevel": ANDROID, "_emscripten_info": PYODIDE}
 FRAME = model_class("frame")
 
 
 def _sys_lacks(rt: Runtime, name: str) -> bool:
     if name in ("pypy_version_info", "_is_gil_enabled"):
         return rt.target.implementation != "pypy" if name.startswith("pypy") else rt.target.python < (3, 13)
+    if name in _ON_ONE_SYSTEM:
+        return rt.target.platform is not _ON_ONE_SYSTEM[name]
     return name in _NEVER_SET or name in (_POSIX_ONLY if rt.on_windows else _WINDOWS_ONLY)
 
 
@@ -211,7 +214,7 @@ def _site_packages(rt: Runtime) -> Value:
 
 platform.function("system")(lambda rt: rt.target.platform.system)
 platform.function("machine")(lambda rt: rt.target.reported_machine)
-platform.function("release")(lambda rt: rt.target.platform.release)
+platform.function("release")(lambda rt: rt.target.release)
 platform.function("python_implementation")(lambda rt: rt.target.implementation_title)
 platform.function("python_version")(lambda rt: rt.target.full_version)
 platform.function("python_version_tuple")(lambda rt: tuple(rt.target.full_version.split(".")))
@@ -222,6 +225,8 @@ platform.function("architecture", takes=Takes.ANYTHING)(
 
 @platform.function("libc_ver")
 def _libc(rt: Runtime) -> Value:
+    if rt.target.platform in (ANDROID, PYODIDE):
+        return _detail(), _detail()
     glibc = rt.target.platform is LINUX and rt.target.family != "musllinux"
     return ("glibc", _detail()) if glibc else (_detail(), _detail()) if rt.target.platform is LINUX else ("", "")
 
@@ -229,13 +234,13 @@ def _libc(rt: Runtime) -> Value:
 @platform.function("platform")
 def _described(rt: Runtime, *args: Value, **options: Value) -> Value:
     system = "macOS" if rt.target.platform is MACOS else rt.target.platform.system
-    return f"{system}-{rt.target.platform.release}-{rt.target.reported_machine}"
+    return f"{system}-{rt.target.release}-{rt.target.reported_machine}"
 
 
 @platform.function("uname")
 def _uname(rt: Runtime) -> Value:
     system, machine = rt.target.platform, rt.target.reported_machine
-    names: Keywords = {"system": system.system, "node": _detail(), "release": system.release, "version": _detail()}
+    names: Keywords = {"system": system.system, "node": _detail(), "release": rt.target.release, "version": _detail()}
     return record(**names, machine=machine, processor=_detail())
 
 
