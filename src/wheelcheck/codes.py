@@ -93,7 +93,7 @@ CODES = {
     ),
     "platform-too-new": FindingCode(
         "error",
-        "A binary needs a newer glibc, libstdc++, libc++, macOS, iOS or Android API level than the wheel's tag promises.",
+        "A binary needs a newer glibc, libstdc++, libc++, macOS, iOS or Android than the wheel's tag promises.",
         "Installers trust the tag, so the wheel is installed on machines where it cannot load. A symbol without a"
         " version counts from the release that first had it. It is a warning where only a later update of the tag's"
         " macOS is needed, since installers know only major versions.",
@@ -191,7 +191,7 @@ CODES = {
     "not-checked": FindingCode(
         "warning",
         "The wheel holds binaries that wheelcheck cannot judge.",
-        "They are for a system, processor or interpreter that is not modelled, such as FreeBSD or a later ABI of Pyodide.",
+        "They are for a system, processor or interpreter that is not modelled, such as FreeBSD or a later Pyodide.",
         "Test them on that platform, and pass `--ignore not-checked`.",
     ),
     "unstable-abi": FindingCode(
