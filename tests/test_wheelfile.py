@@ -23,11 +23,13 @@ FILES = st.dictionaries(NAMES, st.binary(max_size=200), max_size=6)
 METHODS = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
 
 
-def rewritten(path, changes, **options):
+def rewritten(path, changes, digests=(), **options):
     sink = io.BytesIO()
     with closing(Wheel.open(path)) as wheel, ThreadPoolExecutor() as pool:
         new = {name: writer.NewMember(data, name if name in wheel.members else None) for name, data in changes.items()}
-        size = writer.write_wheel(writer.prepare(wheel, new, io.BytesIO(), pool, **options), sink)
+        size = writer.write_wheel(
+            writer.prepare(wheel, new, io.BytesIO(), pool, **options).knowing(dict(digests)), sink
+        )
     assert size == len(sink.getvalue())
     return sink
 
@@ -70,9 +72,10 @@ def test_a_large_binary_is_read_however_it_is_packed(project, method):
     large, gap = bytearray(small[:1024] + bytes(20 << 20) + small[1024:]), 20 << 20
     for header in range(table, table + 40 * small[int.from_bytes(small[0x3C:0x40], "little") + 6], 40):
         struct.pack_into("<I", large, header + 20, struct.unpack_from("<I", small, header + 20)[0] + gap)
-    assert project.verdict(project.wheel(app(core_dll=bytes(large)), method=method)) == [
-        "error missing-library codec.dll"
-    ]
+    expected = ["error missing-library codec.dll"]
+    if method in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        expected.append("error uninstallable compression-method")
+    assert project.verdict(project.wheel(app(core_dll=bytes(large)), method=method)) == expected
 
 
 def refusal(path):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelcheck.checks import portable
+from wheelcheck.checks.acceptance import Acceptance
 from wheelcheck.context.batch import Batch, Subject, Targets, open_batch
 from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
@@ -21,8 +22,9 @@ from wheelcheck.options import Environment, Policy
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.progress import Progress
 from wheelcheck.repairs.audits import Auditor
-from wheelcheck.repairs.output import Wheelhouse
+from wheelcheck.repairs.output import Packer, Wheelhouse
 from wheelcheck.repairs.pipeline import Outcome, repair_wheel
+from wheelcheck.repairs.plan import Draft
 from wheelcheck.rules import Examination
 from wheelcheck.systems.names import leaf
 from wheelcheck.wheelfile.archive_writer import source_date
@@ -73,10 +75,20 @@ def _repair_one(
     systems = [target.platform.name for target in targets_of(resources, wheel)]
     resources, options = resources.on(*systems), options.on(*systems)
     targets = targets_of(resources, wheel) if native_files(wheel) or not wheel.wheel.pure else ()
+    acceptance = Acceptance(wheel, targets, resources.facts, hashes=True)
+    recompressed = options.zip_compression_level is not None
     if not targets:
-        report = _without_targets(resources, gate, path, wheel)
-        done = wheelhouse.put(wheel, wheel.filename, None, (), options) if report.ok else Repair()
+        report = _without_targets(resources, gate, path, wheel, acceptance.findings(rewritten=recompressed))
+        if not report.ok:
+            return Outcome(replace(report, repair=Repair()), wheel)
+        with Packer(options, resources.facts, scratch) as packer:
+            packer.start(wheel, {})
+            done = wheelhouse.put(wheel, wheel.filename, packer.result(acceptance.digests()), (), options)
         return Outcome(replace(report, repair=done), wheel)
+
+    def refusals(draft: Draft) -> list[Finding]:
+        rewritten = bool(recompressed or draft.outputs or draft.platforms)
+        return acceptance.findings(rewritten=rewritten, platforms=draft.platforms)
 
     def judge(examinations: Sequence[Examination], findings: Iterable[Finding]) -> TargetReport:
         unchecked = not_checked(unmodelled_binaries(resources, wheel)) if wheel.wheel.pure else ()
@@ -88,6 +100,8 @@ def _repair_one(
         examine=resources.examine,
         conclude=judge,
         elsewhere=lambda draft: portable.findings_elsewhere(resources, batch, draft, targets),
+        acceptance=refusals,
+        digests=acceptance.digests,
     )
     return repair_wheel(
         wheel,
@@ -101,14 +115,19 @@ def _repair_one(
     )
 
 
-def _without_targets(resources: Resources, gate: Gate, path: str, wheel: WheelDistribution) -> TargetReport:
+def _without_targets(
+    resources: Resources, gate: Gate, path: str, wheel: WheelDistribution, refusals: Sequence[Finding]
+) -> TargetReport:
     """A pure wheel passes. What is not modelled does not, since nothing could show that it loads."""
     wheel.metadata.validate()
     if wheel.wheel.pure and not unmodelled_binaries(resources, wheel):
-        return TargetReport(path=path, ok=True, notes=("a pure wheel: no native code to check",))
+        report = TargetReport(
+            path=path, ok=True, findings=tuple(refusals), notes=("a pure wheel: no native code to check",)
+        )
+        return gated(gate, wheel.name, report)
     findings = tuple(replace(finding, severity="error") for finding in not_checked(native_files(wheel)))
     notes = ("this platform or interpreter is not modelled, so nothing can show that the wheel loads",)
-    report = TargetReport(path=path, ok=False, notes=notes, findings=findings)
+    report = TargetReport(path=path, ok=False, notes=notes, findings=(*findings, *refusals))
     return gated(gate, wheel.name, report) if findings else report
 
 

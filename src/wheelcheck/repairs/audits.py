@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -32,6 +32,10 @@ class Auditor(NamedTuple):
     """Makes the report on these findings, once the policy has had its say."""
     elsewhere: Callable[[WheelDistribution], Iterable[Finding]]
     """Says what a wheel that stays tagged `any` meets on the systems that it has no binaries for."""
+    acceptance: Callable[[Draft], Iterable[Finding]]
+    """Says why installers or PyPI would refuse the wheel that is written from a draft."""
+    digests: Callable[[], Mapping[str, str]]
+    """Gives the hashes of the input's members, which the checks have worked out."""
 
 
 class Examined(NamedTuple):
@@ -106,6 +110,7 @@ class DraftAudit:
             findings += strategy.unmet_demands(examination)
         if self._strategies[0].target.portable and not self.draft.platforms:
             findings += self._audits.auditor.elsewhere(self.draft.wheel)
+        findings += self._audits.auditor.acceptance(self.draft)
         notes = [note for strategy in self._strategies for note in strategy.notes()]
         return replace(self._audits.conclude(self.examined, findings), notes=tuple(notes))
 

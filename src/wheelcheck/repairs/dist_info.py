@@ -70,7 +70,7 @@ def _describe_vendored(dist_info: DistInfo, draft: Draft, options: RepairOptions
             if text not in member_of_text:
                 member_of_text[text] = member
                 dist_info.add(text, Action("license", member, f"the licence of {item.name}"))
-            licence_files[member_of_text[text]] = None
+            licence_files[wheel.normal_name(member_of_text[text])] = None
         vendored.append(Vendored(file.name, item, path, packages.get(path), tuple(licence_files)))
 
     if vendored:

@@ -39,7 +39,7 @@ class MacStrategy(Strategy):
 
     def platform_tags(self, *, changed: bool) -> list[str]:
         floors = {target.arch: self._floor(target, changed) for target in self.targets}
-        if all(t.floor and max(t.floor, _FIRST_RELEASE[t.arch]) == floors[t.arch] for t in self.targets):
+        if all(_tag_states(target, floors[target.arch]) for target in self.targets):
             return []
         if len(floors) == 2 and max(floors["x86_64"], _FIRST_RELEASE["arm64"]) == floors["arm64"]:
             floors = {"universal2": floors["x86_64"]}
@@ -49,7 +49,7 @@ class MacStrategy(Strategy):
         """Return the release to tag this target for. Raises `RefusalError` if it exceeds the deployment target."""
         required = _parse_deployment_target(self.options.require_target_macos_version)
         first = _FIRST_RELEASE[target.arch]
-        promised = max(first, target.floor or first)
+        promised = _as_tagged(max(first, target.floor or first))
         needs = {}
         for file, binary in self.binaries(target):
             if isinstance(binary, MachO) and (version := oldest_macos(binary)):
@@ -225,6 +225,14 @@ def _parse_deployment_target(setting: str | None) -> Version | None:
     if not match:
         raise UsageError(f"--require-target-macos-version or MACOSX_DEPLOYMENT_TARGET is {text}, not such as 11.0")
     return int(match[1]), int(match[2] or 0)
+
+
+def _tag_states(target: Target, floor: Version) -> bool:
+    """Return whether the target's tag names this release already, in a form that installers pick."""
+    if target.floor and target.tag.endswith("universal2"):
+        # Such a tag names the release for x86-64, which may be older than any for arm64.
+        return max(target.floor, _FIRST_RELEASE[target.arch]) == floor
+    return target.floor == floor
 
 
 def _as_tagged(version: Version) -> Version:

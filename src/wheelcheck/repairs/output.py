@@ -6,21 +6,20 @@ import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Event
 from typing import BinaryIO, Self
 
 from wheelcheck.errors import InputError, describe
-from wheelcheck.machine.distribution import File, WheelDistribution
+from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.facts import FactStore
 from wheelcheck.model import Action, Repair
 from wheelcheck.options.repair import RepairOptions
-from wheelcheck.repairs.dist_info import DistInfo
-from wheelcheck.repairs.plan import Draft
 from wheelcheck.storage import replacing
 from wheelcheck.wheelfile.archive import CHUNK
-from wheelcheck.wheelfile.writer import Prepared, prepare, write_wheel
+from wheelcheck.wheelfile.wheel import Wheel
+from wheelcheck.wheelfile.writer import NewMember, Prepared, prepare, write_wheel
 
 
 class Packer:
@@ -28,8 +27,7 @@ class Packer:
 
     _packing: Future[Prepared | None]
 
-    def __init__(self, own_binaries: Iterable[File], options: RepairOptions, facts: FactStore, scratch: Path) -> None:
-        self._own_binaries = own_binaries
+    def __init__(self, options: RepairOptions, facts: FactStore, scratch: Path) -> None:
         self._level = options.zip_compression_level
         self._facts = facts
         self._scratch = scratch
@@ -41,32 +39,32 @@ class Packer:
     def __exit__(self, *error: object) -> None:
         self.cancel()
 
-    def start(self, draft: Draft, dist_info: DistInfo) -> None:
-        # These files have been hashed already, so RECORD needs no second pass over them.
-        digests = {file.name: self._facts.get(file).digest for file in self._own_binaries}
+    def start(self, wheel: WheelDistribution, changes: Mapping[str, NewMember]) -> None:
         spool = self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._scratch))  # noqa: SIM115
         thread = self._cleanup.enter_context(ThreadPoolExecutor(1))
         stop = Event()
         self._cleanup.callback(stop.set)
-        self._packing = thread.submit(self._pack, draft, dist_info, digests, spool, stop)
+        self._packing = thread.submit(self._pack, wheel.wheel, changes, spool, stop)
 
     def cancel(self) -> None:
         """Stop the work on the last draft, and throw away what was packed of it."""
         self._cleanup.close()
 
-    def result(self) -> Prepared | None:
-        """Wait for the last draft to be packed. Return None if it changes nothing in the wheel."""
-        return self._packing.result()
+    def result(self, digests: Mapping[str, str]) -> Prepared | None:
+        """Wait for the last draft to be packed. Return None if it changes nothing in the wheel.
 
-    def _pack(
-        self, draft: Draft, dist_info: DistInfo, digests: Mapping[str, str], spool: BinaryIO, stop: Event
-    ) -> Prepared | None:
-        changes = draft.members() | dist_info.members
+        `digests` are the hashes of the input's members, so that RECORD needs no second pass over them.
+        """
+        prepared = self._packing.result()
+        if prepared is None:
+            return None
+        return prepared.knowing(digests)
+
+    def _pack(self, wheel: Wheel, changes: Mapping[str, NewMember], spool: BinaryIO, stop: Event) -> Prepared | None:
         if not changes and self._level is None:
             return None
-        wheel, pool = draft.wheel.wheel, self._facts.pool
         try:
-            return prepare(wheel, changes, spool, pool, level=self._level, digests=digests, stop=stop)
+            return prepare(wheel, changes, spool, self._facts.pool, level=self._level, stop=stop)
         except OSError as error:
             raise InputError(self._scratch, f"cannot be written: {describe(error)}") from None
 
@@ -77,6 +75,16 @@ class Wheelhouse:
     def __init__(self, inputs: Iterable[str]) -> None:
         self._taken = {os.path.realpath(path) for path in inputs}
 
+    def _is_taken(self, place: str) -> bool:
+        # On macOS, a name that differs only in case is the same file.
+        for other in self._taken:
+            if other == place:
+                return True
+            with suppress(OSError):
+                if other.lower() == place.lower() and os.path.samefile(place, other):
+                    return True
+        return False
+
     def put(
         self,
         wheel: WheelDistribution,
@@ -85,12 +93,14 @@ class Wheelhouse:
         actions: Sequence[Action],
         options: RepairOptions,
     ) -> Repair:
-        """Write `packed` under this name; without it, the wheel as it is."""
+        """Write `packed` under the normalised form of this name; without it, the wheel as it is."""
+        if packed:
+            name = f"{wheel.wheel.normal_stem}-{name.split('-', 2)[2]}"
         output, original = Path(options.wheel_dir, name), wheel.archive.source
         place = os.path.realpath(output)
         if packed is None and place == os.path.realpath(wheel.wheel.label):
             return Repair((), str(output), written=not options.dry_run)
-        if place in self._taken:
+        if self._is_taken(place):
             advice = "choose another folder with -w"
             raise InputError(output, f"is an input or another output of this run, and is not overwritten; {advice}")
         self._taken.add(place)

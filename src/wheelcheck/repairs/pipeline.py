@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.facts import FactStore
-from wheelcheck.machine.machine import Machine, binaries_of
+from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Repair, TargetReport
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.repairs.audits import Auditor, Audits, DraftAudit, Examined
@@ -47,14 +47,12 @@ def repair_wheel(
     `linked_by_others` are the lower-case names that wheels which require this one import. The outcome's new files lie
     in `scratch`.
     """
-    own_binaries = {file: None for target in targets for file in binaries_of(wheel, target.platform)}
-    facts.prefetch(own_binaries, fresh=True)
     strategies = _strategies_for(wheel, targets, options, facts)
     audits = Audits(auditor, strategies)
     planners = _Planners(strategies, audits, linked_by_others)
     builder = Builder(wheel, strategies, options, facts, scratch)
 
-    with Packer(own_binaries, options, facts, scratch) as packer:
+    with Packer(options, facts, scratch) as packer:
         try:
             # Plan what the wheel is seen to lack.
             planners.begin()
@@ -64,7 +62,7 @@ def repair_wheel(
             while True:
                 draft = builder.build()
                 dist_info = dist_info_for(draft, options)
-                packer.start(draft, dist_info)
+                packer.start(wheel, draft.members() | dist_info.members)
                 audit = audits.of_draft(draft)
                 if not planners.extend(audit):
                     break
@@ -77,7 +75,7 @@ def repair_wheel(
 
         # Write the very bytes that were audited.
         actions = (*draft.actions, *dist_info.actions)
-        repair = wheelhouse.put(wheel, dist_info.filename, packer.result(), actions, options)
+        repair = wheelhouse.put(wheel, dist_info.filename, packer.result(auditor.digests()), actions, options)
 
     notes = dict.fromkeys((*audit.report.notes, *audit.notes_on_layouts(), *dist_info.notes))
     return Outcome(replace(audit.report, notes=tuple(notes), repair=repair), draft.wheel)

@@ -42,10 +42,6 @@ def _entry(algorithm: str, digest: bytes) -> str:
     return f"{algorithm}={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}"
 
 
-def sha256_entry(data: bytes) -> str:
-    return _entry("sha256", hashlib.sha256(data).digest())
-
-
 class Hasher:
     """Hashes a file as RECORD does, with the algorithm of the `expected` entry."""
 

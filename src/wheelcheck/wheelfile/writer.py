@@ -1,4 +1,5 @@
 """Writing a wheel: unchanged members are copied still compressed, and the same input gives the same bytes.
+Whatever the input, the result is packed as PyPI demands, and its .dist-info folder has the normalised name.
 
 There are two steps. `prepare` does the bulk of the work in large pieces, and so suits a thread in the background.
 `write_wheel` takes many small steps, for each of which such a thread would queue for the interpreter's lock.
@@ -16,13 +17,10 @@ from wheelcheck.wheelfile.archive import CHUNK
 from wheelcheck.wheelfile.archive_writer import ArchiveWriter
 from wheelcheck.wheelfile.compression import Content, compress
 from wheelcheck.wheelfile.deflate import RAW, zlib
-from wheelcheck.wheelfile.record import Hasher, Row, format_record, hash_chunks, sha256_entry
+from wheelcheck.wheelfile.record import Hasher, Row, format_record, hash_chunks
 from wheelcheck.wheelfile.wheel import Wheel
-from wheelcheck.wheelfile.zip_format import DEFLATED, Member
+from wheelcheck.wheelfile.zip_format import DEFLATED, STORED, Member
 
-# Inflating a huge import library only to hash it would take longer than the rest of a repair.
-_REHASH_BELOW = 16 << 20
-_LARGE = 256 << 10
 _UNIX = 3 << 8
 
 
@@ -58,6 +56,11 @@ class Prepared(NamedTuple):
     spool: BinaryIO
     """The compressed bytes of the fresh entries, in their order."""
     digests: Mapping[str, str]
+    """The hashes that are known, as RECORD spells them. Any other member is hashed when the wheel is written."""
+
+    def knowing(self, digests: Mapping[str, str]) -> Prepared:
+        """Add the hashes of members of the input that have just been read, which saves inflating them again."""
+        return self._replace(digests={**digests, **self.digests})
 
 
 def prepare(
@@ -67,41 +70,30 @@ def prepare(
     pool: Executor,
     *,
     level: int | None = None,
-    digests: Mapping[str, str] | None = None,
     stop: Event | None = None,
 ) -> Prepared:
-    """Lay `changes` over `wheel`, compress them into `spool`, and hash the large members that stay.
+    """Lay `changes` over `wheel`, and compress them into `spool`.
 
-    With a `level`, unchanged members are compressed anew too. `digests` are those of members that have just been read,
-    as RECORD spells them. Once `stop` is set, it raises `CancelledError`.
+    With a `level`, unchanged members are compressed anew too. Once `stop` is set, it raises `CancelledError`.
     """
-
-    def go_on() -> None:
-        if stop and stop.is_set():
-            raise CancelledError
-
     entries = list(_entries(wheel, changes, recompress=level is not None))
     fresh = [entry for entry in entries if isinstance(entry, _Fresh)]
     kept = [entry for entry in entries if isinstance(entry, Member)]
     contents, kept_size = [Content(entry.size, entry) for entry in fresh], sum(member.packed_size for member in kept)
     for index, piece in compress(contents, pool, level=level, other_bytes=kept_size):
-        go_on()
+        if stop and stop.is_set():
+            raise CancelledError
         fresh[index].packed_size += spool.write(piece)
-    known = {name: digest for name, digest in (digests or {}).items() if _is_sha256(digest)}
-    for member in (member for member in kept if member.size >= _LARGE and member.name not in known):
-        go_on()
-        recorded = wheel.record.get(member.name, ("", None))[0]
-        trusted = member.size >= _REHASH_BELOW and _is_sha256(recorded)
-        known[member.name] = recorded if trusted else hash_chunks(wheel.archive.chunks(member)).entry()
-    return Prepared(wheel, entries, spool, known | {entry.name: entry.hasher.entry() for entry in fresh})
+    return Prepared(wheel, entries, spool, {entry.name: entry.hasher.entry() for entry in fresh})
 
 
 def write_wheel(prepared: Prepared, sink: BinaryIO) -> int:
-    """Write it with a new RECORD. Returns its size."""
+    """Write the wheel with a new RECORD, and return its size."""
     wheel, writer = prepared.wheel, ArchiveWriter(sink)
     name = f"{wheel.dist_info}/RECORD"
     _copy_members(prepared, writer)
-    record = _fresh(wheel.members[name], format_record([*_rows(prepared), (name, ("", None))]))
+    rows = [*_rows(prepared), (wheel.normal_name(name), ("", None))]
+    record = _fresh(wheel.members[name]._replace(name=wheel.normal_name(name)), format_record(rows))
     packed = zlib.compress(b"".join(record), wbits=RAW)
     record.packed_size = len(packed)
     writer.add(record.member, [packed])
@@ -110,23 +102,31 @@ def write_wheel(prepared: Prepared, sink: BinaryIO) -> int:
 
 
 def _copy_members(prepared: Prepared, writer: ArchiveWriter) -> None:
-    archive, spool = prepared.wheel.archive.in_order(), prepared.spool
+    wheel, spool = prepared.wheel, prepared.spool
+    archive = wheel.archive.in_order()
     spool.seek(0)
     for entry in prepared.entries:
         if isinstance(entry, Member):
-            writer.add(entry, archive.packed(entry))
+            member, packed = entry, archive.packed(entry)
         else:
-            size = entry.packed_size
-            writer.add(entry.member, (spool.read(min(CHUNK, size - at)) for at in range(0, size, CHUNK)))
+            member, size = entry.member, entry.packed_size
+            packed = (spool.read(min(CHUNK, size - at)) for at in range(0, size, CHUNK))
+        name = wheel.normal_name(member.name)
+        if name != member.name:
+            member = member._replace(name=name)
+        writer.add(member, packed)
 
 
 def _rows(prepared: Prepared) -> Iterator[tuple[str, Row]]:
-    """Only small members are left to hash."""
-    archive, members = prepared.wheel.archive.in_order(), prepared.wheel.members
+    wheel = prepared.wheel
+    archive = wheel.archive.in_order()
     for entry in prepared.entries:
-        if not entry.name.endswith("/"):
-            digest = prepared.digests.get(entry.name) or sha256_entry(archive.read(members[entry.name]))
-            yield entry.name, (digest, entry.size)
+        if entry.name.endswith("/"):
+            continue
+        digest = prepared.digests.get(entry.name, "")
+        if not _is_sha256(digest):
+            digest = hash_chunks(archive.chunks(wheel.members[entry.name])).entry()
+        yield wheel.normal_name(entry.name), (digest, entry.size)
 
 
 def _is_sha256(digest: str) -> bool:
@@ -157,8 +157,12 @@ def _entries(wheel: Wheel, changes: Mapping[str, NewMember], recompress: bool) -
     for position, member in enumerate(members):
         if name := successors.get(member.name):
             yield _fresh(member._replace(name=name), changes[name].content)
+        elif (recompress and member.size) or member.method not in (STORED, DEFLATED):
+            # uv and PyPI refuse bzip2 and LZMA.
+            yield _Fresh(member, wheel.archive.chunks(member))
         else:
-            yield _Fresh(member, wheel.archive.chunks(member)) if recompress and member.size else member
-        for name in sorted(name for name, new in changes.items() if not new.replaces) if position == last else ():
-            mode = 0o100755 if changes[name].executable else 0o100644
-            yield _fresh(template._replace(name=name, attributes=mode << 16), changes[name].content)
+            yield member
+        if position == last:
+            for name in sorted(name for name, new in changes.items() if not new.replaces):
+                mode = 0o100755 if changes[name].executable else 0o100644
+                yield _fresh(template._replace(name=name, attributes=mode << 16), changes[name].content)

@@ -29,10 +29,11 @@ class Acceptance:
         self, wheel: WheelDistribution, targets: Sequence[Target], facts: FactStore, *, hashes: bool = False
     ) -> None:
         self._distribution = wheel
-        binaries = {file.name: file for target in targets for file in binaries_of(wheel, target.platform)}
+        self._facts = facts
+        self._binaries = {file.name: file for target in targets for file in binaries_of(wheel, target.platform)}
         # The binaries go first in the queue, since the replay waits for them.
-        facts.prefetch(binaries.values(), fresh=True)
-        self._scan = ContentScan(wheel.wheel, facts, binaries.keys(), hashes=hashes)
+        facts.prefetch(self._binaries.values(), fresh=True)
+        self._scan = ContentScan(wheel.wheel, facts, self._binaries.keys(), hashes=hashes)
 
     def findings(self, *, rewritten: bool = False, platforms: Sequence[str] = ()) -> list[Finding]:
         """Judge the wheel as it is, or as it will be once a repair has `rewritten` it and given it these platforms."""
@@ -49,7 +50,8 @@ class Acceptance:
 
     def digests(self) -> Mapping[str, str]:
         """Return the hash of each member that was hashed, as RECORD spells it."""
-        return self._scanned.digests
+        digests = {name: self._facts.get(file).digest for name, file in self._binaries.items()}
+        return digests | self._scanned.digests
 
     def notes(self) -> Iterator[str]:
         """Say what PyPI refuses although the author may well have chosen it."""

@@ -16,7 +16,8 @@ from wheelcheck.wheelfile.metadata import parse_headers
 from wheelcheck.wheelfile.wheel import Wheel
 
 _REBUILD = "build the wheel again with a current build backend, and do not edit or rename it by hand"
-_SCRIPT_TARGET = re.compile(r"[\w.]+\s*:\s*[\w.]+(\s*\[[^\]]*\])?")
+_SCRIPT_TARGET = re.compile(r"[\w.]+:[\w.]+(\s*\[[^\]]*\])?")
+"""The standard allows spaces around the colon, and pip does not."""
 _LAST_PATCH_RELEASE = 40
 
 
@@ -75,8 +76,12 @@ def _of_requires_python(wheel: Wheel) -> Iterator[Problem]:
     try:
         allowed = SpecifierSet(text)
     except InvalidSpecifier:
-        # pip ignores the field then, and uv forgives the usual slips, such as ">=3.6.*".
-        yield Problem(Kind.UPLOAD_REFUSED, "requires-python", f"PyPI refuses the Requires-Python {text!r}", hint)
+        # pip ignores the field then. uv forgives the usual slips, such as ">=3.6.*", but not a missing operator.
+        if text.lstrip("'\"").startswith(tuple("<>=!~")):
+            kind, who = Kind.UPLOAD_REFUSED, "PyPI refuses"
+        else:
+            kind, who = Kind.UNINSTALLABLE, "uv and PyPI refuse"
+        yield Problem(kind, "requires-python", f"{who} the Requires-Python {text!r}", hint)
         return
     for tag in wheel.tags:
         match = re.fullmatch(r"[cp]p(\d)(\d+)", tag.interpreter)
@@ -122,7 +127,7 @@ def _of_entry_points(text: str) -> Iterator[Problem]:
             yield Problem(Kind.UNINSTALLABLE, "entry-point", message, hint)
         elif section in ("console_scripts", "gui_scripts"):
             if not _SCRIPT_TARGET.fullmatch(target):
-                message = f"installers refuse a script that does not name a function: {line}"
+                message = f"pip or uv refuses a script that is not NAME = MODULE:FUNCTION: {line}"
                 yield Problem(Kind.UNINSTALLABLE, "entry-point", message, hint)
             elif RESERVED_SCRIPT.fullmatch(name) or name.startswith(("../", "/")):
                 message = f"uv refuses a script that is named {name}"
