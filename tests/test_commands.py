@@ -305,6 +305,7 @@ def test_diff_tells_of_the_errors_that_both_sides_have(cli):
 
 
 def test_two_signatures_differ_without_a_demangler(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pycxxfilt", None)
     monkeypatch.setitem(sys.modules, "pydemumble", None)
     done = cli("audit", *SAMPLES.glob("dist/plugin-*"), "--no-index", "-f", SAMPLES / "deps")
     wants, has = re.findall(r"^  (?:wants|has) +(.*)", done.out, re.MULTILINE)

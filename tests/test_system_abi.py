@@ -117,6 +117,7 @@ def test_a_dependency_may_define_what_the_oldest_libstdcxx_lacks(project):
     ],
 )
 def test_names_without_a_demangler(monkeypatch, symbol, name):
+    monkeypatch.setitem(sys.modules, "pycxxfilt", None)
     monkeypatch.setitem(sys.modules, "pydemumble", None)
     assert demangle(symbol) == (name or symbol)
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib import import_module
 
 _MAX_DEMANGLED = 4096
 _NOISE = re.compile(r"\b(?:public|protected|private): |\b(?:class|struct|enum|virtual|__\w+call|__cdecl|__ptr64) ")
@@ -14,13 +16,24 @@ def demangle(symbol: str) -> str:
     # The demangler recurses in native code, so a name of hostile depth must not reach it.
     if not symbol.startswith(("?", "_Z", "__Z", "_R")) or len(symbol) > _MAX_DEMANGLED or not symbol.isascii():
         return symbol
-    try:
-        from pydemumble import demangle as demumble
-    except ImportError:
+    demangler = _demangler()
+    if demangler is None:
         return _qualified_name(symbol)
     name, at, version = (symbol, "", "") if symbol.startswith("?") else symbol.partition("@")
-    text = demumble(name[1:] if name.startswith("__Z") else name)
+    try:
+        text = demangler(name[1:] if name.startswith("__Z") else name)
+    except ValueError:
+        return symbol
     return _NOISE.sub("", text) + at + version if text else symbol
+
+
+def _demangler() -> Callable[[str], str | None] | None:
+    """Return LLVM's demangler. Two packages wrap it, and pydemumble is the one with wheels for 32-bit Pythons."""
+    for package in ("pycxxfilt", "pydemumble"):
+        with suppress(ImportError):
+            demangler: Callable[[str], str | None] = import_module(package).demangle
+            return demangler
+    return None
 
 
 def _qualified_name(symbol: str) -> str:
