@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import wheelcheck
-from tests.support.native import elf, pe
+from tests.support.native import elf, fat, macho, pe
 from tests.support.wheels import ADDS_LIB, DLLS_ONLY, LINUX, app, core, core_with_codec, ext, install, make_wheel
 
 SOUND = app(core_dll=core())
@@ -168,6 +168,18 @@ def test_one_windows_feature_is_one_warning_and_none_in_a_plugin(project):
     wheel = project.wheel(SOUND | {"app/_ext.pyd": ext(media)})
     assert project.verdict(wheel) == ["warning optional-windows-feature mf.dll"]
     assert project.verdict(project.wheel(SOUND | {"app/camera.dll": pe("camera.dll", ("run",), media)})) == []
+
+
+def test_the_running_pythons_dll_is_meant_to_win_over_a_shipped_one(project):
+    assert project.verdict(project.wheel(SOUND | {"app/python3.dll": pe("python3.dll", ("unused",))})) == []
+
+
+def test_thirteen_binaries_that_lack_a_slice_are_one_warning(project):
+    thin = macho("libtool.dylib", ("f",))
+    files = {"app/__init__.py": "from . import _ext", **{f"app/tools/lib{n}.dylib": thin for n in range(13)}}
+    files["app/_ext.abi3.so"] = fat(*(macho("_ext.abi3.so", platform=name) for name in ("mac_x86_64", "mac_arm64")))
+    (finding,) = project.audit(project.wheel(files, tag="cp39-abi3-macosx_11_0_universal2")).findings
+    assert (finding.code, finding.severity, len(finding.also)) == ("wrong-architecture", "warning", 12)
 
 
 def test_a_wheel_that_is_ok_prints_one_line_with_its_supplier_first(project, cli):

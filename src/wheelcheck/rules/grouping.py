@@ -14,6 +14,7 @@ from wheelcheck.rules.phrases import library_of
 from wheelcheck.systems.names import leaf
 
 _PROCESSOR_IN_A_NAME = re.compile(r"(?i)[-_.]?(x86[-_]64|x86|x64|amd64|aarch64|arm64|i[36]86|(win)?(32|64)(bit)?)")
+_PYTHONS_DLL = re.compile(r"(?i)python3\d*t?\.dll")
 
 
 def _is_about_an_unused_binary(cause: Cause) -> bool:
@@ -32,21 +33,28 @@ def group_of(cause: Cause) -> Group | None:
     if first.code == "loader-rejects":
         return Group("the same holds for other binaries", fault.detail)
     if fault.kind is Kind.TOO_NEW:
-        return Group("other binaries need a later system too")
+        return Group("more of the wheel needs a later system")
     if first.code == "optional-windows-feature":
         editions = cause.system.optional.get(leaf(library_of(cause)).lower())
         return Group("they lack other libraries too", editions) if editions else None
     # Qt's wheels hold dozens of plug-ins for libraries that users are meant to bring, such as database clients.
     if first.code == "missing-library" and _is_about_an_unused_binary(cause):
-        return Group("binaries that nothing was seen to load lack other libraries too")
+        # Programs and libraries are repaired with different flags.
+        root = first.load.root
+        binary = cause.system.machine.binary(root) if isinstance(root, File) else None
+        is_program = bool(binary and binary.program)
+        return Group("binaries that nothing was seen to load lack other libraries too", is_program)
     return None
 
 
 def is_harmless(cause: Cause) -> bool:
-    """Tells whether a warning about a binary that nothing loads would leave its reader with nothing to do."""
+    """Tells whether a warning would leave its reader with nothing to do."""
+    first = cause.first
+    # panda3d ships Python's DLL for the programs that it builds. An extension must get the running Python's.
+    if first.code == "shadowed-library" and _PYTHONS_DLL.fullmatch(leaf(library_of(cause))):
+        return True
     if not _is_about_an_unused_binary(cause):
         return False
-    first = cause.first
     # OpenCV's FFmpeg plug-in needs AVICAP32.dll. The library is part of Windows, and the package starts without it.
     if first.code == "optional-windows-feature":
         return True

@@ -17,7 +17,7 @@ LINK_STATICALLY = "link the library statically, since nothing can be vendored fo
 _LINKS = {"delay": "delay-loads", "weak": "weakly links to", "forward": "forwards an export to"}
 _MENDS = {
     Mend.VENDOR: "run `{command} --add-path FOLDER` with the folder that holds {library}",
-    Mend.SHIP_RUNTIME: "run `{command}` to ship it",
+    Mend.SHIP_RUNTIME: "run `{command}` on a machine that has it, to ship it",
     Mend.REACH: "run `{command}`",
     Mend.RENAME: "run `{command}` to give your copy a unique name",
     Mend.REWRITE: "run `{command}`, which rewrites the rpaths and signs the file ad hoc",
@@ -35,10 +35,6 @@ def hint_for(remedy: Remedy, library: str = "") -> str:
     command = " ".join(("wheelcheck repair", *remedy.flags))
     by_repair = _MENDS[remedy.mend].format(command=command, library=leaf(library)) if remedy.mend else ""
     return ("; or " if "," in remedy.by_hand else ", or ").join(filter(None, (by_repair, remedy.by_hand)))
-
-
-def reinstall(project: str) -> str:
-    return f"reinstall it: pip install --force-reinstall --no-cache-dir --no-deps {project}"
 
 
 def dotted(version: tuple[int, ...]) -> str:

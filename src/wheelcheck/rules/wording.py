@@ -11,7 +11,7 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.model import Mend, Remedy
 from wheelcheck.quantities import counted, some_of
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, reinstall, who_needs
+from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, who_needs
 from wheelcheck.systems.names import leaf
 from wheelcheck.target.platforms import LINUX
 
@@ -214,7 +214,7 @@ def _corrupt(cause: Cause) -> Words:
         owner, message = first.fault.file.owner, f"{name_of(cause, first.fault.file)} {first.fault.detail.description}"
     hint = f"fetch {owner.filename} again; if it is published so, exclude that version and tell its authors"
     if cause.system.host:
-        hint = reinstall(owner.name)
+        hint = "replace it with an intact copy"
     elif owner.name == cause.system.machine.subject.name:
         hint = "build the wheel again, from an intact copy of the file"
     importer = first.fault.importer
