@@ -25,7 +25,6 @@ from wheelcheck.binary.elf_layout import (
 
 _DF_BIND_NOW, _DF_1_NOW, _DF_1_NOOPEN, _DF_1_PIE = 0x8, 0x1, 0x40, 0x8000000
 _DF_TEXTREL, _DF_1_GLOBAL = 0x4, 0x2
-_SHT_DYNSYM = 11
 _LOCAL, _WEAK = 0, 2
 _STT_GNU_IFUNC = 10
 _HIDDEN_VERSION = 0x8000
@@ -226,7 +225,7 @@ class _Parser(Layout):
         if dynamic := self.dynamic:
             binary = self._with_dynamic(binary, dynamic)
             if Tag.SYMTAB in self.tags:
-                binary = self._with_symbols(binary, self._symbol_count(), by_kind.get(PT_TLS))
+                binary = self._with_symbols(binary, self.symbol_count(), by_kind.get(PT_TLS))
         constants = [named[name] for name in (b".rodata", b".data") if name in named]
         everything = ((load.offset, load.file_size) for load in loads)
         symbols = [reference.name for reference in binary.undefined]
@@ -254,25 +253,6 @@ class _Parser(Layout):
             has_sysv_hash=Tag.HASH in tags,
             linked_as_global=bool(tags.get(Tag.FLAGS_1, 0) & _DF_1_GLOBAL),
         )
-
-    def _symbol_count(self) -> int:
-        """No tag gives the length of the symbol table. Its section does, and failing that the hash tables."""
-        sections_at, sections = self.sections_at, self.section_count
-        if sections_at and sections_at + sections * (64 if self.wide else 40) <= self.file.size:
-            for kind, address, size in self.table("4xI4xI4xI16x", "4xI8xQ8xQ24x", sections_at, sections):
-                if kind == _SHT_DYNSYM and address == self.tags[Tag.SYMTAB]:
-                    return int(size // (24 if self.wide else 16))
-        if Tag.GNU_HASH not in self.tags:
-            return int(self.unpack("4xI", self.offset(Tag.HASH))[0])
-        at = self.offset(Tag.GNU_HASH)
-        buckets, first, bloom = self.unpack("3I", at)
-        at += 16 + bloom * self.word_size
-        index = max(self.unpack(f"{buckets}I", at), default=0)
-        if index < first:
-            return int(first)
-        while not self.unpack("I", at + 4 * (buckets + index - first))[0] & 1:
-            index += 1
-        return int(index + 1)
 
     def _defined_versions(self) -> dict[int, str]:
         """By index."""

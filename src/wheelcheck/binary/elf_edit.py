@@ -22,6 +22,7 @@ from wheelcheck.binary.elf_layout import (
 
 _WRITABLE, _READABLE = 2, 4
 _SHT_STRTAB, _SHT_DYNAMIC, _SHF_ALLOC = 3, 6, 2
+_NAMING_TAGS = (Tag.NEEDED, Tag.SONAME, Tag.RPATH, Tag.RUNPATH, Tag.FILTER, Tag.AUXILIARY)
 _MAX_PADDING = 1 << 30
 _ONLY_SMALL_PAGES = (3, 22, 62)  # x86, s390x and x86-64. Kernels for the others may have pages of 64 KiB.
 
@@ -43,6 +44,13 @@ class _Names:
             offset = len(self.data)
             self.data += text
         return offset
+
+    def erase(self, offset: int, in_use: set[int]) -> None:
+        """Blank a string. Linkers store a name that ends another only once, so what is still in use of it stays."""
+        start, end = self.data.rfind(0, 0, offset) + 1, self.data.find(0, offset)
+        kept_from = min((other for other in range(start, end) if other in in_use), default=end)
+        if kept_from > offset:
+            self.data[offset:kept_from] = bytes(kept_from - offset)
 
 
 def apply(path: Path, edit: Edit) -> None:
@@ -66,9 +74,11 @@ class _Editor(Layout):
         size = len(self._names.data)
         entries = list(self._edited_entries(edit))
         self._rename_version_needs(edit)
+        self._erase_dropped_paths(entries)
         if len(self._names.data) > size or len(entries) >= self._capacity:
             self._append_segment(entries, size)
         else:
+            self._canvas.write(self.offset(Tag.STRTAB), self._names.data)
             self._canvas.write(self._dynamic.offset, self._table(entries, self._capacity))
 
     def _edited_entries(self, edit: Edit) -> Iterator[Entry]:
@@ -98,6 +108,29 @@ class _Editor(Layout):
         for at, (file, _) in self.chain("4xI4xI", self.offset(Tag.VERNEED)) if Tag.VERNEED in self.tags else ():
             if new := edit.renames.get(self._names.at(file)):
                 self._canvas.put(f"{self.order}I", at + 4, self._names.offset_of(new))
+
+    def _erase_dropped_paths(self, entries: list[Entry]) -> None:
+        """Blank the paths that the dynamic table no longer names, since they show the build machine's folders."""
+        old = {value for tag, value in self._entries if tag in _NAMING_TAGS}
+        new = {value for tag, value in entries if tag in _NAMING_TAGS}
+        dropped = [offset for offset in old - new if "/" in self._names.at(offset)]
+        if dropped:
+            in_use = new | self._offsets_of_symbols_and_versions()
+            for offset in dropped:
+                self._names.erase(offset, in_use)
+
+    def _offsets_of_symbols_and_versions(self) -> set[int]:
+        offsets = set()
+        if Tag.SYMTAB in self.tags:
+            offsets.update(name for (name,) in self.table("I12x", "I20x", self.offset(Tag.SYMTAB), self.symbol_count()))
+        if Tag.VERNEED in self.tags:
+            for at, (file, first, _) in self.chain("4x3I", self.offset(Tag.VERNEED)):
+                offsets.add(file)
+                offsets.update(name for _, (name, _) in self.chain("8x2I", at + first))
+        if Tag.VERDEF in self.tags:
+            for at, (first, _) in self.chain("12x2I", self.offset(Tag.VERDEF)):
+                offsets.update(name for _, (name, _) in self.chain("2I", at + first))
+        return offsets
 
     def _table(self, entries: list[Entry], count: int) -> bytes:
         words = [word for entry in entries for word in entry]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from wheelcheck.binary.base import FormatError, Reader
 
 ET_EXEC = 2
+_SHT_DYNSYM = 11
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_PHDR, PT_TLS = 1, 2, 3, 4, 6, 7
 PT_GNU_STACK, PT_GNU_PROPERTY = 0x6474E551, 0x6474E553
 
@@ -136,6 +137,25 @@ class Layout:
             if load.address <= address < load.address + load.file_size:
                 return load.offset + address - load.address
         raise FormatError("has a dynamic table that lies in no segment")
+
+    def symbol_count(self) -> int:
+        """No tag gives the length of the symbol table. Its section does, and failing that the hash tables."""
+        sections_at, sections = self.sections_at, self.section_count
+        if sections_at and sections_at + sections * (64 if self.wide else 40) <= self.file.size:
+            for kind, address, size in self.table("4xI4xI4xI16x", "4xI8xQ8xQ24x", sections_at, sections):
+                if kind == _SHT_DYNSYM and address == self.tags[Tag.SYMTAB]:
+                    return int(size // (24 if self.wide else 16))
+        if Tag.GNU_HASH not in self.tags:
+            return int(self.unpack("4xI", self.offset(Tag.HASH))[0])
+        at = self.offset(Tag.GNU_HASH)
+        buckets, first, bloom = self.unpack("3I", at)
+        at += 16 + bloom * self.word_size
+        index = max(self.unpack(f"{buckets}I", at), default=0)
+        if index < first:
+            return int(first)
+        while not self.unpack("I", at + 4 * (buckets + index - first))[0] & 1:
+            index += 1
+        return int(index + 1)
 
     def chain(self, layout: str, at: int) -> Iterator[tuple[int, tuple[Any, ...]]]:
         """Records whose last field is the distance to the next, each with its offset."""
