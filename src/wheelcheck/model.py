@@ -263,7 +263,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Run:
-    """One real load by `verify`."""
+    """One real load by `verify`, or one command that it ran."""
 
     subject: str
     loaded: bool | None
@@ -271,6 +271,8 @@ class Run:
     expected: bool | None
     """Whether the audit says that it loads; None where the audit cannot tell."""
     output: str = ""
+    is_command: bool = False
+    """Whether `subject` is a command of --run. Then `loaded` says whether it passed."""
 
     @property
     def disagrees(self) -> bool:

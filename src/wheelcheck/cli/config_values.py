@@ -10,6 +10,7 @@ from wheelcheck.errors import InputError, did_you_mean
 from wheelcheck.options import Environment, Policy
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.options.table import SYSTEMS, TABLE, Option, Shape, key_of, options_of
+from wheelcheck.options.verify import VerifyOptions
 
 
 def values_of(path: Path, table: object) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def _table(path: Path, name: str, table: object) -> dict[str, Any]:
 def _settings(path: Path, name: str, table: object) -> dict[str, Any]:
     settings = _table(path, name, table)
     repair = _table(path, f"{name}.repair", settings.pop("repair", {}))
-    values = _section(path, name, settings, options_of(Environment, Policy))
+    values = _section(path, name, settings, options_of(Environment, Policy, VerifyOptions))
     return values | _section(path, f"{name}.repair", repair, options_of(RepairOptions))
 
 
@@ -58,7 +59,7 @@ def _advice(section: str, key: str, known: list[str]) -> str:
     outer = section.removesuffix(".repair")
     if key in map(key_of, options_of(RepairOptions)):
         return f"; it belongs in [{outer}.repair]"
-    if key in map(key_of, options_of(Environment, Policy)):
+    if key in map(key_of, options_of(Environment, Policy, VerifyOptions)):
         return f"; it belongs in [{outer}]"
     if key in SYSTEMS and section == f"{TABLE}.repair":
         return f"; did you mean [{TABLE}.{key}.repair]?"

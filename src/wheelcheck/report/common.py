@@ -71,10 +71,16 @@ def change_lines(change: Change) -> Iterator[str]:
     yield from (f"    {demangle(symbol)}" for symbol in change.symbols)
 
 
-def _run_line(run: Run) -> str:
-    verdict = {True: "loads", False: "FAILS", None: "no verdict"}[run.loaded]
-    disagreement = f"DISAGREES: the audit expected it to {'load' if run.expected else 'fail'}" * run.disagrees
-    return "  ".join(filter(None, (verdict, run.subject, run.output and f"({run.output})", disagreement)))
+def _run_lines(run: Run) -> list[str]:
+    """Return the verdict on a load or a command, and below it what a command that failed printed last."""
+    verdicts = {True: "passes" if run.is_command else "loads", False: "FAILS", None: "no verdict"}
+    parts = [verdicts[run.loaded], run.subject]
+    reason, *printed = run.output.split("\n")
+    if reason:
+        parts.append(f"({reason})")
+    if run.disagrees:
+        parts.append(f"DISAGREES: the audit expected it to {'load' if run.expected else 'fail'}")
+    return ["  ".join(parts), *(f"  | {line}" for line in printed)]
 
 
 def outcome_lines(target: TargetReport, *, verbose: bool = True) -> Iterator[str]:
@@ -85,4 +91,5 @@ def outcome_lines(target: TargetReport, *, verbose: bool = True) -> Iterator[str
         yield from repair_lines(target.repair, verbose=verbose)
     if target.changes is not None:
         yield from [line for change in target.changes for line in change_lines(change)] or ["no change"]
-    yield from map(_run_line, target.runs or ())
+    for run in target.runs or ():
+        yield from _run_lines(run)
