@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from wheelcheck.binary import cuda
 from wheelcheck.binary.base import Binary, FormatError, Image, Import
 from wheelcheck.binary.clues import clues
-from wheelcheck.binary.pe_layout import CERTIFICATE, EXPORT, RESOURCE, Descriptor, Layout
+from wheelcheck.binary.pe_layout import CERTIFICATE, EXPORT, FORCE_INTEGRITY, RESOURCE, Descriptor, Layout
 
 _MACHINES = {0x14C: "x86", 0x8664: "x86_64", 0xAA64: "arm64", 0x1C4: "armv7l"}
 _IS_DLL = 0x2000
@@ -27,6 +27,8 @@ class PortableExecutable(Binary):
     forwarders: Mapping[str, str] = field(default_factory=dict)
     """Export name or "#ordinal" to "library.name"."""
     dependent_load_flags: int = 0
+    demands_signature: bool = False
+    """Whether it was linked with /INTEGRITYCHECK."""
     linker: tuple[int, int] = (0, 0)
     version: tuple[int, ...] = ()
 
@@ -53,6 +55,7 @@ def read(image: Image) -> tuple[PortableExecutable]:
         program=not layout.characteristics & _IS_DLL,
         signed=bool(layout.directories[CERTIFICATE][1]),
         dependent_load_flags=layout.file.unpack("<H", flags)[0] if flags else 0,
+        demands_signature=bool(layout.file.unpack("<H", layout.dll_flags_field)[0] & FORCE_INTEGRITY),
         linker=(layout.linker[0], layout.linker[1]),
         version=_version(layout),
         gpu_code=tuple(code for place in layout.named(cuda.PE_SECTION) for code in cuda.gpu_code(layout.file, *place)),

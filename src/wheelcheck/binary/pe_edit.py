@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelcheck.binary.base import FormatError
 from wheelcheck.binary.edit import BLOCK, Canvas, Edit, align
-from wheelcheck.binary.pe_layout import BOUND_IMPORT, CERTIFICATE, DEBUG, Layout, Section
+from wheelcheck.binary.pe_layout import BOUND_IMPORT, CERTIFICATE, DEBUG, FORCE_INTEGRITY, Layout, Section
 
 _DATA, _DISCARDABLE, _READABLE = 0x40, 0x02000000, 0x40000000
 
@@ -34,6 +34,9 @@ class _Editor:
     def drop_signature(self) -> None:
         offset, size = self._layout.directories[CERTIFICATE]
         self._clear_directory(CERTIFICATE)
+        # With this flag, Windows loads only a signed file.
+        (flags,) = self._layout.file.unpack("<H", self._layout.dll_flags_field)
+        self._file.put("<H", self._layout.dll_flags_field, flags & ~FORCE_INTEGRITY)
         last_in_file = self._file.size <= align(offset + size, 8)
         if size and last_in_file and max(self._layout.data_end, self._layout.headers_size) <= offset <= self._file.size:
             self._file.resize(offset)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from wheelcheck.binary.base import FormatError, Image, Reader
 
 EXPORT, IMPORT, RESOURCE, CERTIFICATE, DEBUG, LOAD_CONFIG, BOUND_IMPORT, DELAY_IMPORT = 0, 1, 2, 4, 6, 10, 11, 13
+FORCE_INTEGRITY = 0x80
 
 
 class Section(NamedTuple):
@@ -103,6 +104,11 @@ class Layout:
             return None
         start, within = self.offset(address), offset_64 if self.wide else offset_32
         return start + within if self.file.unpack("<I", start)[0] >= within + width else None
+
+    @property
+    def dll_flags_field(self) -> int:
+        """The file offset of DllCharacteristics."""
+        return int(self.optional + 70)
 
     @property
     def load_flags_field(self) -> int | None:

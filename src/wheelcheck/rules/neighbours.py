@@ -11,10 +11,10 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
 from wheelcheck.rules.phrases import dotted
 from wheelcheck.systems.names import is_openmp
+from wheelcheck.systems.windows import CONSTEXPR_MUTEX, is_too_old_for, runtime_release
 from wheelcheck.target.platforms import MACOS
 
-_CONSTEXPR_MUTEX = (14, 40)
-"""Code from this toolset on crashes in std::mutex on any earlier msvcp140.dll."""
+_RUNTIME = "msvcp140.dll"
 _CRASH = "a crash in std::mutex, in another package, depending on the order of imports"
 
 
@@ -25,32 +25,66 @@ def check(machine: Machine, trace: Trace, loading: Sequence[Finding]) -> Iterato
     loaded = [provider for provider in dict.fromkeys(providers) if isinstance(provider, File)]
     told = {finding.code for finding in loading}
     if "old-runtime" not in told:
-        yield from _old_runtime(machine, loaded)
+        yield from _own_old_runtime(machine, loaded)
+        yield from _others_old_runtime(machine, loaded)
     if "duplicate-runtime" not in told:
         yield from _second_openmp(machine, loaded)
 
 
-def _release(runtime: PortableExecutable) -> tuple[int, ...]:
-    """Empty if unknown. Linkers other than Microsoft's write 14.0 or less, which says nothing of the runtime."""
-    return runtime.version[:2] or (runtime.linker if runtime.linker > (14, 0) else ())
-
-
-def _old_runtime(machine: Machine, loaded: list[File]) -> Iterator[Finding]:
+def _own_old_runtime(machine: Machine, loaded: list[File]) -> Iterator[Finding]:
+    """Finds an old C++ runtime that the wheel loads, and that would serve every package imported after it."""
     for file in loaded:
-        binary = machine.binary(file) if machine.is_own(file) and file.basename.lower() == "msvcp140.dll" else None
-        if isinstance(binary, PortableExecutable) and () < (version := _release(binary)) < _CONSTEXPR_MUTEX:
+        binary = machine.binary(file)
+        if not machine.is_own(file) or file.basename.lower() != _RUNTIME or not isinstance(binary, PortableExecutable):
+            continue
+        version = runtime_release(binary)
+        if version and version < CONSTEXPR_MUTEX:
             yield Finding(
                 code="old-runtime",
                 severity="warning",
                 message=f"{file.name} is version {dotted(version)}, and is loaded under its plain name,"
                 " so every package that is imported later gets it too",
-                hint=f"ship it under a unique name, or ship version {dotted(_CONSTEXPR_MUTEX)} or later",
+                hint=f"ship it under a unique name, or ship version {dotted(CONSTEXPR_MUTEX)} or later",
                 binary=file.name,
                 library=file.basename,
                 provider=str(file.owner),
                 involves=(file.owner.name,),
                 details=(("users see", _CRASH),),
             )
+
+
+def _others_old_runtime(machine: Machine, loaded: list[File]) -> Iterator[Finding]:
+    """Finds an old C++ runtime of another package, which serves this wheel if that package is imported first.
+
+    An installed Redistributable does not help, because a loaded DLL wins over any search.
+    """
+    for copy in machine.files.named(_RUNTIME):
+        runtime = machine.binary(copy)
+        if machine.is_own(copy) or not isinstance(runtime, PortableExecutable):
+            continue
+        victims = [file.name for file in loaded if machine.is_own(file) and _crashes_on(machine, file, runtime)]
+        if victims:
+            yield Finding(
+                code="old-runtime",
+                severity="warning",
+                message=f"{copy.name} ({copy.owner}) is version {dotted(runtime_release(runtime))}, and if that package"
+                f" is imported first, it serves {victims[0]}, which needs {dotted(CONSTEXPR_MUTEX)} or later",
+                hint="ship the runtime under a unique name, as `wheelcheck repair` does without --assume vcredist",
+                binary=victims[0],
+                library=copy.basename,
+                provider=str(copy.owner),
+                involves=(copy.owner.name,),
+                affects=tuple(sorted(victims)),
+                details=(("users see", "a crash in std::mutex, or: DLL initialization routine failed (1114)"),),
+            )
+            return
+
+
+def _crashes_on(machine: Machine, file: File, runtime: PortableExecutable) -> bool:
+    binary = machine.binary(file)
+    if not isinstance(binary, PortableExecutable) or not is_too_old_for(runtime, binary):
+        return False
+    return any(entry.library.lower() == _RUNTIME for entry in binary.imports)
 
 
 def _companions(machine: Machine) -> list[Distribution]:

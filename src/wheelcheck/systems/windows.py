@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from wheelcheck.binary.base import Binary
+from wheelcheck.binary.pe import PortableExecutable
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Floor
@@ -36,6 +37,39 @@ OPTIONAL = {
     **dict.fromkeys(("dxcore.dll", "icu.dll"), "early builds of Windows 10"),
 }
 _OPTIONAL_ON_ARM = dict.fromkeys(("opengl32.dll", "glu32.dll"), "Windows 10 machines on ARM")
+# Functions that Windows 10 1607 and Server 2016 do not export. The table is short on purpose. The comments give the
+# version of Windows 10 that added each. 1607 has the thread descriptions only in kernelbase.dll.
+_NEWER_FUNCTIONS = {
+    "kernel32.dll": frozenset(
+        {
+            "GetThreadDescription",  # 1703
+            "SetThreadDescription",  # 1703
+            "IsWow64Process2",  # 1709
+            "IsWow64GuestMachineSupported",  # 1709
+            "GetUserDefaultGeoName",  # 1709
+            "ReadDirectoryChangesExW",  # 1709
+            "ClosePseudoConsole",  # 1809
+            "CreatePseudoConsole",  # 1809
+            "ResizePseudoConsole",  # 1809
+            "GetMachineTypeAttributes",  # Windows 11
+            "GetProcessDefaultCpuSetMasks",  # Windows 11
+            "GetThreadSelectedCpuSetMasks",  # Windows 11
+            "SetProcessDefaultCpuSetMasks",  # Windows 11
+            "SetThreadSelectedCpuSetMasks",  # Windows 11
+        }
+    ),
+    "user32.dll": frozenset(
+        {
+            "SetProcessDpiAwarenessContext",  # 1703
+            "GetDpiFromDpiAwarenessContext",  # 1803
+            "GetSystemDpiForProcess",  # 1803
+            "SetThreadDpiHostingBehavior",  # 1803
+            "CreateSyntheticPointerDevice",  # 1809
+        }
+    ),
+}
+CONSTEXPR_MUTEX = (14, 40)
+"""Code from this toolset on crashes in std::mutex on any earlier msvcp140.dll, although every symbol binds."""
 _REDISTRIBUTABLE = (
     r"vcruntime140(_1|_threads)?|msvcp140(_1|_2|_atomic_wait|_codecvt_ids)?|(concrt|vccorlib|vcamp)1[124]0"
     r"|(msvc[rpm]|vcomp)(80|90|1[012]0)|vcomp140|mfcm?(80|90|1[0124]0)(u|[a-z]{3})?|atl(80|90|1[01]0)"
@@ -54,6 +88,21 @@ def _python_dll(target: Target) -> str:
     if target.implementation == "pypy":
         return "libpypy{x}.{y}-c.dll" if target.python >= (3, 9) else "libpypy3-c.dll"
     return "python-native.dll" if target.implementation == "graalpy" else "python{x}{y}{t}.dll"
+
+
+def runtime_release(runtime: PortableExecutable) -> tuple[int, ...]:
+    """Returns the version of a C++ runtime, or an empty tuple if the file does not say."""
+    if runtime.version:
+        return runtime.version[:2]
+    # Linkers other than Microsoft's write 14.0 or less, which says nothing of the runtime.
+    if runtime.linker > (14, 0):
+        return runtime.linker
+    return ()
+
+
+def is_too_old_for(runtime: PortableExecutable, importer: PortableExecutable) -> bool:
+    """Whether a known break lies between this msvcp140.dll and the toolset that built its importer."""
+    return () < runtime_release(runtime) < CONSTEXPR_MUTEX <= importer.linker < (15, 0)
 
 
 class WindowsSystem(System):
@@ -114,6 +163,13 @@ class WindowsSystem(System):
         if self.is_a("driver", name):
             return None
         return Supplied(name, "system") if listed or name in _OTHER_SYSTEM_FILES or self.is_known(name) else None
+
+    def newer_functions(self, library: str, symbols: Iterable[str]) -> tuple[str, ...]:
+        """Returns those of the functions that this DLL lacks on Windows 10 1607 and Server 2016."""
+        # That Windows was never built for ARM, and on a real machine its own Windows decides.
+        if self.target.arch == "arm64" or self.host:
+            return ()
+        return tuple(sorted(_NEWER_FUNCTIONS.get(library.lower(), frozenset()).intersection(symbols)))
 
     def floor(self, binaries: Sequence[Binary]) -> Floor:
         return Floor(self.title, (int(self.target.platform.release),))
