@@ -9,9 +9,10 @@ TABLES = {
     "windows": (windows.derive, ("DLL_LISTS", "APISETSCHEMA_DLL", "MINGW_DEFS")),
     "linux": (linux.symbols, ("ZIG_LIB", "LIBRARIES")),
     "manylinux": (linux.manylinux, ("POLICIES",)),
-    "macos": (macos.derive, ("ZIG_LIB", "LIBCXX_DYLIB")),
     "android": (android.derive, ("BIONIC", "POLICIES")),
     "pyodide": (pyodide.derive, ("RUNTIMES",)),
+    "libsystem": (macos.libsystem, ("STUBS",)),
+    "libcxx": (macos.libcxx, ("LIBCXX_DYLIB",)),
     "python": (python.derive, ("INSTALLATIONS",)),
 }
 

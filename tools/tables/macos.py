@@ -1,4 +1,4 @@
-"""What libSystem exports, and the first macOS whose libc++ has each newer symbol."""
+"""The first macOS whose libSystem or libc++ has each symbol."""
 
 import re
 from collections import defaultdict
@@ -22,16 +22,49 @@ _FAMILIES = {
 }
 
 
-def derive(zig_lib: Path, libcxx: Path) -> None:
-    """`libcxx` is a recent build of LLVM's libc++ for macOS."""
-    system, releases = set(), defaultdict(set)
-    stub = (zig_lib / "libc" / "darwin" / "libSystem.tbd").read_text(encoding="utf-8")
-    for listed in re.findall(r"symbols: +\[(.*?)\]", stub, re.DOTALL):
-        names = (name.strip("' \n") for name in listed.split(","))
-        # "$ld$weak$os10.11$_name" tells the linker about _name.
-        system |= {re.sub(r"^\$ld\$\w+\$os[\d.]+\$", "", name) for name in names}
-    for name in binary(libcxx).exports:
-        for release in [release for release, family in _FAMILIES.items() if re.search(family, name)][-1:]:
-            releases[release].add(name)
-    write_groups("macos.txt", {"libSystem": system})
+def libcxx(library: Path) -> None:
+    """`library` is a recent build of LLVM's libc++ for macOS."""
+    releases = defaultdict(set)
+    for name in binary(library).exports:
+        matching = [release for release, family in _FAMILIES.items() if re.search(family, name)]
+        if matching:
+            releases[matching[-1]].add(name)
     write_groups("libcxx.txt", releases)
+
+
+def libsystem(stubs: Path) -> None:
+    """`stubs` holds the libSystem.tbd of several SDKs, each named for its release, as in 13.3.tbd.
+
+    A symbol is put under the release that follows the last SDK without it. It may have come later, but not earlier.
+    """
+    first: dict[str, str] = {}
+    previous = None
+    for release, path in sorted((tuple(map(int, path.stem.split("."))), path) for path in stubs.glob("*.tbd")):
+        heading = "always" if previous is None else _release_after(previous, release)
+        for name in _symbols(path):
+            # "$ld$weak$os10.11$_name" tells the linker that 10.11 lacks _name. The other markers say no such thing.
+            marker = re.fullmatch(r"\$ld\$(\w+)\$os10\.(\d+)\$(.+)", name)
+            if marker and marker[1] == "weak":
+                first[marker[3]] = f"10.{int(marker[2]) + 1}"
+            elif not name.startswith("$ld$"):
+                first.setdefault(name, heading)
+        previous = release
+    groups = defaultdict(set)
+    for name, heading in first.items():
+        groups[heading].add(name)
+    write_groups("macos.txt", groups)
+
+
+def _release_after(older: tuple[int, ...], newer: tuple[int, ...]) -> str:
+    """Returns the earliest release that can have added what the newer SDK has. Updates after X.3 or X.4 add nothing."""
+    major, minor = older
+    if newer[0] == major or (major > 10 and minor < 3):
+        return f"{major}.{minor + 1}"
+    return f"{newer[0]}.0"
+
+
+def _symbols(stub: Path) -> list[str]:
+    names = []
+    for listed in re.findall(r"symbols: +\[(.*?)\]", stub.read_text(encoding="utf-8"), re.DOTALL):
+        names += [name.strip("' \n") for name in listed.split(",")]
+    return names

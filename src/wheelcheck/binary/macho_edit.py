@@ -106,7 +106,7 @@ def _merged(commands: list[Command]) -> tuple[list[Command], dict[int, int]]:
         ordinals[len(ordinals) + 1] = ordinal
         if index == len(kept):
             kept.append(command)
-        elif LOADS.index(command.kind) < LOADS.index(kept[index].kind):
+        elif LOADS.index(command.link_kind) < LOADS.index(kept[index].link_kind):
             kept[index] = command
     return kept, ordinals
 

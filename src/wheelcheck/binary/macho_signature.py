@@ -10,6 +10,8 @@ from wheelcheck.binary.base import FormatError, Reader
 
 _SUPERBLOB, _CODE_DIRECTORY = 0xFADE0CC0, 0xFADE0C02
 _AD_HOC = 0x2
+_ENTITLEMENT_SLOTS = (5, 7)
+"""As a property list, and in DER."""
 _ALGORITHMS = {1: "sha1", 2: "sha256", 3: "sha256", 4: "sha384"}
 _PAGE_BITS = 12
 _DIRECTORY = struct.Struct(">9I4B4I4Q")
@@ -33,6 +35,16 @@ def check(file: Reader, offset: int, size: int) -> tuple[bool, bool]:
     except (FormatError, StopIteration, KeyError, struct.error):
         return False, False
     return True, not flags & _AD_HOC
+
+
+def has_entitlements(file: Reader, offset: int) -> bool:
+    """Whether the signature at this offset grants the program any, such as the use of the hypervisor."""
+    try:
+        magic, _, count = file.unpack(">3I", offset)
+        slots = {slot for slot, _ in file.table(">2I", offset + 12, count)}
+    except FormatError:
+        return False
+    return magic == _SUPERBLOB and not slots.isdisjoint(_ENTITLEMENT_SLOTS)
 
 
 def signature_size(code_size: int, identifier: bytes) -> int:

@@ -13,7 +13,7 @@ from wheelcheck.binary.macho_layout import (
     SYMTAB,
 )
 
-_IN_PROGRAM, FLAT_LOOKUP = -1, -2
+_IN_PROGRAM, FLAT_LOOKUP, WEAK_LOOKUP = -1, -2, -3
 SMALL_ORDINAL, LARGE_ORDINAL, _SPECIAL_ORDINAL, _SYMBOL, _THREADED = 0x10, 0x20, 0x30, 0x40, 0xD0
 _BINDS = range(0x90, 0xD0)
 _OPERANDS = {LARGE_ORDINAL: 1, 0x60: 1, 0x70: 1, 0x80: 1, 0xA0: 1, 0xC0: 2}

@@ -1,209 +1,448 @@
-"""The macOS loader, dyld."""
+"""The macOS loader, dyld.
+
+Take `import app._ext`, where `_ext.so` has the run path `@loader_path/lib` and links to `@rpath/libcore.dylib`, which
+links to `@rpath/libcodec.dylib`:
+
+1. Find. A library's name is a path, and not a file name to search for. `@rpath` stands for each run path of the files
+   that led to this load, so both libraries are found in `lib/`, although only `_ext.so` names that folder.
+2. Refuse. Each file's header must keep the rules in `macos_header.py`.
+3. Bind. Most symbols name their library, which must export them itself or through a library that it re-exports. The
+   others, such as `_PyModule_Create2`, are looked up in every loaded image that RTLD_LOCAL has not hidden.
+
+The system's libraries are in dyld's shared cache and are not files, so they are known by name.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.macho import MachO
-from wheelcheck.loader.doubts import CERTAIN, Doubt
+from wheelcheck.loader import macos_header
+from wheelcheck.loader.doubts import CERTAIN, Doubt, Guard
 from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
-from wheelcheck.loader.faults import Fault, Kind, MinimumOs, Provider, Rejection
+from wheelcheck.loader.faults import Fault, Kind, MinimumOs, Provider, Rejection, Unseen
 from wheelcheck.loader.process import RTLD_NOW, Process
-from wheelcheck.loader.trace import How, Link
+from wheelcheck.loader.state import LoaderState
+from wheelcheck.loader.trace import How, Link, Request
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems import macos
-from wheelcheck.systems.base import Supplied
-from wheelcheck.systems.macos import IN_USR_LIB, SYSTEM_FOLDERS, WELL_KNOWN, MacSystem
+from wheelcheck.systems.base import Supplied, System
+from wheelcheck.systems.macos import SYSTEM_FOLDERS, MacSystem
 from wheelcheck.systems.names import leaf
 from wheelcheck.systems.python_abi import belongs_to_python, was_ever_exported
 from wheelcheck.target.platforms import FIRST_MACOS_ON_ARM
 
-# dyld holds a file to the rules of the SDK that it was built with.
-_NEEDS_UUID, _NO_FALLBACK, _ONE_OF_EACH_LIBRARY, _ONE_OF_EACH_RPATH = (12, 0), (14, 0), (15, 0), (15, 4)
-_NEEDS_LIBRARY, _ALIGNS_STRINGS = (15, 4), (27, 0)
+_RPATH = "@rpath/"
+_FIRST_SDK_WITHOUT_FALLBACK = (14, 0)
 
 
 class MacWalk(Walk[MachO]):
     binary_type = MachO
     process: MacProcess
 
+    def __init__(self, process: LoaderState, request: Request, *, hopeful: bool) -> None:
+        super().__init__(process, request, hopeful=hopeful)
+        self._providers: dict[File, list[Provider | None]] = {}
+        """What each load command of a file led to."""
+        self._rpath_holders: dict[File | None, tuple[File, ...]] = {}
+        """For each file, those whose run paths serve its `@rpath`: itself first, and the root last."""
+
+    # Finding.
+
     def find_root(self) -> Provider | None:
-        self._unbound: list[tuple[File, Import, File]] = []
         return self._need(Import(self.request.name), None)
 
-    def _expand(self, path: str, holder: File | None) -> str:
-        program = self.root if self.request.how is How.PROGRAM and isinstance(self.root, File) else None
-        executable = self.files.folder_of(program) if program else f"{self.files.base_prefix}/bin"
-        path = path.replace("@loader_path", self.files.folder_of(holder) if holder else executable)
-        return self.files.absolute(path.replace("@executable_path", executable))
+    def link_all(self) -> None:
+        """Maps all that a file needs, and then follows each of those in turn, depth first.
 
-    def _candidates(self, name: str, importer: File | None) -> Iterator[str]:
-        if not name.startswith("@rpath/"):
-            yield self._expand(name, importer)
-        for holder in reversed(self.chain(importer)) if name.startswith("@rpath/") else ():
-            binary = self.binary(holder)
-            for path in binary.rpaths if binary else ():
-                yield self._expand(f"{path}/{name.removeprefix('@rpath/')}", holder)
+        So if the root needs A and B, and A needs B too, then B is followed through A and inherits A's run paths.
+        """
+        stack: list[tuple[Provider | None, tuple[File, ...]]] = [(self.root, ())]
+        while stack:
+            file, parents = stack.pop()
+            binary = self.binary(file)
+            if not isinstance(file, File) or binary is None or file not in self.brought or file in self._providers:
+                continue
+            self._rpath_holders[file] = (file, *parents)
+            self.prefetch_needs(file, binary)
+            self.link(file, binary)
+            for provider in reversed(self._providers[file]):
+                stack.append((provider, self._rpath_holders[file]))
 
-    def _search(self, name: str, importer: File | None) -> tuple[Provider | None, list[str]]:
-        searched = []
-        for path in dict.fromkeys(self._candidates(name, importer)):
-            searched.append(path.rpartition("/")[0])
-            if file := self.fitting(self.files.get(path)):
-                return file, searched
-            if path.startswith(SYSTEM_FOLDERS) and (".framework/" in path or WELL_KNOWN.fullmatch(leaf(path))):
-                return Supplied(path, "system"), searched
-        own = self.binary(importer)
-        if own and own.sdk < _NO_FALLBACK and IN_USR_LIB.fullmatch(leaf(name)):
-            return Supplied(f"/usr/lib/{leaf(name)}", "system"), searched
-        return self.system.stock(name) or self.system.assumed(name), searched
-
-    def _already_loaded(self, name: str, importer: File | None) -> Provider | None:
-        if name.startswith("@rpath/") or (importer and name.startswith("/")):
-            return self.loaded(name)
-        return self.loaded(f"@rpath/{name}") if "/" not in name else None
+    def link(self, file: File, binary: MachO) -> None:
+        providers = [self._need(entry, file) for entry in binary.imports]
+        self._providers[file] = providers
+        self.process.reexports[file] = [
+            provider
+            for entry, provider in zip(binary.imports, providers, strict=True)
+            if entry.library in binary.reexports
+        ]
+        rejection = self.rejection(file, binary)
+        if rejection:
+            self.reject(file, rejection)
+        check_library_abis(self, file, binary)
+        if self.machine.is_own(file) and not self.system.host:
+            self.check_release(file, binary)
 
     def _need(self, entry: Import, importer: File | None) -> Provider | None:
-        name, searched = entry.library, list[str]()
-        if found := self._already_loaded(name, importer):
-            if len(self.files.named(leaf(name))) > 1:
-                self.note_collision(name, importer, found, self._search(name, importer)[0])
-                self.misfit = None
-        else:
-            found, searched = self._search(name, importer)
-        found = self.settle(name, importer, found or self.anywhere(name, importer), searched, link=entry.kind)
-        if (binary := self.binary(found)) and binary.install_name:
+        name = entry.library
+        searched: list[str] = []
+        found = self._already_loaded(name, importer)
+        if found is None:
+            found, searched = self.search(name, importer)
+        elif len(self.files.named(leaf(name))) > 1:
+            rival, _ = self.search(name, importer)
+            self.misfit = None
+            self.note_collision(name, importer, found, rival)
+
+        found = found or self.anywhere(name, importer)
+        if found is None and importer:
+            substitute = self.fall_back(entry, importer, searched)
+            if substitute:
+                return substitute
+        if found is None:
+            return self._settle_absent(entry, importer, searched)
+
+        self.settle(name, importer, found, searched, link=entry.kind)
+        binary = self.binary(found)
+        if binary and binary.install_name:
             self.register(binary.install_name, found)
         return found
 
-    def link(self, file: File, binary: MachO) -> None:
-        reexported = []
-        for entry in binary.imports:
-            found = self._need(entry, file)
-            if isinstance(found, File):
-                self._unbound.append((file, entry, found))
-            if entry.library in binary.reexports:
-                reexported.append(found)
-        self.process.memo[file] = reexported
-        if detail := self._rejection(binary):
-            self.fault(Kind.REJECTED, file.basename, self.brought[file], file=file, detail=detail)
-        check_library_abis(self, file, binary)
-        if (floor := self.machine.target.floor) and self.machine.is_own(file) and not self.system.host:
-            self._check_release(file, binary, max(floor, FIRST_MACOS_ON_ARM) if binary.arch == "arm64" else floor)
+    def _already_loaded(self, name: str, importer: File | None) -> Provider | None:
+        """Returns the loaded image that has this name as its install name."""
+        if name.startswith(("@loader_path", "@executable_path")):
+            return None
+        # Only dlopen() takes a bare name to mean `@rpath/NAME` as well. A load command does not.
+        if importer is None and "/" not in name:
+            return self.loaded(_RPATH + name) or self.loaded(name)
+        return self.loaded(name)
 
-    def _check_release(self, file: File, binary: MachO, floor: tuple[int, int]) -> None:
-        if (needed := macos.oldest_macos(binary)) and needed > floor:
-            # From macOS 11, installers know only major versions.
-            update = needed[0] == floor[0] > 10 and not floor[1]
-            kind, name = (Kind.NEEDS_UPDATE, self.system.title) if update else (Kind.TOO_NEW, file.basename)
-            symbols = tuple(symbol for symbol, release in macos.newer_symbols(binary).items() if release > floor)
-            self.fault(kind, name, self.brought[file], file=file, symbols=symbols, detail=MinimumOs(needed))
+    def search(self, name: str, importer: File | None) -> tuple[Provider | None, list[str]]:
+        """Returns the library that a name leads to, and the folders that were tried."""
+        searched = []
+        unusable = None
+        for path in dict.fromkeys(self._candidates(name, importer)):
+            absolute = self.files.absolute(path)
+            searched.append(posixpath.dirname(absolute))
+            file = self.fitting(self.open(path))
+            if file is None:
+                found = self.system.stock(absolute) or self.loaded(path)
+                if found:
+                    return found, searched
+            elif self._is_usable(file, importer):
+                return file, searched
+            else:
+                # dyld goes on after a file that it refuses. That file is the cause only if no other is found.
+                unusable = unusable or file
+        return unusable or self.system.assumed(name), searched
 
-    @staticmethod
-    def _rejection(binary: MachO) -> Rejection | None:
-        arm, libraries = binary.arch == "arm64", [entry.library for entry in binary.imports]
-        if binary.sdk >= _NEEDS_UUID and not binary.has_uuid:
-            return Rejection.NO_UUID
-        if binary.sdk >= _NEEDS_LIBRARY and not libraries:
-            return Rejection.NO_LIBRARIES
-        if binary.sdk >= _ONE_OF_EACH_LIBRARY and len(set(libraries)) < len(libraries):
-            return Rejection.REPEATED_LIBRARY
-        if arm and not binary.strings_aligned and (binary.chained_fixups or binary.sdk >= _ALIGNS_STRINGS):
-            return Rejection.MISALIGNED_STRINGS
-        if arm and binary.signature != "valid":
-            return Rejection.UNSIGNED if binary.signature == "absent" else Rejection.VOID_SIGNATURE
-        if binary.sdk >= _ONE_OF_EACH_RPATH and len(set(binary.rpaths)) < len(binary.rpaths):
-            return Rejection.REPEATED_RPATH
-        return None
+    def _candidates(self, name: str, importer: File | None) -> list[str]:
+        """Returns the paths that dyld tries for a name, in order."""
+        if name.startswith(_RPATH):
+            paths = []
+            for holder in self._rpath_holders.get(importer, ()):
+                binary = self.binary(holder)
+                assert binary is not None
+                paths += [self.expand(f"{rpath}/{name.removeprefix(_RPATH)}", holder) for rpath in binary.rpaths]
+            return paths
+        if importer is None and "/" not in name:
+            return [f"/usr/lib/{name}", name]
+        return [self.expand(name, importer)]
 
-    def _lacks(self, provider: File, symbols: tuple[str, ...]) -> tuple[str, ...]:
-        family: list[Provider | None] = [provider]
-        for member in family:
-            binary = self.binary(member)
-            if binary is None:
-                return ()
-            symbols = tuple(symbol for symbol in symbols if symbol not in binary.exports)
-            family += (other for other in self.process.memo.get(member, ()) if other not in family)
-        return symbols
+    def expand(self, path: str, holder: File | None) -> str:
+        """Replaces a leading `@loader_path` or `@executable_path`. Python's own calls have no holder."""
+        variable, slash, rest = path.partition("/")
+        if variable == "@loader_path" and holder:
+            return self.loader_folder(holder) + slash + rest
+        if variable in ("@loader_path", "@executable_path"):
+            return self.executable_folder() + slash + rest
+        return path
+
+    def loader_folder(self, file: File) -> str:
+        """Returns the folder that `@loader_path` means in this file."""
+        return self.files.folder_of(file)
+
+    def executable_folder(self) -> str:
+        """Returns the folder that `@executable_path` means."""
+        if self.request.how is How.PROGRAM and isinstance(self.root, File):
+            return self.files.folder_of(self.root)
+        return f"{self.files.base_prefix}/bin"
+
+    def _is_usable(self, file: File, importer: File | None) -> bool:
+        binary = self.binary(file)
+        return binary is not None and (binary.is_dylib or importer is None)
+
+    def fall_back(self, entry: Import, importer: File, searched: list[str]) -> Supplied | None:
+        """Returns the system's library of the same file name, which dyld takes for a binary with an older SDK.
+
+        That is not the library that was linked, so it is a fault even where the load succeeds.
+        """
+        binary = self.binary(importer)
+        if binary is None or binary.sdk >= _FIRST_SDK_WITHOUT_FALLBACK:
+            return None
+        substitute = self.system.stock(macos.fallback_path(entry.library))
+        if substitute is None:
+            return None
+        if entry.library.startswith(SYSTEM_FOLDERS):
+            # A system library that has moved, such as a framework that was once private, is the one that was linked.
+            self.settle(entry.library, importer, substitute, searched, link=entry.kind)
+            return substitute
+
+        lacking = macos.certainly_lacks(substitute.name, entry.symbols)
+        link = entry.kind if lacking else "fallback"
+        self.misfit = None
+        self.settle(entry.library, importer, None, searched, link=link, symbols=lacking, detail=Unseen.FALLBACK)
+        return substitute
+
+    def _settle_absent(self, entry: Import, importer: File | None, searched: list[str]) -> Provider | None:
+        name = entry.library
+        doubts = CERTAIN
+        # No complete list of the shared cache exists for every release, so such a name may be real.
+        if name.startswith(SYSTEM_FOLDERS) and not self.system.is_a("python", name):
+            doubts = frozenset({Doubt(f"{name} is not among the libraries that macOS is known to have")})
+        reason = None
+        if any(self.files.get(path) and self.is_dead_end(path) for path in self._candidates(name, importer)):
+            reason = Unseen.ABSENT_FOLDER
+        return self.settle(name, importer, None, searched, link=entry.kind, detail=reason, doubts=doubts)
+
+    # Refusing.
+
+    def rejection(self, file: File, binary: MachO) -> Rejection | None:
+        """Returns what dyld refuses in a file, if anything."""
+        if not binary.loadable:
+            return None
+        if self.brought[file] is not None and not binary.is_dylib:
+            return Rejection.NOT_A_DYLIB
+        return macos_header.rejection_of(binary)
+
+    def check_release(self, file: File, binary: MachO) -> None:
+        """Reports one of the wheel's own files if it needs a later release than the tag names."""
+        floor = self.machine.target.floor
+        needed = macos.oldest_macos(binary)
+        if floor and binary.arch == "arm64":
+            floor = max(floor, FIRST_MACOS_ON_ARM)
+        if floor is None or needed is None or needed <= floor:
+            return
+        kind, name = Kind.TOO_NEW, file.basename
+        # From macOS 11, installers know only major versions, so no tag could say that an update is needed.
+        if floor[0] >= 11 and floor == (needed[0], 0):
+            kind, name = Kind.NEEDS_UPDATE, self.system.title
+        symbols = [symbol for symbol, release in macos.newer_symbols(binary).items() if release > floor]
+        self.fault(kind, name, self.brought[file], file=file, symbols=tuple(symbols), detail=MinimumOs(needed))
+
+    # Binding.
 
     def bind(self) -> None:
-        for file, entry, provider in self._unbound:
-            if lacking := self._lacks(provider, entry.symbols):
-                self.fault(Kind.SYMBOLS, entry.library, file, file=provider, symbols=lacking, link=entry.kind)
-        known = all(
-            isinstance(link.provider, File) or (link.provider and link.provider.origin == "system")
-            for link in self.links
-        )
-        for file in self.brought:
-            if (binary := self.binary(file)) and binary.flat_symbols:
-                # Only RTLD_NOW binds lazy symbols at once.
-                lazy = () if self.request.flags & RTLD_NOW else binary.lazy_symbols
-                opaque = self.dormant or not known
-                self._bind_flat(file, binary, set(binary.flat_symbols).difference(lazy), "import", opaque)
-                self._bind_flat(file, binary, set(lazy), "lazy", opaque)
+        for file, providers in self._providers.items():
+            binary = self.binary(file)
+            assert binary is not None
+            for entry, provider in zip(binary.imports, providers, strict=True):
+                if isinstance(provider, File):
+                    self._bind_to_library(file, binary, entry, provider)
+            if binary.flat_symbols or binary.weak_lookups:
+                self._bind_to_any_image(file, binary)
 
-    def _images(self) -> Iterator[tuple[File, MachO]]:
-        return ((file, binary) for file in (*self.brought, *self.process.mapped) if (binary := self.binary(file)))
+    def _bind_to_library(self, file: File, binary: MachO, entry: Import, provider: File) -> None:
+        lacking = self._not_exported(provider, entry.symbols)
+        link = entry.kind
+        # The function of a program, or of a file that nothing was seen to load, is taken to be called.
+        is_lazy = not self.request.flags & RTLD_NOW and self.request.how in (How.IMPORT, How.LIBRARY)
+        if is_lazy and set(lacking) <= set(binary.lazy_symbols):
+            link = "lazy"
+        if lacking:
+            self.fault(Kind.SYMBOLS, entry.library, file, file=provider, symbols=lacking, link=link)
 
-    def _bind_flat(self, file: File, binary: MachO, symbols: set[str], link: str, opaque: bool) -> None:
-        """With a library absent or known only by name, which is `opaque`, any symbol might be its."""
+    def _not_exported(self, library: File, symbols: Sequence[str]) -> tuple[str, ...]:
+        """Returns the symbols that neither a library nor any that it re-exports has."""
+        family: list[Provider | None] = [library]
+        for member in family:
+            binary = self.binary(member)
+            if isinstance(member, Supplied) and member.origin == "system":
+                symbols = macos.certainly_lacks(member.name, symbols)
+            elif isinstance(member, File) and binary:
+                symbols = [symbol for symbol in symbols if symbol not in binary.exports]
+                family += [other for other in self.process.reexports.get(member, ()) if other not in family]
+            else:
+                return ()
+        return tuple(symbols)
+
+    def _bind_to_any_image(self, file: File, binary: MachO) -> None:
+        lazy: set[str] = set()
+        if not self.request.flags & RTLD_NOW:
+            lazy = set(binary.lazy_symbols).intersection(binary.flat_symbols)
+        at_once = {*binary.flat_symbols, *binary.weak_lookups} - lazy
+        for symbols, link in ((at_once, "import"), (lazy, "lazy")):
+            others = self._bind_to_python(file, symbols, link)
+            if others and not self._is_opaque():
+                self._bind_to_others(file, binary, others, link)
+
+    def _is_opaque(self) -> bool:
+        """Whether an image whose exports are not known may be loaded. Any flat symbol might then be its."""
+        for link in self.links:
+            if link.provider is None and link.kind == "import":
+                return True
+            if isinstance(link.provider, Supplied) and link.provider.origin != "system":
+                return True
+        return self.dormant
+
+    def _images(self, asker: File, *, hidden: bool = False) -> list[tuple[File, MachO]]:
+        """Returns the loaded images that a flat lookup of `asker` sees, or else those that are hidden from it."""
+        hidden_files = self.process.hidden_after(self) - {asker}
+        images = []
+        for file in dict.fromkeys((*self.brought, *self.process.mapped)):
+            binary = self.binary(file)
+            if binary and (file in hidden_files) == hidden:
+                images.append((file, binary))
+        return images
+
+    def _bind_to_python(self, file: File, symbols: set[str], link: str) -> set[str]:
+        """Checks the symbols that are Python's, and returns the rest."""
 
         def defined_elsewhere(name: str) -> bool:
-            exported = (exporter.has_export(f"_{name}") for _, exporter in self._images())
-            return (opaque and not was_ever_exported(name)) or any(exported)
+            if self._is_opaque() and not was_ever_exported(name):
+                return True
+            return any(exporter.has_export(f"_{name}") for _, exporter in self._images(file))
 
         of_python = {symbol for symbol in symbols if belongs_to_python(self.machine.target, symbol[1:])}
-        check_python_symbols(self, file, (s[1:] for s in of_python), link=link, defined_elsewhere=defined_elsewhere)
-        if opaque or not (wanted := symbols - of_python):
+        names = [symbol[1:] for symbol in of_python]
+        check_python_symbols(self, file, names, link=link, defined_elsewhere=defined_elsewhere)
+        return symbols - of_python
+
+    def _bind_to_others(self, file: File, binary: MachO, symbols: set[str], link: str) -> None:
+        links = list(self.links)
+        for load in self.process.loads:
+            links += load.links
+        system_libraries = {each.provider.name for each in links if isinstance(each.provider, Supplied)}
+        missing = {symbol for symbol in symbols - binary.exports if not macos.system_defines(symbol, system_libraries)}
+
+        for image, exporter in self._images(file):
+            if missing and not missing.isdisjoint(exporter.exports):
+                missing -= exporter.exports
+                if image not in self._providers[file]:
+                    self.links.append(Link(file, image.basename, image, "symbols"))
+        if not missing:
             return
-        links = (*self.links, *(earlier for load in self.process.loads for earlier in load.links))
-        libraries = {k.provider.name for k in links if isinstance(k.provider, Supplied)}
-        wanted = {symbol for symbol in wanted - binary.exports if not macos.system_defines(symbol, libraries)}
-        for image, exporter in self._images():
-            if wanted and not wanted.isdisjoint(exporter.exports):
-                self.links.append(Link(file, image.basename, image, "symbols"))
-                wanted -= exporter.exports
-        doubted: dict[Doubt | None, list[str]] = {}
-        for symbol in sorted(wanted):
-            doubted.setdefault(_doubt_about(symbol, libraries), []).append(symbol)
-        for doubt, names in doubted.items():
-            # In a flat namespace, what the linker did find in a library looks the same.
-            if not (doubt and binary.flat_namespace):
-                doubts = frozenset({doubt}) if doubt else CERTAIN
-                self.fault(Kind.SYMBOLS, "", file, symbols=tuple(names), link=link, doubts=doubts)
+        missing = self._blame_hidden_images(file, missing, link)
+        missing = self._blame_other_architectures(file, missing, link)
 
+        by_doubt: dict[Doubt | None, list[str]] = {}
+        for symbol in sorted(missing):
+            by_doubt.setdefault(self._doubt_about(file, binary, symbol, system_libraries), []).append(symbol)
+        for doubt, names in by_doubt.items():
+            if doubt is None:
+                self.fault(Kind.SYMBOLS, "", file, symbols=tuple(names), link=link)
+            elif not binary.flat_namespace:
+                # In a flat namespace, a symbol that the linker did find in a system library would look the same.
+                self.fault(Kind.SYMBOLS, "", file, symbols=tuple(names), link=link, doubts=frozenset({doubt}))
 
-def _doubt_about(symbol: str, libraries: set[str]) -> Doubt | None:
-    """Why a flat symbol might be found after all. The system's libraries do not export others' C++."""
-    unknown = sorted(library for library in libraries if not macos.has_table(library))
-    if unknown and not symbol.startswith("__Z"):
-        return Doubt(f"what {unknown[0]} exports is not known")
-    if macos.some_system_library_defines(symbol):
-        return Doubt("a system library that is not linked defines it, and some builds of Python load that")
-    return None
+    def _blame_hidden_images(self, file: File, missing: set[str], link: str) -> set[str]:
+        """Reports the symbols that only a hidden image has, and returns the rest."""
+        for _, exporter in self._images(file, hidden=True):
+            symbols = tuple(sorted(missing & exporter.exports))
+            if symbols:
+                self.fault(Kind.SYMBOLS, "", file, symbols=symbols, link=link, detail=Unseen.HIDDEN_IMAGE)
+                missing = missing - exporter.exports
+        return missing
+
+    def _blame_other_architectures(self, file: File, missing: set[str], link: str) -> set[str]:
+        """Reports the symbols that a shipped library has for another architecture, and returns the rest.
+
+        The linker only warns about such a library, and leaves its symbols to a flat lookup.
+        """
+        if not missing or not self.machine.is_own(file):
+            return missing
+        for library in self.machine.own_binaries:
+            if self.binary(library):
+                continue
+            for part in self.machine.facts.get(library).slices:
+                symbols = tuple(sorted(missing & part.exports))
+                if symbols and isinstance(part, MachO):
+                    self.fault(Kind.WRONG_ARCH, library.basename, file, file=library, symbols=symbols, link=link)
+                    missing = missing - part.exports
+        return missing
+
+    def _doubt_about(self, file: File, binary: MachO, symbol: str, system_libraries: set[str]) -> Doubt | None:
+        """Returns why a symbol that no known image has might be found after all."""
+        unknown = {library for library in system_libraries if not macos.has_table(library)}
+        own = {provider.name for provider in self._providers[file] if isinstance(provider, Supplied)}
+        if symbol in binary.weak_lookups:
+            # The linker found it in one of the file's own libraries.
+            suspects = unknown & own
+        elif symbol.startswith("__Z"):
+            # The system's libraries do not export the C++ of others.
+            suspects = set()
+        elif binary.flat_namespace:
+            suspects = unknown
+        else:
+            # The linker leaves a symbol flat only if none of the file's own libraries had it.
+            suspects = unknown - own
+        if suspects:
+            return Doubt(f"what {min(suspects)} exports is not known")
+        if macos.some_system_library_defines(symbol):
+            return Doubt("a system library that is not linked may define it, and some builds of Python load that")
+        return None
 
 
 class MacProcess(Process):
     walk_type = MacWalk
-    rtld_global = 0x8
     rtld_local = 0x4
+    rtld_global = 0x8
     rtld_noload = 0x10
     rtld_nodelete = 0x80
+
+    def __init__(self, machine: Machine, system: System) -> None:
+        super().__init__(machine, system)
+        self.reexports: dict[File, list[Provider | None]] = {}
+        self.hidden: frozenset[File] = frozenset()
+        """The images that flat and weak lookups pass over."""
+
+    def hidden_after(self, walk: Walk[Any]) -> frozenset[File]:
+        """Returns the hidden images once a load has opened its root.
+
+        RTLD_LOCAL hides a root that is new, and none of the libraries that it needs. Any dlopen() without the flag
+        shows the root again.
+        """
+        if not isinstance(walk.root, File):
+            return self.hidden
+        if not walk.request.flags & self.rtld_local:
+            return self.hidden - {walk.root}
+        if walk.root in walk.brought:
+            return self.hidden | {walk.root}
+        return self.hidden
+
+    def committed(self, walk: Walk[Any], guard: Guard) -> None:
+        self.hidden = self.hidden_after(walk)
+
+    def global_libraries(self) -> Iterable[Provider]:
+        return [load.root for load in self.loads if load.root and load.root not in self.hidden]
 
     def could_be_supplied(self, fault: Fault) -> bool:
         return fault.kind is Kind.SYMBOLS and fault.file is None
 
     def find_library(self, name: str) -> str | None:
-        if name[:1].isupper() and name != "System":
-            return f"/System/Library/Frameworks/{name}.framework/{name}"
-        library = f"lib{name.removeprefix('lib').removesuffix('.dylib')}.dylib"
-        return f"/usr/lib/{library}" if self.system.stock(library) or self.system.assumed(library) else None
+        for path in (
+            f"/usr/lib/lib{name}.dylib",
+            f"/usr/lib/{name}.dylib",
+            f"/System/Library/Frameworks/{name}.framework/{name}",
+        ):
+            if self.system.stock(path) or self.system.assumed(path):
+                return path
+        return None
 
     def system_has(self, path: str) -> bool | None:
-        return None if self.files.absolute(path).startswith((*SYSTEM_FOLDERS, "/etc", "/tmp", "/bin")) else False
+        path = self.files.absolute(path)
+        is_library = path.startswith("/usr/lib/") and path.endswith(".dylib")
+        if is_library and not self.system.stock(path) and not self.system.assumed(path):
+            return False
+        if path.startswith((*SYSTEM_FOLDERS, "/etc", "/tmp", "/bin")):
+            return None
+        return False
 
 
 def start(machine: Machine) -> Process:

@@ -55,15 +55,21 @@ class Walk(Generic[B]):
 
     def run(self) -> None:
         self.root = self.find_root()
-        while self._queue:
-            file, binary = self._queue.popleft()
-            self.machine.facts.prefetch(self._likely_needs(file, binary))
-            self.link(file, binary)
+        self.link_all()
         self.bind()
 
-    def _likely_needs(self, file: File, binary: B) -> Iterable[File]:
+    def link_all(self) -> None:
+        """Links each file that is mapped, breadth first."""
+        while self._queue:
+            file, binary = self._queue.popleft()
+            self.prefetch_needs(file, binary)
+            self.link(file, binary)
+
+    def prefetch_needs(self, file: File, binary: B) -> None:
+        """Starts to read the libraries that a file needs and that lie beside it, as most do."""
         folder = self.files.folder_of(file)
-        return filter(None, (self.files.find(folder, leaf(i.library)) for i in binary.imports if i.kind != "delay"))
+        beside = [self.files.find(folder, leaf(entry.library)) for entry in binary.imports if entry.kind != "delay"]
+        self.machine.facts.prefetch(filter(None, beside))
 
     def usable(self, guard: Guard) -> bool:
         """Whether something that rests on these doubts can be used now."""

@@ -15,16 +15,14 @@ from wheelcheck.systems.tables import table
 
 # Libraries here live in the shared cache and need not be files, so they are judged by name.
 SYSTEM_FOLDERS = ("/usr/lib/", "/System/Library/", "/System/iOSSupport/")
-# A name that reaches /usr/lib only through a search must be one that is known to be there.
-WELL_KNOWN = re.compile(
-    r"lib(System|c|m|dl|pthread|c\+\+|c\+\+abi|objc|z|bz2|lzma|iconv|charset|sqlite3|xml2|xslt|curl|expat|edit|ncurses"
-    r"|resolv|ffi|compression|icucore|cups|pcap|swift\w+)(\.\w+)*\.dylib"
+_FRAMEWORK = re.compile(r"(?P<folder>/System/Library/\w*Frameworks)/(?P<name>[^/]+)\.framework/.+")
+_FROM_FRAMEWORK_FOLDER = re.compile(r"(?<![^/])([^/]+)\.framework/(Versions/[^/]+/)?\1$")
+_SWIFT_OR_PART_OF_LIBSYSTEM = re.compile(
+    r"/usr/lib/swift/libswift\w+\.dylib"
+    r"|/usr/lib/system/lib(system_\w+|cache|commonCrypto|compiler_rt|copyfile|corecrypto|dispatch|dyld|unwind|xpc)\.dylib"
 )
-IN_USR_LIB = re.compile(
-    r"lib(System(\.B)?|c\+\+(\.1)?|c\+\+abi|objc(\.A)?|z(\.1)?|bz2(\.1\.0)?|lzma(\.5)?|iconv(\.2)?|charset(\.1)?"
-    r"|sqlite3(\.0)?|xml2(\.2)?|xslt(\.1)?|curl(\.4)?|expat(\.1)?|edit(\.3)?|ncurses(\.5\.4)?|resolv(\.9)?)\.dylib"
-)
-"""The very names, for a search that falls back on that folder."""
+_LIBSYSTEM = "libSystem"
+_IN_EVERY_RELEASE = "always"
 # What system libraries other than libSystem may export, by the start of the library's name. Their versions differ
 # between releases, so these are name spaces and not lists.
 _NAME_SPACES = {
@@ -34,7 +32,7 @@ _NAME_SPACES = {
     "libz": r"_(z(lib|_|Error)|gz|(in|de)flate|(un)?compress|crc32|adler32|get_crc_table)",
     "libbz2": r"_BZ2_",
     "liblzma": r"_lzma_",
-    "libiconv": r"__?(lib)?(iconv|locale_charset|citrus_)",
+    "libiconv": r"__?(iconv|libiconv_(version|set_relocation_prefix|relocate)|locale_charset|citrus_)",
     "libcharset": r"_(locale_charset|libcharset_)",
     "libcurl": r"_curl_",
     "libsqlite3": r"_sqlite3",
@@ -47,7 +45,31 @@ _NAME_SPACES = {
     "CoreFoundation": r"__?_?(k?CF|NS|OBJC_)",
 }
 _NAME_SPACES["libc++abi"] = _NAME_SPACES["libc++"]
+# Frameworks load one another, so a process that links to any may have most of these prefixes within reach.
+_OF_SOME_FRAMEWORK = re.compile(r"_k?(Sec|SSL|IO|SC|LS|UT|C[GTVMA]|AV|VT|MTL|Audio)[A-Z][a-z]")
+# GNU libiconv has the file name of Apple's, and other names for its functions.
+_ONLY_IN_GNU_LIBICONV = frozenset({"_libiconv", "_libiconv_open", "_libiconv_close", "_libiconvctl", "_libiconvlist"})
 _IN_EVERY_PYTHON = ("libSystem", "libc++", "libobjc", "CoreFoundation")
+
+
+def is_system_library(path: str) -> bool:
+    """Whether macOS is known to have a library at this absolute path."""
+    known = table("macos-libraries.txt")
+    framework = _FRAMEWORK.fullmatch(path)
+    if framework:
+        return framework["name"] in known.get(framework["folder"], ())
+    folder, _, name = path.rpartition("/")
+    if folder == "/usr/lib" and name.endswith(".dylib"):
+        return name.removesuffix(".dylib") in known[folder]
+    return bool(_SWIFT_OR_PART_OF_LIBSYSTEM.fullmatch(path))
+
+
+def fallback_path(install_name: str) -> str:
+    """Returns the place in the system where dyld looks last, for a binary that was built with an older SDK."""
+    framework = _FROM_FRAMEWORK_FOLDER.search(install_name)
+    if framework:
+        return f"/System/Library/Frameworks/{framework[0]}"
+    return f"/usr/lib/{leaf(install_name)}"
 
 
 def _stem(library: str) -> str:
@@ -55,35 +77,64 @@ def _stem(library: str) -> str:
 
 
 def has_table(library: str) -> bool:
-    return _stem(library) in (*_NAME_SPACES, "libSystem")
+    """Whether anything is known of what this system library exports."""
+    return _stem(library) in (*_NAME_SPACES, _LIBSYSTEM)
+
+
+def _in_libsystem(symbol: str) -> bool:
+    return any(symbol in symbols for symbols in table("macos.txt").values())
 
 
 def system_defines(symbol: str, libraries: Iterable[str]) -> bool:
-    """Whether one of these system libraries, or one that every Python has loaded, may export it."""
-    stems = {*_IN_EVERY_PYTHON, *map(_stem, libraries)}
-    named = (stem for stem in stems if stem in _NAME_SPACES)
-    return any(re.match(_NAME_SPACES[stem], symbol) for stem in named) or symbol in table("macos.txt")["libSystem"]
+    """Whether one of these system libraries, or one that every Python has loaded, may export the symbol."""
+    for stem in {*_IN_EVERY_PYTHON, *map(_stem, libraries)}:
+        if stem in _NAME_SPACES and re.match(_NAME_SPACES[stem], symbol):
+            return True
+    return _in_libsystem(symbol)
 
 
 def some_system_library_defines(symbol: str) -> bool:
-    return system_defines(symbol, _NAME_SPACES)
+    """Whether the symbol is named like those of any system library, loaded or not."""
+    return bool(_OF_SOME_FRAMEWORK.match(symbol)) or system_defines(symbol, _NAME_SPACES)
+
+
+def certainly_lacks(library: str, symbols: Iterable[str]) -> tuple[str, ...]:
+    """Returns those of the symbols that this system library is known not to export."""
+    if _stem(library) == "libiconv":
+        return tuple(symbol for symbol in symbols if symbol in _ONLY_IN_GNU_LIBICONV)
+    return ()
 
 
 def newer_symbols(binary: MachO) -> dict[str, tuple[int, int]]:
-    """Those that it needs of the system's libc++ and that not every macOS has, each with its first release."""
-    entries = [entry for entry in binary.imports if entry.library.startswith("/usr/lib/libc++")]
-    needed = {symbol for entry in entries if entry.kind == "import" for symbol in entry.symbols}
-    if entries:
-        needed.update(symbol for symbol in binary.flat_symbols if "St" in symbol and not binary.has_export(symbol))
-    found: dict[str, tuple[int, int]] = {}
-    for heading, symbols in table("libcxx.txt").items() if needed else ():
-        major, minor = map(int, heading.split("."))
-        found |= dict.fromkeys(needed & symbols, (major, minor))
-    return found
+    """Returns what a file needs of libSystem and libc++ that not every macOS has, with the first release that may."""
+    of_libcxx = _imported_from(binary, "/usr/lib/libc++")
+    if any(entry.library.startswith("/usr/lib/libc++") for entry in binary.imports):
+        of_libcxx.update(symbol for symbol in binary.flat_symbols if "St" in symbol and not binary.has_export(symbol))
+    of_libsystem = _imported_from(binary, "/usr/lib/libSystem.")
+    return _first_releases("libcxx.txt", of_libcxx) | _first_releases("macos.txt", of_libsystem)
+
+
+def _imported_from(binary: MachO, prefix: str) -> set[str]:
+    symbols: set[str] = set()
+    for entry in binary.imports:
+        if entry.kind == "import" and entry.library.startswith(prefix):
+            symbols.update(entry.symbols)
+    return symbols
+
+
+def _first_releases(table_name: str, symbols: set[str]) -> dict[str, tuple[int, int]]:
+    releases: dict[str, tuple[int, int]] = {}
+    if not symbols:
+        return releases
+    for heading, listed in table(table_name).items():
+        if heading != _IN_EVERY_RELEASE:
+            major, minor = map(int, heading.split("."))
+            releases |= dict.fromkeys(sorted(symbols & listed), (major, minor))
+    return releases
 
 
 def oldest_macos(binary: MachO) -> tuple[int, int] | None:
-    """By what it says of itself, and by its libc++ symbols."""
+    """Returns the oldest release that loads a file, by what it says of itself and by the symbols that it needs."""
     return max(filter(None, (binary.minimum_os, *newer_symbols(binary).values())), default=None)
 
 
@@ -95,7 +146,7 @@ class MacSystem(System):
     }
 
     def stock(self, name: str) -> Supplied | None:
-        if name.startswith(SYSTEM_FOLDERS) or WELL_KNOWN.fullmatch(name):
+        if is_system_library(name):
             return Supplied(name, "system")
         return None
 
