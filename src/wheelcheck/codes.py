@@ -20,7 +20,10 @@ CODES = {
         "A binary needs a library that nothing installed supplies.",
         "The library was on the build machine, so the wheel worked there. Users get WinError 126, `cannot open shared"
         " object file` or `Library not loaded`. Windows names the file that was asked for, not the one that is absent."
-        " Start-up code that searches for a library, finds none and raises gets this finding too.",
+        " Start-up code that searches for a library, finds none and raises gets this finding too."
+        " So does a library that lacks the companions which it is known to open by name (NVRTC, MKL, cuDNN); that is"
+        " a warning where it works in part. A binary that holds the old name of a file which a repair tool has"
+        " renamed gets a warning, since opening it by that name now fails.",
         "Run `wheelcheck repair --add-path FOLDER` to put it in the wheel, or require the package that ships it. If"
         " users must install it themselves, say so with `--assume NAME`.",
     ),
@@ -278,6 +281,16 @@ CODES = {
         "It is installed only because something else requires it, or because of `--with`. That can change at any"
         " release.",
         "Add the distribution to the wheel's requirements.",
+    ),
+    "left-behind": FindingCode(
+        "warning",
+        "A vendored library names a library, a plug-in folder or data that this machine has and the wheel lacks.",
+        "Only `repair` reports this. No import table lists what a library opens by itself, such as the SASL mechanisms"
+        " or a database client's authentication plug-ins. The wheel imports without them, and passes its tests on the"
+        " build machine, where they are still found. The library's strings do not say whether users need them.",
+        "Add the flags that the finding gives: `--include` for a library, or `--include-data` and `--set-env` for a"
+        " folder. `wheelcheck verify --run` shows which libraries your tests take from this machine. If users do not"
+        " need what is named, pass `--ignore left-behind:LIBRARY`.",
     ),
     "unproven": FindingCode(
         "warning",

@@ -23,6 +23,7 @@ from wheelcheck.options import Environment, Policy
 from wheelcheck.progress import Progress
 from wheelcheck.rules import Examination
 from wheelcheck.rules.gaps import gaps_of
+from wheelcheck.rules.other_python import on_other_python
 from wheelcheck.target.target import Target
 from wheelcheck.wheelfile.archive import DamagedMemberError
 
@@ -110,6 +111,8 @@ def _audit_on(
     notes = list(_notes(resources, wheel, examinations))
     for examination in examinations:
         found = list(with_extra_hints(resources, batch, examination))
+        if elsewhere := on_other_python(examination, resources.examine):
+            found += elsewhere.findings
         if any(other.name != wheel.name for other in batch.wheels):
             from wheelcheck.checks.siblings import sibling_clashes
 

@@ -13,7 +13,7 @@ from wheelcheck.checks.acceptance import Acceptance
 from wheelcheck.context.batch import Batch, Subject, Targets, open_batch
 from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
-from wheelcheck.context.targets import native_files, targets_of, unmodelled_binaries
+from wheelcheck.context.targets import native_files, portable_targets, targets_of, unmodelled_binaries
 from wheelcheck.context.verdicts import conclude, each, gated, not_checked
 from wheelcheck.errors import InputError, UsageError
 from wheelcheck.machine.distribution import WheelDistribution
@@ -22,11 +22,13 @@ from wheelcheck.options import Environment, Policy
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.progress import Progress
 from wheelcheck.repairs.audits import Auditor
+from wheelcheck.repairs.includes import data_sources, platform_of_includes, variables
 from wheelcheck.repairs.output import Packer, Wheelhouse
 from wheelcheck.repairs.pipeline import Outcome, repair_wheel
 from wheelcheck.repairs.plan import Draft
 from wheelcheck.rules import Examination
 from wheelcheck.systems.names import leaf
+from wheelcheck.target.target import Target
 from wheelcheck.wheelfile.archive_writer import source_date
 
 
@@ -74,7 +76,7 @@ def _repair_one(
 ) -> Outcome:
     systems = [target.platform.name for target in targets_of(resources, wheel)]
     resources, options = resources.on(*systems), options.on(*systems)
-    targets = targets_of(resources, wheel) if native_files(wheel) or not wheel.wheel.pure else ()
+    targets = _targets_to_repair(resources, wheel, options)
     acceptance = Acceptance(wheel, targets, resources.facts, hashes=True)
     recompressed = options.zip_compression_level is not None
     if not targets:
@@ -102,6 +104,7 @@ def _repair_one(
         elsewhere=lambda draft: portable.findings_elsewhere(resources, batch, draft, targets),
         acceptance=refusals,
         digests=acceptance.digests,
+        siblings=frozenset(str(other) for other in batch.wheels if other.name != wheel.name),
     )
     return repair_wheel(
         wheel,
@@ -113,6 +116,16 @@ def _repair_one(
         wheelhouse=wheelhouse,
         scratch=scratch,
     )
+
+
+def _targets_to_repair(resources: Resources, wheel: WheelDistribution, options: RepairOptions) -> tuple[Target, ...]:
+    """A wheel without binaries has targets only if the options add something to it."""
+    if native_files(wheel) or not wheel.wheel.pure:
+        return targets_of(resources, wheel)
+    platform = platform_of_includes(options, resources.facts)
+    if platform is None:
+        return ()
+    return portable_targets(resources, wheel, [platform], resources.python)
 
 
 def _without_targets(
@@ -140,10 +153,16 @@ def _required(subject: Subject, batch: Batch) -> list[WheelDistribution]:
 
 
 def _linked_by_others(resources: Resources, batch: Batch, wheel: WheelDistribution) -> frozenset[str]:
-    """What the wheels of this call that require this one import."""
-    dependants = (w for w in batch.wheels if w.name != wheel.name and wheel.name in w.metadata.required_names)
-    parts = (part for other in dependants for file in native_files(other) for part in resources.facts.get(file).slices)
-    return frozenset(leaf(entry.library).lower() for part in parts for entry in part.imports)
+    """Return the lower-case names that the wheels of this call import, if they need this one, directly or not."""
+    names: set[str] = set()
+    for subject in batch.subjects:
+        if subject.wheel is None or subject.wheel.name == wheel.name:
+            continue
+        if any(required.name == wheel.name for required in _required(subject, batch)):
+            for file in native_files(subject.wheel):
+                for part in resources.facts.get(file).slices:
+                    names.update(leaf(entry.library).lower() for entry in part.imports)
+    return frozenset(names)
 
 
 def _checked(options: RepairOptions) -> Iterator[str]:
@@ -158,6 +177,8 @@ def _checked(options: RepairOptions) -> Iterator[str]:
     for licence in options.license.values():
         if not os.path.isfile(licence):
             raise InputError(licence, "no such file (--license)")
+    data_sources(options)
+    variables(options)
     source_date()
     yield from (f"--add-path {path} is not a folder" for path in options.add_path if not os.path.isdir(path))
     if options.with_mangle and not options.ignore_existing:

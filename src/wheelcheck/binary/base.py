@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import starmap
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-READER_VERSION = 7
+READER_VERSION = 8
 """Part of every cache key. Raise it when a reader's output changes."""
 MAX_TABLE_SIZE = 256 << 20
 MAX_NAME_LENGTH = 1 << 20
@@ -126,6 +126,12 @@ class Binary:
     """Its CUDA code, such as "sm_80" and "compute_90"."""
     clues: tuple[str, ...] = ()
     """Those of `clues.CLUES` that it holds."""
+    opens_libraries: bool = False
+    """Whether it imports a function such as `dlopen`."""
+    opened_names: tuple[str, ...] = ()
+    """If it does: the strings that are a library's name or path, which it may open."""
+    constants: tuple[tuple[int, int], ...] = ()
+    """The offset and size of the sections with its strings, where debugging data could be mistaken for those."""
 
     @cached_property
     def exports(self) -> frozenset[str]:

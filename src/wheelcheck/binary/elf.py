@@ -22,6 +22,7 @@ from wheelcheck.binary.elf_layout import (
     Segment,
     Tag,
 )
+from wheelcheck.binary.opened_names import opened_names, opens_libraries
 
 _DF_BIND_NOW, _DF_1_NOW, _DF_1_NOOPEN, _DF_1_PIE = 0x8, 0x1, 0x40, 0x8000000
 _DF_TEXTREL, _DF_1_GLOBAL = 0x4, 0x2
@@ -227,10 +228,17 @@ class _Parser(Layout):
             if Tag.SYMTAB in self.tags:
                 binary = self._with_symbols(binary, self.symbol_count(), by_kind.get(PT_TLS))
         constants = [named[name] for name in (b".rodata", b".data") if name in named]
-        everything = ((load.offset, load.file_size) for load in loads)
+        everything = [(load.offset, load.file_size) for load in loads]
         symbols = [reference.name for reference in binary.undefined]
+        if opens_libraries(symbols):
+            names = opened_names(self.file, Elf.format, constants or everything)
+            if not constants:
+                # Without section headers, the names of the imports cannot be told from the constants.
+                names = tuple(name for name in names if Import(name) not in binary.imports)
+            binary = replace(binary, opens_libraries=True, opened_names=names)
         return replace(
             binary,
+            constants=tuple(constants),
             clues=clues(self.file, symbols, constants or everything),
             tests_cpu=binary.cpu_level > needed and elf_hardware.tests_cpu(self.file, loads, symbols),
         )

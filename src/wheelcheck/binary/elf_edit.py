@@ -120,7 +120,7 @@ class _Editor(Layout):
                 self._names.erase(offset, in_use)
 
     def _offsets_of_symbols_and_versions(self) -> set[int]:
-        offsets = set()
+        offsets: set[int] = set()
         if Tag.SYMTAB in self.tags:
             offsets.update(name for (name,) in self.table("I12x", "I20x", self.offset(Tag.SYMTAB), self.symbol_count()))
         if Tag.VERNEED in self.tags:

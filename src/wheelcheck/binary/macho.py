@@ -32,6 +32,7 @@ from wheelcheck.binary.macho_layout import (
     slices,
 )
 from wheelcheck.binary.macho_tables import FLAT_LOOKUP, WEAK_LOOKUP, Tables
+from wheelcheck.binary.opened_names import opened_names, opens_libraries
 
 _CPUS = {0x1000007: "x86_64", 0x100000C: "arm64", 7: "x86", 18: "ppc"}
 _TWO_LEVEL = 0x80
@@ -169,6 +170,9 @@ def _with_symbols(binary: MachO, file: Reader, commands: list[Command]) -> MachO
     eager = {name for _, name in tables.binds}
     lazy = dict.fromkeys(name for _, name in tables.lazy_binds if name not in eager)
     exports = set(tables.exports)
+    if opens_libraries([*eager, *lazy]):
+        names = opened_names(file, MachO.format, _constants(commands))
+        binary = replace(binary, opens_libraries=True, opened_names=names)
     return replace(
         binary,
         imports=tuple(imports),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from wheelcheck.binary import cuda
 from wheelcheck.binary.base import Binary, FormatError, Image, Import
 from wheelcheck.binary.clues import clues
+from wheelcheck.binary.opened_names import opened_names, opens_libraries
 from wheelcheck.binary.pe_layout import CERTIFICATE, EXPORT, FORCE_INTEGRITY, RESOURCE, Descriptor, Layout
 
 _MACHINES = {0x14C: "x86", 0x8664: "x86_64", 0xAA64: "arm64", 0x1C4: "armv7l"}
@@ -62,9 +63,15 @@ def read(image: Image) -> tuple[PortableExecutable]:
     )
     binary = _with_exports(layout, binary)
     native_imports = [entry for entry in binary.imports if entry.library.lower() != "mscoree.dll"]
-    symbols = (symbol for entry in binary.imports for symbol in entry.symbols)
-    found = clues(layout.file, symbols, layout.named(b".rdata", b".data"))
-    return (replace(binary, loadable=bool(native_imports or binary.ordinal_slots), clues=found),)
+    symbols = [symbol for entry in binary.imports for symbol in entry.symbols]
+    constants = tuple(layout.named(b".rdata", b".data"))
+    if opens_libraries(symbols):
+        # The import table lies among the constants too.
+        imported = {entry.library for entry in binary.imports}
+        names = [name for name in opened_names(layout.file, binary.format, constants) if name not in imported]
+        binary = replace(binary, opens_libraries=True, opened_names=tuple(names))
+    loadable = bool(native_imports or binary.ordinal_slots)
+    return (replace(binary, loadable=loadable, constants=constants, clues=clues(layout.file, symbols, constants)),)
 
 
 def _imported(layout: Layout, descriptor: Descriptor) -> Iterator[str]:

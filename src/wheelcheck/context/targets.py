@@ -21,18 +21,20 @@ def targets_of(
     python = python or resources.python
     if not wheel.wheel.pure:
         return targets_for(wheel.wheel.tags, python, resources.options.layout, wheel.metadata.allows_python)
-    return _portable(resources, wheel, resources.options.platform or platforms_served(resources, wheel), python)
+    return portable_targets(resources, wheel, resources.options.platform or platforms_served(resources, wheel), python)
 
 
 def other_systems(resources: Resources, wheel: WheelDistribution, judged: Iterable[Target]) -> tuple[Target, ...]:
     """One machine of each system that a pure wheel is promised to, and not judged on."""
     covered = {target.platform for target in judged}
-    return _portable(resources, wheel, (p.commonest_tag for p in DESKTOPS if p not in covered), resources.python)
+    return portable_targets(resources, wheel, (p.commonest_tag for p in DESKTOPS if p not in covered), resources.python)
 
 
-def _portable(
+def portable_targets(
     resources: Resources, wheel: WheelDistribution, platforms: Iterable[str], python: tuple[int, int] | None
 ) -> tuple[Target, ...]:
+    """Return the targets of a wheel that is tagged `any` on these platforms."""
+
     def on(platform: str) -> tuple[Target, ...]:
         tags = (Tag(tag.interpreter, tag.abi, platform) for tag in wheel.wheel.tags)
         return targets_for(tags, python, resources.options.layout, wheel.metadata.allows_python)

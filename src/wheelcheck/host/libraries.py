@@ -76,3 +76,9 @@ def listing(folders: Iterable[Path], platform: Platform) -> dict[str, Path]:
             for name in sorted(os.listdir(folder)):
                 found.setdefault(name.lower() if platform.ignores_case else name, folder / name)
     return found
+
+
+def beside(library: Path, suffix: str) -> Path | None:
+    """Return the file beside a DLL that has its name with another suffix, in any case."""
+    path = listing([library.parent], WINDOWS).get(library.stem.lower() + suffix)
+    return path if path and path.is_file() else None

@@ -26,7 +26,15 @@ class RepairOptions(Options):
     wheel_dir: StrPath = text("wheelhouse", "DIR", "Where to write. Default: wheelhouse.", short="-w", path=True)
     dry_run: bool = switch("Print the plan, and write nothing.", overrides=("extract_dir", "sign_command"))
     add_path: Sequence[StrPath] = split_list("DIRS", "Look for libraries here, before PATH.", path=True)
-    include: Sequence[str] = split_list("NAMES", "Vendor these too, under their own names.", aliases=("--add-dll",))
+    include: Sequence[str] = split_list(
+        "GLOBS", "Vendor these too, and repair them as if something loaded them.", aliases=("--add-dll",)
+    )
+    include_data: Sequence[str] = many(
+        "SOURCE=DEST", "Copy a file or folder to DEST in the wheel. Binaries in it are repaired.", path=True
+    )
+    set_env: Mapping[str, str] = pairs(
+        "NAME=DEST", "On import, set this variable to where DEST is installed, unless the user has set it."
+    )
     exclude: Sequence[str] = split_list(
         "GLOBS",
         "Never vendor these. They are assumed, unless a dependency has them.",
@@ -48,7 +56,7 @@ class RepairOptions(Options):
     namespace_pkg: Sequence[str] = split_list("PACKAGES", "Leave these packages' __init__.py alone.")
     custom_patch: bool = switch("Patch in place of each line `# delvewheel: patch`.")
     include_symbols: bool = switch("Vendor .pdb files too.")
-    include_imports: bool = switch("Vendor .lib files too.")
+    include_imports: bool = switch("Vendor .lib files too. Their DLLs keep their names.")
     no_diagnostic: bool = switch("Accepted for delvewheel's sake: no command line is ever recorded.")
     extract_dir: StrPath | None = text(None, "DIR", "Also unpack the result here.", path=True)
     keep_signed: bool = switch("Leave signed files unedited.")

@@ -9,12 +9,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from wheelcheck.host.memory import release_freed_memory
+from wheelcheck.loader.start import system_of
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.machine.machine import Setup
 from wheelcheck.model import Finding, Remedy, Repair, TargetReport
-from wheelcheck.repairs.plan import Draft, RefusalError
+from wheelcheck.repairs.left_behind import left_behind
+from wheelcheck.repairs.plan import Draft, FlagError, RefusalError
 from wheelcheck.repairs.strategy import Strategy
 from wheelcheck.rules import Examination
+from wheelcheck.rules.other_python import on_other_python
 from wheelcheck.systems.names import leaf, unhashed
 from wheelcheck.target.platforms import LAYOUTS
 from wheelcheck.target.target import Target, parse_platform_tag
@@ -36,6 +39,8 @@ class Auditor(NamedTuple):
     """Says why installers or PyPI would refuse the wheel that is written from a draft."""
     digests: Callable[[], Mapping[str, str]]
     """Gives the hashes of the input's members, which the checks have worked out."""
+    siblings: frozenset[str]
+    """The other wheels of the call, as findings name their owners. A fault in one of them is not a stranger's."""
 
 
 class Examined(NamedTuple):
@@ -80,7 +85,15 @@ class Audits:
 
     def report_refusal(self, refusal: RefusalError) -> TargetReport:
         """Report on the wheel as it came, since no draft of it could be made."""
-        report = self.conclude(self.of_input(), _findings_of(self.of_input()))
+        findings = _findings_of(self.of_input())
+        if isinstance(refusal, FlagError):
+            # What else the wheel lacks may well have been found.
+            message = f"{refusal.flag} names nothing that can be vendored"
+            error = Finding(
+                code="missing-library", severity="error", message=message, hint=str(refusal), library=refusal.library
+            )
+            findings = [error]
+        report = self.conclude(self.of_input(), findings)
         return replace(report, ok=False, notes=(f"cannot be repaired: {refusal}",), repair=Repair())
 
     def _assumed(self) -> tuple[str, ...]:
@@ -106,13 +119,24 @@ class DraftAudit:
     def report(self) -> TargetReport:
         """The report on what is still wrong."""
         findings = [self._as_remaining(finding) for finding in _findings_of(self.examined)]
+        findings += map(self._as_remaining, _findings_of(self.on_other_python))
         for strategy, examination in self.examined:
             findings += strategy.unmet_demands(examination)
+            findings += left_behind(strategy, system_of(examination.machine))
         if self._strategies[0].target.portable and not self.draft.platforms:
             findings += self._audits.auditor.elsewhere(self.draft.wheel)
         findings += self._audits.auditor.acceptance(self.draft)
         notes = [note for strategy in self._strategies for note in strategy.notes()]
         return replace(self._audits.conclude(self.examined, findings), notes=tuple(notes))
+
+    @cached_property
+    def on_other_python(self) -> list[Examined]:
+        """The loads that cross installation schemes, under a second Python of those that the tags promise."""
+        examined = []
+        for strategy, examination in self.examined:
+            if other := on_other_python(examination, self._audits.auditor.examine):
+                examined.append(Examined(strategy, other))
+        return examined
 
     @cached_property
     def in_other_layouts(self) -> list[Examined]:
@@ -149,6 +173,9 @@ class DraftAudit:
         elif finding.remedy.mend and finding.severity == "error":
             finding = replace(finding, hint=_BEYOND_REPAIR, remedy=Remedy(_BEYOND_REPAIR))
 
+        if finding.owner in self._audits.auditor.siblings and finding.severity == "error":
+            advice = f"make the repair of {finding.owner} supply it: see its report, or pass --analyze-existing"
+            return replace(finding, hint=advice, remedy=Remedy(advice))
         if finding.owner:
             return replace(finding, severity="warning")
         if self._hides_an_error(finding) or (refusal and refusal.insisted):

@@ -52,10 +52,18 @@ class Builder:
 
         plans = [strategy.plan for strategy in self._strategies]
         for anchor in dict.fromkeys(anchor for plan in plans for anchor in plan.hooks):
-            outputs += self._patched(anchor)
-        for plan in plans:
-            for anchor, hook in plan.hooks.items():
-                actions += _patch_actions(anchor, hook)
+            patched = self._patched(anchor)
+            outputs += patched
+            for plan in plans:
+                if patched and anchor in plan.hooks:
+                    actions += _patch_actions(anchor, plan.hooks[anchor])
+
+        for relative, path in plans[0].data.items():
+            # What is only data on one of the wheel's systems may be a plug-in on another, and is built already.
+            if all(relative in plan.data for plan in plans):
+                file = self._file("site", relative, path)
+                outputs.append(Output(file, executable=bool(path.stat().st_mode & 0o111)))
+                actions.append(Action("vendor", file.name, f"--include-data; from {path}", origin=str(path)))
 
         for folder in dict.fromkeys(folder for plan in plans for folder in plan.folders):
             # Installers do not make empty folders.
@@ -72,7 +80,8 @@ class Builder:
         strategy = self._strategies[0]
         if len(self._strategies) > 1 or self._options.no_update_tags:
             return []
-        if strategy.target.portable and not strategy.serves_every_binary():
+        has_binaries = any(strategy.binaries(strategy.target))
+        if strategy.target.portable and not (has_binaries and strategy.serves_every_binary()):
             return []
         platforms = strategy.platform_tags(changed=changed)
         if set(platforms) == {tag.platform for tag in self._wheel.wheel.tags}:
@@ -141,10 +150,15 @@ class Builder:
         old = anchor or next((file for file in self._wheel.files if file.name == relative), None)
         text = ""
         for strategy in self._strategies:
-            if anchor in strategy.plan.hooks:
-                text += patch_text(strategy.target, relative, *strategy.plan.hooks[anchor].spots())
+            if hook := strategy.plan.hooks.get(anchor):
+                folders, preloads, on_path = hook.spots()
+                text += patch_text(strategy.target, relative, folders, preloads, on_path, hook.variables)
+        source = old.read() if old else b""
+        if text.encode() in source.replace(b"\r\n", b"\n"):
+            # An earlier repair with the same flags has put it there.
+            return []
         try:
-            content = insert(old.read() if old else b"", text, at_markers=self._options.custom_patch)
+            content = insert(source, text, at_markers=self._options.custom_patch)
         except RefusalError as refusal:
             raise RefusalError(f"{relative} cannot be patched: {refusal}") from None
         outputs = [Output(self._file("site", relative, content, old), old)]
@@ -192,6 +206,8 @@ def _patch_actions(anchor: File | None, hook: Hook) -> list[Action]:
             if scheme != "site":
                 name += f" among the {scheme} files"
             actions.append(Action("patch", where, f"{step.format(name)}, {reason}"))
+    for name, destination in hook.variables.items():
+        actions.append(Action("patch", where, f"sets {name} to {destination}"))
     return actions
 
 

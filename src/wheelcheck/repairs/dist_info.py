@@ -16,7 +16,6 @@ from wheelcheck.quantities import some_of
 from wheelcheck.repairs.plan import Draft
 from wheelcheck.repairs.sbom import Vendored, bill_of_materials
 from wheelcheck.repairs.strategy import matches
-from wheelcheck.target.platforms import WINDOWS
 from wheelcheck.wheelfile.wheel import Wheel
 from wheelcheck.wheelfile.writer import NewMember
 
@@ -88,12 +87,7 @@ def _developer_files(library: Path, options: RepairOptions) -> list[Path]:
         suffixes.append(".pdb")
     if options.include_imports:
         suffixes.append(".lib")
-    paths = []
-    for suffix in suffixes:
-        path = host.listing([library.parent], WINDOWS).get(library.stem.lower() + suffix)
-        if path and path.is_file():
-            paths.append(path)
-    return paths
+    return [path for suffix in suffixes if (path := host.beside(library, suffix))]
 
 
 def _licence_texts(

@@ -14,6 +14,7 @@ from wheelcheck.errors import UsageError
 from wheelcheck.host import libraries as host
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
+from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
 from wheelcheck.repairs.plan import Item, RefusalError, spot_of
 from wheelcheck.repairs.strategy import Lack, Strategy
@@ -167,7 +168,20 @@ class LinuxStrategy(Strategy):
             return
         if "/" in name and name not in importer.links:
             importer.renames[name] = leaf(name)
-        path = f"$ORIGIN/{self.relative_folder(lack, library)}".removesuffix("/.")
+        self._add_run_path(lack.machine, importer, library)
+
+    def include(self, machine: Machine, library: Item) -> None:
+        """Which binary will open it is unknown, so each that can is given its folder."""
+        for file, binary in self._elves(self.target):
+            if binary.opens_libraries and file is not library.source:
+                self.let_open(machine, self.plan.item_of(file), library)
+
+    def let_open(self, machine: Machine, opener: Item, library: Item) -> None:
+        if self.can_reach(opener, library):
+            self._add_run_path(machine, opener, library)
+
+    def _add_run_path(self, machine: Machine, importer: Item, library: Item | File) -> None:
+        path = f"$ORIGIN/{self.relative_folder(machine, importer, library)}".removesuffix("/.")
         if ":" in path:
             raise RefusalError(f"the folder of {library.name} has a colon in its name, which a run path cannot hold")
         importer.search_paths[path] = None

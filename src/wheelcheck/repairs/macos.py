@@ -15,6 +15,7 @@ from wheelcheck.host import libraries as host
 from wheelcheck.loader.faults import Fault, Rejection
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.files import Files
+from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
 from wheelcheck.repairs.plan import Item, Place, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy
@@ -157,7 +158,16 @@ class MacStrategy(Strategy):
         else:
             # A dependency's copy may be loaded already, and then it is found by this name.
             importer.renames[name] = f"@rpath/{leaf(name)}"
-            importer.search_paths[f"@loader_path/{self.relative_folder(lack, library)}".removesuffix("/.")] = None
+            self._add_rpath(lack.machine, importer, library)
+
+    def let_open(self, machine: Machine, opener: Item, library: Item) -> None:
+        """For a name without a folder, dlopen tries the rpaths of its caller."""
+        if self.may_edit(opener) and self.can_reach(opener, library):
+            self._add_rpath(machine, opener, library)
+
+    def _add_rpath(self, machine: Machine, importer: Item, library: Item | File) -> None:
+        path = f"@loader_path/{self.relative_folder(machine, importer, library)}"
+        importer.search_paths[path.removesuffix("/.")] = None
 
     @cached_property
     def _files(self) -> Files:

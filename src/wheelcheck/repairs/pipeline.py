@@ -148,6 +148,8 @@ class _Planners:
                 return True
         if self._plan_for(audit.examined, audit.draft):
             return True
+        if self._plan_for(audit.on_other_python, audit.draft):
+            return True
         return audit.report.ok and self._plan_for(audit.in_other_layouts, audit.draft)
 
     def _start_over(self) -> None:

@@ -28,7 +28,16 @@ Spot = tuple[str, str]
 
 
 class RefusalError(Exception):
-    """Why one fault cannot be mended."""
+    """A fault cannot be fixed. The text says why."""
+
+
+class FlagError(RefusalError):
+    """A flag names a library that cannot be vendored. That is the only error to report."""
+
+    def __init__(self, flag: str, library: str, reason: str) -> None:
+        super().__init__(reason)
+        self.flag = flag
+        self.library = library
 
 
 class Refusal(NamedTuple):
@@ -65,6 +74,8 @@ class Item:
         self.reason = reason
         self.label = "" if added and unhashed(name) == name.lower() else None
         """What goes between the name and its hash. None keeps the name as it is."""
+        self.included = False
+        """Whether it is repaired as if something loaded it. Unless a binary links to it, it keeps its name."""
         self.links: dict[str, Item] = {}
         """Imports, as the source spells them, that must lead to these items."""
         self.renames: dict[str, str] = {}
@@ -82,6 +93,10 @@ class Item:
     def signed(self) -> bool:
         return any(part.signed for part in self.slices)
 
+    def keep_name(self) -> None:
+        """Give it no hash, since something finds it by its name."""
+        self.label = None
+
     def searches_outside_scheme(self) -> bool:
         """Return whether a binary of the wheel came with a run path that climbs out of its scheme's folder."""
         if self.origin:
@@ -95,7 +110,7 @@ class Item:
 
     def state(self) -> tuple[object, ...]:
         size = len(self.links) + len(self.renames) + len(self.dropped_imports) + len(self.search_paths)
-        return self.added, self.label, self.rewrite, size
+        return self.added, self.label, self.rewrite, self.included, size
 
 
 def spot_of(library: Item | File) -> Spot:
@@ -112,6 +127,8 @@ class Hook:
         """A library in each folder to add, and why."""
         self.preloads: dict[Item | File, str] = {}
         self.on_path: dict[Item | File, str] = {}
+        self.variables: dict[str, str] = {}
+        """Environment variables, each with the path below site-packages that it is set to."""
 
     def spots(self) -> list[list[Spot]]:
         """Those of `folders`, of `preloads` and of `on_path`."""
@@ -133,6 +150,8 @@ class Plan:
         """Libraries that are left to users' machines, and why."""
         self.folders: dict[str, None] = {}
         """Below site-packages: those that the code adds to the search, and that the wheel lacks."""
+        self.data: dict[str, Path] = {}
+        """Files of this machine that are copied as they are, by their paths below site-packages."""
         self.refusals: dict[str, Refusal] = {}
         self.notes: dict[str, None] = {}
         self.crosses_schemes = False
@@ -142,15 +161,22 @@ class Plan:
         item = Item(file, self.facts.get(file), Place.of(file), file.basename, added=False)
         return self.items.setdefault((file, item.place, False), item)
 
+    def item_of(self, source: File) -> Item:
+        """Return the item for a binary of the wheel, or the first that is a copy of a library of this machine."""
+        if source.owner is self.wheel:
+            return self.own(source)
+        return next(item for item in self.items.values() if item.source is source)
+
     def add(self, source: File, place: Place, name: str, reason: str) -> Item:
         item = Item(source, self.facts.get(source), place, name, added=True, reason=reason)
         return self.items.setdefault((source, place, True), item)
 
     def name_items(self) -> None:
         """An item's hash covers all that it will load from this wheel, so it changes when any of that does."""
+        linked = {library for item in self.items.values() for library in item.links.values()}
         for item, digest in _deep_digests(list(self.items.values())).items():
             item.final_name = item.name
-            if item.label is not None:
+            if item.label is not None and (item in linked or not item.included):
                 # Every wheel installs into the scripts folder, and no two may own one file.
                 salt = self.wheel.name if item.place.scheme == "scripts" else ""
                 at = item.name.rfind(".") if item.name.lower().endswith(".dll") else item.name.find(".")
@@ -172,10 +198,10 @@ class Plan:
         return False
 
     def state(self) -> object:
-        """Differs whenever the plan has grown."""
-        items = [state for item in self.items.values() if any(state := item.state())]
-        hooks = [(len(hook.folders), len(hook.preloads), len(hook.on_path)) for hook in self.hooks.values()]
-        return items, hooks, len(self.assumed), len(self.folders)
+        """Return a value that differs whenever the plan has grown."""
+        items = [item.state() for item in self.items.values() if any(item.state())]
+        hooks = [(len(h.folders), len(h.preloads), len(h.on_path), len(h.variables)) for h in self.hooks.values()]
+        return items, hooks, len(self.assumed), len(self.folders), len(self.data)
 
 
 def _hash(*parts: str) -> str:

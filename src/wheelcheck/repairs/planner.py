@@ -14,12 +14,14 @@ from wheelcheck.loader.start import new_process, system_of
 from wheelcheck.loader.trace import How, Load, Request, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.repairs.includes import Includes
 from wheelcheck.repairs.library_search import LibrarySearch, NotFoundError
 from wheelcheck.repairs.plan import Item, Place, Refusal, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy, matches
 from wheelcheck.replay.scenarios import is_extension
 from wheelcheck.rules import Examination
 from wheelcheck.systems.base import System
+from wheelcheck.systems.companions import lacking_companions
 from wheelcheck.systems.names import leaf
 
 
@@ -29,15 +31,17 @@ class Planner:
         self.strategy = strategy
         self.plan = strategy.plan
         self.options = strategy.options
-        self._host = LibrarySearch(strategy)
+        self._search = LibrarySearch(strategy)
+        self._includes = Includes(strategy, self._search)
         self._linked_by_others = linked_by_others
         self.start_over()
 
     def start_over(self) -> None:
-        self.plan.clear()
+        self.strategy.start_over()
         self._chosen: dict[tuple[str, ...], File] = {}
         self._drafted: Mapping[File, Item] = {}
         self._begun = False
+        self._has_included = False
         self._arrivals: deque[tuple[Load, Item, Item | None]] = deque()
         """Binaries whose own needs have not been looked at, each with the load that brings it, and its root."""
         self._foreseen: set[str] = set()
@@ -50,12 +54,12 @@ class Planner:
     def foresee(self, machine: Machine) -> None:
         """Vendor what extensions link to and nothing has, without a replay."""
         system = system_of(machine)
-        self._begin(system)
+        self._begin()
         for file in machine.own_binaries:
             if is_extension(machine, file) and machine.binary(file):
                 item, request = self.plan.own(file), Request(machine.files.path_of(file), How.IMPORT)
                 self._arrivals.append((Load(request, file, (), ()), item, item))
-        self._vendor_for_arrivals(system)
+        self._complete(system)
         self._foreseen = {name for item in self.plan.items.values() for name in item.links}
 
     def foresaw_wrongly(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
@@ -67,41 +71,107 @@ class Planner:
         return any(isinstance(binary, Elf) and binary.soname in self._foreseen for binary in binaries)
 
     def extend(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
-        """Returns whether the plan has grown. `drafted` leads from the examined files back to the plan.
+        """Plan for the faults of an examination, and return whether the plan has grown. Raises `RefusalError`.
 
-        Raises `RefusalError` if what --include names cannot be vendored.
+        `drafted` leads from the examined files back to the plan.
         """
-        system, trace, state = system_of(examination.machine), examination.trace, self.plan.state()
+        system, trace = system_of(examination.machine), examination.trace
+        state = self.plan.state()
         self._drafted = drafted
-        self._begin(system)
+        self._begin()
         for load in trace.loads:
-            for fault in load.faults if self._is_analysed(system, trace, load) else ():
+            if not self._is_analysed(system, trace, load):
+                continue
+            for fault in load.faults:
                 try:
                     self._mend_fault(system, trace, load, fault)
                 except RefusalError as refusal:
                     self._refuse(system, load, fault, refusal)
-        self._vendor_for_arrivals(system)
+            self._link_to_included(load)
+        self._complete(system)
         for item in self.plan.items.values():
             if item.added and item.label == "" and system.machine.files.fold(item.name) in trace.names_asked:
-                item.label = None
+                item.keep_name()
         return state != self.plan.state()
 
-    def _begin(self, system: System) -> None:
+    def _begin(self) -> None:
+        """Plan, once, what the options ask for whatever the audit finds."""
         if not self._begun:
             self._begun = True
             self.strategy.begin()
-            self._include(system)
+            self._includes.add_data()
 
-    def _include(self, system: System) -> None:
-        for name in self.options.include:
-            if self.strategy.is_excluded(name):
-                self.plan.notes[f"--exclude wins over --include {name}"] = None
-            elif not any(map(system.machine.is_own, system.machine.files.named(name))):
-                source = self._host.find(system, name, None, insisted=True)
-                place = self.strategy.libs if self.strategy.anchors.everywhere() else Place("site", "")
-                item = self.plan.add(source, place, source.basename, "--include")
-                item.label = None
-                self.strategy.include(item)
+    def _complete(self, system: System) -> None:
+        """Plan what no load shows: the needs of new libraries, --include, and what binaries open by name."""
+        self._vendor_for_arrivals(system)
+        # This comes after what is linked to, so that a library which is both is shipped once, and with a hash.
+        if not self._has_included:
+            self._has_included = True
+            for item in self._includes.add_libraries(system):
+                self._expect(item)
+            self._vendor_for_arrivals(system)
+            self._includes.set_variables()
+        while self._vendor_companions(system):
+            self._vendor_for_arrivals(system)
+        self._keep_opened_names(system.machine)
+
+    def _expect(self, item: Item) -> None:
+        """Have the needs of a library vendored, although no load is known to bring it."""
+        self._arrivals.append((Load(Request(item.name, How.DORMANT), item.source, (), ()), item, item))
+
+    def _link_to_included(self, load: Load) -> None:
+        """Record the imports that found an included library under its plain name, so that it can get a hash."""
+        for link in load.links:
+            library = self._drafted.get(link.provider) if isinstance(link.provider, File) else None
+            if library is None or not (library.included and library.added):
+                continue
+            importer = self._item(link.importer)
+            if importer is None:
+                library.keep_name()
+            elif library not in importer.links.values():
+                self._link(importer, link.name, link.kind, library)
+
+    def _vendor_companions(self, system: System) -> bool:
+        """Vendor the companions that a library cannot do without. Return whether any is new."""
+        count = len(self.plan.items)
+        for file, binary in list(self.strategy.binaries(system.target)):
+            for lacking in lacking_companions(system, file.basename, binary):
+                # With a stand-in, the wheel's own library is as its author chose it.
+                if lacking.is_fatal or file.owner is not self.plan.wheel:
+                    for name in lacking.names:
+                        self._vendor_companion(system, self.plan.item_of(file), name)
+        return any(item.added for item in list(self.plan.items.values())[count:])
+
+    def _vendor_companion(self, system: System, opener: Item, name: str) -> None:
+        if self.strategy.is_excluded(name):
+            self.plan.assumed[name] = "is excluded"
+            return
+        if any(item.name == name and item.place == opener.place for item in self.plan.items.values()):
+            return
+        try:
+            source = self._search.find(system, name, opener, keeps_name=True)
+        except RefusalError as refusal:
+            if isinstance(refusal, NotFoundError) and self.options.ignore_missing_dependencies:
+                self.plan.assumed[name] = "was not found"
+            else:
+                self.plan.refusals[name.lower()] = Refusal(str(refusal), insisted=opener.added)
+            return
+        companion = self.plan.add(source, opener.place, name, f"{opener.name} cannot work without it")
+        companion.included = True
+        companion.keep_name()
+        self.strategy.let_open(system.machine, opener, companion)
+        self._expect(companion)
+
+    def _keep_opened_names(self, machine: Machine) -> None:
+        """Leave each vendored library that is opened by name under that name, and within its opener's reach."""
+        linked = {library for item in self.plan.items.values() for library in item.links.values()}
+        for library in [item for item in self.plan.items.values() if item.added]:
+            for opener in self.strategy.openers_of(library.name):
+                if opener.place.scheme == library.place.scheme:
+                    library.keep_name()
+                    self.strategy.let_open(machine, opener, library)
+            if library in self._includes.libraries and (library not in linked or library.label is None):
+                self.strategy.include(machine, library)
 
     def _mend_fault(self, system: System, trace: Trace, load: Load, fault: Fault) -> None:
         if fault.kind is Kind.ABSENT:
@@ -123,6 +193,7 @@ class Planner:
             return
         asked = self.options.analyze_existing_exes if _is_program(system, load) else self.options.analyze_existing
         earlier = self.plan.refusals.get(name.lower())
+        asked = asked or self._brings_included(load)
         insisted = (asked and load.request.how is How.DORMANT and fault.fatal) or bool(earlier and earlier.insisted)
         self.plan.refusals[name.lower()] = Refusal(str(refusal), insisted)
 
@@ -147,7 +218,16 @@ class Planner:
     def _is_analysed(self, system: System, trace: Trace, load: Load) -> bool:
         if load.request.how is not How.DORMANT or load.root in trace.products:
             return True
+        if self._brings_included(load):
+            return True
+        # What a sibling links to is loaded there, though nothing in this wheel loads it.
+        if any(file.basename.lower() in self._linked_by_others for file in _files_of(load)):
+            return True
         return self.strategy.analyses_dormant(_is_program(system, load))
+
+    def _brings_included(self, load: Load) -> bool:
+        items = map(self._item, _files_of(load))
+        return any(item and item.included for item in items)
 
     def _supply(self, lack: Lack) -> None:
         machine, fault, strategy = lack.machine, lack.fault, self.strategy
@@ -163,9 +243,23 @@ class Planner:
         elif copy and (machine.is_own(copy) or not lack.system.is_a("redistributable", name) or not self._has(lack)):
             # Where the search cannot be seen, the code may well choose among several copies.
             if not (fault.doubts or lack.load.guard) and (lack.root or not inside_dependency):
-                strategy.reach(lack, self._as_planned(copy))
+                self._reach(lack, self._as_planned(copy))
         elif not inside_dependency:
             self._vendor(lack)
+
+    def _reach(self, lack: Lack, library: Item | File) -> None:
+        """Make a load find a library that is installed already."""
+        importer = lack.importer
+        if importer is None or self.strategy.can_reach(importer, library):
+            self.strategy.reach(lack, library)
+            return
+        if isinstance(library, File) and not lack.machine.is_own(library):
+            reason = f"the path from {importer.name} to {library.name} ({library.owner}) differs for each Python"
+            raise RefusalError(f"{reason}; tag the wheel for one, or start the program from a Python entry point")
+        source = library.source if isinstance(library, Item) else library
+        copy = self.plan.add(source, self.strategy.destination(lack), source.basename, lack.reason)
+        self._link(importer, lack.fault.library, lack.fault.link, copy)
+        self.strategy.reach(lack, copy)
 
     def _as_planned(self, file: File) -> Item | File:
         """The item, if the plan gives it a place or a name; or else the file as it was before any draft."""
@@ -180,7 +274,7 @@ class Planner:
         # Two paths may lead to different libraries of one name.
         key = name if name.startswith("/") else lack.machine.files.fold(leaf(name)), *architectures
         if key not in self._chosen:
-            self._chosen[key] = self._host.find(lack.system, name, lack.importer)
+            self._chosen[key] = self._search.find(lack.system, name, lack.importer)
         return self._chosen[key]
 
     def _has(self, lack: Lack) -> bool:
@@ -190,7 +284,7 @@ class Planner:
             return False
 
     def _vendor(self, lack: Lack) -> None:
-        source, importer, options = self._source(lack), lack.importer, self.options
+        source, importer = self._source(lack), lack.importer
         if any(self.strategy.is_excluded(str(path)) for path in (source.name, Path(source.name).resolve())):
             self.plan.assumed[leaf(lack.fault.library)] = "is excluded"
             return
@@ -198,14 +292,22 @@ class Planner:
         item = shared or self.plan.add(source, self.strategy.destination(lack), source.basename, lack.reason)
         if len(self.plan.items) > count:
             self._arrivals.append((lack.load, item, lack.root))
-        unchangeable = importer is None or not self.strategy.may_edit(importer) or self.strategy.must_keep_name(lack)
-        unmangled = options.no_mangle_all or matches(item.name, options.no_mangle)
-        if unchangeable or unmangled or item.name.lower() in self._linked_by_others:
-            item.label = None
         if importer:
-            importer.links[lack.fault.library] = item
+            self._link(importer, lack.fault.library, lack.fault.link, item)
+        else:
+            item.keep_name()
         if not shared:
             self.strategy.reach(lack, item)
+
+    def _link(self, importer: Item, name: str, kind: str, library: Item) -> None:
+        """Make an import lead to a vendored library, which gets a hash unless there is a reason against it."""
+        importer.links[name] = library
+        if not self.strategy.may_edit(importer) or self.strategy.must_keep_name(library, importer, kind):
+            library.keep_name()
+        if self.options.no_mangle_all or matches(library.name, self.options.no_mangle):
+            library.keep_name()
+        if library.name.lower() in self._linked_by_others:
+            library.keep_name()
 
     def _supply_at_path(self, lack: Lack, copy: File | None) -> None:
         """Python code loads it by its path, so that is where it goes."""
@@ -214,7 +316,7 @@ class Planner:
             raise RefusalError(f"the code loads {lack.fault.library}, and that path must be corrected")
         folder, _, name = relative.rpartition("/")
         source = item.source if (item := self._item(copy)) else self._source(lack)
-        self.plan.add(source, Place("site", folder), name if "." in name else source.basename, lack.reason).label = None
+        self.plan.add(source, Place("site", folder), name if "." in name else source.basename, lack.reason).keep_name()
 
     def _separate(self, system: System, trace: Trace, fault: Fault) -> None:
         """Another library of the same name is loaded in place of ours, or ours in its place: rename ours."""
@@ -226,6 +328,7 @@ class Planner:
         ours = next((file for file in sides if isinstance(file, File) and machine.is_own(file)), None)
         item = self._item(ours)
         wanted_by_name = machine.files.fold(name) in trace.names_asked or name.lower() in self._linked_by_others
+        wanted_by_name |= bool(self.strategy.openers_of(name))
         if item is None or item.added or item.label or (wanted_by_name and fault.kind is Kind.COLLISION):
             return
         users = {(link.importer, link.name) for load in trace.loads for link in load.links if link.provider is ours}
@@ -243,6 +346,12 @@ class Planner:
         item.reason = f"another {name} gets loaded in the same process"
         for importer, spelled in importers:
             importer.links[spelled] = item
+
+
+def _files_of(load: Load) -> list[File]:
+    """Return the installed files that a load maps."""
+    providers = (load.root, *(link.provider for link in load.links))
+    return [provider for provider in providers if isinstance(provider, File)]
 
 
 def _is_program(system: System, load: Load) -> bool:

@@ -50,7 +50,7 @@ class PyodideStrategy(Strategy):
                 )
             return
         if self._has_run_paths:
-            path = f"$ORIGIN/{self.relative_folder(lack, library)}".removesuffix("/.")
+            path = f"$ORIGIN/{self.relative_folder(lack.machine, importer, library)}".removesuffix("/.")
             if ":" in path:
                 raise RefusalError(
                     f"the folder of {library.name} has a colon in its name, which a run path cannot hold"

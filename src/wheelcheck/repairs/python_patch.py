@@ -7,7 +7,7 @@ import io
 import posixpath
 import re
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from wheelcheck.machine.distribution import Distribution, File
@@ -62,6 +62,17 @@ class Anchors:
             return self._marked
         packages = (file for file in self._files.values() if file.basename == "__init__.py")
         return list(dict.fromkeys(filter(None, map(self._first_to_run, packages))))
+
+    def of_every_import(self, binaries: Iterable[File]) -> list[File | None]:
+        """Return the files of which one runs first, whatever users import. None stands for a new .pth file."""
+        if self._options.custom_patch:
+            return [*self._marked]
+        anchors: list[File | None] = [*dict.fromkeys(filter(None, map(self._first_to_run, self._files.values())))]
+        # A private extension outside the packages is imported through them.
+        is_public = [not file.basename.startswith(("_", "lib")) for file in binaries if "/" not in file.name]
+        if any(is_public) or not anchors:
+            anchors.append(None)
+        return anchors
 
     def is_in_package(self, file: File) -> bool:
         """Whether importing it runs some Python file first."""
@@ -143,8 +154,13 @@ def _wheelcheck_patch():
         for site in sites:
             for place in places:
                 path = os.path.normpath(os.path.join(site, place))
-                if (site.lower().endswith('-packages') or not place.startswith('../')) and os.path.isfile(path):
+                if (site.lower().endswith('-packages') or not place.startswith('../')) and os.path.exists(path):
                     return path
+"""
+_VARIABLE = """\
+    path = {find}
+    if path and {name} not in os.environ:
+        os.environ[{name}] = path
 """
 _FOLDERS = """\
     for path in [{finds}]:
@@ -188,12 +204,22 @@ def _find(target: Target, scheme: str, relative: str) -> str:
 
 
 def patch_text(
-    target: Target, relative: str, folders: Sequence[Spot], preloads: Sequence[Spot], on_path: Sequence[Spot] = ()
+    target: Target,
+    relative: str,
+    folders: Sequence[Spot],
+    preloads: Sequence[Spot],
+    on_path: Sequence[Spot] = (),
+    variables: Mapping[str, str] = {},
 ) -> str:
-    """The patch for the file at this path below site-packages."""
-    parts = [_START.format(up=ascii("/".join([".."] * (relative.count("/") + 1))))]
-    parts += [_ONLY_ON.format(platform=target.platform.sys_platform)] * target.portable
+    """Return the patch for the file at this path below site-packages."""
+    text = _START.format(up=ascii("/".join([".."] * (relative.count("/") + 1))))
+    # A library may read its variables as soon as it is loaded, so they come first.
+    for name, destination in variables.items():
+        text += _VARIABLE.format(name=ascii(name), find=_find(target, "site", destination))
+    if target.portable:
+        text += _ONLY_ON.format(platform=target.platform.sys_platform)
     for template, spots in ((_FOLDERS, folders), (_ON_PATH, on_path), (_PRELOADS, preloads)):
         if spots:
-            parts.append(template.format(finds=",\n                 ".join(_find(target, *spot) for spot in spots)))
-    return "".join((*parts, _END))
+            finds = [_find(target, *spot) for spot in spots]
+            text += template.format(finds=",\n                 ".join(finds))
+    return text + _END

@@ -20,7 +20,7 @@ from wheelcheck.repairs.plan import Hook, Item, Place, Plan, RefusalError
 from wheelcheck.repairs.python_patch import Anchors
 from wheelcheck.rules import Examination
 from wheelcheck.systems.base import System
-from wheelcheck.systems.names import leaf
+from wheelcheck.systems.names import leaf, name_pattern
 from wheelcheck.target.target import Target
 
 
@@ -62,6 +62,12 @@ class Strategy:
         self.targets = list(dict.fromkeys(map(self.retarget, targets)))
         self.target = self.targets[0]
         self.libs = Place("site", plan.wheel.name.replace("-", "_") + plan.options.lib_sdir)
+        self._opened: dict[File, list[str]] = {}
+        self._opened_at = -1
+
+    def start_over(self) -> None:
+        self.plan.clear()
+        self._opened_at = -1
 
     @cached_property
     def anchors(self) -> Anchors:
@@ -74,6 +80,25 @@ class Strategy:
             binary = self.plan.facts.get(file).for_arch(target.arch)
             if binary and binary.loadable and binary.format == target.platform.binary_format:
                 yield file, binary
+
+    def openers_of(self, name: str) -> list[Item]:
+        """Return the binaries, of the wheel or vendored, that hold this name and can open a library by it."""
+        fold = str.lower if self.target.platform.ignores_case else str
+        openers: dict[Item, None] = {}
+        for file, patterns in self._opened_names().items():
+            if fold(file.basename) != fold(name) and any(fnmatchcase(fold(name), fold(p)) for p in patterns):
+                openers[self.plan.item_of(file)] = None
+        return list(openers)
+
+    def _opened_names(self) -> dict[File, list[str]]:
+        """Return the patterns of the file names that each binary may open, collected anew as the plan grows."""
+        if self._opened_at != len(self.plan.items):
+            self._opened_at, self._opened = len(self.plan.items), {}
+            for target in self.targets:
+                for file, binary in self.binaries(target):
+                    if binary.opened_names:
+                        self._opened[file] = list(map(name_pattern, binary.opened_names))
+        return self._opened
 
     # Tags and demands.
 
@@ -133,7 +158,20 @@ class Strategy:
             return Place("data", f"libexec/{self.libs.folder}")
         return self.libs if place.scheme == "site" else place
 
-    def must_keep_name(self, lack: Lack) -> bool:
+    def place_for_included(self, name: str) -> Place:
+        """Return the folder for a library that nothing links to: beside the vendored one that opens it, if any does."""
+        for opener in self.openers_of(name):
+            if opener.added:
+                return opener.place
+        return self.libs
+
+    def can_reach(self, importer: Item, library: Item | File) -> bool:
+        """Return False if the path between them holds the Python's version, and the tags promise several."""
+        into_site = importer.place.scheme != "site" and Place.of(library).scheme == "site"
+        return not (into_site and self.target.promised)
+
+    def must_keep_name(self, library: Item, importer: Item, link: str) -> bool:
+        """Return whether this system leaves a vendored library unhashed. `link` is the kind of the import."""
         return False
 
     def may_edit(self, item: Item) -> bool:
@@ -158,8 +196,11 @@ class Strategy:
     def accept(self, item: Item, fault: Fault) -> None:
         """Mend a file that the loader refuses, if that is safe."""
 
-    def include(self, library: Item) -> None:
+    def include(self, machine: Machine, library: Item) -> None:
         """Make a library that only --include asks for findable, as far as that can be done."""
+
+    def let_open(self, machine: Machine, opener: Item, library: Item) -> None:
+        """Make a vendored library findable for a binary that opens it by its bare name."""
 
     def hooks(self, lack: Lack) -> list[Hook]:
         """Those that run before this load."""
@@ -177,12 +218,11 @@ class Strategy:
             # What is found out later is needed by what was found out before.
             hook.preloads = {library: lack.reason} | hook.preloads
 
-    def relative_folder(self, lack: Lack, library: Item | File) -> str:
-        """From the importer's folder to the library's, in the layout at hand."""
-        assert lack.importer is not None
-        start, end = lack.importer.place, Place.of(library)
+    def relative_folder(self, machine: Machine, importer: Item, library: Item | File) -> str:
+        """Return the path from the importer's folder to the library's, in the layout at hand."""
+        start, end = importer.place, Place.of(library)
         self.plan.crosses_schemes |= start.scheme != end.scheme
-        folders = lack.machine.files.folders
+        folders = machine.files.folders
         return posixpath.relpath(f"{folders[end.scheme]}/{end.folder}", f"{folders[start.scheme]}/{start.folder}")
 
     # Edits.
@@ -211,7 +251,12 @@ class Strategy:
         names = {old: self.import_name(item, library) for old, library in item.links.items()} | item.renames
         renames = {old: new for old, new in names.items() if self._differ(old, new)}
         edit = Edit(renames, self.identity(item), tuple(item.search_paths), dropped_imports=tuple(item.dropped_imports))
-        return edit._replace(dropped_paths=self.dead_paths(item)) if any(edit) or item.rewrite else None
+        dead_paths = self.dead_paths(item)
+        # A vendored library must not search the build machine's folders, even if it needs no other edit.
+        leaks = item.origin and self.may_edit(item) and any(path.startswith("/") for path in dead_paths)
+        if any(edit) or item.rewrite or leaks:
+            return edit._replace(dropped_paths=dead_paths)
+        return None
 
     def dead_paths(self, item: Item) -> tuple[str, ...]:
         paths = (path for part in item.slices for path in part.run_paths if self.options.sanitize_rpaths is not False)

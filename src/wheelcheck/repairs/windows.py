@@ -10,8 +10,9 @@ from wheelcheck.binary.symbols import demangle
 from wheelcheck.host import libraries as host
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
+from wheelcheck.machine.machine import Machine
 from wheelcheck.repairs.plan import Hook, Item, Place, RefusalError
-from wheelcheck.repairs.strategy import Lack, Strategy, matches
+from wheelcheck.repairs.strategy import Lack, Strategy
 from wheelcheck.systems.base import System
 
 _CONSTEXPR_MUTEX = 14, 40
@@ -77,14 +78,27 @@ class WindowsStrategy(Strategy):
         patchable = how is How.IMPORT and not root.added and self.anchors.is_in_package(root.source)
         return self.libs if patchable else root.place
 
-    def must_keep_name(self, lack: Lack) -> bool:
-        importer, options = lack.importer, self.options
-        assert importer is not None
-        existing = not importer.added and not importer.name.lower().endswith((".pyd", ".exe"))
+    def place_for_included(self, name: str) -> Place:
+        """A wheel without packages has no file to patch, so its DLLs go beside its top-level extensions."""
+        place = super().place_for_included(name)
+        if place == self.libs and not self.anchors.everywhere():
+            return Place("site", "")
+        return place
+
+    def can_reach(self, importer: Item, library: Item | File) -> bool:
+        """`reach` makes a copy wherever no Python runs first."""
+        return True
+
+    def must_keep_name(self, library: Item, importer: Item, link: str) -> bool:
+        options = self.options
         # A forwarder's text must lie inside the export table, where there is no room for a longer one.
-        forwarded = lack.fault.link == "forward"
-        left_alone = existing and options.ignore_existing and not options.with_mangle
-        return forwarded or left_alone or matches(importer.name, options.include)
+        if link == "forward":
+            return True
+        # An import library names its DLL, for whoever links to it later.
+        if options.include_imports and library.origin and host.beside(library.origin, ".lib"):
+            return True
+        is_existing_dll = not importer.added and not importer.name.lower().endswith((".pyd", ".exe"))
+        return is_existing_dll and options.ignore_existing and not options.with_mangle
 
     def reach(self, lack: Lack, library: Item | File) -> None:
         importer, root, how = lack.importer, lack.root, lack.load.request.how
@@ -109,13 +123,23 @@ class WindowsStrategy(Strategy):
             advice = "start it from a Python entry point"
             raise RefusalError(f"{root.name} is a program, and cannot be pointed at {library.owner}; {advice}")
         source = library.source if isinstance(library, Item) else library
-        self.plan.add(source, root.place, source.basename, lack.reason).label = None
+        self.plan.add(source, root.place, source.basename, lack.reason).keep_name()
 
     def _add_folder(self, hook: Hook, library: Item | File, reason: str) -> None:
         places = [Place.of(entry) for entry in (library, *hook.folders)]
         if places[0] not in places[1:]:
             hook.folders[library] = reason
 
-    def include(self, library: Item) -> None:
+    def include(self, machine: Machine, library: Item) -> None:
         for file in self.anchors.everywhere():
             self._add_folder(self.plan.hooks.setdefault(file, Hook()), library, library.reason)
+
+    def let_open(self, machine: Machine, opener: Item, library: Item) -> None:
+        """LoadLibrary searches PATH, and neither the added folders nor that of its caller."""
+        if library.place.scheme != "site" or self._pe(opener.source).program:
+            return
+        anchors: list[File | None] = [*self.anchors.everywhere()] or [None]
+        for anchor in anchors:
+            hook = self.plan.hooks.setdefault(anchor, Hook())
+            if library.place not in map(Place.of, hook.on_path):
+                hook.on_path[library] = f"since {opener.name} opens it by name"

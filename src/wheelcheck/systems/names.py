@@ -23,3 +23,19 @@ def untagged(name: str) -> str:
 
 def is_openmp(name: str) -> bool:
     return bool(_OPENMP.match(unhashed(name)))
+
+
+def stem(name: str) -> str:
+    """Return a library's name without "lib", hash, version and suffix: "mkl_core" for libmkl_core-0a1b2c3d.so.2."""
+    return unhashed(name).removeprefix("lib").partition(".")[0]
+
+
+def name_pattern(opened: str) -> str:
+    """Return the file name that a binary opens, with `*` for the fields of a format such as "libcodec-%s.so".
+
+    A format that says too little, such as "lib%s.so", is left as it is, and so matches no file.
+    """
+    name = leaf(opened)
+    if len(name.removeprefix("lib").partition("%")[0]) < 3:
+        return name
+    return re.sub(r"%[sdu]", "*", name)
