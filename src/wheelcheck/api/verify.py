@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from wheelcheck.checks.acceptance import Acceptance
+from wheelcheck.checks.borrowed import Borrowing
 from wheelcheck.context.batch import Targets, open_batch
 from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
-from wheelcheck.context.targets import targets_of
+from wheelcheck.context.targets import portable_targets, targets_of
 from wheelcheck.context.verdicts import conclude, each, unmodelled
-from wheelcheck.errors import InputError, describe
+from wheelcheck.errors import InputError
 from wheelcheck.host.real import RealPython
+from wheelcheck.host.venv import Attempt, Venv, split_command
 from wheelcheck.loader.start import system_of
-from wheelcheck.loader.trace import Entry, How
-from wheelcheck.machine.distribution import File, WheelDistribution
-from wheelcheck.machine.machine import Machine
+from wheelcheck.loader.trace import How
+from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Report, Run, TargetReport
 from wheelcheck.options import Environment, Policy, StrPath
+from wheelcheck.options.verify import VerifyOptions
 from wheelcheck.progress import Progress
+from wheelcheck.quantities import some_of
 from wheelcheck.rules import Examination
+from wheelcheck.rules.other_python import on_other_python
 from wheelcheck.target.target import PythonBuild
-from wheelcheck.wheelfile.zip_format import Member
+
+_SECONDS_FOR_A_LOAD = 60
 
 
 def verify(
@@ -33,21 +40,29 @@ def verify(
     *,
     python: StrPath | None = None,
     wine: str | None = None,
-    timeout: float = 60,
+    timeout: float | None = None,
+    run: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Report:
     """Load each wheel's binaries for real, each in a process of its own, and compare with the audit.
 
-    `python` is the interpreter to use; a `python.exe` on another system runs under `wine`.
+    `python` is the interpreter to use; a `python.exe` on another system runs under `wine`. The commands of `run`
+    come after the loads. `timeout` is for each load and command; by default a load has 60 s, and a command no limit.
     """
-    real = RealPython(Path(python) if python else None, wine, timeout)
+    commands = VerifyOptions(run=run).run
+    for command in commands:
+        split_command(command)
+    real = RealPython(Path(python) if python else None, wine)
     gate = Gate(policy or Policy())
     with Resources(environment, progress, whole_downloads=True) as resources:
-        interpreter = real.describe()
+        interpreter = real.description
         batch = open_batch(resources, targets, python=interpreter.python)
 
         def work(path: str, wheel: WheelDistribution) -> TargetReport:
             candidates = [t._replace(layout="venv") for t in targets_of(resources, wheel, interpreter.python)]
+            if not candidates and commands and wheel.wheel.pure:
+                # A pure wheel has no binaries to load, and its tests may well load those of this machine.
+                candidates = list(portable_targets(resources, wheel, [interpreter.platform_tag], interpreter.python))
             if not candidates:
                 return unmodelled(gate, path, wheel)
             if (target := next(filter(interpreter.runs, candidates), None)) is None:
@@ -57,52 +72,40 @@ def verify(
             acceptance = Acceptance(wheel, [target], resources.facts, hashes=True)
             examination = resources.examine(resources.setup(wheel, target, batch.wheels))
             findings = [*examination.findings, *acceptance.findings()]
+            if elsewhere := on_other_python(examination, resources.examine):
+                findings += elsewhere.findings
             report = conclude(gate, path, [examination.machine], findings, [examination.trace])
-            runs = _load_all(resources, real, examination)
+            runs = _run_all(resources, real, examination, commands, timeout)
             return replace(report, runs=runs, ok=report.ok and all(run.loaded is not False for run in runs))
 
         return each(resources, gate, batch.subjects, work)
 
 
-def _load_all(resources: Resources, real: RealPython, examination: Examination) -> tuple[Run, ...]:
-    machine, trace, _ = examination
+def _run_all(
+    resources: Resources, real: RealPython, examination: Examination, commands: Sequence[str], timeout: float | None
+) -> tuple[Run, ...]:
+    """Install what was examined, try each way into it, and then run the commands."""
+    trace, system = examination.trace, system_of(examination.machine)
     # A library that nothing loads fails only if something does, so the audit's warning is all there is to say.
     entries = [entry for entry in trace.entries if entry.how is not How.DORMANT or entry.file in trace.products]
-    system = system_of(machine)
     with tempfile.TemporaryDirectory(prefix="wheelcheck-", ignore_cleanup_errors=True) as folder:
-        root = Path(folder, "venv")
-        real.make_venv(root)
-        _install(machine, root)
-        python = root / machine.target.platform.executable.replace("\\", "/")
+        venv = Venv(real, system, Path(folder, "venv").resolve())
+        borrowing = Borrowing(system, venv, real.description)
 
-        def run(entry: Entry) -> Run:
-            path = _place(machine, root, entry.file) if entry.file else None
-            loaded, output = real.try_entry(python, entry, path, system)
+        def judge(attempt: Attempt) -> tuple[bool | None, str]:
+            said = attempt.said.replace(str(venv.root), "<venv>")
+            borrowed = borrowing.borrowed(attempt.processes) if attempt.succeeded else []
+            if borrowed:
+                return False, f"it works here only because this machine has {some_of(list(map(str, borrowed)))}"
+            return attempt.succeeded, said
+
+        runs = []
+        attempts = resources.facts.pool.map(partial(venv.load, timeout=timeout or _SECONDS_FOR_A_LOAD), entries)
+        for entry, attempt in zip(entries, list(attempts), strict=True):
             subject = f"import {entry.module}" if entry.module or not entry.file else entry.file.name
-            return Run(subject, loaded, entry.loads, output.replace(str(root), "<venv>"))
-
-        return tuple(resources.facts.pool.map(run, entries))
-
-
-def _place(machine: Machine, root: Path, file: File) -> Path:
-    files = machine.files
-    return root.joinpath(*files.path_of(file).removeprefix(files.prefix).split(files.paths.sep))
-
-
-def _install(machine: Machine, root: Path) -> None:
-    for distribution in machine.distributions:
-        distribution.prefetch(distribution.files)
-        for file in distribution.files:
-            path = _place(machine, root, file)
-            if not path.resolve().is_relative_to(root.resolve()):
-                raise InputError(distribution.filename, f"{file.name} would be installed outside the venv")
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                # The venv's own python is a link to the real one, which must not be written through.
-                path.unlink(missing_ok=True)
-                with path.open("wb") as sink:
-                    sink.writelines(file.chunks())
-                if file.scheme == "scripts" or not isinstance(file.content, Member) or file.content.mode & 0o111:
-                    path.chmod(0o755)
-            except OSError as error:
-                raise InputError(distribution.filename, f"{file.name} cannot be installed: {describe(error)}") from None
+            loaded, said = judge(attempt)
+            runs.append(Run(subject, loaded, entry.loads, said))
+        for command in commands:
+            passed, said = judge(venv.run(split_command(command), timeout))
+            runs.append(Run(command, passed, None, said, is_command=True))
+        return tuple(runs)

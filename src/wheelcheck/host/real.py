@@ -6,77 +6,110 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
-from typing import NamedTuple
+from threading import Thread
+from typing import IO, NamedTuple
 
 from wheelcheck.errors import InputError, UsageError, describe
 from wheelcheck.host.libraries import is_host
-from wheelcheck.loader.trace import Entry, How
-from wheelcheck.systems.base import System
+from wheelcheck.host.mapped import Mapped, read_records, watching_variables
 from wheelcheck.target.platforms import WINDOWS
 from wheelcheck.target.target import Target
 
-# Both run in the Python under test, which may be far older than ours.
-_DESCRIBE = """import json, platform, sys, sysconfig
-free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")
-kind = sys.implementation.name, "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "")
-print(json.dumps([sysconfig.get_platform(), platform.machine(), sys.version_info[:2], free_threaded, kind]))"""
-_PROBE = """import ctypes, importlib, os, re, sys
-module, path = sys.argv[1:]
-LOADER = ("DLL load failed|WinError (126|127|182|193|1114)|Could not find module|cannot open shared|undefined symbol"
-          "|version `|dlopen|ELF|file too short|cannot load library|Error (loading|relocating)|executable stack"
-          "|static TLS|cannot dynamically load|DT_RELR|ISA level|multiarray failed to import|dtype size changed")
-def attempt(action, argument):
-    try:
-        action(argument)
-    except BaseException as error:
-        seen = []
-        while error is not None and error not in seen:
-            seen.append(error)
-            error = error.__cause__ or error.__context__
-        texts = ["%s: %s" % (type(e).__name__, e) for e in seen]
-        loader = [text for text in texts if re.search(LOADER, text)]
-        print("\\nwheelcheck: " + ascii((loader or texts)[0])[1:-1], flush=True)
-        if loader:
-            os._exit(3)
-        return False
-    return True
-# After an error of Python's own, the file itself is tried: its package has prepared the search by then.
-if not (module != "-" and attempt(importlib.import_module, module)) and path != "-":
-    attempt(ctypes.CDLL, path)
-sys.stdout.flush()
-os._exit(0)"""
+# This runs in the Python under test, which may be far older than ours.
+_DESCRIBE = """import json, os, platform, sys, sysconfig
+print("wheelcheck: " + json.dumps({
+    "platform": sysconfig.get_platform(),
+    "machine": platform.machine(),
+    "python": sys.version_info[:2],
+    "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+    "implementation": sys.implementation.name,
+    "musl": "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or ""),
+    "executable": getattr(sys, "_base_executable", sys.executable),
+    "library_folders": [folder for folder in sys.path if folder != sys.base_prefix],
+    "system_folder": os.environ.get("SYSTEMROOT"),
+}))"""
 _KEPT_VARIABLES = ("HOME", "USERPROFILE", "SYSTEMROOT", "WINDIR", "TEMP", "TMP", "TMPDIR", "LANG", "KMP_AFFINITY")
-_NEVER_STARTED = (0xC0000135, 0xC0000139, 0xC000007B, 0xC0000142)
-_LOADER_SAYS = re.compile(
-    r".*(error while loading shared libraries|symbol lookup error|Library not loaded|err:module:import_dll).*"
-)
-_UNBOUND = re.compile(r'No implementation for (\S+?\.(?:dll|pyd))\.(\S+) imported from L"(.*?)"', re.IGNORECASE)
+_WINDOWS_MACHINES = {"win32": "x86", "win-amd64": "AMD64", "win-arm64": "ARM64"}
+_SYS_PLATFORMS = {"win": "win32", "win32": "win32", "macosx": "darwin"}
+_SECONDS_TO_DRAIN = 5
+_WINE_LOG = re.compile(r"[0-9a-f]{4}:\w+:module:")
 
 
 class Description(NamedTuple):
+    """What a real Python says of itself."""
+
     sys_platform: str
     machine: str
     python: tuple[int, int]
     free_threaded: bool
     implementation: str
     musl: bool
+    executable: Path
+    library_folders: tuple[Path, ...]
+    """Those of the standard library and its extension modules."""
+    system_folder: Path | None
+    """That of Windows."""
+
+    @property
+    def has_loader_log(self) -> bool:
+        """Whether it runs on glibc, whose loader can log what it loads."""
+        return self.sys_platform == "linux" and not self.musl
+
+    @property
+    def platform_tag(self) -> str:
+        if self.sys_platform == "win32":
+            return next(name for name, machine in _WINDOWS_MACHINES.items() if machine == self.machine).replace(
+                "-", "_"
+            )
+        if self.sys_platform == "darwin":
+            return f"macosx_11_0_{self.machine}"
+        return f"musllinux_1_2_{self.machine}" if self.musl else f"linux_{self.machine}"
 
     def runs(self, target: Target) -> bool:
-        described = target.platform.sys_platform, target.machine, target.python, target.free_threaded
+        system = target.platform.sys_platform, target.machine
+        python = target.implementation, target.python, target.free_threaded
         # A plain `linux` tag is for either C library.
-        musl = self.musl if target.family == "linux" else target.family == "musllinux"
-        return self == (*described, target.implementation, musl)
+        has_libc = target.family == "linux" or self.musl == (target.family == "musllinux")
+        has_python = python == (self.implementation, self.python, self.free_threaded)
+        return system == (self.sys_platform, self.machine) and has_python and has_libc
+
+    def is_in_system_folder(self, path: Path) -> bool:
+        return self.system_folder is not None and str(path).lower().startswith(f"{self.system_folder}{os.sep}".lower())
+
+
+class Finished(NamedTuple):
+    """How a real program ended."""
+
+    status: int | None
+    """None if it was ended at the time limit."""
+    output: str
+    processes: list[list[Mapped]]
+    """What it and its children mapped, if they were watched."""
+
+    @property
+    def own_lines(self) -> list[str]:
+        """The output without Wine's log."""
+        return [line.rstrip() for line in self.output.splitlines() if line.strip() and not _WINE_LOG.match(line)]
+
+    @property
+    def last_words(self) -> str:
+        return " ".join(line.strip() for line in self.own_lines)[-300:]
 
 
 class RealPython:
-    def __init__(self, executable: Path | None, wine: str | None, timeout: float) -> None:
+    """Runs a Python, and the programs of its venvs, in a scrubbed environment."""
+
+    def __init__(self, executable: Path | None, wine: str | None) -> None:
         self._executable = executable or Path(sys.executable)
-        self._timeout = timeout
         self._wine: list[str] = []
         if not self._executable.is_file():
             raise InputError(self._executable, "no such file (--python)")
@@ -85,74 +118,123 @@ class RealPython:
             if not (found := next(filter(None, map(shutil.which, names)), None)):
                 raise UsageError(f"{self._executable} needs Wine, which was not found; name it with --wine")
             self._wine = [found]
+        windows = os.environ.get("SYSTEMROOT")
+        self.system_path = f"{windows}\\System32;{windows}" if windows else "/usr/bin:/bin"
+        """The PATH of a machine on which nothing is installed."""
 
-    def _path(self, path: Path) -> str:
-        return "Z:" + str(path.absolute()).replace("/", "\\") if self._wine else str(path.absolute())
+    def path(self, path: Path) -> str:
+        """Return a path of this machine as the Python under test spells it."""
+        if self._wine:
+            return "Z:" + str(path.absolute()).replace("/", "\\")
+        return str(path.absolute())
 
-    def _run(self, program: Path, *args: str, timeout: float) -> tuple[int | None, str]:
-        """The exit status, or None after the time limit, and the output."""
-        command, env = [*self._wine, self._path(program), *args], _scrubbed_environment()
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cwd:
+    def _host_path(self, text: str, scripts: Path | None = None) -> Path:
+        """Return a path of the Python under test as this machine spells it."""
+        text = text.removeprefix("\\\\?\\")
+        if self._wine:
+            text = re.sub(r"(?i)^z:", "", text).replace("\\", "/")
+        # The loader's log calls a program by the name that it was started with.
+        if scripts and not os.path.dirname(text) and (scripts / text).is_file():
+            return scripts / text
+        return Path(os.path.normpath(text))
+
+    def _real_path(self, text: str) -> Path:
+        path = self._host_path(text)
+        return path.resolve() if path.is_absolute() else path
+
+    @cached_property
+    def description(self) -> Description:
+        done = self.run(self._executable, ["-I", "-S", "-c", _DESCRIBE], timeout=120)
+        line = re.search(r"wheelcheck: (\{.*\})", done.output)
+        if not line:
+            raise InputError(self._executable, f"does not start as a Python: {done.last_words}")
+        told = json.loads(line[1])
+        system = told["platform"].partition("-")[0]
+        return Description(
+            sys_platform=_SYS_PLATFORMS.get(system, system),
+            machine=_WINDOWS_MACHINES.get(told["platform"], told["machine"]),
+            python=tuple(told["python"]),
+            free_threaded=told["free_threaded"],
+            implementation=told["implementation"],
+            musl=told["musl"],
+            executable=self._real_path(told["executable"]),
+            library_folders=tuple(map(self._real_path, told["library_folders"])),
+            system_folder=self._host_path(told["system_folder"]) if told["system_folder"] else None,
+        )
+
+    def make_venv(self, root: Path) -> None:
+        done = self.run(self._executable, ["-I", "-m", "venv", "--without-pip", self.path(root)], timeout=300)
+        if done.status != 0:
+            raise InputError(self._executable, f"cannot make a venv: {done.last_words}")
+
+    def run(
+        self, program: Path, arguments: Sequence[str], *, timeout: float | None, scripts: Path | None = None
+    ) -> Finished:
+        """Run a program in an empty folder. Given the `scripts` folder of a venv, it runs there and is watched."""
+        with tempfile.TemporaryDirectory(prefix="wheelcheck-", ignore_cleanup_errors=True) as temporary:
+            records, work = Path(temporary), Path(temporary, "work")
+            work.mkdir()
+            env = self._environment(scripts)
+            if scripts:
+                env |= watching_variables(self.path(records), has_loader_log=self.description.has_loader_log)
             try:
                 if self._wine:
                     # Wine's background services would inherit the first program's pipes, and hold them open.
                     warm_up = [*self._wine, "cmd", "/c", "exit"]
                     subprocess.run(warm_up, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=env)
-                done = subprocess.run(command, input=b"", stdout=PIPE, stderr=STDOUT, env=env, cwd=cwd, timeout=timeout)
-            except subprocess.TimeoutExpired:
-                return None, ""
+                status, output = _wait_for([*self._wine, self.path(program), *arguments], env, work, timeout)
             except OSError as error:
-                return 127, f"error while loading shared libraries, or the program itself: {describe(error)}"
-        return done.returncode, done.stdout.decode("utf-8", "replace")
+                said = f"error while loading shared libraries, or the program itself: {describe(error)}"
+                return Finished(127, said, [])
+            processes = read_records(records, partial(self._host_path, scripts=scripts))
+            return Finished(status, output, processes)
 
-    def describe(self) -> Description:
-        _, output = self._run(self._executable, "-I", "-c", _DESCRIBE, timeout=120)
-        if not (line := re.search(r'\["(win|linux|macosx).*\]', output)):
-            raise InputError(self._executable, f"does not start as a Python: {_own_lines(output)}")
-        name, machine, python, free_threaded, (implementation, musl) = json.loads(line[0])
-        machine = {"win32": "x86", "win-amd64": "AMD64", "win-arm64": "ARM64"}.get(name, machine)
-        sys_platform = {"win": "win32", "macosx": "darwin"}.get(line[1], line[1])
-        return Description(sys_platform, machine, tuple(python), bool(free_threaded), implementation, musl)
+    def _environment(self, scripts: Path | None) -> dict[str, str]:
+        env = {}
+        for name, value in os.environ.items():
+            if name.upper() in _KEPT_VARIABLES or name.startswith("WINE"):
+                env[name] = value
+        env |= {"PATH": self.system_path, "WINEDEBUG": "-all,warn+module,err+module"}
+        if scripts and self._wine:
+            env |= {"VIRTUAL_ENV": self.path(scripts.parent), "WINEPATH": self.path(scripts)}
+        elif scripts:
+            env |= {"VIRTUAL_ENV": str(scripts.parent), "PATH": f"{scripts}{os.pathsep}{self.system_path}"}
+        return env
 
-    def make_venv(self, root: Path) -> None:
-        status, output = self._run(self._executable, "-I", "-m", "venv", "--without-pip", self._path(root), timeout=300)
-        if status != 0:
-            raise InputError(self._executable, f"cannot make a venv: {_own_lines(output)}")
 
-    def try_entry(self, python: Path, entry: Entry, file: Path | None, system: System) -> tuple[bool | None, str]:
-        """Whether it loads (None if Wine cannot tell), and what was said."""
-        if entry.how is How.PROGRAM and file:
-            # It has loaded if it gets to run at all.
-            status, output = self._run(file, "--version", timeout=min(self._timeout, 10))
-            complaint = _LOADER_SAYS.search(output)
-            loaded = not complaint and status not in _NEVER_STARTED
-            said = "" if loaded else complaint[0] if complaint else f"exit status {status:#x}"
+def _wait_for(command: list[str], env: dict[str, str], work: Path, timeout: float | None) -> tuple[int | None, str]:
+    """Run a command. Return its status, or None if it was ended at the time limit, and its output."""
+    process = subprocess.Popen(
+        command, stdin=PIPE, stdout=PIPE, stderr=STDOUT, env=env, cwd=work, start_new_session=True
+    )
+    assert process.stdin is not None
+    process.stdin.close()
+    lines: list[bytes] = []
+    reader = Thread(target=_read_lines, args=(process.stdout, lines), daemon=True)
+    reader.start()
+    status = None
+    try:
+        with suppress(subprocess.TimeoutExpired):
+            status = process.wait(timeout)
+    finally:
+        if status is None:
+            _end(process)
+    # What the command leaves running may hold the pipe open for good.
+    reader.join(_SECONDS_TO_DRAIN)
+    return status, b"".join(lines).decode("utf-8", "replace")
+
+
+def _read_lines(pipe: IO[bytes], lines: list[bytes]) -> None:
+    with pipe:
+        lines.extend(pipe)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """End a process, with those that it has started."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
         else:
-            arguments = entry.module or "-", self._path(file) if file else "-"
-            status, output = self._run(python, "-I", "-B", "-c", _PROBE, *arguments, timeout=self._timeout)
-            messages = re.findall(r"^wheelcheck: (.*?)\r?$", output, re.MULTILINE)
-            loaded, said = status == 0, messages[-1] if messages else ""
-            if status is None:
-                said = f"no answer in {self._timeout:g} s"
-            elif status not in (0, 3):
-                said = f"it ended with status {status}: {_own_lines(output)}"
-        # Wine binds a missing symbol to a stub where Windows fails with error 127.
-        for library, symbol, _ in _UNBOUND.findall(output):
-            if system.machine.files.named(library) and not system.stock(library):
-                return False, f"{library} lacks {symbol} (WinError 127 on Windows)"
-        absent = re.findall(r"Library (\S+) \(which is needed by", output)
-        if not loaded and absent and (gap := next(filter(system.stock, absent), None)):
-            return None, f"Wine lacks {gap}, which Windows has"
-        return loaded, said
-
-
-def _scrubbed_environment() -> dict[str, str]:
-    kept = {name: text for name, text in os.environ.items() if name.upper() in _KEPT_VARIABLES or name[:4] == "WINE"}
-    system = os.environ.get("SYSTEMROOT")
-    path = f"{system}\\System32;{system}" if system else "/usr/bin:/bin"
-    return kept | {"PATH": path, "WINEDEBUG": "-all,warn+module,err+module"}
-
-
-def _own_lines(output: str) -> str:
-    lines = (line.strip() for line in output.splitlines() if not re.match(r"[0-9a-f]{4}:\w+:module:", line))
-    return " ".join(lines).strip()[-300:]
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
