@@ -98,6 +98,14 @@ def test_a_published_target_is_checked_against_its_listed_hash(cli, served, comm
     assert not os.path.exists("wheelhouse")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the wheel is for this machine")
+def test_verify_checks_the_listed_hash_of_each_dependency(project, cli, served):
+    served.listed[served.wheel.name] = {"hashes": {"sha256": WRONG}}
+    wheel = project.wheel({"app.py": "import base"}, tag=f"py3-none-linux_{os.uname().machine}", requires=["base"])
+    refused = cli("verify", wheel, "--index-url", served.url)
+    assert refused.status == 2 and "sha256 hash" in refused.out + refused.err
+
+
 BUSY_WORKERS = """
 import os, sys, time
 from wheelcheck.context import workers
