@@ -115,7 +115,8 @@ def test_a_run_path_into_a_dependency(project, linux, member):
     base = project.dependency({member: elf(CORE, ("core",))}, tag=LINUX)
     result = project.repaired(project.wheel(package(), tag=LINUX, requires=["base"]))
     assert not named(members(result), "*libcore*")
-    assert project.verdict(result, layout="target") == []
+    dropped_by_pip = [f"warning unreachable-library {CORE}"] * ("/data/lib/" in member)
+    assert project.verdict(result, layout="target") == dropped_by_pip
     assert linux.run([result, base], ANSWER) == (True, "2")
 
 
@@ -230,6 +231,8 @@ def test_a_wheel_built_on_musl(project, name, needs):
     project.built({"libstdc++.so.6": elf("libstdc++.so.6", ("f",))})
     files = {f"app/{name}": elf("_ext.abi3.so", (), needs | {"libstdc++.so.6": ["f"]})}
     wheel = project.wheel(files, tag="cp312-cp312-linux_x86_64")
+    # The audit judges it on musl too, whose tag does not promise libstdc++.
+    assert [finding.library for finding in project.audit(wheel).findings] == ["libstdc++.so.6"]
     result = project.repaired(wheel)
     assert result.name.endswith("-musllinux_1_2_x86_64.whl") and named(members(result), "app.libs/libstdc++-*")
     assert "built on musl" in project.repair(wheel, plat="manylinux_2_28_x86_64").error

@@ -38,6 +38,18 @@ def found(project, files, tag, **options):
     return [(f.severity, f.code, *f.symbols) for f in findings]
 
 
+@pytest.mark.parametrize("system", PLATFORMS)
+@pytest.mark.parametrize("abi", ["cp315", "cp315t"])
+def test_python_315_on_every_system(project, system, abi):
+    def verdict(symbol):
+        files = extension(system, symbol, dll=f"python{abi[2:]}.dll")
+        files = {name.replace(".abi3", ""): data for name, data in files.items()}
+        return found(project, files, f"cp315-{abi}-{PLATFORMS[system]}")
+
+    assert verdict("PyModule_FromSlotsAndSpec") == []
+    assert verdict("PyModule_FromTheFuture") == [("error", "wrong-python", "PyModule_FromTheFuture")]
+
+
 @pytest.mark.parametrize(
     ("tag", "suffix"),
     [

@@ -186,7 +186,8 @@ CURL, UNKNOWN = "/usr/lib/libcurl.4.dylib", "/System/Library/Frameworks/Metal.fr
         (CURL, "solver_table", "error missing-symbol"),
         (CURL, "epoll_wait", "error missing-symbol"),
         (CURL, "inflate", "warning unproven"),
-        (UNKNOWN, "solver_table", "warning unproven"),
+        (UNKNOWN, "solver_table", "error missing-symbol"),
+        (UNKNOWN, "SecRandomCopyBytes", "warning unproven"),
         (UNKNOWN, "_ZN6solver5tableEv", "error missing-symbol"),
     ],
 )
@@ -252,7 +253,7 @@ def test_another_apple_system(project):
 
 def test_only_older_binaries_fall_back_on_usr_lib(project):
     data = mac({"@rpath/libz.1.dylib": ["inflate"]})
-    assert codes(project, package(built_for(data, sdk=(13, 1))), INTEL) == []
+    assert codes(project, package(built_for(data, sdk=(13, 1))), INTEL) == ["warning missing-library"]
     assert codes(project, package(built_for(data, sdk=(14, 0))), INTEL) == ["error missing-library"]
 
 

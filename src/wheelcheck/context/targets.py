@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from packaging.tags import Tag
@@ -13,6 +14,8 @@ from wheelcheck.systems.tags import tag_for
 from wheelcheck.target.platforms import DESKTOPS
 from wheelcheck.target.target import Target, targets_for
 
+_MUSL_MODULE = re.compile(r"-linux-musl\w*\.so$")
+
 
 def targets_of(
     resources: Resources, wheel: WheelDistribution, python: tuple[int, int] | None = None
@@ -20,8 +23,26 @@ def targets_of(
     """Empty for a pure wheel without --platform, and for a platform that is not modelled."""
     python = python or resources.python
     if not wheel.wheel.pure:
-        return targets_for(wheel.wheel.tags, python, resources.options.layout, wheel.metadata.allows_python)
+        targets = targets_for(wheel.wheel.tags, python, resources.options.layout, wheel.metadata.allows_python)
+        return tuple(_with_its_c_library(resources, wheel, target) for target in targets)
     return portable_targets(resources, wheel, resources.options.platform or platforms_served(resources, wheel), python)
+
+
+def _with_its_c_library(resources: Resources, wheel: WheelDistribution, target: Target) -> Target:
+    """Puts a wheel with a plain `linux` tag, which names no C library, on musl if it was built there."""
+    if target.family != "linux":
+        return target
+    from wheelcheck.systems.linux import needs_glibc
+    from wheelcheck.systems.musl import needs_musl
+
+    files = binaries_of(wheel, target.platform)
+    resources.facts.prefetch(files, fresh=True)
+    binaries = [binary for file in files for binary in resources.facts.get(file).slices]
+    has_musl_module = any(_MUSL_MODULE.search(file.name) for file in files)
+    links_only_to_musl = any(map(needs_musl, binaries)) and not any(map(needs_glibc, binaries))
+    if has_musl_module or links_only_to_musl:
+        return target._replace(family="musllinux")
+    return target
 
 
 def other_systems(resources: Resources, wheel: WheelDistribution, judged: Iterable[Target]) -> tuple[Target, ...]:

@@ -19,22 +19,13 @@ from wheelcheck.model import Finding
 from wheelcheck.repairs.plan import Item, RefusalError, spot_of
 from wheelcheck.repairs.strategy import Lack, Strategy
 from wheelcheck.rules import Examination
-from wheelcheck.systems.linux import MUSL, oldest_glibc
+from wheelcheck.systems.linux import needs_glibc, oldest_glibc
+from wheelcheck.systems.musl import needs_musl
 from wheelcheck.systems.names import leaf
 from wheelcheck.target.target import LEGACY_MANYLINUX, Target, parse_platform_tag
 
 _ORIGIN = re.compile(r"\$ORIGIN|\$\{ORIGIN\}")
-_MUSL_SUFFIX = re.compile(r"-linux-musl\w*\.so$")
-_GLIBC = re.compile(r"libc\.so\.6|ld-linux[\w-]*\.so\.\d|ld64\.so\.\d")
 _LIBPYTHON = re.compile(r"libpython3(?:\.(\d+))?[dmt]*\.so[\d.]*")
-
-
-def _needs_musl(binary: Binary) -> bool:
-    return any(MUSL.fullmatch(entry.library) for entry in binary.imports)
-
-
-def _needs_glibc(binary: Binary) -> bool:
-    return any(_GLIBC.fullmatch(entry.library) for entry in binary.imports)
 
 
 class LinuxStrategy(Strategy):
@@ -48,11 +39,8 @@ class LinuxStrategy(Strategy):
     def _elves(self, target: Target) -> list[tuple[File, Elf]]:
         return [(file, binary) for file, binary in self.binaries(target) if isinstance(binary, Elf)]
 
-    def _is_built_on_musl(self, target: Target) -> bool:
-        return any(_MUSL_SUFFIX.search(file.name) or _needs_musl(binary) for file, binary in self._elves(target))
-
     def retarget(self, target: Target) -> Target:
-        musl = target.family == "musllinux" or (target.family == "linux" and self._is_built_on_musl(target))
+        musl = target.family == "musllinux"
         if tag := self._chosen_tag:
             platform = parse_platform_tag(tag)
             if not (platform and platform.family.endswith("linux") and target.arch in platform.architectures):
@@ -60,7 +48,7 @@ class LinuxStrategy(Strategy):
             if musl and platform.family == "manylinux":
                 raise UsageError(f"--plat {tag} is for glibc, and {self.plan.wheel.filename} was built on musl")
             return target._replace(family=platform.family, floor=platform.floor, tag=tag)
-        if musl and target.family == "linux":
+        if musl and target.floor is None and not target.portable:
             return target._replace(family="musllinux", floor=(1, 2), tag=f"musllinux_1_2_{target.machine}")
         if self.options.plat == "auto" and target.family == "manylinux":
             return target._replace(family="linux", floor=None, tag=f"linux_{target.machine}")
@@ -144,8 +132,8 @@ class LinuxStrategy(Strategy):
     def objection(self, candidate: Binary) -> str | None:
         """A process has one C library."""
         if self.target.family == "musllinux":
-            return "is built for glibc" if _needs_glibc(candidate) else None
-        return "is built for musl" if _needs_musl(candidate) else None
+            return "is built for glibc" if needs_glibc(candidate) else None
+        return "is built for musl" if needs_musl(candidate) else None
 
     def unlink(self, lack: Lack, trace: Trace) -> bool:
         """Python itself supplies its symbols to what it loads. Only a program that embeds Python needs the library."""

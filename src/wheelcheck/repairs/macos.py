@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from wheelcheck.binary.edit import Edit
 from wheelcheck.binary.macho import MachO
 from wheelcheck.errors import UsageError
 from wheelcheck.host import libraries as host
@@ -207,6 +208,13 @@ class MacStrategy(Strategy):
     def import_name(self, importer: Item, library: Item) -> str:
         path = posixpath.join(self._folder(library.place), library.final_name)
         return f"@loader_path/{posixpath.relpath(path, self._folder(importer.place))}"
+
+    def edit(self, item: Item) -> Edit | None:
+        edit = super().edit(item)
+        if edit is not None and any(isinstance(part, MachO) and part.has_entitlements for part in item.slices):
+            advice = "sign it again with --sign-command 'codesign --force --sign - --entitlements FILE'"
+            self.plan.notes[f"{item.name} is edited and loses its entitlements; {advice}"] = None
+        return edit
 
     def identity(self, item: Item) -> str | None:
         if not ((item.added or item.label) and self.may_edit(item)):

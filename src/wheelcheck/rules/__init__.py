@@ -9,7 +9,7 @@ from typing import NamedTuple
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
-from wheelcheck.rules import dependencies, files, neighbours, opened_by_name, unseen
+from wheelcheck.rules import dependencies, files, layouts, neighbours, opened_by_name, unseen
 from wheelcheck.rules.causes import causes_of
 from wheelcheck.systems.base import System
 from wheelcheck.target.platforms import DESKTOPS, LINUX
@@ -27,6 +27,7 @@ def judge(system: System, trace: Trace) -> tuple[Finding, ...]:
     machine, loading = system.machine, _of_loading(system, trace)
     findings = [*loading, *files.check(machine, loading), *unseen.check(machine), *dependencies.check(machine, trace)]
     findings += neighbours.check(machine, trace, loading)
+    findings += layouts.check(machine, trace)
     findings += opened_by_name.check(system, trace)
     if machine.target.platform is LINUX:
         from wheelcheck.rules import hardware

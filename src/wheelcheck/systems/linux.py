@@ -13,7 +13,6 @@ from wheelcheck.systems import musl
 from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.elf import ElfSystem, Home
 from wheelcheck.systems.manylinux import Manylinux, policy_floors
-from wheelcheck.systems.musl import MUSL as MUSL
 from wheelcheck.systems.tables import table
 
 _LOADER = re.compile(r"ld-linux[\w-]*\.so\.\d|ld64\.so\.\d|ld\.so\.1")
@@ -58,6 +57,11 @@ def home_of(symbol: str, libraries: Collection[str]) -> Home | None:
         if name in _SYMBOLS and _SYMBOLS[name].match(symbol):
             return Home(name)
     return None
+
+
+def needs_glibc(binary: Binary) -> bool:
+    """Whether a file links to glibc, or to its loader."""
+    return any(entry.library == GLIBC or _LOADER.fullmatch(entry.library) for entry in binary.imports)
 
 
 def math_symbols_bound_to_libc(binary: Elf) -> list[str]:

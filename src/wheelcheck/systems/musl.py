@@ -35,6 +35,11 @@ _FIRST_RELEASES = {
 _FIRST_WITH_TIME64 = (1, 2, 0)
 
 
+def needs_musl(binary: Binary) -> bool:
+    """Whether a file links to musl."""
+    return any(MUSL.fullmatch(entry.library) for entry in binary.imports)
+
+
 def is_reserved(name: str) -> bool:
     """Whether musl answers to this library name itself, without any search."""
     return name.startswith(_RESERVED_PREFIXES)

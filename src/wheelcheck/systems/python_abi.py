@@ -51,11 +51,29 @@ def lacking(source: str, build: PythonBuild, names: frozenset[str]) -> frozenset
     symbols = by_python("python.txt")
     if exported := symbols.of(_BORROWED.get(source, source), build):
         return names - exported - _ONLY_32_BITS
-    earlier, on_linux = build._replace(minor=build.minor - 1), symbols.of("linux", build)
-    if source == FORWARDER or not on_linux:
+    earlier = symbols.of(source, build._replace(minor=build.minor - 1))
+    if not earlier or not symbols.of("linux", PythonBuild(build.minor)):
         return frozenset()
-    # What left Linux in that version left everywhere. What came new is not known.
-    return (names & symbols.of("linux", earlier)) - on_linux
+    if source == FORWARDER:
+        return names - earlier - _stable_abi(build.minor)
+    # A private name that no table has may be new, and only in this system or only in the free-threaded build.
+    judged = {name for name in names if not name.startswith("_") or was_ever_exported(name)}
+    return frozenset(judged - _estimated_exports(source, build) - _ONLY_32_BITS)
+
+
+@cache
+def _estimated_exports(source: str, build: PythonBuild) -> frozenset[str]:
+    """Returns what a Python without a table exports, if it differs from Linux's as it did one version earlier."""
+    symbols = by_python("python.txt")
+    on_linux = symbols.of("linux", PythonBuild(build.minor))
+    earlier_on_linux = symbols.of("linux", PythonBuild(build.minor - 1))
+    earlier = symbols.of(source, build._replace(minor=build.minor - 1))
+    only_on_linux = {name for name in earlier_on_linux - earlier if not name.startswith("_")}
+    return (on_linux - only_on_linux) | (earlier - earlier_on_linux) | _added_to_stable_abi(build.minor)
+
+
+def _added_to_stable_abi(minor: int) -> frozenset[str]:
+    return _stable_abi(minor) - _stable_abi(minor - 1)
 
 
 @cache

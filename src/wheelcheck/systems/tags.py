@@ -18,8 +18,8 @@ def tag_for(binary: Binary) -> str | None:
         return None
     if binary.format == MACOS.binary_format:
         return f"macosx_11_0_{binary.arch}" if binary.arch in ("x86_64", "arm64") else None
-    from wheelcheck.systems.musl import MUSL
+    from wheelcheck.systems.musl import needs_musl
 
-    family = "musllinux_1_2" if any(MUSL.fullmatch(entry.library) for entry in binary.imports) else "linux"
+    family = "musllinux_1_2" if needs_musl(binary) else "linux"
     tag = f"{family}_{LINUX.machines.get(binary.arch, binary.arch)}"
     return tag if parse_platform_tag(tag) else None
