@@ -51,7 +51,11 @@ def isolated(tmp_path, monkeypatch):
 
 
 def _real(loader):
-    if reason := loader.unavailable():
+    reason = loader.unavailable()
+    # CI names the loader that its job is there for, so that a skip cannot pass for a success.
+    if reason and os.environ.get("WHEELCHECK_TEST_REQUIRE") == loader.__name__:
+        pytest.fail(reason)
+    if reason:
         pytest.skip(reason)
     return loader()
 
@@ -64,6 +68,11 @@ def windows():
 @pytest.fixture(scope="session")
 def linux():
     return _real(loaders.Linux)
+
+
+@pytest.fixture(scope="session")
+def mac():
+    return _real(loaders.Mac)
 
 
 class Project:

@@ -4,6 +4,7 @@
 """
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -101,10 +102,8 @@ class Windows:
             return status == 0, output.strip()
 
 
-class Linux:
-    @staticmethod
-    def unavailable():
-        return None if sysconfig.get_platform() == "linux-x86_64" else "this is not Linux on x86_64"
+class _ThisPython:
+    """The Python that runs the tests, without its own site-packages."""
 
     def run(self, wheels, code):
         with tempfile.TemporaryDirectory() as folder:
@@ -113,6 +112,22 @@ class Linux:
             prelude = f"import site, sys; sys.prefix = {folder!r}; site.addsitedir({str(site)!r})\n"
             status, output = _run([sys._base_executable, "-I", "-S", "-B", "-c", prelude + code], {})
             return status == 0, output.strip()
+
+
+class Linux(_ThisPython):
+    @staticmethod
+    def unavailable():
+        return None if sysconfig.get_platform() == "linux-x86_64" else "this is not Linux on x86_64"
+
+
+class Mac(_ThisPython):
+    @staticmethod
+    def unavailable():
+        return None if (sys.platform, platform.machine()) == ("darwin", "arm64") else "this is not a Mac with arm64"
+
+    @property
+    def release(self):
+        return tuple(map(int, platform.mac_ver()[0].split(".")))
 
 
 def set_up_windows():
