@@ -44,6 +44,7 @@ _FIRST_SDK_WITHOUT_FALLBACK = (14, 0)
 class MacWalk(Walk[MachO]):
     binary_type = MachO
     process: MacProcess
+    system: MacSystem
 
     def __init__(self, process: LoaderState, request: Request, *, hopeful: bool) -> None:
         super().__init__(process, request, hopeful=hopeful)
@@ -203,9 +204,8 @@ class MacWalk(Walk[MachO]):
     def _settle_absent(self, entry: Import, importer: File | None, searched: list[str]) -> Provider | None:
         name = entry.library
         doubts = CERTAIN
-        # No complete list of the shared cache exists for every release, so such a name may be real.
-        if name.startswith(SYSTEM_FOLDERS) and not self.system.is_a("python", name):
-            doubts = frozenset({Doubt(f"{name} is not among the libraries that macOS is known to have")})
+        if self.system.may_have(name):
+            doubts = frozenset({Doubt(f"{name} is not among the libraries that {self.system.title} is known to have")})
         reason = None
         if any(self.files.get(path) and self.is_dead_end(path) for path in self._candidates(name, importer)):
             reason = Unseen.ABSENT_FOLDER

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from wheelcheck.loader.faults import ApiLevel, Kind, MinimumOs, Pythons
+from wheelcheck.loader.faults import ApiLevel, Kind, MinimumOs, Pythons, Unseen
 from wheelcheck.model import Mend, Remedy
 from wheelcheck.quantities import some_of
 from wheelcheck.rules.causes import Cause
@@ -27,6 +27,8 @@ def mobile_words(cause: Cause) -> Words:
     if code == "wrong-python" and not isinstance(cause.first.fault.detail, Pythons):
         return _wrong_python(cause)
     words = words_by_code(cause)
+    if cause.first.fault.detail is Unseen.MOVED_TO_FRAMEWORK and cause.first.fault.importer is None:
+        return words._replace(remedy=Remedy("on iOS, give ctypes.CDLL the same path with .fwork in place of .so"))
     if code in ("missing-library", "unreachable-library") and platform is IOS:
         return words._replace(remedy=Remedy(LINK_STATICALLY))
     if code == "missing-library" and platform is ANDROID:

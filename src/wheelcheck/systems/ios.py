@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 from wheelcheck.binary.base import Binary
@@ -12,29 +13,33 @@ from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.macos import MacSystem
 
 PYTHON_FRAMEWORK = "@rpath/Python.framework/Python"
+_PUBLIC_FRAMEWORK = re.compile(r"/System/Library/Frameworks/(\w+)\.framework/\1")
+_MACOS_FRAMEWORK = ".framework/Versions/"
 
-# The table of libc++ is by release of macOS. These are the releases of iOS that came with the same library, as
-# libc++'s availability header pairs them. What is older than macOS 11 is in every iOS that Python runs on.
-_SAME_LIBCXX = {
-    (11, 0): (14, 0),
-    (12, 0): (15, 0),
-    (12, 3): (15, 3),
-    (13, 3): (16, 3),
-    (14, 0): (17, 0),
-    (15, 0): (18, 0),
-    (15, 4): (18, 4),
-}
-_SAME_NUMBER_SINCE = (26, 0)
+# The tables and dyld's rules are by release of macOS. Apple ships the same libraries in both systems: iOS 14 to 18
+# have those of macOS 11 to 15, and from 26 on the numbers are equal.
+_FIRST_PAIRED_MACOS = 11
+_AHEAD_OF_MACOS = 3
+_SAME_NUMBER_SINCE = 26
+_LAST_MACOS_10 = (10, 15)
+
+
+def macos_beside(release: tuple[int, int]) -> tuple[int, int]:
+    """Returns the release of macOS that came with this one of iOS."""
+    major, minor = release
+    if major >= _SAME_NUMBER_SINCE or major == 0:
+        return release
+    return max((major - _AHEAD_OF_MACOS, minor), _LAST_MACOS_10)
 
 
 def newer_symbols(binary: MachO) -> dict[str, tuple[int, int]]:
-    """Returns the symbols that it needs of libc++ and that not every iOS has, each with its first release."""
+    """Returns what a file needs of libSystem and libc++ that not every iOS has, with the first release that may."""
     releases = {}
-    for symbol, release in macos.newer_symbols(binary).items():
-        if release >= _SAME_NUMBER_SINCE:
-            releases[symbol] = release
-        elif release in _SAME_LIBCXX:
-            releases[symbol] = _SAME_LIBCXX[release]
+    for symbol, (major, minor) in macos.newer_symbols(binary).items():
+        if major >= _SAME_NUMBER_SINCE:
+            releases[symbol] = (major, minor)
+        elif major >= _FIRST_PAIRED_MACOS:
+            releases[symbol] = (major + _AHEAD_OF_MACOS, minor)
     return releases
 
 
@@ -44,12 +49,15 @@ def oldest_ios(binary: MachO) -> tuple[int, int]:
 
 class IosSystem(MacSystem):
     def stock(self, name: str) -> Supplied | None:
-        if name == PYTHON_FRAMEWORK:
+        """Takes any public framework as present, since no list of those of iOS is at hand."""
+        if name == PYTHON_FRAMEWORK or _PUBLIC_FRAMEWORK.fullmatch(name):
             return Supplied(name, "system")
-        # Only the frameworks of macOS have versions.
-        if ".framework/Versions/" in name:
+        if _MACOS_FRAMEWORK in name:
             return None
         return super().stock(name)
+
+    def may_have(self, name: str) -> bool:
+        return _MACOS_FRAMEWORK not in name and super().may_have(name)
 
     def may_define(self, symbol: str) -> bool:
         return macos.system_defines(f"_{symbol}", ())

@@ -150,6 +150,10 @@ class MacSystem(System):
             return Supplied(name, "system")
         return None
 
+    def may_have(self, name: str) -> bool:
+        """Whether a library that is not known may be real. No complete list of the shared cache exists."""
+        return name.startswith(SYSTEM_FOLDERS) and not self.is_a("python", name)
+
     def floor(self, binaries: Sequence[Binary]) -> Floor:
         return Floor(self.title, max((oldest_macos(b) or () for b in binaries if isinstance(b, MachO)), default=()))
 
