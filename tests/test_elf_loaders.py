@@ -183,6 +183,8 @@ def test_ctypes_does_not_pass_through_an_absent_folder_either(project, linux):
 def test_an_old_glibc_stops_at_the_file_that_a_version_names(project, glibc, expected):
     platform = f"manylinux_{glibc}_x86_64"
     assert errors(project, package({"libc.so.6": ["scalbln@GLIBC_2.2.5"]}), platform) == expected
+    assert errors(project, package({"libc.so.6": ["dlopen@GLIBC_2.2.5"]}), platform) == expected
+    assert errors(project, package({"libc.so.6": ["ldexp@GLIBC_2.2.5"]}), platform) == []
     assert errors(project, package({"libm.so.6": ["scalbln@GLIBC_2.2.5"]}), platform) == []
     moved = {
         "libcore.so": elf("libcore.so", ("other",), {"libnext.so": []}, version="V1"),

@@ -8,6 +8,7 @@ from tools.tables import android, linux, macos, pyodide, python, windows
 TABLES = {
     "windows": (windows.derive, ("DLL_LISTS", "APISETSCHEMA_DLL", "MINGW_DEFS")),
     "linux": (linux.symbols, ("ZIG_LIB", "LIBRARIES")),
+    "glibc-parts": (linux.outside_libc, ("ZIG_LIB",)),
     "manylinux": (linux.manylinux, ("POLICIES",)),
     "android": (android.derive, ("BIONIC", "POLICIES")),
     "pyodide": (pyodide.derive, ("RUNTIMES",)),
@@ -22,4 +23,4 @@ if __name__ == "__main__":
         parser.add_argument(f"--{name}", nargs=len(sources), type=Path, metavar=sources)
     for name, paths in vars(parser.parse_args()).items():
         if paths:
-            TABLES[name][0](*paths)
+            TABLES[name.replace("_", "-")][0](*paths)

@@ -33,7 +33,8 @@ CODES = {
         "A loader searches only a few folders. For an extension on Windows they are its own folder, Python's,"
         " System32, and those given to `os.add_dll_directory()` so far; `PATH` is not among them. On Linux and macOS"
         " they are the run paths written in the binaries. A library that is already loaded is found by name, so order"
-        " matters too.",
+        " matters too. With `--layout target`, it is a warning for a library in a wheel's `data/lib`, which pip"
+        " leaves out and uv keeps.",
         "Run `wheelcheck repair`: it adds the folder to the search, and copies nothing from a dependency.",
     ),
     "missing-symbol": FindingCode(
@@ -51,7 +52,7 @@ CODES = {
         "error",
         "A binary is for another processor or operating system than the wheel's tag.",
         "Often a 32-bit library in a 64-bit wheel, or a file that lacks one slice of a universal2 wheel. Windows says"
-        " WinError 193.",
+        " WinError 193. On macOS the linker passes over such a library, and users see that its symbols are missing.",
         "Ship the build for the wheel's platform, or correct the tag.",
     ),
     "corrupt-file": FindingCode(
@@ -96,7 +97,7 @@ CODES = {
     ),
     "platform-too-new": FindingCode(
         "error",
-        "A binary needs a newer glibc, libstdc++, libc++, macOS, iOS or Android than the wheel's tag promises.",
+        "A binary needs a newer glibc, musl, libstdc++, libc++, macOS, iOS or Android than the wheel's tag promises.",
         "Installers trust the tag, so the wheel is installed on machines where it cannot load. A symbol without a"
         " version counts from the release that first had it. It is a warning where only a later update of the tag's"
         " macOS is needed, since installers know only major versions.",
@@ -108,7 +109,9 @@ CODES = {
         "The loader refuses the file itself.",
         "glibc refuses an executable stack (from 2.41), `-z nodlopen`, a program in place of a library, misaligned"
         " segments, undeclared packed relocations, and more than about 1.7 kB of initial-exec TLS in a process; musl"
-        " refuses any. macOS refuses arm64 code without a valid signature, which any edit voids. In recent binaries it"
+        " refuses any, and IFUNC. Windows refuses `/INTEGRITYCHECK` without a signature, and load flags that do not go"
+        " together. macOS refuses a bundle as a linked library, segments with the wrong permissions or layout, and"
+        " arm64 code without a valid signature, which any edit voids. In recent binaries it"
         " also refuses a repeated rpath or library, no UUID, no library at all, and a misaligned string table."
         " Android refuses text relocations, writable code, initial-exec TLS and a file without section headers. iOS"
         " takes only dylibs that are named `*.so`. Pyodide refuses a `-pthread` build.",
@@ -230,10 +233,12 @@ CODES = {
     ),
     "optional-windows-feature": FindingCode(
         "warning",
-        "A binary needs a DLL that some editions or builds of Windows lack.",
+        "A binary needs a DLL or a function that some editions or builds of Windows lack.",
         "N editions lack Media Foundation, Server Core lacks parts of the desktop, and early builds of Windows 10"
-        " lack `dxcore.dll` and `icu.dll`.",
-        "Delay-load the DLL, or pass `--assume NAME` and tell your users.",
+        " lack `dxcore.dll` and `icu.dll`. Windows 10 1607 and Server 2016 lack functions such as"
+        " `SetThreadDescription`; a short table of those is checked.",
+        "Delay-load the DLL or look the function up with `GetProcAddress`, or"
+        " pass `--assume NAME` and tell your users.",
     ),
     "name-collision": FindingCode(
         "warning",
@@ -264,9 +269,10 @@ CODES = {
     ),
     "old-runtime": FindingCode(
         "warning",
-        "The C++ runtime that gets loaded is older than the toolset of a binary that may use it.",
+        "A C++ runtime from before a known break may serve a binary that was built after it.",
         "Every symbol binds, and yet code built with toolset 14.40 or later crashes in `std::mutex` on an older"
-        " `msvcp140.dll`. One that is loaded under its plain name also serves every package that is imported later.",
+        " `msvcp140.dll`. One that is loaded under its plain name also serves every package that is imported later,"
+        " even where the Redistributable is installed.",
         "Ship a runtime at least as new as the toolset, under a unique name, as `wheelcheck repair` does.",
     ),
     "file-conflict": FindingCode(

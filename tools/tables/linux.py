@@ -17,7 +17,7 @@ def symbols(zig_lib: Path, libraries: Path) -> None:
     """Below `libraries` lie libz, libnsl, libgcc_s and libstdc++ for any processors, and the libc.so of musl 1.2.3."""
     groups = defaultdict(set)
     first: dict[str, int] = {}
-    for name, minor in _glibc(zig_lib / "libc" / "glibc" / "abilists"):
+    for name, _, minor in _glibc(zig_lib / "libc" / "glibc" / "abilists"):
         first[name] = min(minor, first.get(name, minor))
     for name, minor in (first | dict.fromkeys(_OF_THE_PROGRAM, 0)).items():
         groups[f"GLIBC_2.{max(minor, _OLDEST_GLIBC)}"].add(name)
@@ -32,8 +32,18 @@ def symbols(zig_lib: Path, libraries: Path) -> None:
     write_groups("libstdcxx.txt", _by_first_version(libraries.rglob("libstdc++.so.6")))
 
 
-def _glibc(path: Path) -> Iterator[tuple[str, int]]:
-    """Each symbol with each minor version that it has on some processor, from zig's digest of glibc's ABI lists."""
+def outside_libc(zig_lib: Path) -> None:
+    """Writes the symbols that libm, libpthread and the like had before glibc 2.30, and libc.so.6 did not."""
+    by_library = defaultdict(set)
+    for name, library, minor in _glibc(zig_lib / "libc" / "glibc" / "abilists"):
+        if minor < 30:
+            by_library[library].add(name)
+    groups = {f"lib{part}": by_library[part] - by_library["c"] for part in ("m", "pthread", "dl", "rt", "util")}
+    write_groups("glibc-parts.txt", groups)
+
+
+def _glibc(path: Path) -> Iterator[tuple[str, str, int]]:
+    """Yields each symbol with its library and minor version on some processor, from zig's digest of the ABI lists."""
     data = io.BytesIO(path.read_bytes())
 
     def byte() -> int:
@@ -57,10 +67,9 @@ def _glibc(path: Path) -> Iterator[tuple[str, int]]:
             for _ in range(1 + has_size):
                 skip_number()
             library, version = byte(), 0
-            assert libraries[library & 0x3F]
             while not version & 0x80:
                 version = byte()
-                yield name, minors[version & 0x7F]
+                yield name, libraries[library & 0x3F], minors[version & 0x7F]
             if library & 0x80:
                 name = ""
 

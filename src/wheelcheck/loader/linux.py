@@ -31,7 +31,7 @@ from wheelcheck.systems.linux import (
     PACKED_RELOCATIONS,
     SPARE_STATIC_TLS,
     GlibcSystem,
-    math_symbols_bound_to_libc,
+    misbound_to_libc,
 )
 
 _FOLDERS_THAT_DIFFER = ("/etc", "/proc", "/sys", "/dev", "/tmp", "/bin", *SYSTEM_FOLDERS)
@@ -129,7 +129,7 @@ class GlibcWalk(ElfWalk):
                 self.fault(Kind.TOO_NEW, name, file, symbols=tuple(forbidden), detail=SymbolVersions(tuple(beyond)))
 
         if self.system.stops_at_named_file:
-            symbols = math_symbols_bound_to_libc(binary)
+            symbols = [each.name for each in misbound_to_libc(binary) if not policy.exceeds(each.version)]
             if symbols:
                 self.fault(Kind.SYMBOLS, GLIBC, file, symbols=tuple(symbols), detail=Unseen.NAMED_FILE_ONLY)
 

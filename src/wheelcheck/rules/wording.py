@@ -55,8 +55,8 @@ _UNSEEN_SYMBOLS = {
     Unseen.ONLY_IN_GLIBC: ("glibc has it, and musl does not", "build it, and its static libraries, against musl"),
     Unseen.IFUNC: ("it is an IFUNC, which musl does not bind", "build the library without ifunc or target_clones"),
     Unseen.NAMED_FILE_ONLY: (
-        "it is in libm.so.6, and glibc before 2.30 does not look past the library that was linked",
-        "link it with -lm",
+        "another part of glibc has it, and glibc before 2.30 does not look past the library that was linked",
+        "build it on a current manylinux image, and link it with -lm, -lpthread, -ldl or -lrt as needed",
     ),
     Unseen.HIDDEN_IMAGE: (
         "the library that has it was loaded with RTLD_LOCAL, which is the default of ctypes, and which hides it",
@@ -81,8 +81,9 @@ def _searched(cause: Cause) -> tuple[tuple[str, str], ...]:
 def _missing(cause: Cause) -> Words:
     name = leaf(library_of(cause))
     remedy = Remedy("require a package that ships it", Mend.VENDOR)
-    if cause.system.target.platform is LINUX and (name == "libc.so.6" or name.startswith(("libc.musl-", "ld-musl-"))):
-        wanted, tag = "musl" if name == "libc.so.6" else "glibc", cause.system.target.tag
+    target = cause.system.target
+    if target.platform is LINUX and name.startswith(("ld-linux", "ld64.so", "libc.musl-", "ld-musl-")):
+        wanted, tag = "musl" if target.family == "musllinux" else "glibc", target.tag
         remedy = Remedy(f"that is the other C library: build it for {wanted}, or drop the tag {tag}")
     elif name.lower().startswith(("api-ms-", "ext-ms-")):
         remedy = Remedy("this is not an API set of Windows 10; link with the import libraries of an older Windows SDK")

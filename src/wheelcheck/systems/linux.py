@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 
 from wheelcheck.binary.base import Binary
-from wheelcheck.binary.elf import Elf
+from wheelcheck.binary.elf import Elf, Reference
 from wheelcheck.model import Floor
 from wheelcheck.systems import musl
 from wheelcheck.systems.base import Supplied
@@ -22,8 +22,6 @@ _SEARCHES_PAST_NAMED_FILE = (2, 30)
 """Before this release, the search for a versioned symbol ended at the file that its version need names."""
 SPARE_STATIC_TLS = 1728
 """The bytes that glibc keeps, in a whole process, for libraries that are loaded late and use initial-exec TLS."""
-# libc.so.6 exported these until glibc 2.15, and dropped them without leaving a versioned stub.
-_LEFT_LIBC_FOR_LIBM = frozenset({"scalbln", "scalblnf", "scalblnl"})
 # References without a version do not say where they belong. For system libraries without a table, these are the names
 # that each may define.
 _SYMBOLS = {
@@ -64,9 +62,18 @@ def needs_glibc(binary: Binary) -> bool:
     return any(entry.library == GLIBC or _LOADER.fullmatch(entry.library) for entry in binary.imports)
 
 
-def math_symbols_bound_to_libc(binary: Elf) -> list[str]:
-    """Returns the symbols that a file expects in libc.so.6, where only old releases had them besides libm.so.6."""
-    return [r.name for r in binary.undefined if r.library == GLIBC and r.name in _LEFT_LIBC_FOR_LIBM]
+def misbound_to_libc(binary: Elf) -> list[Reference]:
+    """Returns the references that expect in libc.so.6 what older releases have only in libm, libpthread and the like.
+
+    They come from linking to a glibc that had the symbol there: `scalbln` before 2.15, or `dlopen` from 2.34.
+    """
+    elsewhere = _outside_libc()
+    return [each for each in binary.undefined if each.library == GLIBC and each.name in elsewhere]
+
+
+@cache
+def _outside_libc() -> frozenset[str]:
+    return frozenset().union(*table("glibc-parts.txt").values())
 
 
 class GlibcSystem(ElfSystem):
@@ -127,7 +134,7 @@ def oldest_glibc(machine: str, binaries: Sequence[Elf], known_needs: Iterable[st
     versions = {*known_needs, *(PACKED_RELOCATIONS for binary in binaries if binary.needs_packed_relocations)}
     symbols, unversioned = set[str](), set[str]()
     for binary in binaries:
-        if math_symbols_bound_to_libc(binary):
+        if misbound_to_libc(binary):
             versions.add("GLIBC_{}.{}".format(*_SEARCHES_PAST_NAMED_FILE))
         for library, names in binary.version_needs.items():
             versions.update(names if library in system or _LOADER.fullmatch(library) else ())
