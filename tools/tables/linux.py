@@ -6,18 +6,29 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from tools.tables.common import DATA, binary, write_groups
+from wheelcheck.target.processors import PROCESSORS
 
 _OLDEST_GLIBC = 5
+_ARCHITECTURES = {"aarch64": "arm64", "arm": "armv7l", "powerpc64": "ppc64", "powerpc64le": "ppc64le"}
+"""zig's names for processors, where they differ from wheelcheck's."""
 _OF_THE_PROGRAM = {"main", "_start", "_init", "_fini", "_end", "_edata", "__bss_start", "__data_start", "data_start"}
+
+
+class _GlibcSymbol(NamedTuple):
+    name: str
+    library: str
+    minor: int
+    cpus: set[str]
 
 
 def symbols(zig_lib: Path, libraries: Path) -> None:
     """Below `libraries` lie libz, libnsl, libgcc_s and libstdc++ for any processors, and the libc.so of musl 1.2.3."""
     groups = defaultdict(set)
     first: dict[str, int] = {}
-    for name, _, minor in _glibc(zig_lib / "libc" / "glibc" / "abilists"):
+    for name, _, minor, _ in _glibc(zig_lib / "libc" / "glibc" / "abilists"):
         first[name] = min(minor, first.get(name, minor))
     for name, minor in (first | dict.fromkeys(_OF_THE_PROGRAM, 0)).items():
         groups[f"GLIBC_2.{max(minor, _OLDEST_GLIBC)}"].add(name)
@@ -33,17 +44,24 @@ def symbols(zig_lib: Path, libraries: Path) -> None:
 
 
 def outside_libc(zig_lib: Path) -> None:
-    """Writes the symbols that libm, libpthread and the like had before glibc 2.30, and libc.so.6 did not."""
-    by_library = defaultdict(set)
-    for name, library, minor in _glibc(zig_lib / "libc" / "glibc" / "abilists"):
-        if minor < 30:
-            by_library[library].add(name)
-    groups = {f"lib{part}": by_library[part] - by_library["c"] for part in ("m", "pthread", "dl", "rt", "util")}
-    write_groups("glibc-parts.txt", groups)
+    """Writes the symbols that libm, libpthread and the like had before glibc 2.30, and libc.so.6 did not.
+
+    Under the name of a processor stand the few that its libc.so.6 did have.
+    """
+    in_parts, in_libc = set(), defaultdict(set)
+    for name, library, minor, cpus in _glibc(zig_lib / "libc" / "glibc" / "abilists"):
+        if minor < 30 and library in ("m", "pthread", "dl", "rt", "util"):
+            in_parts.add(name)
+        elif minor < 30 and library == "c":
+            for cpu in cpus:
+                in_libc[_ARCHITECTURES.get(cpu, cpu)].add(name)
+    outside = in_parts - in_libc["x86_64"]
+    exceptions = {arch: outside & in_libc[arch] for arch in PROCESSORS if outside & in_libc[arch]}
+    write_groups("glibc-parts.txt", {"outside libc": outside, **exceptions})
 
 
-def _glibc(path: Path) -> Iterator[tuple[str, str, int]]:
-    """Yields each symbol with its library and minor version on some processor, from zig's digest of the ABI lists."""
+def _glibc(path: Path) -> Iterator[_GlibcSymbol]:
+    """Yields each version of each symbol, from zig's digest of the ABI lists."""
     data = io.BytesIO(path.read_bytes())
 
     def byte() -> int:
@@ -52,24 +70,29 @@ def _glibc(path: Path) -> Iterator[tuple[str, str, int]]:
     def text() -> str:
         return bytes(iter(byte, 0)).decode()
 
-    def skip_number() -> None:
-        while byte() & 0x80:
-            pass
+    def number() -> int:
+        value, shift, part = 0, 0, 0x80
+        while part & 0x80:
+            part = byte()
+            value |= (part & 0x7F) << shift
+            shift += 7
+        return value
 
     libraries = [text() for _ in range(byte())]
     minors = [data.read(3)[1] for _ in range(byte())]
-    for _ in range(byte()):
-        text()
+    triples = [text() for _ in range(byte())]
     for has_size in (False, True, True):
         name = ""
         for _ in range(int.from_bytes(data.read(2), "little")):
             name = name or text()
-            for _ in range(1 + has_size):
-                skip_number()
+            mask = number()
+            cpus = {triple.partition("-")[0] for bit, triple in enumerate(triples) if mask >> bit & 1}
+            if has_size:
+                number()
             library, version = byte(), 0
             while not version & 0x80:
                 version = byte()
-                yield name, libraries[library & 0x3F], minors[version & 0x7F]
+                yield _GlibcSymbol(name, libraries[library & 0x3F], minors[version & 0x7F], cpus)
             if library & 0x80:
                 name = ""
 

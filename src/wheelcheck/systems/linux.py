@@ -67,13 +67,14 @@ def misbound_to_libc(binary: Elf) -> list[Reference]:
 
     They come from linking to a glibc that had the symbol there: `scalbln` before 2.15, or `dlopen` from 2.34.
     """
-    elsewhere = _outside_libc()
+    elsewhere = _outside_libc(binary.arch)
     return [each for each in binary.undefined if each.library == GLIBC and each.name in elsewhere]
 
 
 @cache
-def _outside_libc() -> frozenset[str]:
-    return frozenset().union(*table("glibc-parts.txt").values())
+def _outside_libc(arch: str) -> frozenset[str]:
+    groups = table("glibc-parts.txt")
+    return groups["outside libc"].difference(groups.get(arch, ()))
 
 
 class GlibcSystem(ElfSystem):
