@@ -16,18 +16,27 @@ from tests.test_docs import blocks
 from wheelcheck.cli.commands import wheelcheck as root_command
 
 BUILDS = {"linux": "cp313-manylinux_x86_64", "macos": "cp313-macosx_arm64", "windows": "cp313-win_amd64"}
+MOBILE_BUILDS = {
+    "android": "cp313-android_x86_64",
+    "ios": "cp313-ios_arm64_iphoneos",
+    "pyodide": "cp313-pyodide_wasm32",
+}
 
 
 def settings(platform, text):
     options = pytest.importorskip("cibuildwheel.options")
     Path("pyproject.toml").write_text(text)
-    return options.Options(platform, options.CommandLineArguments.defaults(), {}).build_options(BUILDS[platform])
+    return options.Options(platform, options.CommandLineArguments.defaults(), {}).build_options(
+        (BUILDS | MOBILE_BUILDS)[platform]
+    )
 
 
 def flags_of(template):
     """What wheelcheck makes of a command once cibuildwheel has filled it in."""
     words = shlex.split(
-        template.format(wheel="app.whl", dest_dir="out", delocate_archs="x86_64,arm64", package="my pkg")
+        template.format(
+            wheel="app.whl", dest_dir="out", delocate_archs="x86_64,arm64", package="my pkg", ldpaths="ndk:omp"
+        )
     )
     name, *arguments = words[words.index("wheelcheck") + 1 :]
     return name, root_command.get_command(None, name).make_context(name, arguments).params
@@ -47,6 +56,16 @@ def test_the_cibuildwheel_recipes_lose_nothing(platform):
         assert (name, flags["targets"], flags["wheel_dir"]) == ("repair", ("app.whl",), "out")
         assert flags["project"] == "my pkg"
         assert bool(flags["require_archs"]) == ("--require-archs" in default.repair_command)
+
+
+@pytest.mark.parametrize("platform", MOBILE_BUILDS)
+def test_the_recipes_serve_the_mobile_platforms(platform):
+    configured = [settings(platform, block) for block in blocks("toml") if "tool.cibuildwheel" in block]
+    audits = [command for one in configured for command in one.audit_command if command.startswith("wheelcheck")]
+    assert [flags_of(command)[0] for command in audits] == ["audit"]
+    repairs = [flags_of(one.repair_command) for one in configured if one.repair_command.startswith("wheelcheck")]
+    ldpaths = {"android": ["ndk:omp"], "ios": [], "pyodide": [None]}[platform]
+    assert [flags["ldpaths"] for _, flags in repairs] == ldpaths
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="containers are Linux")

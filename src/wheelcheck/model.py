@@ -46,7 +46,9 @@ class Port(NamedTuple):
     machine: str
 
     def __str__(self) -> str:
-        family = {"win": "", "macosx": "macOS"}.get(self.family, self.family)
+        family = {"win": "", "macosx": "macOS", "android": "Android", "ios": "iOS", "pyodide": "Pyodide"}.get(
+            self.family, self.family
+        )
         return f"{family} {self.machine}".strip()
 
 
@@ -61,7 +63,7 @@ class Build:
 
 
 class Floor(NamedTuple):
-    """The oldest version that serves, of "glibc", "musl", "macOS" or "Windows"."""
+    """The oldest version that serves, of a system or a C library, such as "macOS" or "glibc"."""
 
     name: str
     version: tuple[int, ...] = ()
@@ -290,7 +292,7 @@ class TargetReport:
     machine: str | None = None
     """The platform, Python and layout that were modelled."""
     systems: tuple[str, ...] = ()
-    """Its operating systems: "windows", "linux" or "macos"."""
+    """Its operating systems, such as "windows", "linux" or "android"."""
     build: Build | None = None
     requires: Requires | None = None
     notes: tuple[str, ...] = ()

@@ -69,7 +69,7 @@ class RepairOptions(Options):
     plat: str | None = text(
         None,
         "TAG",
-        "Linux: the policy to meet. Default: AUDITWHEEL_PLAT, or the oldest that fits.",
+        "Linux and Android: the tag to meet. Default: AUDITWHEEL_PLAT, or on Linux the oldest that fits.",
         envvar="AUDITWHEEL_PLAT",
     )
     only_plat: bool = switch("Linux: add no older tag to that of --plat.")
@@ -84,7 +84,9 @@ class RepairOptions(Options):
         envvar="AUDITWHEEL_ZIP_COMPRESSION_LEVEL",
     )
     no_update_tags: bool = switch("Keep the wheel's platform tags.", overrides=("only_plat",))
-    ldpaths: str | None = text(None, "DIRS", "Linux: look here, in place of LD_LIBRARY_PATH and the system's folders.")
+    ldpaths: str | None = text(
+        None, "DIRS", "Linux and Android: look here, in place of LD_LIBRARY_PATH and the system's folders."
+    )
     disable_isa_ext_check: bool = switch("Linux: allow binaries that need x86-64-v2 or more.")
     allow_pure_python_wheel: bool = switch("Accepted for auditwheel's sake: a pure wheel is always copied.")
     ignore_missing_dependencies: bool = switch("Assume that users have the libraries that are not found.")

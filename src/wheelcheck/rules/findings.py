@@ -57,7 +57,10 @@ def _words(cause: Cause) -> Words:
         note = ("note", "nothing was seen to load this binary, so it fails only if something does")
         return Words(message, replace(remedy, flags=(flag,)), (*details, note))
     if seen := symptom(machine.target.platform, first.fault, request.how, request.name):
-        details = (("users see", seen + " (caught, so a feature goes missing)" * request.guarded), *details)
+        # A handler around the load does not catch what fails at a later call.
+        if request.guarded and not first.fault.deferred:
+            seen += " (caught, so a feature goes missing)"
+        details = (("users see", seen), *details)
     return Words(message, remedy, details)
 
 
