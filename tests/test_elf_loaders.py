@@ -73,7 +73,7 @@ CASES = {
         lambda: package(CORE, core_in("lib") | {"build/data.txt": ""}, rpath="$ORIGIN/build/../lib"), None, None
     ),
     "another variable in the run path": Case(
-        lambda: package(CORE, core_in("lib"), rpath="$ORIGIN/lib:/opt/$LIB"), None, "unreachable-library"
+        lambda: package(CORE, core_in("lib"), rpath="$ORIGIN/lib:$ORIGIN/$LIB"), None, "unreachable-library"
     ),
     "$ORIGIN in a needed name": Case(
         lambda: package({"$ORIGIN/lib/libcore.so": ["core"]}, core_in("lib")), None, "unreachable-library"
@@ -165,6 +165,21 @@ def test_musl(project, opens_on_musl, name):
     case = CASES[name]
     assert errors(project, case.build(), MUSL) == [case.on_musl] * bool(case.on_musl)
     assert opens_on_musl(project.wheel(case.build(), tag=f"cp39-abi3-{MUSL}")) == (case.on_musl is None)
+
+
+@pytest.mark.parametrize(
+    ("name", "users_see"),
+    [
+        ("a name that musl reserves", "Error relocating _ext.abi3.so: core: symbol not found"),
+        ("another variable in the run path", "Error loading shared library libcore.so"),
+        ("$ORIGIN in a needed name", "Error loading shared library $ORIGIN/lib/libcore.so"),
+    ],
+)
+def test_a_repair_for_musl(project, opens_on_musl, name, users_see):
+    wheel = project.wheel(CASES[name].build(), tag=f"cp39-abi3-{MUSL}")
+    (finding,) = project.audit(wheel).findings
+    assert users_see in dict(finding.details)["users see"] and "wheelcheck repair" in finding.hint
+    assert opens_on_musl(project.repaired(wheel))
 
 
 def test_a_repair_gets_round_an_absent_folder(project, linux):

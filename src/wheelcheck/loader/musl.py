@@ -79,6 +79,12 @@ class MuslWalk(ElfWalk):
 
     # Binding.
 
+    def bind(self) -> None:
+        super().bind()
+        # Where a reserved name has cost symbols, that fault already says that the shipped library is passed over.
+        told = {fault.library for fault in self.faults if fault.detail is Unseen.RESERVED_NAME}
+        self.faults = [fault for fault in self.faults if fault.kind is not Kind.SHADOWED or fault.library not in told]
+
     def unversioned_exports(self, binary: Elf) -> frozenset[str]:
         if binary.ifunc_names:
             return binary.default_exports.difference(binary.ifunc_names)

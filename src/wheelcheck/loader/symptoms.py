@@ -17,6 +17,7 @@ _WINDOWS_ERRORS = {
     Kind.INVALID_FLAGS: (87, "The parameter is incorrect.", "0xC000000D"),
     Kind.REJECTED: (577, "Windows cannot verify the digital signature for this file.", "0xC0000428"),
 }
+_EXCEPTIONS = {How.IMPORT: "ImportError: ", How.PROGRAM: ""}
 _REFUSALS: dict[Detail | None, str] = {
     Rejection.EXECUTABLE_STACK: "cannot enable executable stack as shared object requires",
     Rejection.NO_DLOPEN: "shared object cannot be dlopen()ed",
@@ -49,10 +50,11 @@ def error_number(platform: Platform, kind: Kind) -> int:
     return _WINDOWS_ERRORS[kind][0] if platform is WINDOWS and kind in _WINDOWS_ERRORS else 0
 
 
-def symptom(platform: Platform, fault: Fault, how: How, root: str) -> str | None:
+def symptom(platform: Platform, fault: Fault, how: How, root: str, *, musl: bool = False) -> str | None:
+    """Returns the error that the loader gives for a fault, if it gives one."""
     says = {
         WINDOWS: _windows,
-        LINUX: _linux,
+        LINUX: _musl if musl else _glibc,
         MACOS: _macos,
         IOS: _macos,
         ANDROID: mobile_symptoms.android,
@@ -86,11 +88,9 @@ def _windows(fault: Fault, how: How, root: str) -> str | None:
     return f"OSError: [WinError {number}] {text}"
 
 
-def _linux(fault: Fault, how: How, root: str) -> str | None:
+def _glibc(fault: Fault, how: How, root: str) -> str | None:
     importer = leaf(fault.importer.name) if fault.importer else root
     version = next(iter(fault.detail.names), "") if isinstance(fault.detail, SymbolVersions) else ""
-    if fault.kind is Kind.TOO_NEW and not version:
-        return "a crash, since an older loader passes over packed relocations (DT_RELR)"
     text = {
         Kind.ABSENT: f"{fault.library}: cannot open shared object file: No such file or directory",
         Kind.SYMBOLS: f"{importer}: undefined symbol: {fault.symbols[0] if fault.symbols else ''}",
@@ -98,7 +98,24 @@ def _linux(fault: Fault, how: How, root: str) -> str | None:
         Kind.REJECTED: f"{leaf(fault.library)}: {_REFUSALS.get(fault.detail)}",
         Kind.TOO_NEW: f"version `{version}' not found (required by {importer})",
     }.get(fault.kind)
-    return text and {How.IMPORT: "ImportError: ", How.PROGRAM: ""}.get(how, "OSError: ") + text
+    return text and _EXCEPTIONS.get(how, "OSError: ") + text
+
+
+def _musl(fault: Fault, how: How, root: str) -> str | None:
+    importer = leaf(fault.importer.name) if fault.importer else root
+    if fault.kind is Kind.TOO_NEW:
+        return "a crash, since an older musl passes over packed relocations (DT_RELR)"
+    if fault.kind is Kind.ABSENT:
+        text = f"Error loading shared library {fault.library}: No such file or directory"
+    elif fault.kind in (Kind.UNREADABLE, Kind.WRONG_ARCH):
+        text = f"Error loading shared library {leaf(fault.library)}: Exec format error, or a crash"
+    elif fault.kind is Kind.SYMBOLS and fault.symbols:
+        text = f"Error relocating {importer}: {fault.symbols[0]}: symbol not found"
+    elif fault.detail in (Rejection.STATIC_TLS_ON_MUSL, Rejection.IFUNC_ON_MUSL):
+        text = f"Error relocating {leaf(fault.library)}: {_REFUSALS[fault.detail]}"
+    else:
+        return None
+    return _EXCEPTIONS.get(how, "OSError: ") + text
 
 
 def _macos(fault: Fault, how: How, root: str) -> str | None:

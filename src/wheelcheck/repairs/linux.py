@@ -180,4 +180,7 @@ class LinuxStrategy(Strategy):
 
     def is_dead(self, item: Item, path: str) -> bool:
         """A path from $ORIGIN stays in the wheel's own binaries, since it may lead into a dependency."""
+        if self.target.family == "musllinux" and "$" in _ORIGIN.sub("", path):
+            # Such an entry makes musl ignore all the others.
+            return True
         return bool(item.origin) or not _ORIGIN.match(path)

@@ -56,7 +56,8 @@ def _words(cause: Cause) -> Words:
         flag = "--analyze-existing-exes" if binary and binary.program else "--analyze-existing"
         note = ("note", "nothing was seen to load this binary, so it fails only if something does")
         return Words(message, replace(remedy, flags=(flag,)), (*details, note))
-    if seen := symptom(machine.target.platform, first.fault, request.how, request.name):
+    on_musl = machine.target.family == "musllinux"
+    if seen := symptom(machine.target.platform, first.fault, request.how, request.name, musl=on_musl):
         # A handler around the load does not catch what fails at a later call.
         if request.guarded and not first.fault.deferred:
             seen += " (caught, so a feature goes missing)"

@@ -50,7 +50,7 @@ _UNSEEN_SYMBOLS = {
     ),
     Unseen.RESERVED_NAME: (
         "musl answers to this name itself, and never opens the library that is shipped",
-        "rename it: musl reserves libc.*, libm.*, libdl.*, librt.*, libpthread.*, libutil.* and libxnet.*",
+        "avoid the names libc.*, libm.*, libdl.*, librt.*, libpthread.*, libutil.* and libxnet.*",
     ),
     Unseen.ONLY_IN_GLIBC: ("glibc has it, and musl does not", "build it, and its static libraries, against musl"),
     Unseen.IFUNC: ("it is an IFUNC, which musl does not bind", "build the library without ifunc or target_clones"),
@@ -171,7 +171,9 @@ def _missing_symbol(cause: Cause) -> Words:
         hint = f"require versions of {fault.importer.owner.name} and {found.owner.name} that were built for each other"
     else:
         hint = f"rebuild against {found.owner}, or require the {found.owner.name} that it was built against"
-    remedy = Remedy(hint, Mend.RENAME if found and ours else None)
+    remedy = Remedy(hint)
+    if (found and ours) or fault.detail is Unseen.RESERVED_NAME:
+        remedy = Remedy(hint, Mend.RENAME)
     return Words(f"{lacks} {counted(len(symbols), 'symbol')} that {who}: {rows[0][1]}", remedy, rows)
 
 
