@@ -168,3 +168,12 @@ def test_on_macos_the_opener_gets_an_rpath(project):
     (vendored,) = named(shipped, "app.libs/libcore-*")
     assert "app.libs/libpart.dylib" in shipped
     assert read_binary(BytesImage(shipped[vendored]))[0].run_paths == ("@loader_path",)
+
+
+def test_a_companion_that_is_also_linked_keeps_its_name(project, linux):
+    # cuDNN holds the names of its parts without their version.
+    code = DECLARATIONS + 'int sprintf(char *, const char *, ...); char *volatile name = "libcudnn_ops.so";'
+    code += f'int work(void) {{ char path[99]; sprintf(path, "%s.9", name); {CALLS} }}'
+    project.built({"libcudnn.so.9": elf("libcudnn.so.9", extra=code), "libcudnn_ops.so.9": part("libcudnn_ops.so.9")})
+    wheel = project.wheel(package({"libcudnn.so.9": ["work"], "libcudnn_ops.so.9": ["part"]}), tag=LINUX)
+    assert linux.run([project.repaired(wheel)], ANSWER) == (True, "14")

@@ -129,3 +129,20 @@ def test_a_library_wheel_and_its_binding_import_together(project, windows):
     project.built({"codec.dll": codec()})
     report = wheelcheck.repair("dist", options, project.environment())
     assert report.ok and windows.run([target.repair.output for target in report.targets], ANSWER) == (True, "3")
+
+
+def test_a_variable_is_set_for_an_extension_outside_the_packages(project, linux):
+    files = {"app/__init__.py": "", "app/grid": "", "_ext.abi3.so": elf("_ext.abi3.so")}
+    target = project.repair(project.wheel(files, tag=LINUX), set_env={"GRID": "app/grid"})
+    assert "a .pth file sets GRID" in target.notes[0]
+    assert linux.run([target.repair.output], "import _ext, os; print(os.environ['GRID'][-9:])") == (True, "/app/grid")
+
+
+def test_an_included_library_brings_its_needs_from_the_same_distribution(project):
+    files = {f"blas/{CORE}": elf(CORE, ("core",), {"libf.so": ["f"]}), "blas/libf.so": elf("libf.so", ("f",))}
+    site = project.root / "site"
+    install([project.dependency(files | {"blas-1.0.dist-info/INSTALLER": "pip"}, "blas", tag=LINUX)], site, site, site)
+    wheel = project.wheel(package(), tag=LINUX)
+    assert not project.repair(wheel, add_path=[site / "blas"]).ok
+    result = project.repaired(wheel, add_path=[site / "blas"], include=[CORE])
+    assert libraries(result) == ["app.libs/libcore-HASH.so.1", "app.libs/libf-HASH.so"]

@@ -12,6 +12,7 @@ from wheelcheck.errors import InputError, UsageError, describe
 from wheelcheck.host import libraries as host
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.facts import FactStore
+from wheelcheck.machine.machine import Machine
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.repairs.library_search import LibrarySearch, host_file
 from wheelcheck.repairs.plan import FlagError, Hook, Item, Place, RefusalError
@@ -122,7 +123,7 @@ class Includes:
         self._strategy = strategy
         self._plan = strategy.plan
         self._search = search
-        self.libraries: set[Item] = set()
+        self._libraries: list[Item] = []
         """The libraries of this machine that --include names."""
 
     def add_libraries(self, system: System) -> list[Item]:
@@ -145,10 +146,17 @@ class Includes:
                 for item in known:
                     item.included = True
                     if item.added:
-                        self.libraries.add(item)
+                        self._libraries.append(item)
                     if item.added and self._is_named_in_python(item.name):
                         item.keep_name()
         return new
+
+    def make_findable(self, machine: Machine) -> None:
+        """Put the included libraries that keep their names within reach of whatever may open them."""
+        unhashed_items = self._plan.unhashed_items()
+        for library in self._libraries:
+            if library in unhashed_items:
+                self._strategy.include(machine, library)
 
     def _is_named_in_python(self, name: str) -> bool:
         """Return whether Python code holds this name as a string, and so may load it where no replay goes."""
@@ -208,5 +216,13 @@ class Includes:
             if not any(f"{path}/".startswith(f"{destination}/") for path in paths):
                 advice = f"add it with --include-data SOURCE={destination}"
                 raise RefusalError(f"--set-env {name}={destination} names nothing in the wheel; {advice}")
-        for anchor in self._strategy.anchors.of_every_import(self._plan.wheel.native_candidates):
+        extensions = []
+        for file, binary in self._strategy.binaries(self._strategy.target):
+            if file.owner is self._plan.wheel and binary.is_module(file.basename.partition(".")[0]):
+                extensions.append(file)
+        anchors = self._strategy.anchors.of_every_import(extensions)
+        for anchor in anchors:
             self._plan.hooks.setdefault(anchor, Hook()).variables.update(wanted)
+        if None in anchors:
+            reason = "the wheel can be imported without running a Python file of its own"
+            self._plan.notes[f"{reason}, so a .pth file sets {', '.join(wanted)} in every Python process"] = None

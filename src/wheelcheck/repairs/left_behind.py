@@ -17,15 +17,15 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from enum import Enum
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelcheck.binary.base import Binary
+from wheelcheck.binary.base import Binary, Reader
 from wheelcheck.host import libraries as host
 from wheelcheck.host.packages import packages_of
 from wheelcheck.model import Finding
@@ -37,11 +37,13 @@ from wheelcheck.repairs.strategy import Strategy
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import name_pattern, stem
 from wheelcheck.systems.tables import DATA
+from wheelcheck.wheelfile.source import LocalFile
 
 # Only a path of this machine's kind can lead anywhere.
 _PATH = re.compile(rb":[\\/][ -~]{3,}" if os.name == "nt" else rb"/[\w.+-]{2,}/[ -~]+")
 _DRIVE_LETTERS = 1 if os.name == "nt" else 0
-_VARIABLE = re.compile(rb"_(?:PATH|DIR|DATA|DATADIR|MODULES|PLUGINS)\0")
+_VARIABLE = re.compile(rb"[A-Z][A-Z0-9_]{3,63}")
+_NAMES_A_FOLDER = ("_PATH", "_DIR", "_DATA", "_DATADIR", "_MODULES", "_PLUGINS")
 _GENERAL_FOLDER = re.compile(r"(lib(32|64|exec)?|s?bin|share|\w+-linux-\w+|system32|syswow64|tmp|temp)", re.IGNORECASE)
 _NEVER_SHIPPED = ("/dev/", "/proc/", "/sys/", "/etc/", "/run/", "/var/run/", "/System/")
 _NOT_NEEDED_TO_RUN = frozenset(("locale", "man", "doc", "info", "zoneinfo", "include", "src"))
@@ -99,7 +101,11 @@ class _Inspector:
         if not paths:
             return []
         self._reported.update(path.resolve() for path in paths)
-        flags = [_flag("--add-path", str(folder)) for folder in dict.fromkeys(path.parent for path in paths)]
+        searched = set(map(Path, self._strategy.options.add_path))
+        if library.item.origin:
+            searched.add(library.item.origin.parent)
+        folders = dict.fromkeys(path.parent for path in paths if path.parent not in searched)
+        flags = [_flag("--add-path", str(folder)) for folder in folders]
         flags += [_flag("--include", path.name) for path in paths]
         names = some_of([path.name for path in paths])
         message = f"{library.item.name} may open {names} by name, which this machine has and the wheel lacks"
@@ -166,15 +172,14 @@ class _Inspector:
     def check_paths(self, library: _Library, origin: Path) -> list[Finding]:
         findings = []
         resources = []
-        with origin.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
-            for path in _absolute_paths(content, library.binary):
-                if path.name in _CA_BUNDLES:
-                    findings += self._check_ca_bundle(library, path)
-                elif resource := self._resource(library, origin, path):
-                    self._reported.add(path.resolve())
-                    resources.append(resource)
-            if resources:
-                findings.append(self._resources_finding(library, resources, content))
+        for path in _absolute_paths(origin, library.binary):
+            if path.name in _CA_BUNDLES:
+                findings += self._check_ca_bundle(library, path)
+            elif resource := self._resource(library, origin, path):
+                self._reported.add(path.resolve())
+                resources.append(resource)
+        if resources:
+            findings.append(self._resources_finding(library, resources, _variable_names(origin, library.binary)))
         return findings
 
     def _check_ca_bundle(self, library: _Library, path: Path) -> list[Finding]:
@@ -217,13 +222,13 @@ class _Inspector:
                 return True
         return all(self._system.machine.files.named(file.name) for file in _files_of(path))
 
-    def _resources_finding(self, library: _Library, resources: list[_Resource], content: mmap) -> Finding:
+    def _resources_finding(self, library: _Library, resources: list[_Resource], variables: set[str]) -> Finding:
         uses, flags, steps = [], [], []
         for kind, path, files in resources:
             uses.append(f"{kind.value} in {path} ({counted(len(files), 'file')})")
             destination = f"{self._strategy.libs.folder}/{_family(library.item.name)}/{path.name}"
             flags.append(_flag("--include-data", f"{path}={destination}"))
-            variable = _variable_for(path, content, is_only_one=len(resources) == 1)
+            variable = _variable_for(path, variables, is_only_one=len(resources) == 1)
             if variable:
                 flags.append(_flag("--set-env", f"{variable}={destination}"))
             else:
@@ -234,15 +239,25 @@ class _Inspector:
         return _finding(library, str(resources[0].path), message, advice)
 
 
-def _absolute_paths(content: mmap, binary: Binary) -> list[Path]:
+def _strings(path: Path, binary: Binary, pattern: re.Pattern[bytes], lead: int = 0) -> Iterator[str]:
+    """Yield the string constants of a binary that match a pattern, which starts `lead` characters into the string."""
+    with closing(LocalFile(path)) as image:
+        file = Reader(image)
+        for offset, size in binary.constants or [(0, file.size)]:
+            for number, piece in enumerate(file.pieces(offset, size)):
+                for match in pattern.finditer(piece):
+                    start, end = match.start() - lead, match.end()
+                    # A string at the very start of a later piece may be cut. The piece before held it whole.
+                    starts_here = number == 0 if start <= 0 else not ord(" ") <= piece[start - 1] <= ord("~")
+                    if starts_here and piece[end : end + 1] == b"\0":
+                        yield piece[start:end].decode("ascii", "replace")
+
+
+def _absolute_paths(origin: Path, binary: Binary) -> list[Path]:
     """Return the files and folders of this machine that a binary's string constants name, outermost first."""
     texts = set()
-    for offset, size in binary.constants or [(0, len(content))]:
-        for match in _PATH.finditer(content, offset, offset + size):
-            start = match.start() - _DRIVE_LETTERS
-            is_whole_string = start == offset or not ord(" ") <= content[start - 1] <= ord("~")
-            if is_whole_string:
-                texts.update(content[start : match.end()].decode("ascii", "replace").split(os.pathsep))
+    for text in _strings(origin, binary, _PATH, _DRIVE_LETTERS):
+        texts.update(text.split(os.pathsep))
     paths = set()
     for text in texts.difference(binary.run_paths, (entry.library for entry in binary.imports)):
         if "%" in text:
@@ -279,20 +294,21 @@ def _known_variables() -> dict[str, str]:
     return known
 
 
-def _variable_for(path: Path, content: mmap, *, is_only_one: bool) -> str | None:
-    """Return the environment variable that the library reads in place of this path, if that can be told."""
+def _variable_names(origin: Path, binary: Binary) -> set[str]:
+    """Return the strings of a binary that could be the names of environment variables."""
+    return set(_strings(origin, binary, _VARIABLE)) - {"LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"}
+
+
+def _variable_for(path: Path, variables: set[str], *, is_only_one: bool) -> str | None:
+    """Return the one of `variables` that the library reads in place of this path, if that can be told."""
     for variable, pattern in _known_variables().items():
-        if re.search(f"/(?:{pattern})$", path.as_posix()) and content.find(variable.encode() + b"\0") >= 0:
+        if variable in variables and re.search(f"/(?:{pattern})$", path.as_posix()):
             return variable
-    if not is_only_one or content.find(b"getenv") < 0:
-        return None
-    names = set()
-    for ending in _VARIABLE.finditer(content):
-        before = content[max(0, ending.start() - 64) : ending.end() - 1]
-        if name := re.search(rb"(?<![ -~])[A-Z][A-Z0-9_]+\Z", before):
-            names.add(name[0].decode())
-    names -= {"LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"}
-    return names.pop() if len(names) == 1 else None
+    # A library that names one folder, and one variable for a folder, is taken to mean the same by both.
+    likely = [variable for variable in variables if variable.endswith(_NAMES_A_FOLDER)]
+    if is_only_one and len(likely) == 1:
+        return likely[0]
+    return None
 
 
 def _family(name: str) -> str:

@@ -145,8 +145,12 @@ class LibrarySearch:
             return f"is built for another system ({facts.slices[0].format})"
         if objection := self._strategy.objection(facts.slices[0]):
             return objection
-        included = matches(path.name, map(leaf, self._strategy.options.include))
-        exempt = included or system.is_a("redistributable", path.name)
-        if not exempt and (owner := installed_owner(path)) and owner != self._strategy.plan.wheel.name:
-            return f"belongs to the installed distribution {owner}; require that, or pass --include {path.name}"
-        return None
+        if matches(path.name, map(leaf, self._strategy.options.include)) or system.is_a("redistributable", path.name):
+            return None
+        owner = installed_owner(path)
+        if owner in (None, self._strategy.plan.wheel.name):
+            return None
+        # Whoever has included one library of a distribution means it to work.
+        if importer and importer.origin and installed_owner(importer.origin) == owner:
+            return None
+        return f"belongs to the installed distribution {owner}; require that, or pass --include {path.name}"

@@ -136,6 +136,8 @@ class Hook:
 
 
 class Plan:
+    """All that is to be done to one wheel for one kind of binary."""
+
     def __init__(self, wheel: WheelDistribution, options: RepairOptions, facts: FactStore) -> None:
         self.wheel = wheel
         self.options = options
@@ -161,6 +163,14 @@ class Plan:
         item = Item(file, self.facts.get(file), Place.of(file), file.basename, added=False)
         return self.items.setdefault((file, item.place, False), item)
 
+    def added(self) -> list[Item]:
+        return [item for item in self.items.values() if item.added]
+
+    def unhashed_items(self) -> set[Item]:
+        """Return the items that keep their names: by a decision, or as only --include asks for them."""
+        linked = {library for item in self.items.values() for library in item.links.values()}
+        return {item for item in self.items.values() if item.label is None or (item.included and item not in linked)}
+
     def item_of(self, source: File) -> Item:
         """Return the item for a binary of the wheel, or the first that is a copy of a library of this machine."""
         if source.owner is self.wheel:
@@ -172,16 +182,16 @@ class Plan:
         return self.items.setdefault((source, place, True), item)
 
     def name_items(self) -> None:
-        """An item's hash covers all that it will load from this wheel, so it changes when any of that does."""
-        linked = {library for item in self.items.values() for library in item.links.values()}
+        """Settle the final names. A hash covers all that an item loads from this wheel, and changes with any of it."""
+        unhashed_items = self.unhashed_items()
         for item, digest in _deep_digests(list(self.items.values())).items():
-            item.final_name = item.name
-            if item.label is not None and (item in linked or not item.included):
-                # Every wheel installs into the scripts folder, and no two may own one file.
-                salt = self.wheel.name if item.place.scheme == "scripts" else ""
-                at = item.name.rfind(".") if item.name.lower().endswith(".dll") else item.name.find(".")
-                stem, suffix = (item.name[:at], item.name[at:]) if at > 0 else (item.name, "")
-                item.final_name = "-".join(filter(None, (stem, item.label, _hash(item.digest, digest, salt)))) + suffix
+            if item in unhashed_items:
+                item.final_name = item.name
+                continue
+            # Every wheel installs into the scripts folder, and no two may own one file.
+            salt = self.wheel.name if item.place.scheme == "scripts" else ""
+            stem, suffix = _split_name(item.name)
+            item.final_name = "-".join(filter(None, (stem, item.label, _hash(item.digest, digest, salt)))) + suffix
 
     def depends_on_layout(self) -> bool:
         """Return whether what is planned could work in a venv, and fail in a user site or a --target folder."""
@@ -202,6 +212,14 @@ class Plan:
         items = [item.state() for item in self.items.values() if any(item.state())]
         hooks = [(len(h.folders), len(h.preloads), len(h.on_path), len(h.variables)) for h in self.hooks.values()]
         return items, hooks, len(self.assumed), len(self.folders), len(self.data)
+
+
+def _split_name(name: str) -> tuple[str, str]:
+    """Split a library's name where its hash goes: before ".dll", or else before ".so.1" and the like."""
+    at = name.rfind(".") if name.lower().endswith(".dll") else name.find(".")
+    if at <= 0:
+        return name, ""
+    return name[:at], name[at:]
 
 
 def _hash(*parts: str) -> str:

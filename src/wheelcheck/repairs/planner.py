@@ -16,28 +16,29 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.repairs.includes import Includes
 from wheelcheck.repairs.library_search import LibrarySearch, NotFoundError
+from wheelcheck.repairs.opened_by_name import keep_opened_names, vendor_companions
 from wheelcheck.repairs.plan import Item, Place, Refusal, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy, matches
 from wheelcheck.replay.scenarios import is_extension
 from wheelcheck.rules import Examination
 from wheelcheck.systems.base import System
-from wheelcheck.systems.companions import lacking_companions
 from wheelcheck.systems.names import leaf
 
 
 class Planner:
+    """Grows one strategy's plan. `linked_by_others` are the lower-case names that the call's other wheels import."""
+
     def __init__(self, strategy: Strategy, linked_by_others: frozenset[str]) -> None:
-        """`linked_by_others`: the lower-case names that the other wheels of this call import."""
         self.strategy = strategy
         self.plan = strategy.plan
         self.options = strategy.options
         self._search = LibrarySearch(strategy)
-        self._includes = Includes(strategy, self._search)
         self._linked_by_others = linked_by_others
         self.start_over()
 
     def start_over(self) -> None:
         self.strategy.start_over()
+        self._includes = Includes(self.strategy, self._search)
         self._chosen: dict[tuple[str, ...], File] = {}
         self._drafted: Mapping[File, Item] = {}
         self._begun = False
@@ -47,9 +48,14 @@ class Planner:
         self._foreseen: set[str] = set()
 
     def _item(self, file: Provider | None) -> Item | None:
+        """Return the item that an examined file stands for, or None if the file is not this wheel's."""
         if not isinstance(file, File):
             return None
-        return self._drafted.get(file) or (self.plan.own(file) if file.owner is self.plan.wheel else None)
+        if file in self._drafted:
+            return self._drafted[file]
+        if file.owner is self.plan.wheel:
+            return self.plan.own(file)
+        return None
 
     def foresee(self, machine: Machine) -> None:
         """Vendor what extensions link to and nothing has, without a replay."""
@@ -63,12 +69,13 @@ class Planner:
         self._foreseen = {name for item in self.plan.items.values() for name in item.links}
 
     def foresaw_wrongly(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
-        """Whether a loaded file of another name has the SONAME of what was vendored. It might have served."""
-        loaded = {link.provider for load in examination.trace.loads for link in load.links}
-        loaded.update(load.root for load in examination.trace.loads)
-        installed = (f for f in loaded if isinstance(f, File) and not (f in drafted and drafted[f].added))
-        binaries = map(examination.machine.binary, installed)
-        return any(isinstance(binary, Elf) and binary.soname in self._foreseen for binary in binaries)
+        """Return whether a loaded file of another name has the SONAME of what was vendored. It might have served."""
+        for file in {file for load in examination.trace.loads for file in _files_of(load)}:
+            binary = examination.machine.binary(file)
+            is_vendored = file in drafted and drafted[file].added
+            if isinstance(binary, Elf) and binary.soname in self._foreseen and not is_vendored:
+                return True
+        return False
 
     def extend(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
         """Plan for the faults of an examination, and return whether the plan has grown. Raises `RefusalError`.
@@ -84,7 +91,7 @@ class Planner:
                 continue
             for fault in load.faults:
                 try:
-                    self._mend_fault(system, trace, load, fault)
+                    self._fix(system, trace, load, fault)
                 except RefusalError as refusal:
                     self._refuse(system, load, fault, refusal)
             self._link_to_included(load)
@@ -111,9 +118,12 @@ class Planner:
                 self._expect(item)
             self._vendor_for_arrivals(system)
             self._includes.set_variables()
-        while self._vendor_companions(system):
+        while companions := vendor_companions(self.strategy, self._search, system):
+            for item in companions:
+                self._expect(item)
             self._vendor_for_arrivals(system)
-        self._keep_opened_names(system.machine)
+        keep_opened_names(self.strategy, system.machine)
+        self._includes.make_findable(system.machine)
 
     def _expect(self, item: Item) -> None:
         """Have the needs of a library vendored, although no load is known to bring it."""
@@ -131,49 +141,7 @@ class Planner:
             elif library not in importer.links.values():
                 self._link(importer, link.name, link.kind, library)
 
-    def _vendor_companions(self, system: System) -> bool:
-        """Vendor the companions that a library cannot do without. Return whether any is new."""
-        count = len(self.plan.items)
-        for file, binary in list(self.strategy.binaries(system.target)):
-            for lacking in lacking_companions(system, file.basename, binary):
-                # With a stand-in, the wheel's own library is as its author chose it.
-                if lacking.is_fatal or file.owner is not self.plan.wheel:
-                    for name in lacking.names:
-                        self._vendor_companion(system, self.plan.item_of(file), name)
-        return any(item.added for item in list(self.plan.items.values())[count:])
-
-    def _vendor_companion(self, system: System, opener: Item, name: str) -> None:
-        if self.strategy.is_excluded(name):
-            self.plan.assumed[name] = "is excluded"
-            return
-        if any(item.name == name and item.place == opener.place for item in self.plan.items.values()):
-            return
-        try:
-            source = self._search.find(system, name, opener, keeps_name=True)
-        except RefusalError as refusal:
-            if isinstance(refusal, NotFoundError) and self.options.ignore_missing_dependencies:
-                self.plan.assumed[name] = "was not found"
-            else:
-                self.plan.refusals[name.lower()] = Refusal(str(refusal), insisted=opener.added)
-            return
-        companion = self.plan.add(source, opener.place, name, f"{opener.name} cannot work without it")
-        companion.included = True
-        companion.keep_name()
-        self.strategy.let_open(system.machine, opener, companion)
-        self._expect(companion)
-
-    def _keep_opened_names(self, machine: Machine) -> None:
-        """Leave each vendored library that is opened by name under that name, and within its opener's reach."""
-        linked = {library for item in self.plan.items.values() for library in item.links.values()}
-        for library in [item for item in self.plan.items.values() if item.added]:
-            for opener in self.strategy.openers_of(library.name):
-                if opener.place.scheme == library.place.scheme:
-                    library.keep_name()
-                    self.strategy.let_open(machine, opener, library)
-            if library in self._includes.libraries and (library not in linked or library.label is None):
-                self.strategy.include(machine, library)
-
-    def _mend_fault(self, system: System, trace: Trace, load: Load, fault: Fault) -> None:
+    def _fix(self, system: System, trace: Trace, load: Load, fault: Fault) -> None:
         if fault.kind is Kind.ABSENT:
             lack = Lack(system, load, fault, self._item(fault.importer), self._item(load.root))
             if not self.strategy.unlink(lack, trace):
@@ -192,9 +160,11 @@ class Planner:
             self.plan.assumed[name] = "was not found"
             return
         asked = self.options.analyze_existing_exes if _is_program(system, load) else self.options.analyze_existing
+        # The audit only warns of a binary that nothing loads. If a flag asked for its repair, that is not enough.
+        insisted = load.request.how is How.DORMANT and fault.fatal and (asked or self._brings_included(load))
         earlier = self.plan.refusals.get(name.lower())
-        asked = asked or self._brings_included(load)
-        insisted = (asked and load.request.how is How.DORMANT and fault.fatal) or bool(earlier and earlier.insisted)
+        if earlier and earlier.insisted:
+            insisted = True
         self.plan.refusals[name.lower()] = Refusal(str(refusal), insisted)
 
     def _vendor_for_arrivals(self, system: System) -> None:
@@ -205,14 +175,20 @@ class Planner:
                     self._vendor(lack)
 
     def _certain_lacks(self, system: System, load: Load, item: Item, root: Item | None) -> Iterator[Lack]:
-        """A binary's needs that nothing installed has, nor the system. Audits would find one level each."""
+        """Yield a binary's needs that nothing installed has, nor the system. Audits would find one level each."""
         machine = system.machine
         binary = self.plan.facts.get(item.source).for_arch(system.target.arch)
-        for name in (entry.library for entry in binary.imports if entry.kind == "import") if binary else ():
-            known = machine.files.named(leaf(name)) or system.stock(leaf(name)) or self.strategy.is_excluded(name)
-            if not known and new_process(machine).load(Request(name, How.LIBRARY)).root is None:
-                # What is loaded first, by its path, finds its needs beside it.
-                first = item if load.request.how in (How.IMPORT, How.LIBRARY) else root
+        if binary is None:
+            return
+        # What is loaded first, by its path, finds its needs beside it.
+        first = item if load.request.how in (How.IMPORT, How.LIBRARY) else root
+        for entry in binary.imports:
+            name = entry.library
+            if entry.kind != "import" or self.strategy.is_excluded(name):
+                continue
+            if machine.files.named(leaf(name)) or system.stock(leaf(name)):
+                continue
+            if new_process(machine).load(Request(name, How.LIBRARY)).root is None:
                 yield Lack(system, load, Fault(Kind.ABSENT, name, (item.source,)), item, first)
 
     def _is_analysed(self, system: System, trace: Trace, load: Load) -> bool:
@@ -262,15 +238,22 @@ class Planner:
         self.strategy.reach(lack, copy)
 
     def _as_planned(self, file: File) -> Item | File:
-        """The item, if the plan gives it a place or a name; or else the file as it was before any draft."""
+        """Return the item, if the plan gives it a place or a name, or else the file as it was before any draft."""
         item = self._drafted.get(file)
-        return file if item is None else item if item.added or item.label else item.source
+        if item is None:
+            return file
+        if item.added or item.label:
+            return item
+        return item.source
 
     def _source(self, lack: Lack) -> File:
-        """One copy of each library serves the whole wheel."""
+        """Return the library of this machine to vendor. One copy of each serves the whole wheel."""
         name = lack.fault.library
-        name += "" if "." in leaf(name) or lack.fault.chain else lack.machine.target.platform.library_suffix
-        architectures = (part.arch for part in lack.importer.slices) if lack.importer else (lack.machine.target.arch,)
+        if "." not in leaf(name) and not lack.fault.chain:
+            name += lack.machine.target.platform.library_suffix
+        architectures = [lack.machine.target.arch]
+        if lack.importer:
+            architectures = [part.arch for part in lack.importer.slices]
         # Two paths may lead to different libraries of one name.
         key = name if name.startswith("/") else lack.machine.files.fold(leaf(name)), *architectures
         if key not in self._chosen:

@@ -26,6 +26,8 @@ _NAMESPACE_DECLARATION = re.compile(rb".*(extend_path|declare_namespace)\(.*")
 
 
 class Anchors:
+    """Chooses the Python files to patch, which must run before a library is needed."""
+
     def __init__(self, wheel: Distribution, options: RepairOptions) -> None:
         self._options = options
         self._files = {file.relative: file for file in wheel.python_files if file.size <= MAX_SOURCE_SIZE}
@@ -63,14 +65,12 @@ class Anchors:
         packages = (file for file in self._files.values() if file.basename == "__init__.py")
         return list(dict.fromkeys(filter(None, map(self._first_to_run, packages))))
 
-    def of_every_import(self, binaries: Iterable[File]) -> list[File | None]:
+    def of_every_import(self, extensions: Iterable[File]) -> list[File | None]:
         """Return the files of which one runs first, whatever users import. None stands for a new .pth file."""
         if self._options.custom_patch:
             return [*self._marked]
         anchors: list[File | None] = [*dict.fromkeys(filter(None, map(self._first_to_run, self._files.values())))]
-        # A private extension outside the packages is imported through them.
-        is_public = [not file.basename.startswith(("_", "lib")) for file in binaries if "/" not in file.name]
-        if any(is_public) or not anchors:
+        if not anchors or not all(map(self.is_in_package, extensions)):
             anchors.append(None)
         return anchors
 

@@ -6,7 +6,7 @@ from wheelcheck.binary.base import Binary
 from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, Mend, Remedy
+from wheelcheck.model import Finding, Group, Mend, Remedy
 from wheelcheck.quantities import some_of
 from wheelcheck.systems.base import System
 from wheelcheck.systems.companions import lacking_companions
@@ -105,6 +105,7 @@ def _opens_renamed(system: System, file: File, binary: Binary, renamed: dict[str
         hint="repair the original wheel with `wheelcheck repair`, which keeps the names that binaries open",
         binary=file.name,
         library=names[0],
+        group=Group("other binaries may open renamed files too"),
         details=(("shipped as", some_of([copy.name for copy in lost.values()])),),
     )
     return [finding]

@@ -45,10 +45,10 @@ def lacking_companions(system: System, name: str, binary: Binary) -> list[Lackin
         if not re.fullmatch(row.library, stem(name)):
             continue
         needed = _named(name, binary, row.needs)
-        absent = [companion for companion in needed if not _is_supplied(system, companion)]
+        absent = [companion for companion in needed if not _is_supplied(system, binary, companion)]
         if not absent:
             continue
-        has_stand_in = any(_is_supplied(system, other) for other in _named(name, binary, row.stand_ins))
+        has_stand_in = any(_is_supplied(system, binary, other) for other in _named(name, binary, row.stand_ins))
         found.append(Lacking(row.title, tuple(absent), is_fatal=absent == needed and not has_stand_in))
     return found
 
@@ -67,9 +67,11 @@ def _named(name: str, binary: Binary, pattern: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _is_supplied(system: System, name: str) -> bool:
+def _is_supplied(system: System, binary: Binary, name: str) -> bool:
     if system.assumed(name) or system.machine.files.named(name):
         return True
-    # A copy that a repair tool has renamed is a finding of its own.
+    # A renamed copy of a name that the library holds in full is a finding of its own.
+    if name not in map(leaf, binary.opened_names):
+        return False
     old_names = [unhashed(file.basename) for file in system.machine.own_binaries]
     return any(f"{old_name}.".startswith(f"{name.lower()}.") for old_name in old_names)
