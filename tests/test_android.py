@@ -96,6 +96,12 @@ def test_broken(project, name):
     assert words in f"{finding.message} {finding.hint} {finding.details}"
 
 
+def test_a_run_path_needs_level_24(project):
+    wheel = project.wheel(SOUND["run path"](), tag="cp313-cp313-android_21_arm64_v8a")
+    (finding,) = project.audit(wheel).findings
+    assert finding.code == "platform-too-new" and "24 for DT_RUNPATH" in finding.message
+
+
 def test_a_later_tag_promises_more(project):
     files = app(ext({"libc.so": ["getrandom"], "libaaudio.so": ["AAudio_any"]}))
     report = project.audit(project.wheel(files, tag="cp313-cp313-android_29_arm64_v8a"))

@@ -56,6 +56,7 @@ def test_sound(project, needs):
 def test_the_processor_does_not_tell_the_platform(project, tag, platform):
     (finding,) = project.audit(project.wheel(app(ext(platform=platform)), tag=tag)).findings
     assert finding.code == "wrong-architecture" and "iOS" in finding.message
+    assert tag.split("-")[-1] in finding.hint
 
 
 def test_minimum_version(project):

@@ -154,6 +154,15 @@ def test_a_hosted_dependency_is_not_unresolvable(project):
     assert "error unresolvable-dependency numpy" in project.verdict(too_old)
 
 
+def test_source_archives_serve_only_where_pyodide_hosts_the_package(project):
+    for name in ("pydantic_core-99.0.tar.gz", "private-1.0.tar.gz"):
+        (project.deps / name).touch()
+    project.dependency({"pydantic.py": ""}, name="pydantic", tag="py3-none-any", requires=["pydantic-core==99.0"])
+    assert project.verdict(project.wheel(app(extension()), tag=tag(), requires=["pydantic"])) == []
+    wheel = project.wheel(app(extension()), tag=tag(), requires=["private"])
+    assert project.verdict(wheel) == ["error unresolvable-dependency private"]
+
+
 def test_a_hosted_dependency_does_not_excuse_a_missing_library(project):
     wheel = project.wheel(app(ext()), tag=tag(), requires=["numpy"])
     assert project.verdict(wheel) == ["error missing-library libcore.so"]

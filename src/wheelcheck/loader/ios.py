@@ -83,7 +83,7 @@ class IosWalk(MacWalk):
     def settle(
         self, name: str, importer: File | None, found: Provider | None, searched: Iterable[str] = (), **details: Any
     ) -> Provider | None:
-        if found is None and any(map(_is_converted, self.files.named(leaf(name)))):
+        if found is None and self.misfit is None and any(map(_is_converted, self.files.named(leaf(name)))):
             details["detail"] = Unseen.MOVED_TO_FRAMEWORK
         return super().settle(name, importer, found, searched, **details)
 

@@ -56,7 +56,7 @@ def symptom(platform: Platform, fault: Fault, how: How, root: str, *, musl: bool
         WINDOWS: _windows,
         LINUX: _musl if musl else _glibc,
         MACOS: _macos,
-        IOS: _macos,
+        IOS: _ios,
         ANDROID: mobile_symptoms.android,
         PYODIDE: mobile_symptoms.pyodide,
     }[platform]
@@ -128,3 +128,9 @@ def _macos(fault: Fault, how: How, root: str) -> str | None:
     }.get(fault.kind)
     prefix = {How.IMPORT: f"ImportError: dlopen({root}): ", How.PROGRAM: "dyld: "}
     return text and prefix.get(how, f"OSError: dlopen({root}): ") + text
+
+
+def _ios(fault: Fault, how: How, root: str) -> str | None:
+    if fault.kind is Kind.WRONG_ARCH:
+        return f"ImportError: dlopen({root}): mach-o file, but incompatible platform or architecture"
+    return _macos(fault, how, root)

@@ -142,7 +142,9 @@ class Resolver:
             unresolved.append(unmet(name, chosen, chooser.finder, target))
             if not chooser.abandon(name):
                 raise InputError(subject.filename, unresolved[-1].reason)
-        unresolved += (source_only(need, target) for c in (None, *chosen) for need in chooser.source_only.get(c, ()))
+        for parent in (None, *chosen):
+            for need in chooser.source_only.get(parent, ()):
+                unresolved.append(source_only((need, parent), chooser.finder, target))
         declared = {need.name for c in chosen if c.name == subject.name for need in chooser.stated_needs(c)}
         taken = sorted((c for c in chosen if c.name != subject.name and not c.extras), key=lambda c: c.name)
         wanted = by_name([*chooser.effective(roots, None), *(n for c in chosen for n in chooser.dependencies(c))])

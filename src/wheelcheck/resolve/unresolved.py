@@ -13,9 +13,12 @@ from wheelcheck.target.platforms import PYODIDE
 from wheelcheck.target.target import Target
 
 
-def source_only(need: Need, target: Target) -> Unresolved:
-    if hosted := _hosted(need.name, [need], target):
+def source_only(demand: Demand, finder: CandidateFinder, target: Target) -> Unresolved:
+    need, _ = demand
+    if hosted := _hosted(need.name, _binding([demand], finder, target), target):
         return hosted
+    if target.platform is PYODIDE:
+        return Unresolved(need.name, f"{need} has no wheel for {_describe(target)}, and Pyodide cannot build one")
     reason = f"{need} must be built from source: it has no wheel for {_describe(target)}"
     return Unresolved(need.name, reason, has_source=True)
 
@@ -24,11 +27,7 @@ def unmet(name: str, causes: Iterable[Demand], finder: CandidateFinder, target: 
     pairs = [(need, parent) for need, parent in causes if need.name == name]
     asks = dict.fromkeys(f"{f'{by.name} {by.version}' if by else '--with'} requires {need}" for need, by in pairs)
     constraints = finder.terms.constraints.get(name, ())
-    # Users get Pyodide's own build of a hosted dependency, and with it the versions that this build requires.
-    binding = [
-        need for need, by in pairs if not (by and by.name != finder.terms.subject.name and _hosted(by.name, [], target))
-    ]
-    if hosted := _hosted(name, [*binding, *constraints], target):
+    if hosted := _hosted(name, [*_binding(pairs, finder, target), *constraints], target):
         return hosted
     limits = "".join(f"; a constraint says {constraint}" for constraint in constraints)
     url = next((need.url for need in (*(need for need, _ in pairs), *constraints) if need.url), None)
@@ -42,6 +41,15 @@ def unmet(name: str, causes: Iterable[Demand], finder: CandidateFinder, target: 
         tags = sorted({str(tag) for offer in offers for tag in offer.tags}, reverse=True)
         found = f"no wheel of {name} fits {_describe(target)}" + (f" (there is {', '.join(tags[:3])})" if tags else "")
     return Unresolved(name, f"{'; '.join(list(asks)[:4])}{limits}, and {found}")
+
+
+def _binding(demands: Sequence[Demand], finder: CandidateFinder, target: Target) -> list[Need]:
+    """Leaves out the needs of dependencies that Pyodide hosts. Users get its build of those, with what that needs."""
+    needs = []
+    for need, parent in demands:
+        if parent is None or parent.name == finder.terms.subject.name or not _hosted(parent.name, [], target):
+            needs.append(need)
+    return needs
 
 
 def _hosted(name: str, needs: Sequence[Need], target: Target) -> Unresolved | None:
