@@ -77,6 +77,7 @@ def test_damage_is_an_error_and_is_never_written(project, rule, damage):
     wheel = project.wheel(FILES, tag=PURE, method=zipfile.ZIP_STORED)
     damage(wheel)
     assert project.verdict(wheel) == [f"error uninstallable {rule}"]
+    assert not wheelcheck.verify(wheel).targets[0].ok
     assert not project.repair(wheel, zip_compression_level=6).ok
     assert not list(project.root.glob("out/*"))
 

@@ -217,10 +217,17 @@ def test_libcxx_symbols_by_first_release(project):
     assert codes(project, files, "cp39-abi3-macosx_14_0_x86_64") == []
 
 
-@pytest.mark.parametrize(("tag", "expected"), [("12_0", "warning"), ("12_1", "error"), ("12_3", None)])
+@pytest.mark.parametrize(
+    ("tag", "expected"),
+    [
+        ("12_0", ["warning platform-too-new"]),
+        ("12_1", ["error platform-too-new", "error uninstallable"]),
+        ("12_3", ["error uninstallable"]),
+    ],
+)
 def test_minor_versions_of_macos(project, tag, expected):
     files = package(built_for(mac(), oldest=(12, 3)))
-    assert codes(project, files, f"cp39-abi3-macosx_{tag}_x86_64") == [f"{expected} platform-too-new"] * bool(expected)
+    assert codes(project, files, f"cp39-abi3-macosx_{tag}_x86_64") == expected
 
 
 TWO = {"/usr/lib/libz.1.dylib": ["a"], "/usr/lib/libZ.1.dylib": ["b"]}

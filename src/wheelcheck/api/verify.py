@@ -64,7 +64,7 @@ def verify(
                 # A pure wheel has no binaries to load, and its tests may well load those of this machine.
                 candidates = list(portable_targets(resources, wheel, [interpreter.platform_tag], interpreter.python))
             if not candidates:
-                return unmodelled(gate, path, wheel)
+                return unmodelled(gate, path, wheel, Acceptance(wheel, (), resources.facts, hashes=True).findings())
             if (target := next(filter(interpreter.runs, candidates), None)) is None:
                 have = f"{interpreter.implementation} {PythonBuild(interpreter.python[1], interpreter.free_threaded)}"
                 have += f" for {interpreter.sys_platform} {interpreter.machine}{' with musl' * interpreter.musl}"

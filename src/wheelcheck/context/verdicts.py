@@ -120,8 +120,10 @@ def not_checked(files: Sequence[File]) -> list[Finding]:
 def unmodelled(gate: Gate, path: str, wheel: WheelDistribution, more: Iterable[Finding] = ()) -> TargetReport:
     """The report on a wheel that has no targets."""
     wheel.metadata.validate()
-    findings = (*not_checked(native_files(wheel)), *more)
-    if wheel.wheel.pure and not findings:
-        return TargetReport(path=path, ok=True, notes=("a pure wheel: no native code to check",))
+    unchecked = not_checked(native_files(wheel))
+    findings = (*unchecked, *more)
+    if wheel.wheel.pure and not unchecked:
+        notes = ("a pure wheel: no native code to check",)
+        return gated(gate, wheel.name, TargetReport(path=path, ok=True, notes=notes, findings=findings))
     notes = ("skipped: this platform or interpreter is not modelled",)
     return gated(gate, wheel.name, TargetReport(path=path, ok=True, skipped=True, notes=notes, findings=findings))

@@ -44,7 +44,7 @@ class _Batch(NamedTuple):
 class Scanned(NamedTuple):
     problems: list[Problem]
     digests: dict[str, str]
-    """The SHA-256 of each member that was hashed, as RECORD spells it."""
+    """The hash of each member that was hashed, as RECORD spells it."""
 
 
 class ContentScan:
