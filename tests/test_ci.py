@@ -68,6 +68,14 @@ def test_the_recipes_serve_the_mobile_platforms(platform):
     assert [flags["ldpaths"] for _, flags in repairs] == ldpaths
 
 
+def test_the_test_command_runs_the_tests_through_verify():
+    (recipe,) = [block for block in blocks("toml") if "test-command" in block]
+    command = settings("linux", recipe).test_command.replace("{project}", "/my project")
+    name, flags = flags_of(command)
+    assert (name, flags["targets"], flags["with_"]) == ("verify", ("app.whl",), ("pytest",))
+    assert [shlex.split(run) for run in flags["run"]] == [["python", "-m", "pytest", "/my project/tests"]]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="containers are Linux")
 def test_the_action_in_a_container(project, tmp_path):
     """This Python stands for one that starts only if it is told where its library is. It installs nothing."""
