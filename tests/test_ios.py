@@ -94,6 +94,11 @@ def test_a_shipped_dylib_is_one_error(project, needs):
     assert project.verdict(wheel) == ["error loader-rejects libcore.dylib"]
 
 
+def test_an_unused_dylib_for_macos_is_refused_too(project):
+    files = app(ext(), **{"app/libcore.dylib": macho("libcore.dylib", ("core",))})
+    assert project.verdict(project.wheel(files, tag=DEVICE)) == ["error loader-rejects libcore.dylib"]
+
+
 def test_a_bundle(project):
     bundle = ext()[:12] + struct.pack("<I", 8) + ext()[16:]
     (finding,) = project.audit(project.wheel(app(bundle), tag=DEVICE)).findings

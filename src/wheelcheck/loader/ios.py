@@ -44,6 +44,13 @@ def _framework_path(file: File) -> str:
 
 
 class IosWalk(MacWalk):
+    def find_root(self) -> Provider | None:
+        file = self.files.get(self.request.name)
+        if self.dormant and file and not _is_converted(file):
+            # The rule about what a wheel may hold reports this file, and what it needs makes no difference.
+            return file
+        return super().find_root()
+
     def loader_folder(self, file: File) -> str:
         if _is_converted(file):
             return posixpath.dirname(_framework_path(file))
@@ -95,7 +102,7 @@ class IosWalk(MacWalk):
         if not binary.loadable:
             return None
         if not _is_converted(file):
-            # If nothing loads it, the rule about what a wheel may hold reports it.
+            # Beneath a file that nothing loads this would be only a warning, so it is left to that rule too.
             return None if self.dormant else Rejection.NO_FRAMEWORK
         if not binary.is_dylib:
             return Rejection.BUNDLE_ON_IOS

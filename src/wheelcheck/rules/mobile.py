@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wheelcheck.loader.faults import Rejection
+from wheelcheck.loader.faults import Kind, Rejection
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
@@ -29,11 +29,15 @@ def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
 
 def _outside_frameworks(machine: Machine, trace: Trace) -> Iterator[Finding]:
     """Reports the binaries that stay outside an app's Frameworks folder, unless a load has been refused for that."""
-    refused = {fault.file for load in trace.loads for fault in load.faults if fault.detail is Rejection.NO_FRAMEWORK}
+    refused = set()
+    for load in trace.loads:
+        for fault in load.faults:
+            if fault.detail is Rejection.NO_FRAMEWORK or fault.kind is Kind.WRONG_ARCH:
+                refused.add(fault.file)
     names = []
     for file in machine.own_binaries:
-        binary = machine.binary(file)
-        if binary and binary.loadable and not file.name.endswith(".so") and file not in refused:
+        is_code = any(part.loadable for part in machine.facts.get(file).slices)
+        if is_code and not file.name.endswith(".so") and file not in refused:
             names.append(file.name)
     if names:
         subject = and_others(names, "is not an extension module", "are not extension modules")
