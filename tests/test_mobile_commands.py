@@ -52,6 +52,13 @@ def test_explain(cli, message, code, tag):
     assert f"--platform {tag}" in done.out and "doctor" not in done.out
 
 
+def test_verify_skips_them(project, cli):
+    wheel = project.wheel({"app.py": ""}, tag=BUILDS["cp313-pyodide_wasm32"])
+    done = cli("verify", "--format", "json", wheel)
+    (target,) = done.json()["targets"]
+    assert (done.status, target["skipped"], [f["code"] for f in target["findings"]]) == (0, True, ["not-checked"])
+
+
 @pytest.mark.parametrize("build", ["", "-1"])
 def test_a_variant_is_named_as_one(project, cli, build):
     wheel = project.wheel({}, tag="cp313-cp313-manylinux_2_28_x86_64")

@@ -14,21 +14,22 @@ from wheelcheck.context.batch import Targets, open_batch
 from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import portable_targets, targets_of
-from wheelcheck.context.verdicts import conclude, each, unmodelled
+from wheelcheck.context.verdicts import conclude, each, gated, unmodelled
 from wheelcheck.errors import InputError
 from wheelcheck.host.real import RealPython
 from wheelcheck.host.venv import Attempt, Venv, split_command
 from wheelcheck.loader.start import system_of
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import WheelDistribution
-from wheelcheck.model import Report, Run, TargetReport
+from wheelcheck.model import Finding, Report, Run, TargetReport
 from wheelcheck.options import Environment, Policy, StrPath
 from wheelcheck.options.verify import VerifyOptions
 from wheelcheck.progress import Progress
 from wheelcheck.quantities import some_of
 from wheelcheck.rules import Examination
 from wheelcheck.rules.other_python import on_other_python
-from wheelcheck.target.target import PythonBuild
+from wheelcheck.target.platforms import DESKTOPS
+from wheelcheck.target.target import PythonBuild, Target
 
 _SECONDS_FOR_A_LOAD = 60
 
@@ -65,6 +66,10 @@ def verify(
                 candidates = list(portable_targets(resources, wheel, [interpreter.platform_tag], interpreter.python))
             if not candidates:
                 return unmodelled(gate, path, wheel, Acceptance(wheel, (), resources.facts, hashes=True).findings())
+            if not wheel.wheel.pure and all(target.platform not in DESKTOPS for target in candidates):
+                findings = [*Acceptance(wheel, (), resources.facts, hashes=True).findings(), _embedded(candidates[0])]
+                skipped = TargetReport(path=path, ok=True, skipped=True, findings=tuple(findings))
+                return gated(gate, wheel.name, skipped)
             if (target := next(filter(interpreter.runs, candidates), None)) is None:
                 have = f"{interpreter.implementation} {PythonBuild(interpreter.python[1], interpreter.free_threaded)}"
                 have += f" for {interpreter.sys_platform} {interpreter.machine}{' with musl' * interpreter.musl}"
@@ -79,6 +84,16 @@ def verify(
             return replace(report, runs=runs, ok=report.ok and all(run.loaded is not False for run in runs))
 
         return each(resources, gate, batch.subjects, work)
+
+
+def _embedded(target: Target) -> Finding:
+    """Returns the warning for a system on which Python is part of an app or a page, and not a program."""
+    return Finding(
+        code="not-checked",
+        severity="warning",
+        message=f"verify cannot start a Python for {target.platform.title}, so nothing was loaded",
+        hint="run `wheelcheck audit` on this wheel, and test it with cibuildwheel's test-command",
+    )
 
 
 def _run_all(
