@@ -27,7 +27,13 @@ jobs:
         uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
       - if: runner.os == 'Linux'
         run: bash .ci/run
+      # Only these jobs have the real dyld and the real Windows loader. There, the tests that need them may not skip.
       - if: runner.os != 'Linux'
+        name: Repair a natively built wheel, and run the loader cases against the real loader
+        run: python dev.py pytest tests/test_native_build.py tests/test_dyld.py tests/test_windows_loader.py
+        env:
+          WHEELCHECK_TEST_REQUIRE: ${{ runner.os == 'macOS' && 'Mac' || 'Windows' }}
+      - if: runner.os != 'Linux' && !cancelled()
         run: python dev.py pytest
       # actionlint does not know the `$/` that zizmor prefers. The checkout above is the code under test.
       - uses: ./ # zizmor: ignore[self-repository]
