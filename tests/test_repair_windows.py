@@ -211,7 +211,7 @@ def test_order_and_modes_are_kept_and_record_signatures_go(project, forgotten, m
         (["--no-mangle-all", "-L", "_dlls"], ["app_dlls/codec.dll", "app_dlls/core.dll"]),
         (["--exclude", "other.dll;codec.dll"], ["app.libs/core-*.dll"]),
         (["--no-dll", "core.dll"], []),
-        (["--add-dll", "core.dll"], ["app.libs/codec.dll", "app.libs/core.dll"]),
+        (["--add-dll", "core.dll"], ["app.libs/codec-*.dll", "app.libs/core-*.dll"]),
         (["--namespace-pkg", "app"], ["app/codec-*.dll", "app/core-*.dll"]),
         (["--strip", "--no-diagnostic", "-vv", "--extract-dir", "x"], ["app.libs/codec-*.dll", "app.libs/core-*.dll"]),
     ],
@@ -343,7 +343,8 @@ def test_an_installed_distributions_file_is_vendored_only_on_request(project):
     (site / "base-1.0.dist-info/INSTALLER").write_text("pip")
     wheel = project.wheel(app())
     assert "installed distribution base" in project.repair(wheel, add_path=[site / "base/lib"]).findings[0].hint
-    assert dlls(project.repaired(wheel, add_path=[site / "base/lib"], include=["core.dll"])) == ["app.libs/core.dll"]
+    result = project.repaired(wheel, add_path=[site / "base/lib"], include=["core.dll"])
+    assert dlls(result) == ["app.libs/core-*.dll"]
 
 
 def test_a_fault_inside_a_dependency_is_a_warning_unless_strict(project):

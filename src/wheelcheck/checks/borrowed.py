@@ -12,6 +12,7 @@ from pathlib import Path
 
 from wheelcheck.binary.base import Binary
 from wheelcheck.binary.elf import Elf
+from wheelcheck.binary.macho import MachO
 from wheelcheck.host.installed import loose_distribution
 from wheelcheck.host.mapped import Mapped
 from wheelcheck.host.real import Description
@@ -121,10 +122,13 @@ class Borrowing:
         return names
 
     def _name(self, path: Path) -> str:
-        """Return the name that a library is imported by. On Linux the path may be that of libfoo.so.1.2.3."""
-        binary = self._binary(path) if ".so." in path.name and not self._python.has_loader_log else None
-        if isinstance(binary, Elf) and binary.soname:
-            return binary.soname
+        """Return the name that a library is imported by. A list of mapped files has the targets of links."""
+        if not self._python.has_loader_log:
+            binary = self._binary(path)
+            if isinstance(binary, Elf) and binary.soname:
+                return binary.soname
+            if isinstance(binary, MachO) and binary.install_name:
+                return self._fold(leaf(binary.install_name))
         return self._fold(path.name)
 
     def _binary(self, path: Path) -> Binary | None:
