@@ -187,7 +187,9 @@ CURL, UNKNOWN = "/usr/lib/libcurl.4.dylib", "/System/Library/Frameworks/Metal.fr
         (CURL, "epoll_wait", "error missing-symbol"),
         (CURL, "inflate", "warning unproven"),
         (UNKNOWN, "solver_table", "error missing-symbol"),
-        (UNKNOWN, "SecRandomCopyBytes", "warning unproven"),
+        (UNKNOWN, "GetMacOSStatusErrorString", "warning unproven"),
+        (CURL, "GetMacOSStatusErrorString", "error missing-symbol"),
+        (CURL, "CGPDFDictionaryApplyFunction", "warning unproven"),
         (UNKNOWN, "_ZN6solver5tableEv", "error missing-symbol"),
     ],
 )

@@ -384,6 +384,8 @@ class MacWalk(Walk[MachO]):
             suspects = unknown - own
         if suspects:
             return Doubt(f"what {min(suspects)} exports is not known")
+        if macos.may_come_with_frameworks(symbol, system_libraries):
+            return Doubt("the linked frameworks load others, whose exports are not known")
         if macos.some_system_library_defines(symbol):
             return Doubt("a system library that is not linked may define it, and some builds of Python load that")
         return None

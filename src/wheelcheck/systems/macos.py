@@ -45,8 +45,9 @@ _NAME_SPACES = {
     "CoreFoundation": r"__?_?(k?CF|NS|OBJC_)",
 }
 _NAME_SPACES["libc++abi"] = _NAME_SPACES["libc++"]
-# Frameworks load one another, so a process that links to any may have most of these prefixes within reach.
-_OF_SOME_FRAMEWORK = re.compile(r"_k?(Sec|SSL|IO|SC|LS|UT|C[GTVMA]|AV|VT|MTL|Audio)[A-Z][a-z]")
+# The prefixes of common frameworks, which a process may have loaded without any image naming them.
+_OF_SOME_FRAMEWORK = re.compile(r"_k?(Sec|SSL|IO|SC|LS|FS|UT|C[GTVMA]|AV|VT|MTL|Audio)[A-Z]+[a-z][A-Za-z0-9]*$")
+_IN_APPLES_STYLE = re.compile(r"_(k|gl)?[A-Z]+[a-z][A-Za-z0-9]*$")
 # GNU libiconv has the file name of Apple's, and other names for its functions.
 _ONLY_IN_GNU_LIBICONV = frozenset({"_libiconv", "_libiconv_open", "_libiconv_close", "_libiconvctl", "_libiconvlist"})
 _IN_EVERY_PYTHON = ("libSystem", "libc++", "libobjc", "CoreFoundation")
@@ -96,6 +97,17 @@ def system_defines(symbol: str, libraries: Iterable[str]) -> bool:
 def some_system_library_defines(symbol: str) -> bool:
     """Whether the symbol is named like those of any system library, loaded or not."""
     return bool(_OF_SOME_FRAMEWORK.match(symbol)) or system_defines(symbol, _NAME_SPACES)
+
+
+def may_come_with_frameworks(symbol: str, libraries: Iterable[str]) -> bool:
+    """Whether the symbol may be in a framework that one of these system libraries loads for itself.
+
+    pyobjc-core links to Foundation, and finds `FSPathMakeRef` in CoreServices, which Foundation loads. Accelerate
+    loads only its own parts.
+    """
+    if not _IN_APPLES_STYLE.match(symbol):
+        return False
+    return any(".framework/" in library and "/Accelerate.framework/" not in library for library in libraries)
 
 
 def certainly_lacks(library: str, symbols: Iterable[str]) -> tuple[str, ...]:
