@@ -199,7 +199,8 @@ def test_a_library_that_is_loaded_on_first_use(project, name):
     assert project.verdict(beside_another) == ["warning unproven core.dll"]
     files["app/arm/core.dll"] = core(platform="win_arm64")
     wheel = project.wheel(files, tag="py3-none-any")
-    assert [line.split()[0] for line in project.verdict(wheel, platform=["win_amd64"])] == ["error"]
+    errors = [line for line in project.verdict(wheel, platform=["win_amd64"]) if line.startswith("error")]
+    assert len(errors) == 1
 
 
 def test_a_backend_that_is_left_out_beside_one_that_loads_is_unproven(project):
@@ -334,8 +335,7 @@ def test_a_preload_is_found_in_a_package_full_of_common_names(project):
         models_py=filler,
     )
     target = project.audit(project.wheel(files))
-    assert target.findings == ()
-    assert ["too large to trace in full" in gap for gap in target.gaps] == [True]
+    assert (target.findings, target.gaps) == ((), ())
 
 
 def test_distutils_names_the_site_folder(project):

@@ -1,7 +1,8 @@
-"""The text in an extension that tells which ABI of another package it was built for. No table says so."""
+"""This module finds the strings in an extension that tell which packages it imports, and for which ABI."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from wheelcheck.binary.base import Reader
@@ -12,12 +13,17 @@ CLUES = {
         "numpy._core",
         "numpy.core.multiarray",
         "numpy.core.multiarray failed to import",
+        "numpy._core.multiarray failed to import",
         "numpy.core._multiarray_umath",
     ),
     b"NumpyVersion": ("NumpyVersion",),
     b"may indicate binary incompatibility": ("may indicate binary incompatibility",),
+    b"flatiter": ("flatiter",),
+    b"_init_cffi_1_0_external_module": ("_init_cffi_1_0_external_module",),
 }
-"""Those that systems/data/library-abis.json uses, by a common start that is searched for first."""
+"""These are used by library-abis.json and known_modules.py. Each is listed under a start that is searched for first."""
+_SIP_CAPSULE = b".sip._C_API"
+_PYQT_MODULE = re.compile(rb"PyQt\d\.(?:sip(?=\._C_API)|Qt\w+(?=\0))")
 _IMPORTERS = ("PyImport_ImportModule", "PyImport_Import", "PyCapsule_Import")
 
 
@@ -27,6 +33,8 @@ def clues(file: Reader, symbols: Iterable[str], constants: Iterable[tuple[int, i
         return ()
     found: set[str] = set()
     for piece in (piece for place in constants for piece in file.pieces(*place)):
+        if _SIP_CAPSULE in piece:
+            found.update(name.decode() for name in _PYQT_MODULE.findall(piece))
         for start, texts in CLUES.items():
             if (at := piece.find(start)) >= 0:
                 found.update(text for text in texts if piece.find(text.encode(), at) >= 0)

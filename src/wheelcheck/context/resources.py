@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -21,6 +21,7 @@ from wheelcheck.progress import Progress
 from wheelcheck.pysource.sources import Sources
 from wheelcheck.replay.replayer import Replayer
 from wheelcheck.rules import Examination, judge
+from wheelcheck.rules.significance import weigh
 from wheelcheck.target.platforms import LAYOUTS
 from wheelcheck.target.target import Target, parse_platform_tag
 
@@ -149,8 +150,9 @@ class Resources:
     def examine(self, setup: Setup, *, only: Sequence[str] = (), first: Sequence[str] = ()) -> Examination:
         machine = Machine(setup, self.facts)
         self.facts.prefetch(machine.own_binaries, fresh=True)
-        trace = self.replayer.replay(machine, only=only, first=first)
-        return Examination(machine, trace, judge(system_of(machine), trace))
+        system = system_of(machine)
+        trace = self.replayer.replay(machine, partial(weigh, system), only=only, first=first)
+        return Examination(machine, trace, judge(system, trace))
 
 
 def imports_for(options: Environment, subject: Distribution, siblings: Sequence[Distribution]) -> tuple[str, ...]:

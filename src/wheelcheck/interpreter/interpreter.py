@@ -175,21 +175,12 @@ class Interpreter:
         self.wanted |= files
 
     def may_run_loader(self, code: Unknown) -> None:
-        if any(self.relevance.is_narrow(file.owner) for file in code.needs) or self._in_narrow_code():
-            # Parsing it is put off until a fault hangs on it.
-            doubt = Doubt(f"whether a loading function runs depends on {code.reason}", self.source(), now(), code.needs)
-            self.process.add_gap(Gap(Effect.ANYTHING, doubt))
-        else:
-            self.wanted |= code.needs
-
-    def _in_narrow_code(self) -> bool:
-        file = self.frames[-1].code.file if self.frames else None
-        return file is not None and self.relevance.is_narrow(file.owner)
+        self.wanted |= code.needs
 
     # What can reach the loader.
 
     def is_relevant(self, name: str) -> bool:
-        return f".{name}" in self.relevance.loading
+        return name in self.relevance.tracer.loading_names
 
     def may_load(self, node: ast.AST, file: File | None) -> bool:
         known = vars(node)
@@ -210,7 +201,7 @@ class Interpreter:
             if node and self.may_load(node, frame.code.file):
                 return True
             if frame.module:
-                return self.relevance.is_relevant(frame.code.file)
+                return frame.code.file in self.relevance.tracer.relevant
         return False
 
 

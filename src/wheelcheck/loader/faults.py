@@ -104,6 +104,10 @@ class Vain(Enum):
     RAISES = auto()
     """An import that must succeed ends in an exception."""
     NOTHING_NATIVE = auto()
+    NOT_INSTALLED = auto()
+    """It imports a module of another project, or one that this Python lacks."""
+    STUB = auto()
+    """The wheel has a module's type stub, and not the module."""
     NO_SUCH_NAME = auto()
     """It takes a module from its package, with `from`."""
 

@@ -67,8 +67,9 @@ class Machine:
         self.facts = facts
         self.files = Files(setup.target, self.distributions)
 
-    def is_own(self, file: File | None) -> bool:
-        return file is not None and file.owner.name == self.subject.name
+    def is_own(self, file: object) -> bool:
+        """Tell whether this is a file of the wheel under audit."""
+        return isinstance(file, File) and file.owner.name == self.subject.name
 
     def binary(self, file: File) -> Binary | None:
         """The file's code for this machine's architecture."""

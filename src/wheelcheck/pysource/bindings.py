@@ -1,4 +1,4 @@
-"""Whether a module that is not parsed may give a name a value. It may say so too often, and never too rarely."""
+"""This module tells whether a file that is not parsed may bind a name. It errs on the side of yes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from wheelcheck.pysource.mentions import whole_words
 from wheelcheck.pysource.outline import Outline
 
-_REGISTERS_ANY = (b"sys.modules", b"meta_path", b"__path__")
+_REGISTERS_ANY = (b"sys.modules", b"meta_path", b"__path__", b"sys.path", b"addsitedir")
 _REGISTERS_NAMED = (b"setattr", b"globals()")
 _AFTER_KEYWORD = re.compile(rb"\b(?:def|class|as|for|global) +\Z")
 _BEFORE_EQUALS = re.compile(rb" *(?:,[\w, ]*)?(?::[^\n=]*)?=[^=]")
@@ -22,8 +22,15 @@ def looks_bound(text: bytes, name: str) -> bool:
     )
 
 
+def is_assigned(text: bytes, name: str) -> bool:
+    """Tell whether the name is a variable that is set at the top level, and not a function or a class."""
+    word = name.encode()
+    places = [at for at in whole_words(text, word) if text[at - 1] == ord("\n")]
+    return any(_BEFORE_EQUALS.match(text, at + len(word)) for at in places)
+
+
 def is_imported(outline: Outline, package: str, name: str) -> bool:
-    """Other than from the module's own package."""
+    """Tell whether the name is imported from anywhere but the module's own package."""
     for level, module, members, conditional in outline.imports:
         top = module.partition(".")[0]
         # Nothing is known of what another project's star import brings.
@@ -36,6 +43,6 @@ def is_imported(outline: Outline, package: str, name: str) -> bool:
 
 
 def may_register(text: bytes, name: str) -> bool:
-    """A submodule of this name, for which there is no file."""
+    """Tell whether the code may make a module of this name importable."""
     words = (*_REGISTERS_ANY, *(_REGISTERS_NAMED if name.encode() in text else ()))
     return any(word in text for word in words)

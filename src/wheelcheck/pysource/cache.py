@@ -10,8 +10,8 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.pysource.mentions import Span
 from wheelcheck.wheelfile.zip_format import Member
 
-_NOTES_VERSION = 12
-"""Part of the cache's keys. Raise it when anything in `survey` changes its output."""
+_NOTES_VERSION = 13
+"""This is part of the cache's keys. Raise it when anything that `Sources` notes changes its form or value."""
 _CACHED_FROM = 20
 
 Notes = dict[str | Span, Any]
@@ -28,10 +28,10 @@ class _Volume:
 
     def __init__(self, listing: tuple[object, ...], key: str) -> None:
         self.listing, self.key = listing, key
-        self.narrow = self.changed = False
+        self.changed = False
 
 
-class Notebook:
+class SourceCache:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._by_file: dict[File, Notes] = {}
@@ -58,7 +58,7 @@ class Notebook:
         if len(listing) < _CACHED_FROM or not all(isinstance(content, tuple) for content in listing):
             return _Volume(listing, "")
         volume = _Volume(listing, f"{_NOTES_VERSION} {hashlib.sha256(repr(listing).encode()).hexdigest()} {digest}")
-        volume.narrow, stored = self._cache.get("sources", volume.key) or (False, ())
+        stored = self._cache.get("sources", volume.key) or ()
         for content, notes in zip(listing, stored, strict=False):
             self._by_content.setdefault(content, notes)
         return volume
@@ -67,17 +67,9 @@ class Notebook:
         self.on(file)[question] = answer
         self._volumes[file.owner].changed = True
 
-    def is_narrow(self, distribution: Distribution) -> bool:
-        """Whether it is known to be. Finding out takes a search of all its files."""
-        return self.open(distribution).narrow
-
-    def note_narrow(self, distribution: Distribution) -> None:
-        volume = self.open(distribution)
-        volume.narrow = volume.changed = True
-
     def save(self) -> None:
         for volume in self._by_listing.values():
             if volume.changed and volume.key:
                 notes = [self._by_content.get(content, {}) for content in volume.listing]
-                self._cache.put("sources", volume.key, (volume.narrow, notes))
+                self._cache.put("sources", volume.key, notes)
             volume.changed = False

@@ -1,188 +1,260 @@
-"""What a piece of syntax defines, and which names each definition refers to."""
+"""This module tells what a piece of syntax defines, and which names each definition refers to."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
+from enum import StrEnum, auto
 from typing import NamedTuple
 
-from wheelcheck.pysource.mentions import IMPORTS, LOADS
-
+LOADS = "<loads>"
+"""This reference stands for every primitive that loads a library, or changes where one is found."""
 PROBES = "<probes>"
-"""Stands for a load of a library that is the system's or a driver's, by a constant name."""
-FROM = "from "
-"""Begins the reference to a module that names are imported from."""
+"""This reference stands for a load, by a constant name, of a library that belongs to the system or to a driver."""
 
-_LOADERS = frozenset({"CDLL", "WinDLL", "PyDLL", "OleDLL", "dlopen"})
-_LIBRARY_LOADERS = frozenset({"cdll", "windll", "pydll", "oledll"})
+_LOADER_CLASSES = frozenset({"CDLL", "WinDLL", "PyDLL", "OleDLL", "dlopen"})
+_LOADER_OBJECTS = frozenset({"cdll", "windll", "pydll", "oledll"})
 _LOADING = re.compile(
-    r"(C|Win|Py|Ole)DLL|(c|win|py|ole)dll|add_dll_directory|dlopen|setdlopenflags|ExtensionFileLoader"
-    r"|LoadLibrary(Ex)?[AW]?|(Add|Set|SetDefault)DllDirector\w+"
+    r"(C|Win|Py|Ole)DLL|(c|win|py|ole)dll|add_dll_directory|dlopen|setdlopenflags|load_library"
+    r"|ExtensionFileLoader|LoadLibrary(Ex)?[AW]?|(Add|Set|SetDefault)DllDirector\w+"
 )
-_IMPORTING = frozenset({"import_module", "__import__", "meta_path", "spec_from_file_location", "addsitedir", "chdir"})
-_OF_THE_MACHINE = re.compile(
+_SYSTEM_LIBRARY = re.compile(
     r"(?i)(kernel32|user32|gdi32|shell32|ole32|advapi32|ntdll|psapi|shcore|msvcrt|ucrtbase|nvcuda|nvml)(\.dll)?"
     r"|(/usr/lib/)?lib(c|m|dl|rt|pthread|System|cuda|nvidia-[\w-]+)\.(so|dylib)[.\d]*"
 )
-_RUN_BY_USE = frozenset(
-    f"__{name}__"
-    for name in ("init", "new", "post_init", "call", "getattr", "getitem", "get", "enter", "init_subclass")
-)
-_NOT_RUN = frozenset({"annotation", "returns", "ctx", "op", "ops", "type_comment"})
-_Def = ast.FunctionDef | ast.AsyncFunctionDef
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+_RUN_BY_USE = (*_CONSTRUCTORS, "__call__", "__getattr__", "__getitem__", "__get__", "__enter__", "__init_subclass__")
+_FIELDS_THAT_DO_NOT_RUN = frozenset({"annotation", "returns", "ctx", "op", "ops", "type_comment"})
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Role(StrEnum):
+    IMPORT_TIME = auto()
+    """Code that runs when its module is imported."""
+    GLOBAL = auto()
+    """A function or an alias at the top of a module."""
+    SUBCLASS = auto()
+    """A class, as far as it inherits."""
+    VARIABLE = auto()
+    """A global that holds the result of a call."""
+    METHOD = auto()
+
+
+class Usage(StrEnum):
+    """This says how a definition can be run without knowing any argument."""
+
+    NONE = auto()
+    FUNCTION = auto()
+    """`name()`"""
+    CONSTRUCTOR = auto()
+    """`Owner()`"""
+    STATIC = auto()
+    """`Owner.name()`"""
+    METHOD = auto()
+    """`Owner().name()`"""
+    PROPERTY = auto()
+    """`Owner().name`"""
+    PROXY = auto()
+    """`Owner().anything`, where the class has a `__getattr__`."""
 
 
 class Definition(NamedTuple):
-    kind: str
-    """"function", "entry" (a function that needs no argument), "class", "hook" (a class that acts when it is
-    subclassed), "method", "alias", "value", "run" for what runs on import, or "use" for a way to run a function or a
-    method without knowing anything, such as `Library().load()`."""
+    role: Role
     name: str
     refers_to: frozenset[str]
-    """Bare names, attributes with their dot, base classes in brackets, and the stand-ins for primitives."""
+    """These are dotted names as the code spells them. One that begins with a dot is an attribute of some object."""
+    usage: Usage = Usage.NONE
+    owner: str = ""
+    """For a method, this is the name of its class."""
+
+    @property
+    def runs_by_use(self) -> bool:
+        """Tell whether it is a special method, which runs without being named wherever its class is used."""
+        return bool(self.owner) and self.name in _RUN_BY_USE
 
 
-def _name_of(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+def references(nodes: Iterable[ast.AST], *, with_callees: bool = True) -> frozenset[str]:
+    """Return the names that this code refers to. Without its callees, they are those that its value may be."""
+    found: set[str] = set()
+    local_names: set[str] = set()
+    pending: list[object] = list(nodes)
+    for node in pending:
+        if type(node) is list:
+            pending += node
+        elif type(node) is ast.Name and type(node.ctx) is not ast.Load:
+            local_names.add(node.id)
+        elif type(node) is ast.Name:
+            found.add(node.id)
+        elif type(node) is ast.arg:
+            local_names.add(node.arg)
+        elif type(node) is ast.alias:
+            if node.asname and _LOADING.fullmatch(node.name):
+                found.add(LOADS)
+        elif type(node) is ast.Constant:
+            if type(node.value) is str and _LOADING.fullmatch(node.value):
+                found.add(LOADS)
+        elif type(node) is ast.Attribute:
+            pending += _read_attribute(node, found)
+        elif type(node) is ast.Call:
+            pending += _read_call(node, found, with_callee=with_callees)
+        elif isinstance(node, ast.AST):
+            if _sets_path(node):
+                found.add(LOADS)
+            pending += [getattr(node, field, None) for field in node._fields if field not in _FIELDS_THAT_DO_NOT_RUN]
+    return _with_primitives(found, local_names)
 
 
-def _is_probe(node: ast.AST) -> bool:
+def _with_primitives(found: set[str], local_names: set[str]) -> frozenset[str]:
+    """Add the stand-ins for primitives, and turn what begins with a local name into an attribute of some object."""
+    result = set()
+    for reference in found - {""}:
+        parts = reference.split(".")
+        if names_primitive(reference):
+            result.add(LOADS)
+        if parts[0] not in local_names:
+            result.add(reference)
+        elif len(parts) > 1:
+            result.add(reference.removeprefix(parts[0]))
+    return frozenset(result)
+
+
+def names_primitive(reference: str) -> bool:
+    return any(map(_LOADING.fullmatch, reference.split(".")))
+
+
+def _last_name(node: ast.AST) -> str:
+    if isinstance(node, ast.Name):
+        return node.id
     if isinstance(node, ast.Attribute):
-        return _name_of(node.value) in _LIBRARY_LOADERS and bool(_OF_THE_MACHINE.fullmatch(node.attr))
-    if not (isinstance(node, ast.Call) and node.args and isinstance(constant := node.args[0], ast.Constant)):
-        return False
-    loads = _name_of(node.func) in (*_LOADERS, "LoadLibrary")
-    return loads and (constant.value is None or bool(_OF_THE_MACHINE.fullmatch(str(constant.value))))
+        return node.attr
+    return ""
 
 
-def _stored_item(node: ast.Subscript) -> str:
-    if isinstance(node.slice, ast.Constant) and node.slice.value == "PATH":
-        return LOADS
-    return IMPORTS if _name_of(node.value) == "modules" else ""
+def _read_attribute(node: ast.expr, found: set[str]) -> list[ast.AST]:
+    """Add a chain of attributes to `found`, and return what is still to be read."""
+    chain = ""
+    while isinstance(node, ast.Attribute):
+        if _last_name(node.value) in _LOADER_OBJECTS and _SYSTEM_LIBRARY.fullmatch(node.attr):
+            found.update((PROBES, chain))
+            return []
+        chain = f".{node.attr}{chain}"
+        node = node.value
+    if isinstance(node, ast.Name):
+        found.add(node.id + chain)
+        return []
+    found.add(chain)
+    return [node]
 
 
-def _parts_of_call(node: ast.Call, found: set[str], *, called: bool) -> list[ast.AST]:
-    """Those that count. What the call itself refers to is added to `found`."""
-    name = _name_of(node.func)
+def _read_call(node: ast.Call, found: set[str], *, with_callee: bool) -> list[ast.AST]:
+    """Add what the call itself refers to, and return what is still to be read."""
+    name = _last_name(node.func)
+    first = node.args[0] if node.args else None
+    constant = str(first.value) if isinstance(first, ast.Constant) else ""
+    if name in (*_LOADER_CLASSES, "LoadLibrary") and (constant == "None" or _SYSTEM_LIBRARY.fullmatch(constant)):
+        found.add(PROBES)
+        return []
     if name in ("isinstance", "issubclass", "hasattr"):
         return [*node.args[:1]]
-    if not called:
+    if not with_callee:
         return [*node.args, *node.keywords]
     if name in ("putenv", "update", "setdefault") and "'PATH'" in ast.dump(node):
         found.add(LOADS)
-    if name in ("getattr", "attrgetter", "methodcaller") and node.args:
-        found.update(f".{arg.value}" for arg in node.args if isinstance(arg, ast.Constant) and type(arg.value) is str)
-        found.update([LOADS] if _name_of(node.args[0]) == "ctypes" and type(node.args[-1]) is not ast.Constant else ())
+    if name in ("getattr", "attrgetter", "methodcaller") and first:
+        for argument in node.args:
+            if isinstance(argument, ast.Constant) and str(argument.value).isidentifier():
+                found.add(f"{_last_name(first)}.{argument.value!s}")
+        if _last_name(first) == "ctypes" and type(node.args[-1]) is not ast.Constant:
+            found.add(LOADS)
     return [node.func, *node.args, *node.keywords]
 
 
-def references(nodes: Iterable[ast.AST], *, called: bool = True) -> frozenset[str]:
-    """`called=False` leaves out what is only called: its result is not it."""
-    found: set[str] = set()
-    local: set[str] = set()
-    pending: list[object] = list(nodes)
-    for node in pending:
-        if type(node) is ast.Name:
-            (found if type(node.ctx) is ast.Load else local).add(node.id)
-        elif type(node) is ast.Constant:
-            found.update([f".{node.value}"] if type(node.value) is str and _LOADING.fullmatch(node.value) else ())
-        elif type(node) is ast.Attribute and not _is_probe(node):
-            found.update((f".{node.attr}", IMPORTS if node.attr == "path" and _name_of(node.value) == "sys" else ""))
-            pending.append(node.value)
-        elif type(node) is ast.Attribute or (type(node) is ast.Call and _is_probe(node)):
-            found.add(PROBES)
-        elif type(node) is ast.Call:
-            pending += _parts_of_call(node, found, called=called)
-        elif type(node) is ast.alias:
-            # A loader that keeps its name is seen where it is used, which may be only to probe for a driver.
-            found.update([f".{node.name}"] if node.asname or node.name not in _LOADERS else ())
-        elif type(node) is ast.arg:
-            local.add(node.arg)
-        elif type(node) is list:
-            pending += node
-        elif isinstance(node, ast.AST):
-            if type(node) is ast.Subscript and type(node.ctx) is ast.Store:
-                found.add(_stored_item(node))
-            elif type(node) is ast.ImportFrom:
-                found.add(f"{FROM}{'.' * node.level}{node.module or ''}")
-            pending += [getattr(node, field, None) for field in node._fields if field not in _NOT_RUN]
-    found -= {*local, ""} - _LOADERS
-    bare = [name.removeprefix(".") for name in found]
-    kinds = {LOADS: any(map(_LOADING.fullmatch, bare)), IMPORTS: not _IMPORTING.isdisjoint(bare)}
-    return frozenset(found.union(kind for kind, named in kinds.items() if named))
+def _sets_path(node: ast.AST) -> bool:
+    if type(node) is not ast.Subscript or type(node.ctx) is not ast.Store:
+        return False
+    return isinstance(node.slice, ast.Constant) and node.slice.value == "PATH"
 
 
-def _heading(node: _Def) -> list[ast.expr]:
-    """What is evaluated when a function is defined."""
-    return [*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)]
-
-
-def _required(node: _Def) -> int:
-    """How many arguments it needs."""
-    signature = node.args
-    return len(signature.posonlyargs + signature.args) - len(signature.defaults) + signature.kw_defaults.count(None)
-
-
-def _uses(node: _Def, cls: str) -> Iterator[str]:
-    decorators = set(map(_name_of, node.decorator_list))
-    if cls and node.name == "__getattr__":
-        yield f"{cls}().anything"
-    if _required(node) > (bool(cls) and "staticmethod" not in decorators):
-        return
-    if not cls:
-        yield f"{node.name}()"
-    elif node.name in ("__init__", "__new__", "__post_init__"):
-        yield f"{cls}()"
-    elif decorators & {"staticmethod", "classmethod"}:
-        yield f"{cls}.{node.name}()"
-    elif node.name in ("__call__", "__enter__") or not node.name.startswith("__"):
-        yield f"{cls}().{node.name}" + ("" if decorators & {"property", "cached_property"} else "()")
-
-
-def _running(nodes: Iterable[ast.AST]) -> Definition:
-    """Each on its own, since a name that is bound at the top of a module is no local one."""
-    return Definition("run", "", frozenset().union(*(references([node]) for node in nodes)))
-
-
-def definitions(body: list[ast.stmt], cls: str = "") -> Iterator[Definition]:
-    """Of the statements at the top of a module, or of the class `cls`."""
+def definitions(body: Sequence[ast.stmt], owner: str = "") -> list[Definition]:
+    """Return what the statements at the top of a module define, or those in the body of the class `owner`."""
+    found = []
     for node in body:
-        if isinstance(node, _Def):
-            kind, name = "method" if cls else "function" if _required(node) else "entry", node.name
-            # A special method runs without being named, wherever the class or an instance of it is used.
-            if cls and name in _RUN_BY_USE:
-                kind, name = "hook" if name == "__init_subclass__" else "class", cls
-            yield Definition(kind, name, refers_to := references([node]))
-            yield from (Definition("use", use, refers_to) for use in _uses(node, cls))
-            yield _running(_heading(node))
+        if isinstance(node, _Function):
+            found += _of_function(node, owner)
         elif isinstance(node, ast.ClassDef):
-            bases = frozenset(f"({_name_of(base)})" for base in node.bases)
-            yield Definition("class", node.name, references([*node.bases, *node.keywords]))
-            yield from (Definition("hook", node.name, bases), Definition("run", "", bases))
-            yield _running([*node.keywords, *node.decorator_list])
-            yield from definitions(node.body, node.name)
+            found.append(_at_import_time([*node.keywords, *node.decorator_list]))
+            found.append(Definition(Role.SUBCLASS, node.name, references([*node.bases, *node.keywords])))
+            found += definitions(node.body, node.name)
         elif isinstance(node, ast.ImportFrom):
-            yield from (Definition("alias", a.asname or a.name, references([a])) for a in node.names)
+            found += [Definition(Role.GLOBAL, alias.asname or "", references([alias])) for alias in node.names]
         elif isinstance(node, ast.If) and "'__main__'" in ast.dump(node.test):
-            yield from definitions(node.orelse, cls)
+            found += definitions(node.orelse, owner)
         else:
-            yield from _of_statement(node, cls)
+            found += _of_statement(node, owner)
+    return found
 
 
-def _of_statement(node: ast.stmt, cls: str) -> Iterator[Definition]:
-    children = list(ast.iter_child_nodes(node))
-    clauses = [child for child in children if isinstance(child, ast.ExceptHandler | ast.match_case)]
-    annotation = node.annotation if isinstance(node, ast.AnnAssign) else None
-    nested = [child for child in children if isinstance(child, ast.stmt)]
-    yield _running(child for child in children if child not in (*clauses, *nested, annotation))
-    yield from definitions([*nested, *(statement for clause in clauses for statement in clause.body)], cls)
-    if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-            root = target.value if isinstance(target, ast.Subscript) else target
-            for name in filter(None, map(_name_of, root.elts if isinstance(root, ast.Tuple) else [root])):
-                if name in _LOADERS:
-                    continue
-                as_attribute = cls or isinstance(root, ast.Attribute)
-                yield Definition("method" if as_attribute else "alias", name, references([node.value], called=False))
-                yield Definition("value", name, references([node.value]))
+def _at_import_time(nodes: Iterable[ast.AST]) -> Definition:
+    # Each node is read apart, since a name that is bound at the top of a module is not a local one.
+    refers_to = frozenset[str]().union(*[references([node]) for node in nodes])
+    return Definition(Role.IMPORT_TIME, "", refers_to)
+
+
+def _of_function(node: _Function, owner: str) -> list[Definition]:
+    heading = _at_import_time([*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)])
+    refers_to, usage = references([node]), _usage(node, owner)
+    if not owner:
+        return [heading, Definition(Role.GLOBAL, node.name, refers_to, usage)]
+    return [heading, Definition(Role.METHOD, node.name, refers_to, usage, owner)]
+
+
+def _usage(node: _Function, owner: str) -> Usage:
+    decorators = set(map(_last_name, node.decorator_list))
+    signature = node.args
+    required = len(signature.posonlyargs + signature.args) - len(signature.defaults) + signature.kw_defaults.count(None)
+    takes_self = bool(owner) and "staticmethod" not in decorators
+    if owner and node.name == "__getattr__":
+        return Usage.PROXY
+    if required > takes_self:
+        return Usage.NONE
+    if not owner:
+        return Usage.FUNCTION
+    if node.name in _CONSTRUCTORS:
+        return Usage.CONSTRUCTOR
+    if decorators & {"staticmethod", "classmethod"}:
+        return Usage.STATIC
+    if decorators & {"property", "cached_property"}:
+        return Usage.PROPERTY
+    return Usage.METHOD
+
+
+def _of_statement(node: ast.stmt, owner: str) -> list[Definition]:
+    expressions, nested = [], []
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.ExceptHandler | ast.match_case):
+            nested += child.body
+        elif isinstance(child, ast.stmt):
+            nested.append(child)
+        elif not (isinstance(node, ast.AnnAssign) and child is node.annotation):
+            expressions.append(child)
+    found = [_at_import_time(expressions), *definitions(nested, owner)]
+    if isinstance(node, ast.Assign):
+        for target in node.targets:
+            found += _of_assignment(target, node.value, owner)
+    elif isinstance(node, ast.AnnAssign) and node.value:
+        found += _of_assignment(node.target, node.value, owner)
+    return found
+
+
+def _of_assignment(target: ast.expr, value: ast.expr, owner: str) -> list[Definition]:
+    if isinstance(target, ast.Subscript):
+        target = target.value
+    role = Role.METHOD if owner or isinstance(target, ast.Attribute) else Role.GLOBAL
+    found = []
+    for part in target.elts if isinstance(target, ast.Tuple) else [target]:
+        name = _last_name(part)
+        if name and name not in _LOADER_CLASSES:
+            found.append(Definition(role, name, references([value], with_callees=False)))
+            found.append(Definition(Role.VARIABLE, name, references([value])))
+    return found

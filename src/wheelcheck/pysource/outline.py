@@ -1,4 +1,7 @@
-"""What a module imports at its top level, found without parsing it."""
+"""This module outlines a file: it finds what the file imports and calls at its top level, without parsing it.
+
+Parsing all that `import torch` runs takes many seconds, and an outline takes a small part of that.
+"""
 
 from __future__ import annotations
 
@@ -10,25 +13,29 @@ _PLAIN_IMPORT = rb"import +([\w.]++(?:(?: *, *| +as +)[\w.]++)*+)[ \t]*+(?![^\n#
 _IMPORT = rb"(?:%b|%b)" % (_FROM_IMPORT, _PLAIN_IMPORT)
 _BLOCK = rb".*+(?:\n(?:[ \t)\]}#].*+|(?:else|elif|except|finally)\b.*+|(?=\n)))*+"
 _STATEMENT = re.compile(rb"\n(?=[\w(\[\f\x80-\xff])(?:%b(?![;\\])|(?!def |class |async )(%b))" % (_IMPORT, _BLOCK))
-# These five are compiled on first use, which a small wheel may never come to.
+# These are compiled on first use, which a small wheel may never come to.
 _NESTED_IMPORT = rb"(?:^|[\n;:])[ \t\f]*+" + _IMPORT
 _ODD_IMPORT = rb"(?:^|[\n;:])[ \t\f]*+(?=(?:from|import)\b)(?!%b)" % _IMPORT
 _SHALLOW_IMPORT = rb"\n(?: {2,4}+|\t)(?=[fi])" + _IMPORT
-_INDENTED_IMPORT = rb"\n[ \t]++(?=[fi])" + _IMPORT
+_ANY_IMPORT = rb"\n[ \t]*+(?:(?:try|else|if\b.*): *)?(?=[fi])" + _IMPORT
 _COMMENT_OR_STRING = rb"""#.*|("{3}|'{3}|["'])(?:[^"'\\]++|\\[\s\S]|(?!\1)["'])*+\1"""
 _TOP_LEVEL = re.compile(rb"\n(\w+)")
-_BARE_CALL = re.compile(rb"\n[ \t]*+(?:\w++ *= *|if (?:not )?)?(\w++)\(\)")
+_CALL = re.compile(rb"(?:^|[\n:])[ \t]*+(?:[\w., ]++= *|(?:el)?if (?:not )?|return |with |assert )?([\w.]++)\(")
 _REST = re.compile(_BLOCK)
 _COMPOUND = re.compile(rb"(?:if|try|with|for|while)\b")
 _DOUBLE, _SINGLE = b'"' * 3, b"'" * 3
 _TRIPLE_QUOTE = re.compile(b"%b|%b" % (_DOUBLE, _SINGLE))
 _NEVER_RUNS = re.compile(rb"if +(?:\w+\.)?(?:TYPE_CHECKING|False|__name__ *== *.__main__.) *:")
-_ONLY_BINDS = re.compile(rb"\w+ *[:,=]|del |[a-z]{1,2}['\"]")
 _CONSTANT_NAME = rb"""\(['"](\w[\w.]*)['"]\)"""
 _IMPORTS_BY_CALL = re.compile(b"import_module" + _CONSTANT_NAME)
-_STEERS_IMPORTS = re.compile(
-    rb"import_module(?!%b)|__import__|sys\.(?:path|meta_path|modules\[[^=\n]*\] *=[^=])|__path__" % _CONSTANT_NAME
+_STEERS = re.compile(
+    rb"import_module(?!%b)|__import__|sys\.(?:path|meta_path|modules\[[^=\n]*\] *=[^=])|__path__|spec_from_|addsitedir"
+    rb"|chdir\(|putenv\(|environ(?:\[[^=\n]*\] *\+?=[^=]|\.update|\.setdefault)" % _CONSTANT_NAME
 )
+_STEERING_NEEDLES = (b"_", b"sys.", b"env", b"chdir", b"addsitedir")
+_FILE_TESTS = b"exists( isfile( is_file( glob( listdir( find_library( find_spec(".split()
+_NESTED_FUNCTION = rb"\n([ \t]++)(?:async +)?def .*+(?:\n(?:\1[ \t)].*+|(?=\n)))*+"
+_GIVES_UP = re.compile(rb"(?:^|[\n:])[ \t]*+(?:raise|(?:sys\.|os\._)?exit)\b")
 _ALIAS_OR_COMMENT = re.compile(rb"#.*|\bas +\w+")
 _PUNCTUATION_TO_SPACE = bytes.maketrans(b"(),\\", b"    ")
 
@@ -40,10 +47,19 @@ class Outline(NamedTuple):
     imports: tuple[Import, ...] = ()
     reduced: str = ""
     """If any import stands in a block: the statements that import, each at its own line, and no others."""
-    has_effects: bool = False
-    """Whether a statement does more than bind a name."""
+    calls: tuple[str, ...] = ()
+    """These are the dotted names that its statements call."""
+    may_stop: bool = False
+    """This tells whether a statement raises, or tests for a file."""
     incomplete: bool = False
-    """Whether it may import more: by a computed name, from another place, or in a form that is not read here."""
+    """This tells whether it may import more than is listed, or change what later imports and loads find."""
+
+
+class FunctionOutline(NamedTuple):
+    imports: tuple[Import, ...]
+    calls: tuple[str, ...]
+    steers: bool
+    """This tells whether it may change what imports and loads find, or give up for want of a file."""
 
 
 def normalised(source: bytes) -> bytes:
@@ -56,8 +72,9 @@ def outline(text: bytes) -> Outline:
     imports: list[Import] = []
     kept: list[tuple[int, int]] = []
     position, end, inside, mixed = 0, 0, None, _SINGLE in text
-    has_effects = has_blocks = False
-    incomplete = _imports_in_class(text)
+    calls: list[str] = []
+    may_stop = has_blocks = False
+    incomplete = _imports_in_class(text) or b"\nlazy " in text or b"__lazy_modules__" in text
     for match in _STATEMENT.finditer(text):
         if (start := match.start()) < end:
             continue
@@ -75,31 +92,62 @@ def outline(text: bytes) -> Outline:
         running = block.find(b"\nel") if _NEVER_RUNS.match(block) else 0
         if running < 0:
             continue
-        has_effects = has_effects or not _ONLY_BINDS.match(block)
-        incomplete = incomplete or _hides_imports(block) or _calls_importer(block, text)
+        code = _without_functions(block[running:])
+        calls += _calls(code)
+        may_stop = may_stop or _gives_up(code) or _tests_file(code)
+        incomplete = incomplete or _hides_imports(block)
         if b"import" in block and (nested := _nested_imports(block, running)):
             imports += nested
             kept.append((start, end))
             has_blocks = True
-    return Outline(tuple(imports), _only(text, kept) if has_blocks else "", has_effects, incomplete)
+    reduced = _only(text, kept) if has_blocks else ""
+    return Outline(tuple(imports), reduced, tuple(dict.fromkeys(calls)), may_stop, incomplete)
+
+
+def function_outline(text: bytes, name: str) -> FunctionOutline | None:
+    """Outline a top-level function, or the constructor of a class. Return None if the module defines neither."""
+    start = text.find(b"\ndef %b(" % name.encode())
+    body = _REST.match(text, start + 1) if start >= 0 else re.search(rb"\nclass %b\b%b" % (name.encode(), _BLOCK), text)
+    if body and start < 0:
+        body = re.search(rb"\n([ \t]++)def __init__\(.*+(?:\n(?:\1[ \t)].*+|(?=\n)))*+", body[0])
+    if body is None:
+        return None
+    code = _without_functions(body[0].lstrip())
+    # An import below a condition or a `try` is optional, so only those of the function's own level are listed.
+    indent = re.search(rb":[ \t]*(?:#.*)?\n+([ \t]+)", code)
+    imports: list[Import] = []
+    for match in re.finditer(rb"\n%b%b" % (indent[1], _IMPORT), code) if indent and b"import" in code else ():
+        imports += _imports(match, conditional=False)
+    steers = _steers(code) or (_tests_file(code) and (_gives_up(code) or b"assert " in code))
+    return FunctionOutline(tuple(imports), tuple(_calls(code)), steers)
+
+
+def _without_functions(block: bytes) -> bytes:
+    return re.sub(_NESTED_FUNCTION, b"", block) if b"def " in block else block
+
+
+def _gives_up(code: bytes) -> bool:
+    return (b"raise" in code or b"exit" in code) and bool(_GIVES_UP.search(code))
+
+
+def _tests_file(code: bytes) -> bool:
+    return any(test in code for test in _FILE_TESTS)
+
+
+def _calls(block: bytes) -> list[str]:
+    return [name.decode() for name in _CALL.findall(block)] if b"(" in block else []
+
+
+def _steers(block: bytes) -> bool:
+    return any(needle in block for needle in _STEERING_NEEDLES) and bool(_STEERS.search(block))
 
 
 def _hides_imports(block: bytes) -> bool:
-    steers = (b"_" in block or b"sys." in block) and _STEERS_IMPORTS.search(block)
-    return bool(steers or (b"import" in block and re.search(_ODD_IMPORT, block)))
+    return _steers(block) or bool(b"import" in block and re.search(_ODD_IMPORT, block))
 
 
 def _may_import(block: bytes) -> bool:
     return _hides_imports(block) or bool(_nested_imports(block, 0))
-
-
-def _calls_importer(block: bytes, text: bytes) -> bool:
-    """Whether a statement calls, without arguments, a function of its own module that imports."""
-    for name in _BARE_CALL.findall(b"\n" + block) if b"()" in block else ():
-        start = text.find(b"\ndef %b(" % name)
-        if start >= 0 and (function := _REST.match(text, start + 1)) and _may_import(function[0]):
-            return True
-    return False
 
 
 def _imports_in_class(text: bytes) -> bool:
@@ -145,10 +193,18 @@ def line_importing(text: bytes, entry: Import) -> tuple[int, str]:
     return 0, ""
 
 
-def indented_imports(text: bytes) -> list[Import]:
-    """In functions too, and perhaps in strings."""
-    matches = re.finditer(_INDENTED_IMPORT, text) if re.search(rb"\n[ \t]++(?:from|import) ", text) else ()
-    return [entry for match in matches for entry in _imports(match, conditional=True)]
+def imported_names(text: bytes) -> dict[str, tuple[str, ...]]:
+    """Return what the imports anywhere in a module bind: `from .a import b as c` gives {"c": (".a.b",)}."""
+    bound: dict[str, tuple[str, ...]] = {}
+    for dots, module, members, plain in re.findall(_ANY_IMPORT, text):
+        prefix = (dots + module + b"." if module else dots).decode()
+        listed = re.sub(rb"#.*|[()\\]", b"", members or plain).decode("utf-8", "replace")
+        for words in filter(None, map(str.split, listed.split(","))):
+            # `import a.b` binds `a`.
+            target = words[0].partition(".")[0] if len(words) == 1 else words[0]
+            name = target if len(words) == 1 else words[-1]
+            bound[name] = tuple(dict.fromkeys((*bound.get(name, ()), prefix + target)))
+    return bound
 
 
 def _nested_imports(block: bytes, start: int) -> list[Import]:

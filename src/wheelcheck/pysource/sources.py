@@ -1,23 +1,35 @@
-"""The Python files: their text, their syntax trees, and what a survey tells of each."""
+"""This module reads Python files, and keeps their text, their syntax trees and what is known of each."""
 
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
 from wheelcheck.cache import Cache
 from wheelcheck.machine.distribution import Distribution, File
-from wheelcheck.pysource.bindings import is_imported, looks_bound, may_register
-from wheelcheck.pysource.cache import Notebook, content_key
-from wheelcheck.pysource.definitions import Definition, definitions
+from wheelcheck.pysource import mentions
+from wheelcheck.pysource.bindings import is_assigned, is_imported, looks_bound, may_register
+from wheelcheck.pysource.cache import SourceCache, content_key
+from wheelcheck.pysource.definitions import LOADS, Definition, Role, Usage, definitions
 from wheelcheck.pysource.finder import package_of
-from wheelcheck.pysource.mentions import LOADS, Span, may_hold, spans
-from wheelcheck.pysource.outline import Import, Outline, indented_imports, line_importing, normalised, outline
+from wheelcheck.pysource.mentions import Span
+from wheelcheck.pysource.outline import (
+    FunctionOutline,
+    Import,
+    Outline,
+    function_outline,
+    imported_names,
+    line_importing,
+    normalised,
+    outline,
+)
 from wheelcheck.pysource.parsing import MAX_SOURCE_SIZE, Parsed, Unparsed, parse_file, parse_text
 
 _MAX_HELD = 48 << 20
+_SEARCHES_BEFORE_INDEX = 40
 T = TypeVar("T")
 
 
@@ -27,12 +39,15 @@ def is_source(file: File) -> bool:
 
 class Sources:
     def __init__(self, cache: Cache) -> None:
-        self.notebook = Notebook(cache)
+        self._notes = SourceCache(cache)
         self._outlines: dict[File, Outline] = {}
         self._trees: dict[object, Parsed] = {}
         self._reduced: dict[str, Parsed | None] = {}
         self._held: dict[File, bytes] = {}
         self._held_size = 0
+        self._starts: dict[File, list[int]] = {}
+        self._searches: Counter[File] = Counter()
+        self._indexes: dict[File, dict[bytes, list[int]]] = {}
         self._normal: set[File] = set()
         self._checked: set[File] = set()
         self._fetched: set[Distribution] = set()
@@ -46,7 +61,7 @@ class Sources:
         for file, content in subject.contents(files):
             self._hold(file, content)
             digest.update(content)
-        self.notebook.open(subject, digest.hexdigest())
+        self._notes.open(subject, digest.hexdigest())
 
     def _hold(self, file: File, content: bytes) -> None:
         if self._held_size > _MAX_HELD:
@@ -57,6 +72,7 @@ class Sources:
 
     def _release(self) -> None:
         self._held, self._held_size, self._normal = {}, 0, set()
+        self._indexes = {}
 
     def _content(self, file: File) -> bytes:
         """As it is stored, and empty beyond the limit of size."""
@@ -91,9 +107,9 @@ class Sources:
     # Notes.
 
     def _noted(self, file: File, question: str | Span, answer: Callable[[], T]) -> T:
-        notes = self.notebook.on(file)
+        notes = self._notes.on(file)
         if question not in notes:
-            self.notebook.add(file, question, answer())
+            self._notes.add(file, question, answer())
         noted: T = notes[question]
         return noted
 
@@ -104,33 +120,65 @@ class Sources:
             )
         return self._outlines[file]
 
-    def spans(self, file: File, query: str) -> tuple[Span, ...]:
-        found: tuple[Span, ...] | None = self.notebook.on(file).get(query)
-        if found is None:
-            # Most files do not hold it, and need not be normalised.
-            worth_it = file in self._normal or may_hold(self._content(file), query)
-            self.notebook.add(file, query, found := spans(self.text(file), query) if worth_it else ())
-        return found
+    def function(self, file: File, name: str) -> FunctionOutline | None:
+        noted = self._noted(file, f"function {name}", lambda: tuple(function_outline(self.text(file), name) or ()))
+        return FunctionOutline._make(noted) if noted else None
+
+    def imported_names(self, file: File) -> dict[str, tuple[str, ...]]:
+        return self._noted(file, "<imported>", lambda: imported_names(self.text(file)))
+
+    def primitive_spans(self, file: File) -> tuple[Span, ...]:
+        """Return the statements that name a loader primitive."""
+
+        def answer() -> tuple[Span, ...]:
+            # Most files name none, and need not be normalised.
+            if not mentions.primitive_places(self._content(file)):
+                return ()
+            return self._spans_at(file, mentions.primitive_places(self.text(file)))
+
+        return self._noted(file, LOADS, answer)
+
+    def holds(self, file: File, text: str) -> bool:
+        return self._noted(file, f"holds {text}", lambda: text.encode() in self._content(file))
+
+    def spans(self, file: File, word: str) -> tuple[Span, ...]:
+        """Return the statements that hold this word, which may be a dotted name."""
+        return self._noted(file, word, lambda: self._spans_at(file, self._places(file, word.encode())))
+
+    def _places(self, file: File, word: bytes) -> list[int]:
+        self._searches[file] += 1
+        if self._searches[file] <= _SEARCHES_BEFORE_INDEX:
+            return mentions.whole_words(self.text(file), word) if word in self._content(file) else []
+        text = self.text(file)
+        if file not in self._indexes:
+            self._indexes[file] = mentions.word_index(text)
+        last = word.rpartition(b".")[2]
+        return [at for at in self._indexes[file].get(last, ()) if text.endswith(word, 0, at + len(last))]
+
+    def _spans_at(self, file: File, places: list[int]) -> tuple[Span, ...]:
+        if not places:
+            return ()
+        if file not in self._starts:
+            self._starts[file] = mentions.statement_starts(self.text(file))
+        return mentions.spans_at(self.text(file), self._starts[file], places)
 
     def definitions(self, file: File, span: Span) -> list[Definition]:
-        return list(map(Definition._make, self._noted(file, span, partial(self._defined_in, file, span))))
+        noted = self._noted(file, span, partial(self._defined_in, file, span))
+        return [Definition(Role(role), name, names, Usage(usage), owner) for role, name, names, usage, owner in noted]
 
-    def _defined_in(self, file: File, span: Span) -> list[tuple[object, ...]]:
-        text = self.text(file)
-        parsed = parse_text(text[slice(*span)].decode("utf-8", "replace"))
+    def _defined_in(self, file: File, span: Span) -> list[tuple[str, str, frozenset[str], str, str]]:
+        """Return the definitions as plain data, which the cache can store."""
+        text, (start, end, _, _) = self.text(file), span
+        parsed = parse_text(text[start:end].decode("utf-8", "replace"))
         if parsed:
             body = parsed.body
         else:
             # A line of a string can look like the start of a statement, so the span may cut one in two.
-            start, end = span
-            body = self.parsed(file).between(text.count(b"\n", 0, start), text.count(b"\n", 0, end))
-        found = list(definitions(body))
+            body = self.parsed(file).between(text.count(b"\n", 0, start), text.count(b"\n", 0, end - 1))
+        found = definitions(body)
         if any(isinstance(node, Unparsed) for node in body):
-            found.append(Definition("run", "", frozenset({LOADS})))
-        return [tuple(definition) for definition in found if definition.refers_to]
-
-    def indented_imports(self, file: File) -> list[Import]:
-        return self._noted(file, "<indented>", lambda: indented_imports(self.text(file)))
+            found.append(Definition(Role.IMPORT_TIME, "", frozenset({LOADS})))
+        return [(d.role.value, d.name, d.refers_to, d.usage.value, d.owner) for d in found if d.refers_to]
 
     def line_importing(self, file: File, entry: Import) -> tuple[int, str]:
         return self._noted(file, f"states {entry}", lambda: line_importing(self.text(file), entry))
@@ -141,10 +189,13 @@ class Sources:
 
         return self._noted(file, f"binds {name}", answer)
 
+    def assigns(self, file: File, name: str) -> bool:
+        return self._noted(file, f"assigns {name}", lambda: is_assigned(self.text(file), name))
+
     def may_register(self, file: File, name: str) -> bool:
         return self._noted(file, f"registers {name}", lambda: may_register(self.text(file), name))
 
     def save(self) -> None:
         """At the end of a replay. A later one needs the notes, and hardly any text."""
         self._release()
-        self.notebook.save()
+        self._notes.save()

@@ -1,144 +1,190 @@
-"""Which names of one distribution reach the loader, to a fixed point.
+"""This module traces, backwards from the loader's primitives, which definitions can reach them.
 
-A byte search picks the statements that name a primitive. Their syntax tells which functions, classes and variables
-reach it. Statements that mention those names are parsed in turn. Code that mentions none of them has no bearing.
+    # app/native.py                         # app/boot.py
+    def open_library(name):                 from .native import open_library as load
+        return ctypes.CDLL(name)            lib = load("core.dll")
 
-Where the statements that do come to more than `WIDE`, as in torch, the distribution is *narrow*: only the names that
-can load a library are followed, only through the modules that start-up imports at their top level, and for two hops
-from file to file. Beyond that, common names such as `load` would make all of it relevant.
+A byte search finds `CDLL`, and only that statement is parsed, so (native.py, open_library) loads. The files that may
+import it are searched for that word, so (boot.py, load) loads too. `boot.py` calls it at its top level, so that module
+*acts* on the loader. `lib` is then *watched*: a module that uses it as it is imported may look up a missing function.
+
+Code that start-up imports is traced to any depth. Other code gives only optional entry points, and nearly all of a
+large package can reach some loader, so there a chain of calls may pass through `max_distance` files.
 """
 
 from __future__ import annotations
 
-from wheelcheck.machine.distribution import Distribution, File
-from wheelcheck.pysource.definitions import PROBES, Definition
-from wheelcheck.pysource.mentions import IMPORTS, LOADS, Span
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from wheelcheck.machine.distribution import File
+from wheelcheck.pysource.definitions import LOADS, PROBES, Definition, Role, names_primitive
+from wheelcheck.pysource.mentions import Span
+from wheelcheck.pysource.names import Names, Symbol, module_name
 from wheelcheck.pysource.sources import Sources
 
-WIDE = 256 << 10
-NARROW = 1 << 20
+
+class Reach(NamedTuple):
+    """This says how a definition reaches the loader."""
+
+    distance: int
+    """This counts the files on the way, from the first one that start-up does not import."""
+    origin: Definition
+    """This is the definition that names the primitive."""
+    by_subclassing: bool = False
 
 
-class Tracing:
-    """What is known of one distribution."""
-
-    def __init__(self, distribution: Distribution, sources: Sources, *, wide: bool) -> None:
-        self.distribution, self._sources, self.wide = distribution, sources, wide
-        self.pool: dict[File, None] = {}
-        """The files in which names are followed."""
-        self.loading = {LOADS, PROBES} if wide else {LOADS}
-        self.bearing = {IMPORTS, *self.loading} if wide else {*self.loading}
-        """`loading`, and the names that steer imports or hold what was loaded."""
-        self.queries: dict[str, int] = dict.fromkeys((LOADS, IMPORTS) if wide else (LOADS,), 0)
-        """What to search for (`word@module`: where the module is named), and in how many files that is done."""
-        self.homes: list[tuple[File, str]] = []
-        self.parsed: dict[tuple[File, Span], list[Definition]] = {}
-        self.size = 0
-        self.complete = True
+class Tracer:
+    def __init__(self, names: Names, sources: Sources, max_distance: int) -> None:
+        self._names, self._sources, self._max_distance = names, sources, max_distance
+        self._in_startup: dict[File, bool] = {}
+        self._naming: dict[File, list[File]] = {}
+        self._pending: deque[tuple[Symbol, File]] = deque()
+        self.loading: dict[Symbol, dict[File, Reach]] = {}
+        """For each symbol that can load, this holds the files that define it. Only a method can have several."""
+        self.loading_names: set[str] = set()
+        self.watched: set[Symbol] = set()
+        """These variables hold a library, or are read by loading code. The functions that use them are here too."""
+        self._variables: set[Symbol] = set()
         self.relevant: set[File] = set()
         self.acting: set[File] = set()
-        self.loaders: dict[File, set[str]] = {}
-        """What the code that names a primitive refers to."""
-        self.entries: dict[File, set[str]] = {}
-        self.uses: list[tuple[File, Definition]] = []
-        self.hops: dict[tuple[File | None, str], int] = {}
-        """If narrow: how far each name is from a primitive, in one file or, without a file, in any."""
-        self.asked: set[tuple[File, str]] = set()
+        self.callable: dict[tuple[File, Definition], Reach] = {}
 
-    @property
-    def _known(self) -> int:
-        return len(self.loading) + len(self.bearing) + len(self.hops)
+    def knows(self, file: File) -> bool:
+        return file in self._in_startup
 
-    def search(self, file: File, name: str, query: str | None) -> None:
-        """For the uses of a name that `file` defines: there, and by `query` in the rest of the pool."""
-        if query:
-            self.queries.setdefault(query, 0)
-        if (file, f"={name}") not in self.asked:
-            self.asked.add((file, f"={name}"))
-            self.homes.append((file, f"={name}"))
-
-    def step(self, budget: int) -> bool:
-        """Search for what is new, and parse what that finds. Returns whether anything was."""
-        pool, found = list(self.pool), dict[tuple[File, Span], None]()
-        searches = [*self.homes, *((file, query) for query, done in self.queries.items() for file in pool[done:])]
-        self.homes, self.queries = [], dict.fromkeys(self.queries, len(pool))
-        for file, query in searches if self.complete else ():
-            word, _, home = query.partition("@")
-            for span in self._sources.spans(file, word) if not home or self._sources.spans(file, f"={home}") else ():
-                if (file, span) not in self.parsed and (file, span) not in found:
-                    found[file, span] = None
-                    self.size += span[1] - span[0]
-            if self.size > budget:
-                self.complete = False
-                break
-        for file, span in found if self.complete else ():
-            self._add(file, span)
-        if not self.complete and budget == NARROW:
-            # What is not traced any further is at least run.
-            self.relevant.update(file for file, _ in found)
-        return bool(searches) and self.complete and (self._spread() or bool(found))
-
-    def _add(self, file: File, span: Span) -> None:
-        found = self._sources.definitions(file, span)
-        self.parsed[file, span] = [definition for definition in found if definition.kind != "use"]
-        self.uses += ((file, definition) for definition in found if definition.kind == "use")
-        for definition in found:
-            if LOADS in definition.refers_to:
-                self.loaders.setdefault(file, set()).update(definition.refers_to)
-
-    def _spread(self) -> bool:
-        """Returns whether any name was added."""
-        start = before = self._known
-        while True:
-            for (file, _), found in self.parsed.items():
-                for definition in found:
-                    (self._spread_widely if self.wide else self._spread_narrowly)(file, definition)
-            if before == (before := self._known):
-                return before != start
-
-    def _spread_widely(self, file: File, definition: Definition) -> None:
-        kind, name, refers_to = definition
-        if refers_to.isdisjoint(self.bearing):
+    def add(self, files: Iterable[File], *, in_startup: bool) -> None:
+        """Take more files into account, and trace to a fixed point."""
+        fresh = [file for file in files if file not in self._in_startup or in_startup > self._in_startup[file]]
+        if not fresh:
             return
-        loads = kind != "value" and not refers_to.isdisjoint(self.loading)
+        self._in_startup.update(dict.fromkeys(fresh, in_startup))
+        self._naming.clear()
+        for symbol, homes in list(self.loading.items()):
+            for home in list(homes):
+                self._follow(symbol, home, among=set(fresh))
+        for symbol in list(self._variables):
+            self._follow(symbol, symbol.file, among=set(fresh))
+        for file in fresh:
+            for span in self._sources.primitive_spans(file):
+                for definition in self._sources.definitions(file, span):
+                    if LOADS in definition.refers_to:
+                        self._mark(file, definition, Reach(0 if in_startup else 1, definition))
+                    elif PROBES in definition.refers_to and definition.role is Role.IMPORT_TIME:
+                        self.relevant.add(file)
+        while self._pending:
+            self._follow(*self._pending.popleft())
+
+    def _mark(self, file: File, definition: Definition, reach: Reach) -> None:
+        """Note that this definition can load."""
         self.relevant.add(file)
-        if kind == "run":
-            self.acting.update([file] if loads else ())
-        elif not name.endswith("__"):
-            self.bearing |= _tokens(kind, name)
-            self.loading |= _tokens(kind, name) if loads else set()
-            self.search(file, name, f".{name}" if kind == "method" else name)
-            if kind == "entry" and loads:
-                self.entries.setdefault(file, set()).add(name)
-
-    def _spread_narrowly(self, file: File, definition: Definition) -> None:
-        kind, name, refers_to = definition
-        local = (self.hops[file, token] for token in refers_to if (file, token) in self.hops)
-        foreign = (self.hops.get((None, token), 0) + 1 for token in refers_to & self.loading if token != LOADS)
-        direct = LOADS in refers_to or (kind == "run" and PROBES in refers_to)
-        hop = 0 if direct else min((*local, *foreign), default=None)
-        if hop is None or kind == "value" or name.endswith("__"):
+        if definition.role is Role.VARIABLE:
+            self._watch(Symbol(file, definition.name))
             return
-        if kind == "run":
+        if definition.role is Role.SUBCLASS and reach.by_subclassing:
             self.acting.add(file)
-        if kind == "run" or hop == 0:
-            self.relevant.add(file)
-        if kind != "run":
-            self.hops.update({(file, token): hop for token in _tokens(kind, name) if (file, token) not in self.hops})
-            passed_on = hop == 0 or (hop == 1 and kind != "method")
-            if passed_on:
-                token = min(_tokens(kind, name))
-                self.hops.setdefault((None, token), hop)
-                self.loading.add(token)
-            query = f".{name}" if kind == "method" else name
-            if (name.isalpha() and name.islower()) or file not in self.pool:
-                # A plain word, such as `load`, means this function only in a file that names its module. So does
-                # any word, if start-up does not import that module.
-                query += "@" + file.relative[:-3].removesuffix("/__init__").rpartition("/")[2]
-            self.search(file, name, query if passed_on else None)
-        if kind == "entry" and hop == 0:
-            self.entries.setdefault(file, set()).add(name)
+        if definition.role is Role.IMPORT_TIME:
+            self.acting.add(file)
+        elif definition.runs_by_use:
+            reach = reach._replace(by_subclassing=definition.name == "__init_subclass__")
+            self._add_loading(Symbol(file, definition.owner), file, reach)
+        elif not definition.name.endswith("__"):
+            self._add_loading(Symbol(None if definition.role is Role.METHOD else file, definition.name), file, reach)
+        self.callable.setdefault((file, definition), reach)
+        if reach.origin is definition and self._in_startup[file]:
+            self._watch_inputs(file, definition)
 
+    def _add_loading(self, symbol: Symbol, home: File, reach: Reach) -> None:
+        homes = self.loading.setdefault(symbol, {})
+        if home not in homes or reach.distance < homes[home].distance:
+            homes[home] = reach
+            self.loading_names.add(symbol.name)
+            self._pending.append((symbol, home))
 
-def _tokens(kind: str, name: str) -> set[str]:
-    return {f".{name}"} if kind == "method" else {f"({name})"} if kind == "hook" else {name, f".{name}"}
+    def _watch(self, symbol: Symbol) -> None:
+        if symbol.file and symbol not in self._variables:
+            self._variables.add(symbol)
+            self.watched.add(symbol)
+            self._pending.append((symbol, symbol.file))
+
+    def _watch_inputs(self, file: File, definition: Definition) -> None:
+        """The modules that supply a loader's values are parsed, and so are those that may change the values."""
+        for reference in definition.refers_to:
+            for symbol in self._names.origins(file, reference):
+                if symbol.file and self._sources.binds(symbol.file, symbol.name):
+                    self.relevant.add(symbol.file)
+                    if self._sources.assigns(symbol.file, symbol.name) and not names_primitive(reference):
+                        self._watch(symbol)
+
+    def _follow(self, symbol: Symbol, home: File | None, among: set[File] | None = None) -> None:
+        """Find the uses of a symbol that `home` defines."""
+        assert home is not None
+        reach = self.loading.get(symbol, {}).get(home)
+        for file in self._possible_users(symbol, home, reach):
+            if among is not None and file not in among:
+                continue
+            onward = reach
+            if reach and (file is not home if reach.distance else not self._in_startup[file]):
+                onward = reach._replace(distance=reach.distance + 1)
+            for word in self._spellings(symbol, home, file, reach):
+                for span in self._sources.spans(file, word):
+                    self._read(file, span, symbol, onward)
+
+    def _possible_users(self, symbol: Symbol, home: File, reach: Reach | None) -> list[File]:
+        if symbol.file or reach is None:
+            return self._files_naming(home)
+        # A method is known only by its name, and any module of start-up may hold an instance of its class.
+        if reach.distance == 0:
+            return list(self._in_startup)
+        return self._files_naming(home) if reach.distance < self._max_distance else [home]
+
+    def _files_naming(self, home: File) -> list[File]:
+        """Return the files that could import this one: they hold the last part of its name, or lie below it."""
+        if home not in self._naming:
+            name = module_name(home)
+            leaf, folder = name.rpartition(".")[2], name.replace(".", "/") + "/"
+            self._naming[home] = [
+                file
+                for file in self._in_startup
+                if file is home or file.relative.startswith(folder) or self._sources.holds(file, leaf)
+            ]
+        return self._naming[home]
+
+    def _spellings(self, symbol: Symbol, home: File, file: File, reach: Reach | None) -> list[str]:
+        """Return the words by which a file may use a symbol. A name that it imports becomes a symbol of its own."""
+        if file is home or symbol.file is None:
+            return [symbol.name]
+        module = module_name(home)
+        if not (self._sources.holds(file, symbol.name) or self._sources.holds(file, "import *")):
+            return []
+        words = [f"{module.rpartition('.')[2]}.{symbol.name}"]
+        for name, targets in self._names.imported(file).items():
+            if module in targets:
+                words.append(f"{name}.{symbol.name}")
+            if f"{module}.{symbol.name}" in targets or f"{module}.*" in targets:
+                alias = Symbol(file, symbol.name if name == "*" else name)
+                if reach:
+                    self._add_loading(alias, file, reach)
+                else:
+                    self._watch(alias)
+        return words
+
+    def _read(self, file: File, span: Span, symbol: Symbol, reach: Reach | None) -> None:
+        """Look at a statement that may use a symbol, which is a watched variable if there is no `reach`."""
+        _, _, keyword, name = span
+        if keyword == "def" and reach is None:
+            self.watched.add(Symbol(file, name))
+            return
+        is_too_far = reach.distance > self._max_distance if reach else not self._in_startup[file]
+        if keyword and is_too_far:
+            return
+        for definition in self._sources.definitions(file, span):
+            if not any(symbol in self._names.resolve(file, reference) for reference in definition.refers_to):
+                continue
+            if reach:
+                self._mark(file, definition, reach)
+            elif definition.role is Role.IMPORT_TIME:
+                self.relevant.add(file)
+            elif definition.role is Role.GLOBAL and not keyword:
+                self._watch(Symbol(file, definition.name))

@@ -9,7 +9,7 @@ from wheelcheck.loader.process import Process
 from wheelcheck.loader.trace import Entry, How, Load, Request, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.replay.scenarios import is_extension
+from wheelcheck.replay.entry_points import is_extension
 from wheelcheck.systems.names import leaf
 
 
@@ -38,10 +38,10 @@ def programs(fresh: Process) -> Iterator[Alone]:
             yield _load_alone(fresh.for_program(file), file, How.PROGRAM)
 
 
-def libraries(fresh: Process, reached: Collection[File], *, has_modules: bool) -> tuple[list[Alone], frozenset[File]]:
+def libraries(fresh: Process, reached: Collection[File]) -> tuple[list[Alone], frozenset[File]]:
     """What nothing was seen to load, and which of that is the wheel's product."""
     machine = fresh.machine
-    entered = has_modules or any(map(machine.is_own, reached))
+    entered = any(map(machine.is_own, reached))
     dormant = [file for file in machine.own_binaries if file not in reached and _is_judged(machine, file)]
     binaries = {file: machine.binary(file) for file in dormant}
     needed = {machine.files.fold(leaf(i.library)) for b in binaries.values() if b for i in b.imports}

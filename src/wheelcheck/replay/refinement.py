@@ -1,47 +1,63 @@
-"""Which of the modules that were only outlined could change the verdict, and so must be parsed after all."""
+"""This module finds the outlined modules that could change the verdict, and so must be parsed after all."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Set
 
 from wheelcheck.interpreter.interpreter import Interpreter
-from wheelcheck.loader.faults import Fault
+from wheelcheck.loader.doubts import Doubt
+from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.gaps import copies_in_question
-from wheelcheck.loader.trace import How, Load
+from wheelcheck.loader.trace import How, Load, Trace
 from wheelcheck.machine.distribution import File
 
 
-def promote(rt: Interpreter, loads: Sequence[Load], reached: Set[File], *, finished: bool) -> bool:
-    """Returns whether any module was. `reached`: the binaries that are certain to be loaded."""
-    promoted, outlined = rt.relevance.promoted, rt.importer.outlined
-    wanted = {*rt.wanted, *filter(rt.relevance.must_parse, outlined), *_behind_doubts(rt, loads, reached)}
-    if finished and wanted <= promoted:
-        # Before Python code is blamed, all that ran around it is followed in full.
-        suspects = {name for load in loads for fault in load.faults for name in _could_have_prevented(rt, load, fault)}
-        wanted.update(file for file in outlined if file.owner.name in suspects)
-    fresh = wanted - promoted
-    promoted |= fresh
-    return bool(fresh)
+def refine(rt: Interpreter, trace: Trace, reached: Set[File], *, is_finished: bool) -> bool:
+    """Mark more modules to be parsed, or to get more fuel, and tell whether there were any."""
+    relevance, outlined = rt.relevance, rt.importer.outlined
+    loads = [load for load in trace.loads if load.request.how in (How.IMPORT, How.LIBRARY)]
+    needed = rt.wanted | _behind_doubts(rt, loads, reached)
+    starved = (needed & rt.fuel.starved) - relevance.fuelled
+    relevance.fuelled |= starved
+    # Tracing may have reached a module after it was outlined.
+    to_parse = {file for file in outlined if file in needed or relevance.must_parse(file, in_startup=False)}
+    if is_finished and not to_parse:
+        for load in loads:
+            for fault in load.faults:
+                to_parse.update(_could_have_prevented(rt, load, fault))
+    fresh = (needed | to_parse) - relevance.refined
+    relevance.refined |= fresh
+    return bool(starved or to_parse or fresh & rt.importer.outlined.keys())
 
 
-def _behind_doubts(rt: Interpreter, loads: Sequence[Load], reached: Set[File]) -> Iterator[File]:
-    """Those that might settle whether a fault happens, or whether one of the subject's libraries is loaded."""
+def _behind_doubts(rt: Interpreter, loads: list[Load], reached: Set[File]) -> set[File]:
+    """Return the modules that might settle whether a fault happens, or whether one of the wheel's libraries loads."""
     certain = {(f.kind, f.library) for load in loads for f in load.faults if not (load.guard or f.doubts)}
+    needed: set[File] = set()
     for load in loads:
-        own_root = isinstance(load.root, File) and rt.machine.is_own(load.root)
-        if load.request.how is How.LIBRARY and own_root and load.root not in reached:
-            yield from (file for doubt in load.guard for file in doubt.needs)
+        doubts = set[Doubt]()
+        if load.request.how is How.LIBRARY and rt.machine.is_own(load.root) and load.root not in reached:
+            doubts |= load.guard
         for fault in load.faults:
             if (fault.kind, fault.library) not in certain:
-                yield from (file for doubt in load.guard | fault.doubts for file in doubt.needs)
+                doubts |= load.guard | fault.doubts
+        for doubt in doubts:
+            needed |= doubt.needs
+    return needed
 
 
-def _could_have_prevented(rt: Interpreter, load: Load, fault: Fault) -> Iterator[str]:
-    """The distributions whose code might."""
+def _could_have_prevented(rt: Interpreter, load: Load, fault: Fault) -> list[File]:
+    """Before Python code is blamed for a fault, the code that ran around it is followed in full."""
+    outlined, caller = rt.importer.outlined, load.request.caller
     if not fault.fatal or rt.process.system.is_a("runtime", fault.library):
-        return
+        return []
+    if fault.kind is Kind.NO_MODULE:
+        name = fault.library.rpartition(".")[2]
+        owners = {rt.machine.subject.name, caller.owner.name if caller else ""}
+        suspects = [file for file in outlined if file.owner.name in owners]
+        return [file for file in suspects if file is caller or rt.relevance.sources.may_register(file, name)]
     copies = copies_in_question(rt.machine, fault)
-    yield from (copy.owner.name for copy in copies)
+    owners = {copy.owner.name for copy in copies}
     if copies or not fault.chain or rt.process.could_be_supplied(fault):
-        yield rt.machine.subject.name
-        yield from [load.request.caller.owner.name] if load.request.caller else ()
+        owners |= {rt.machine.subject.name, caller.owner.name if caller else ""}
+    return [file for file in outlined if file.owner.name in owners]

@@ -1,189 +1,196 @@
-"""The ways into a wheel: what runs before any import, and which modules are worth importing."""
+"""This module runs each entry point as a new process would meet it, and records what happens."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from wheelcheck.interpreter.interpreter import Interpreter
-from wheelcheck.interpreter.language.flow import PathEndedError
-from wheelcheck.interpreter.language.values import Module, present
+from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError
+from wheelcheck.interpreter.language.loads import RestartError
+from wheelcheck.interpreter.language.runtime import Way
+from wheelcheck.interpreter.language.values import ABSENT, Module, Slot, Value
+from wheelcheck.loader.faults import Fault, Kind, Vain
+from wheelcheck.loader.gaps import Effect, Gap, copies_in_question
+from wheelcheck.loader.trace import Entry, How, Load, Request, outcome
 from wheelcheck.machine.distribution import File
-from wheelcheck.machine.machine import Machine
-from wheelcheck.pysource.parsing import MAX_SOURCE_SIZE, parse_text
-from wheelcheck.pysource.relevance import Use
-
-_NOT_FOR_USERS = re.compile(r"(?i)_.*|tests?|test_.*|testing|conftest|demos?|examples?|scripts|setup|docs?|benchmarks?")
-_IMPORTED_AT_START = ("builtins", "sys", "os", "os.path", "site")
-_MAX_WRAPPERS = 3
-_MAX_DEPTH = 64
-_MAX_LINES = 1000
+from wheelcheck.pysource.definitions import Definition, Usage
+from wheelcheck.replay import dormant, entry_points
+from wheelcheck.replay.entry_points import Node
+from wheelcheck.replay.recording import EntryKind, EntryPoint, Recording, Run
+from wheelcheck.replay.site_files import run_site_files
 
 
-class Node:
-    """A module in the tree of scenarios."""
+class Recorder:
+    def __init__(self, rt: Interpreter, after_package: Callable[[Recording], None]) -> None:
+        """`after_package` sees what is recorded so far, once the main package is imported. It may raise to stop."""
+        self._rt, self._machine, self._after_package = rt, rt.machine, after_package
+        self._fresh = rt.process.fork()
+        self._runs: list[Run] = []
+        self._settled: dict[int, tuple[Load, Load]] = {}
+        self._gaps: dict[int, Gap] = {}
+        self._reached: set[File] = set()
+        self._entries: list[Entry] = []
+        self._top_level_is_native = False
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.children: dict[str, Node] = {}
-        self.entry = False
-        """Whether importing it is a scenario, rather than only a step of one."""
-        self.required = False
-        """Whether users are sure to import it. If not, it may be meant for another platform."""
-        self.demanded = False
-        """Whether the caller has said that it must import."""
-        self.functions: Sequence[str] = ()
-        """Those that load on first use, and can be called without knowing anything."""
-        self.uses: Sequence[Use] = ()
-        """Further ways to load, which count only if nothing else loads a library."""
-        self.extension: File | None = None
+    def record(self, only: Sequence[str], first: Sequence[str]) -> Recording:
+        """`only` replaces the entry points with these imports. `first` is imported before each of them."""
+        rt, machine = self._rt, self._machine
+        rt.importer.is_certain = True
+        self._attempt(partial(run_site_files, rt))
+        for name in first:
+            self._attempt(partial(rt.import_module, name))
+        self._end_run(EntryPoint(EntryKind.SITE, "start Python"), 0)
+        if only:
+            self._visit(entry_points.requested(only), len(rt.process.loads))
+            return self._recording()
+        self._visit(entry_points.usual(rt), len(rt.process.loads))
+        if not self._top_level_is_native and (machine.own_binaries or not machine.target.portable):
+            nothing_loads = not any(map(machine.is_own, self._reached))
+            self._visit(entry_points.further(rt, nothing_loads=nothing_loads), len(rt.process.loads))
+        programs = list(dormant.programs(self._fresh))
+        reached = self._reached.union(*[program.mapped for program in programs])
+        libraries, products = dormant.libraries(self._fresh, reached)
+        self._entries += [result.entry for result in programs + libraries]
+        unattended = tuple(load for result in programs + libraries for load in result.loads)
+        return self._recording()._replace(unattended=unattended, products=products, is_whole=True)
 
-    @property
-    def size(self) -> int:
-        """How many scenarios it holds."""
-        return self.entry + sum(child.size for child in self.children.values())
+    def _recording(self) -> Recording:
+        gaps = [gap for gap in self._gaps.values() if gap.effect is not Effect.NONE or self._machine.is_own(gap.file)]
+        runs, reached = tuple(self._runs), frozenset(self._reached)
+        return Recording(runs, reached, (), frozenset(), tuple(self._entries), tuple(gaps), is_whole=False)
 
-    def add(self, name: str, *, required: bool, demanded: bool = False) -> Node:
-        node = self
-        for part in name.split("."):
-            node = node.children.setdefault(part, Node(f"{node.name}.{part}".lstrip(".")))
-            node.required |= required
-            node.demanded |= demanded
-        node.entry = True
-        return node
+    def _visit(self, parent: Node, start: int) -> None:
+        """Run the children of a node. The loads from `start` on belong to no entry point yet."""
+        rt = self._rt
+        for node in parent.children.values():
+            if not node.leads_to_certain and rt.importer.failed.get(node.name):
+                # The package has tried this import, and lives without it.
+                continue
+            with rt.scenario():
+                is_done = self._enter(node, node.name, start, must_reach=True)
+            if is_done:
+                continue
+            for name in [*entry_points.wrappers_of(rt, node.name), node.name]:
+                with rt.scenario():
+                    if self._enter(node, name, start, must_reach=name != node.name):
+                        break
 
+    def _enter(self, node: Node, name: str, start: int, *, must_reach: bool) -> bool:
+        """Import the node's module or a wrapper of it. Record nothing if it `must_reach` its libraries and does not."""
+        rt, searches, before = self._rt, len(self._rt.searches), len(self._rt.process.loads)
+        is_requested = node.entry is not None and node.entry.kind is EntryKind.REQUESTED
+        rt.importer.is_certain = node.leads_to_certain
+        module = self._attempt(partial(rt.import_module, name))
+        if node.extension and node.extension not in rt.process.mapped and name == node.name:
+            # A package may have put something else under the name, or changed its __path__.
+            rt.process.load(rt.process.extension_request(rt.files.path_of(node.extension)))
+        if must_reach and node.extension and not is_requested and self._is_out_of_reach(node.extension, before):
+            return False
+        if is_requested:
+            self._note_raise(node.name, searches)
+        if node.entry:
+            self._end_import(node, node.entry, name, start)
+            start = len(rt.process.loads)
+        elif module is ABSENT and not node.leads_to_certain:
+            # The import of anything below an optional package ends where that of the package does.
+            self._end_import(node, EntryPoint(EntryKind.OPTIONAL_MODULE, f"import {name}"), name, start)
+        if type(module) is Module:
+            self._run_calls(node, module)
+        if module is not ABSENT or node.leads_to_certain:
+            self._visit(node, start)
+        return True
 
-def run_site_files(rt: Interpreter) -> None:
-    """What `site` does with the .pth and .start files of site-packages."""
-    files = rt.files
-    for name in _IMPORTED_AT_START:
-        rt.import_module(name)
-    if rt.target.layout == "target":
-        return
-    found = (file for file in files.entries(files.site).values() if file)
-    hooks = {file.relative: file for file in found if file.name.endswith((".pth", ".start"))}
-    modern = rt.target.python >= (3, 15)
-    for name, file in sorted(hooks.items()):
-        if name.startswith(".") or file.size > MAX_SOURCE_SIZE:
-            continue
-        replaced = modern and name.removesuffix(".pth") + ".start" in hooks
-        for number, line in enumerate(file.read().decode("utf-8-sig", "replace").splitlines()[:_MAX_LINES]):
-            if name.endswith(".start"):
-                if modern and (entry := re.fullmatch(r"([\w.]+):([\w.]+)", line.strip())):
-                    _run_line(rt, f"import {entry[1]}; {entry[1]}.{entry[2]}()", file, number)
-            elif line.startswith(("import ", "import\t")):
-                if not replaced:
-                    _run_line(rt, line, file, number)
-            elif line.strip() and not line.startswith("#"):
-                folder = files.absolute(files.paths.join(files.site, line.rstrip()))
-                if files.is_folder(folder):
-                    rt.python.path.items.append(folder)
+    def _is_out_of_reach(self, extension: File, start: int) -> bool:
+        """Tell whether the extension is not loaded, or has just failed for a library that is installed."""
+        faults = [fault for load in self._rt.process.loads[start:] if load.root is extension for fault in load.faults]
+        return extension not in self._rt.process.mapped or any(copies_in_question(self._machine, f) for f in faults)
 
+    def _note_raise(self, name: str, searches: int) -> None:
+        """An import that must succeed is not proven to if its code raises, for whatever reason."""
+        ends = [search for search in self._rt.searches[searches:] if search.way is Way.END]
+        if ends and not ends[0].found and ends[0].doubt:
+            fault = Fault(Kind.NOT_FOUND, name, (), detail=Vain.RAISES, doubts=frozenset({ends[0].doubt}))
+            self._rt.process.loads.append(
+                Load(Request(name, How.LIBRARY, source=ends[0].doubt.source), None, (), (fault,))
+            )
 
-def _run_line(rt: Interpreter, line: str, file: File, preceding: int) -> None:
-    """`site` only prints an error in it, and goes on."""
-    if not (parsed := parse_text("\n" * preceding + line)):
-        return
-    module, searches = Module("site", file), len(rt.searches)
-    module.attrs.entries |= {"sitedir": rt.files.site, "os": rt.import_module("os"), "sys": rt.import_module("sys")}
-    scope = rt.flow.enter()
-    with suppress(PathEndedError):
-        rt.importer.run_parsed(module, parsed, module.attrs)
-    rt.flow.abandon(scope, [])
-    del rt.searches[searches:]
+    def _end_import(self, node: Node, entry: EntryPoint, name: str, start: int) -> None:
+        machine, process = self._machine, self._rt.process
+        loads = self._end_run(entry, start)
+        loads_library = any(load.request.how is How.LIBRARY and machine.is_own(load.root) for load in loads)
+        if node.extension or entry.kind in (EntryKind.REQUESTED, EntryKind.PACKAGE) or loads_library:
+            self._entries.append(Entry(How.IMPORT, node.extension, name, outcome(map(self._settle, process.loads))))
+        if entry.kind in (EntryKind.PACKAGE, EntryKind.TOP_LEVEL, EntryKind.REQUESTED):
+            self._top_level_is_native |= any(machine.is_own(load.root) for load in loads)
+            self._after_package(self._recording())
 
+    def _run_calls(self, node: Node, module: Module) -> None:
+        rt = self._rt
+        for definition, kind in node.calls.items():
+            with rt.scenario():
+                start, rt.importer.is_certain = len(rt.process.loads), False
+                self._attempt(partial(_call, rt, module, definition))
+                name = ".".join(filter(None, (definition.owner, definition.name)))
+                self._end_run(EntryPoint(kind, f"call {name}()"), start)
 
-def is_extension(machine: Machine, file: File) -> bool:
-    """Whether `import` would take it for a module. A damaged file is judged by its name."""
-    stem, dot, suffix = file.basename.partition(".")
-    if (dot + suffix).lower() not in machine.target.extension_suffixes or file.scheme != "site":
-        return False
-    name = file.relative.split("/")[-2] if stem == "__init__" and "/" in file.relative else stem
-    slices = machine.facts.get(file).slices
-    if slices:
-        # A wheel for any platform may hold a build for each, and choose among them.
-        for_elsewhere = machine.target.portable and not machine.binary(file)
-        return not for_elsewhere and any(part.is_module(name) for part in slices)
-    return dot + suffix != machine.target.platform.library_suffix and not (suffix == "so" and stem.startswith("lib"))
+    def _attempt(self, action: Callable[[], Slot]) -> Slot:
+        """Return the result of the action, or `ABSENT` if the process does not live through it."""
+        rt = self._rt
+        while True:
+            process, searches = rt.process.fork(), len(rt.searches)
+            mark, scope = rt.store.checkpoint(), rt.flow.enter()
+            result: Slot = ABSENT
+            must_restart = False
+            try:
+                with rt.fuel.statement():
+                    result = action()
+            except RestartError:
+                must_restart = True
+            except PathEndedError:
+                pass
+            except (OutOfFuelError, RecursionError):
+                rt.gap(Effect.ANYTHING, "code that runs for too long to follow")
+            rt.frames.clear()
+            rt.flow.abandon(scope, [])
+            if not must_restart:
+                rt.store.keep(mark)
+                return result
+            rt.store.rollback(mark)
+            rt.process.restore(process)
+            del rt.searches[searches:]
 
+    def _end_run(self, entry: EntryPoint, start: int) -> tuple[Load, ...]:
+        """Record the loads from `start` on, as the process would end here."""
+        ended = self._rt.process.fork()
+        ended.finish()
+        self._gaps.update((gap.doubt.branch, gap) for gap in ended.gaps)
+        loads = tuple(map(self._settle, ended.loads[start:]))
+        self._runs.append(Run(entry, loads))
+        for load in loads:
+            if not load.guard:
+                providers = [load.root, *(link.provider for link in load.links)]
+                self._reached.update(provider for provider in providers if isinstance(provider, File))
+        return loads
 
-def _module_name(rt: Interpreter, file: File) -> str | None:
-    """By the deepest entry of `sys.path` that holds it."""
-    files = rt.files
-    folder = files.key(files.folder_of(file)) + "/"
-    entries = (entry for entry in map(present, rt.python.path.items) if isinstance(entry, str))
-    roots = [key for entry in entries if folder.startswith(key := files.key(entry) + "/")]
-    if not roots:
-        return None
-    depth = folder[len(max(roots, key=len)) :].count("/")
-    *packages, filename = file.relative.split("/")[-depth - 1 :]
-    stem = filename.partition(".")[0]
-    parts = packages if stem == "__init__" else [*packages, stem]
-    # mypyc names its shared module after a hash, which may begin with a digit.
-    return ".".join(parts) if 0 < len(parts) < _MAX_DEPTH and all(f"_{part}".isidentifier() for part in parts) else None
-
-
-def _named(rt: Interpreter, files: Iterable[File]) -> Iterator[tuple[str, File]]:
-    return ((name, file) for file in files if (name := _module_name(rt, file)))
-
-
-def outermost_modules(machine: Machine) -> list[File]:
-    """The top-level modules, and the packages that lie in no other, though perhaps in a namespace."""
-    files = machine.subject.python_files
-    packages = {file.relative.rpartition("/")[0]: file for file in files if file.basename[:-3] == "__init__"}
-
-    def is_outermost(folder: str) -> bool:
-        parts = folder.split("/")
-        return not any("/".join(parts[:depth]) in packages for depth in range(1, len(parts)))
-
-    top_level = (file for file in files if "/" not in file.relative)
-    return [*top_level, *(file for folder, file in packages.items() if folder and is_outermost(folder))]
-
-
-def plan_scenarios(rt: Interpreter, only: Sequence[str]) -> tuple[Node, bool]:
-    """The tree of imports to replay, and whether any is of an extension module."""
-    machine, relevance, root = rt.machine, rt.relevance, Node("")
-    for name in only or machine.setup.imports:
-        root.add(name, required=True, demanded=True)
-    if only:
-        return root, False
-    for name, _ in _named(rt, outermost_modules(machine)):
-        # A folder of data may hold packages too, so a namespace is trusted only where it bears the project's name.
-        of_project = "." not in name or name.rpartition(".")[2].lower().replace("_", "-") in machine.subject.name
-        root.add(name, required=of_project and not any(map(_NOT_FOR_USERS.fullmatch, name.split("."))))
-    modules = list(_named(rt, (file for file in machine.own_binaries if is_extension(machine, file))))
-    for name, file in modules:
-        node = root.add(name, required=True)
-        # Of two builds of one module, `import` takes the one with the most specific suffix.
-        node.extension = max(filter(None, (node.extension, file)), key=lambda build: len(build.name))
-    for name, _ in _named(rt, relevance.acting(machine.subject)):
-        root.add(name, required=False)
-    entries = relevance.entries() if not relevance.is_narrow(machine.subject) or _has_unlinked_library(machine) else {}
-    for name, file in _named(rt, entries):
-        root.add(name, required=False).functions = entries[file]
-    for name, _ in _named(rt, () if modules or machine.target.portable else relevance.importers_of_absent()):
-        root.add(name, required=False)
-    has_lazy_library = not modules and (machine.own_binaries or not machine.target.portable)
-    uses = relevance.uses() if has_lazy_library else {}
-    for name, file in _named(rt, uses):
-        root.add(name, required=False).uses = uses[file]
-    return root, bool(modules)
-
-
-def wrappers_of(rt: Interpreter, extension: str) -> list[str]:
-    """The modules through which users reach an extension that is private, or lies in a folder without code."""
-    subject, (top, *_), leaf = rt.machine.subject, extension.split("."), extension.rpartition(".")[2]
-    has_code = any(file.size and file.relative.startswith(f"{top}/") for file in subject.python_files)
-    is_helper = top != extension and not has_code and top.lower().replace("_", "-") not in subject.name
-    importers = rt.relevance.importers_of(top if is_helper else leaf) if is_helper or leaf.startswith("_") else ()
-    return [name for name, _ in islice(_named(rt, importers), _MAX_WRAPPERS)]
+    def _settle(self, load: Load) -> Load:
+        """Return the load without the doubts that have been settled since. Runs that share it get one object."""
+        if not load.guard:
+            return load
+        settled = load._replace(guard=load.guard - self._rt.process.confirmed)
+        _, known = self._settled.setdefault(id(load), (load, settled))
+        return known if known.guard == settled.guard else settled
 
 
-def _has_unlinked_library(machine: Machine) -> bool:
-    """Whether some library can only be loaded by Python code, or by nothing."""
-    binaries = {file: binary for file in machine.own_binaries if (binary := machine.binary(file))}
-    linked = {entry.library.lower().rpartition("/")[2] for binary in binaries.values() for entry in binary.imports}
-    libraries = (file for file, binary in binaries.items() if binary.export_names and not binary.program)
-    return any(file.basename.lower() not in linked and not is_extension(machine, file) for file in libraries)
+def _call(rt: Interpreter, module: Module, definition: Definition) -> Value:
+    if definition.usage is Usage.FUNCTION:
+        return rt.call(rt.attribute(module, definition.name))
+    owner = rt.attribute(module, definition.owner)
+    if definition.usage is not Usage.STATIC:
+        owner = rt.call(owner)
+    if definition.usage is Usage.CONSTRUCTOR:
+        return owner
+    if definition.usage is Usage.PROXY:
+        return rt.attribute(owner, "anything")
+    member = rt.attribute(owner, definition.name)
+    return member if definition.usage is Usage.PROPERTY else rt.call(member)

@@ -1,185 +1,207 @@
-"""Which loads of a scenario say something about the wheel, and which were only tries."""
+"""This module decides what each recorded failure says about the wheel. The manual has the same table.
+
+    an uncaught failure at a certain entry point    an error
+    an uncaught failure at an optional one          an error if the file is the wheel's own, else unproven
+    a caught failure                                an error if the library is shipped and never loads later,
+                                                    else a feature test
+    an absent module of another project             an error if the package needs it to import, else optional
+
+If the wheel is left with no native code, every failure to find a file of its own is an error.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence, Set
-from typing import NamedTuple
+from enum import IntEnum, auto
 
 from wheelcheck.loader.doubts import Doubt
 from wheelcheck.loader.faults import Fault, Kind, Vain
-from wheelcheck.loader.trace import Load
+from wheelcheck.loader.trace import How, Load, Request, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
+from wheelcheck.replay import assumptions
+from wheelcheck.replay.recording import EntryKind, EntryPoint, Recording, Run
 from wheelcheck.systems.base import System
-from wheelcheck.systems.names import leaf
-
-_OF_PYTHON_CODE = (Kind.NO_MODULE, Kind.NO_FUNCTION, Kind.NO_FOLDER, Kind.NOT_FOUND)
-
-
-class Occasion(NamedTuple):
-    optional: bool = False
-    """The module that was imported may be meant for another platform."""
-    speculative: str = ""
-    """The function that was called although nothing shows that users call it, if any."""
-    demanded: bool = False
-    has_extensions: bool = False
-    only_way_in: bool = False
-    """Supposing that no other code loads any of the wheel's libraries."""
+from wheelcheck.systems.known_modules import distribution_for
+from wheelcheck.systems.names import leaf, unhashed
 
 
-class Tries:
-    """The loads of an optional module that the package has shown to be only tries."""
-
-    def __init__(self, machine: Machine, reached: Set[File]) -> None:
-        """`reached` grows as the scenarios run."""
-        self._files, self._reached = machine.files, reached
-        self._tolerated: set[tuple[object, str]] = set()
-        """Where a sure import asks the system for a library that is absent, and lives without it."""
-
-    def without(self, loads: Sequence[Load], occasion: Occasion) -> Sequence[Load]:
-        if occasion.optional:
-            return [load for load in loads if not (self._place(load) in self._tolerated or self._is_second_try(load))]
-        if not occasion.speculative:
-            self._tolerated.update(filter(None, (self._place(load) for load in loads if load.request.guarded)))
-        return loads
-
-    def _place(self, load: Load) -> tuple[object, str] | None:
-        external = not load.root and self._files.in_site(load.request.name) is None
-        return (load.request.source, load.request.name) if external else None
-
-    def _is_second_try(self, load: Load) -> bool:
-        """A load that only may fail, of a library that the package is known to load elsewhere."""
-        doubtful = not load.root and (load.guard or any(fault.doubts for fault in load.faults))
-        return bool(doubtful) and not self._reached.isdisjoint(self._files.named(leaf(load.request.name)))
+class Verdict(IntEnum):
+    FEATURE_TEST = auto()
+    UNPROVEN = auto()
+    COUNTS = auto()
 
 
-class LastResorts:
-    """Failures that say something only if nothing else is seen to load one of the wheel's libraries."""
-
-    def __init__(self, system: System) -> None:
-        self._system = system
-        self._failures: list[tuple[Load, str]] = []
-        self.some_use_loads = False
-
-    def add_caught(self, loads: Sequence[Load], occasion: Occasion) -> None:
-        counted = those_that_count(self._system, loads, occasion._replace(only_way_in=True))
-        self._failures += ((load, "") for load in counted if load.request.guarded)
-
-    def add_use(self, use: str, loads: Sequence[Load]) -> None:
-        """Its caller may have prepared the search, so only a library that the package lacks counts."""
-        machine = self._system.machine
-        self.some_use_loads |= any(isinstance(load.root, File) and machine.is_own(load.root) for load in loads)
-        counted = those_that_count(self._system, loads, Occasion(speculative=f"_{use}", only_way_in=True))
-        self._failures += ((load, use) for load in counted if not load.root and _is_in_package(machine, load))
-
-    def that_count(self, counted: Sequence[Load]) -> Iterator[Load]:
-        machine = self._system.machine
-        shipped = {_stem_of(file.name) for file in machine.own_binaries if machine.binary(file)}
-        for load, use in self._failures:
-            # A library that is there under another suffix was not left out by design.
-            is_optional = shipped and _stem(load) not in shipped
-            if load not in counted and (use or not self.some_use_loads):
-                yield doubted(load, f"call {use}" if use else "need it") if is_optional else load
-
-
-def doubted(load: Load, what: str) -> Load:
-    return load._replace(guard=load.guard | {Doubt(f"whether users {what}")})
+def weigh(system: System, recording: Recording) -> Trace:
+    """Return the loads that bear on the wheel. One that is only unproven gets a doubt that says why."""
+    machine, judge = system.machine, _Judge(system, recording)
+    # Entry points share the loads of their parent packages. Such a load gets the gravest of its verdicts.
+    gravest: dict[int, tuple[Verdict, Load, EntryPoint]] = {}
+    names_asked = set()
+    for run in recording.runs:
+        loaded = [load.root for load in run.loads if load.root and not (load.request.guarded and load.failure)]
+        stems = {_stem(root.name): isinstance(root, File) for root in sorted(loaded, key=lambda r: type(r) is File)}
+        for load in run.loads:
+            verdict = judge.verdict(run.entry, load, stems)
+            if id(load) not in gravest or verdict > gravest[id(load)][0]:
+                gravest[id(load)] = verdict, load, run.entry
+            if load.request.how is How.LIBRARY and machine.is_own(load.request.caller):
+                names_asked.add(machine.files.fold(leaf(load.root.name if load.root else load.request.name)))
+    loads = []
+    for verdict, load, entry in gravest.values():
+        if verdict is Verdict.COUNTS or (verdict is Verdict.UNPROVEN and load.guard):
+            loads.append(load)
+        elif verdict is Verdict.UNPROVEN:
+            action = "need it" if load.request.guarded else entry.action
+            loads.append(load._replace(guard=frozenset({Doubt(f"whether users {action}")})))
+    loads += recording.unattended
+    if judge.has_no_native_code and not machine.subject.native_candidates and not any(map(_may_fail, loads)):
+        loads.append(_nothing_native(machine))
+    return Trace(tuple(loads), frozenset(names_asked), recording.products, recording.entries, recording.gaps)
 
 
-def may_be_optional(machine: Machine, load: Load) -> bool:
-    """Whether it asks for something that is nowhere installed, which a feature for other machines would do too."""
-    absent = load.root is None and any(fault.fatal for fault in load.faults)
-    return absent and not load.guard and not machine.installed_as(leaf(load.request.name))
+class _Judge:
+    def __init__(self, system: System, recording: Recording) -> None:
+        self._system, self._machine, self._reached = system, system.machine, recording.reached
+        self._loads_own_code = any(map(system.machine.is_own, recording.reached))
+        self.has_no_native_code = _has_no_native_code(system.machine, recording)
+        extensions = [run for run in recording.runs if run.entry.kind is EntryKind.EXTENSION]
+        self._no_extension_imports = bool(extensions) and all(map(_lacks_other_project, extensions))
+
+    def verdict(self, entry: EntryPoint, load: Load, loaded: dict[str, bool]) -> Verdict:
+        """`loaded` has the stem of each library that the run loads, and tells whether that is an installed file."""
+        machine = self._machine
+        if any(self._system.is_spare_build(fault.library) for fault in load.faults):
+            return Verdict.FEATURE_TEST
+        if assumptions.runs_only_after_unknown_error(machine, load):
+            return Verdict.FEATURE_TEST
+        if not _may_fail(load):
+            # What a call loads from elsewhere is nothing that the wheel needs of every machine.
+            return Verdict.FEATURE_TEST if entry.is_call and not machine.is_own(load.root) else Verdict.COUNTS
+        if load.request.guarded:
+            return self._caught(entry, load, loaded)
+        if load.faults[0].kind is Kind.NO_MODULE:
+            return self._absent_module(entry, load)
+        if entry.is_certain:
+            return Verdict.COUNTS
+        return self._optional(entry, load)
+
+    def _caught(self, entry: EntryPoint, load: Load, loaded: dict[str, bool]) -> Verdict:
+        stem = _stem(load.root.name if load.root else load.request.name)
+        # The system's copy makes up for a library that is absent, and not for one that is shipped and fails.
+        if load.failure and stem in loaded and (loaded[stem] or not load.root):
+            return Verdict.FEATURE_TEST
+        if load.faults[0].kind in (Kind.NO_FUNCTION, Kind.NO_FOLDER) or assumptions.is_test_for_runtime(
+            self._system, load
+        ):
+            return Verdict.FEATURE_TEST
+        if entry.is_call:
+            if self._machine.is_own(load.root):
+                return self._optional(entry, load)
+        elif load.root or self._is_shipped(load):
+            return Verdict.COUNTS
+        if self._loads_own_code or not self._asks_for_own_file(load):
+            return Verdict.FEATURE_TEST
+        if self.has_no_native_code or self._is_shipped(load):
+            return Verdict.COUNTS
+        if self._machine.own_binaries and load.faults[0].kind is not Kind.NO_MODULE:
+            return Verdict.UNPROVEN
+        return Verdict.FEATURE_TEST
+
+    def _optional(self, entry: EntryPoint, load: Load) -> Verdict:
+        machine = self._machine
+        if assumptions.is_second_try(machine, load, self._reached) or assumptions.binds_for_other_builds(entry, load):
+            return Verdict.FEATURE_TEST
+        if assumptions.caller_may_prepare_search(machine, entry, load):
+            return Verdict.UNPROVEN
+        if machine.is_own(load.root) or self._is_shipped(load):
+            return Verdict.COUNTS
+        if assumptions.is_for_other_machines(machine, load):
+            return Verdict.FEATURE_TEST
+        return Verdict.COUNTS if self.has_no_native_code else Verdict.UNPROVEN
+
+    def _absent_module(self, entry: EntryPoint, load: Load) -> Verdict:
+        fault, caller = load.faults[0], load.request.caller
+        if caller and caller.name.endswith((".pth", ".start")):
+            # Python prints an error in such a line, and goes on.
+            return Verdict.FEATURE_TEST
+        if fault.detail is not Vain.NOT_INSTALLED:
+            is_certain = entry.is_certain or (self.has_no_native_code and self._asks_for_own_file(load))
+            return Verdict.COUNTS if is_certain else Verdict.UNPROVEN
+        if entry.kind in (EntryKind.PACKAGE, EntryKind.REQUESTED):
+            return Verdict.COUNTS
+        # An extension may be an add-on for users who install an extra, unless it is all that the wheel has.
+        if (
+            entry.kind is EntryKind.EXTENSION
+            and distribution_for(fault.library) not in self._machine.subject.metadata.required_names
+        ):
+            if self._no_extension_imports:
+                return Verdict.COUNTS
+            if fault.chain:
+                return Verdict.UNPROVEN
+        return Verdict.FEATURE_TEST
+
+    def _is_shipped(self, load: Load) -> bool:
+        """Tell whether the library that was asked for lies elsewhere in the distribution that asks."""
+        caller, name = load.request.caller, leaf(load.request.name)
+        if caller is None or load.faults[0].kind is Kind.NO_MODULE:
+            return False
+        files = self._machine.files
+        copies = files.named(name) or files.named(name + self._machine.target.platform.library_suffix)
+        if not copies and not self._loads_own_code and self._asks_for_own_file(load):
+            copies = [f for f in self._machine.own_binaries if _stem(f.name) == _stem(name) and self._machine.binary(f)]
+        return any(copy.owner.name == caller.owner.name for copy in copies)
+
+    def _asks_for_own_file(self, load: Load) -> bool:
+        machine, fault, name = self._machine, load.faults[0], load.request.name
+        if not machine.is_own(load.request.caller):
+            return False
+        if fault.kind is Kind.NO_MODULE:
+            return fault.detail is not Vain.NOT_INSTALLED
+        return bool(machine.files.in_site(name)) and machine.target.platform.library_suffix in leaf(name).lower()
 
 
-def _is_in_package(machine: Machine, load: Load) -> bool:
-    return bool(machine.files.in_site(load.request.name)) and machine.is_own(load.request.caller)
+def _may_fail(load: Load) -> bool:
+    return any(fault.fatal for fault in load.faults)
 
 
-def those_that_count(system: System, loads: Sequence[Load], occasion: Occasion) -> list[Load]:
-    def survived(load: Load) -> bool:
-        return bool(load.failure and load.request.guarded)
-
-    def is_shipped(load: Load) -> bool:
-        return isinstance(load.root, File) and system.machine.is_own(load.root)
-
-    if occasion.speculative[:1].isalpha() and any(is_shipped(load) and load.links for load in loads):
-        # Users must call the function that loads the wheel's own library.
-        occasion = occasion._replace(speculative="")
-    succeeded = [load for load in loads if not survived(load)]
-    roots, stems = {load.root for load in succeeded}, set(map(_stem, succeeded))
-    installed = {_stem(load) for load in succeeded if isinstance(load.root, File)}
-
-    def is_cured(load: Load) -> bool:
-        """The system's copy makes up for a library that is absent, and not for one that is there and fails."""
-        replaced = (load.root in roots or _stem(load) in installed) if load.root else _stem(load) in stems
-        return survived(load) and replaced
-
-    def is_likely(load: Load) -> bool:
-        return is_shipped(load) or not any(doubt.unlikely for doubt in load.guard)
-
-    needed = (load for load in loads if not any(system.is_spare_build(fault.library) for fault in load.faults))
-    return [load for load in needed if not is_cured(load) and is_likely(load) and _counts(system, load, occasion)]
+def _lacks_other_project(run: Run) -> bool:
+    return any(
+        load.failure and load.failure.detail is Vain.NOT_INSTALLED and not load.request.guarded for load in run.loads
+    )
 
 
-def _stem(load: Load) -> str:
-    return _stem_of(load.root.name if load.root else load.request.name)
-
-
-def _stem_of(path: str) -> str:
+def _stem(path: str) -> str:
     return leaf(path).lower().partition(".")[0].removeprefix("lib")
 
 
-def _counts(system: System, load: Load, occasion: Occasion) -> bool:
-    if load.faults and load.faults[0].kind in _OF_PYTHON_CODE:
-        return not load.request.guarded and _python_fault_counts(system, load, load.faults[0], occasion)
-    return (_found_counts if load.root else _absent_counts)(system, load, occasion)
-
-
-def _python_fault_counts(system: System, load: Load, fault: Fault, occasion: Occasion) -> bool:
-    machine, caller = system.machine, load.request.caller
-    sure = not (occasion.optional or occasion.speculative)
-    if caller and caller.name.endswith((".pth", ".start")):
+def _has_no_native_code(machine: Machine, recording: Recording) -> bool:
+    """Tell whether the wheel promises native code for this platform, and has none left but vendored libraries."""
+    if not recording.is_whole or (machine.target.portable and not machine.own_binaries):
         return False
-    if fault.kind is Kind.NO_MODULE:
-        # Where it is there under another Python's suffix, that is the cause.
-        start = fault.library.replace(".", "/") + "."
-        misnamed = any(f.relative.startswith(start) and machine.is_for_other_python(f) for f in machine.own_binaries)
-        # A wheel that is built for a platform, and has no extension, may have lost its only one.
-        only_one = fault.library.rpartition(".")[2].startswith("_") and not occasion.has_extensions
-        expected = sure or (only_one and not machine.target.portable and machine.is_own(caller))
-        return expected and (caller is not None or occasion.demanded) and (machine.target.portable or not misnamed)
-    if fault.kind is not Kind.NOT_FOUND or fault.detail is Vain.UNKNOWN_PATH:
-        return not occasion.speculative
-    within = machine.files.in_site(fault.library) is not None
-    is_public = occasion.only_way_in or not occasion.speculative.startswith("_")
-    return sure or (within and not machine.own_binaries and is_public)
+    for file in machine.own_binaries:
+        is_vendored = unhashed(file.name) != leaf(file.name).lower()
+        if machine.binary(file) and (file in recording.reached or not is_vendored):
+            return False
+    # A facade loads a dependency's library itself, or imports another wheel of the same project.
+    project = machine.subject.name
+    for run in recording.runs:
+        for load in run.loads:
+            if isinstance(load.root, File) and not machine.is_own(load.root):
+                owner = load.root.owner.name
+                asked = load.request.how is How.LIBRARY and machine.is_own(load.request.caller)
+                if asked or owner.startswith(project) or project.startswith(owner):
+                    return False
+    return not machine.setup.host
 
 
-def _found_counts(system: System, load: Load, occasion: Occasion) -> bool:
-    machine = system.machine
-    shipped = isinstance(load.root, File) and machine.is_own(load.root)
-    unreachable = any(f.kind is Kind.ABSENT and machine.files.named(leaf(f.library)) for f in load.faults)
-    # The caller of a private function may have prepared the search.
-    return not occasion.speculative or (shipped and not (occasion.speculative.startswith("_") and unreachable))
-
-
-def _absent_counts(system: System, load: Load, occasion: Occasion) -> bool:
-    machine, files, request = system.machine, system.machine.files, load.request
-    name, suffix = leaf(request.name), machine.target.platform.library_suffix
-    copies = files.named(name) or files.named(name + suffix)
-    shipped = any(request.caller and copy.owner.name == request.caller.owner.name for copy in copies)
-    for_this_platform = suffix in name.lower() and not any(fault.link == "lookup" for fault in load.faults)
-    in_package = _is_in_package(machine, load)
-    emptied = not (machine.own_binaries or machine.target.portable)
-    alone = occasion.only_way_in and bool(machine.own_binaries or not machine.target.portable)
-    if request.guarded:
-        # A guarded load of a library that is not shipped is a feature test, unless it is the wheel's only way in.
-        wanted = shipped and not occasion.speculative and not system.is_a("runtime", name)
-        return wanted or (alone and in_package and for_this_platform)
-    if not occasion.speculative:
-        return not occasion.optional or shipped or (for_this_platform and (in_package or not machine.target.portable))
-    if shipped:
-        return not occasion.speculative.startswith("_") or (alone and in_package)
-    beside_others = in_package and files.is_folder(files.paths.dirname(request.name))
-    return for_this_platform and (emptied or beside_others or (alone and in_package))
+def _nothing_native(machine: Machine) -> Load:
+    """A wheel is tagged for a platform because of native code, so one without any has most likely lost it."""
+    paths = {file.relative for file in machine.subject.files if file.scheme == "site"}
+    for path in sorted(paths):
+        module = path.removesuffix(".pyi").removesuffix("/__init__").replace("/", ".")
+        if path.endswith(".pyi") and path[:-1] not in paths and module.isidentifier():
+            # A type stub at the top level, without its module, says what was lost.
+            return Load(Request(module, How.IMPORT), None, (), (Fault(Kind.NO_MODULE, module, (), detail=Vain.STUB),))
+    doubt = Doubt("whether the build left a library out")
+    fault = Fault(Kind.NOT_FOUND, "", (), detail=Vain.NOTHING_NATIVE, doubts=frozenset({doubt}))
+    return Load(Request("", How.LIBRARY), None, (), (fault,))

@@ -4,30 +4,59 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from packaging.utils import canonicalize_name
+
 from wheelcheck.loader.faults import Kind, Vain
 from wheelcheck.model import Remedy
 from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, name_of
+from wheelcheck.systems.known_modules import distribution_for, is_of_known_distribution, is_of_some_python
 
 _LEFT_OUT = Remedy("ship the library in the wheel, or require the package that holds it")
 
 
 def _no_module(cause: Cause) -> Words:
-    name, source = cause.first.fault.library, cause.first.load.request.source
+    fault, source = cause.first.fault, cause.first.load.request.source
+    name = fault.library
     who = source.file if source else "--import"
     seen = (("users see", f"ModuleNotFoundError: No module named {name!r}"),)
-    if cause.first.fault.detail is Vain.NO_SUCH_NAME:
+    if fault.detail is Vain.NO_SUCH_NAME:
         package, _, member = name.rpartition(".")
         seen = (("users see", f"ImportError: cannot import name {member!r} from {package!r}"),)
     if cause.first.code == "wrong-tag":
         target = cause.system.target
         message = f"{who} imports {name}, which the wheel has for only some platforms, and it is tagged for any"
         return Words(message, Remedy("build one wheel for each platform"), (*seen, ("lacks it", target.platform.name)))
-    if "." not in name:
-        return Words(f"{who} imports {name}, which is not installed", Remedy("require the package that holds it"), seen)
-    remedy = Remedy("build it into the wheel; if it is optional, catch ImportError")
+    if fault.detail is Vain.STUB:
+        message = f"the wheel has the type stubs of {name}, and neither that module nor any other native code"
+        return Words(message, Remedy("build the extension into the wheel"))
+    if fault.importer:
+        who = f"{fault.importer.name}, as it starts,"
+    if fault.detail is Vain.NOT_INSTALLED or "." not in name:
+        return Words(f"{who} imports {name}, which is not installed", _how_to_supply(cause), seen)
+    remedy = Remedy("build it into the wheel, or require the wheel that holds it; if it is optional, catch ImportError")
     return Words(f"{who} imports {name}, which its package lacks", remedy, seen)
+
+
+def _how_to_supply(cause: Cause) -> Remedy:
+    name, machine = cause.first.fault.library, cause.system.machine
+    if cause.first.fault.detail is not Vain.NOT_INSTALLED:
+        return Remedy("build it into the wheel, or require the package that holds it")
+    if is_of_some_python(name) and not is_of_known_distribution(name):
+        python = f"{machine.target.python_title} on {machine.target.platform.name}"
+        return Remedy(f"the standard library of {python} has no {name}: import it only where it exists")
+    package = distribution_for(name)
+    if machine.setup.host:
+        return Remedy(f"install the package that holds it, most likely {package}")
+    metadata = (cause.first.owner or machine.subject).metadata
+    for extra in sorted(metadata.extras, key=lambda extra: extra in ("all", "full")):
+        added = set(metadata.requirements_for(frozenset({extra}))) - set(metadata.requirements_for(frozenset()))
+        if package in [canonicalize_name(requirement.name) for requirement in added]:
+            return Remedy(f"{package} comes only with the extra [{extra}]: require it always, or catch ImportError")
+    return Remedy(
+        f"require the package that holds it, most likely {package}; if users install that apart, pass --with {package}"
+    )
 
 
 def _no_function(cause: Cause) -> Words:

@@ -6,7 +6,7 @@ from functools import partial
 
 from wheelcheck.interpreter.imports import modules
 from wheelcheck.interpreter.imports.meta_path import ask_finders
-from wheelcheck.interpreter.imports.missing_modules import Absence
+from wheelcheck.interpreter.imports.missing_modules import MissingModules
 from wheelcheck.interpreter.imports.outlining import Follower
 from wheelcheck.interpreter.language.attributes import optional_attribute
 from wheelcheck.interpreter.language.containers import or_else
@@ -38,10 +38,12 @@ from wheelcheck.loader.doubts import Guard
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import File
 from wheelcheck.pysource.finder import Found, find_module, module_suffixes
+from wheelcheck.pysource.names import module_name
 from wheelcheck.pysource.outline import Outline
-from wheelcheck.pysource.parsing import MAX_PARSED_SIZE, MAX_SOURCE_SIZE, Parsed
+from wheelcheck.pysource.parsing import Parsed
 from wheelcheck.pysource.relevance import Relevance
 from wheelcheck.pysource.sources import is_source
+from wheelcheck.systems.known_modules import imported_at_start
 from wheelcheck.systems.stdlib import standard_modules
 
 
@@ -53,15 +55,16 @@ class Importer:
         """Every module that was imported and not parsed."""
         self.failed: dict[str, bool] = {}
         """The modules whose import has raised, each with whether that was caught."""
-        self._absence = Absence(rt, self._sources, self.outlined)
+        self._missing = MissingModules(rt, self._sources)
         self._models = {"builtins": registry.module(rt, "builtins")}
         self.builtins = self._models["builtins"]
         self._found: dict[tuple[str, ...], Found | None] = {}
         self._doubted: dict[Module, Guard] = {}
         """The modules that acted on the process under a doubt."""
-        self._follower = Follower(rt, self._absence, self._doubted)
+        self._follower = Follower(rt, self._missing, self._doubted)
         self._effects = 0
-        self.lenient = self.demanded = False
+        self.is_certain = False
+        """Users are certain to make the import under way, so it goes on after an error and shows every fault."""
 
     # Finding.
 
@@ -69,6 +72,7 @@ class Importer:
         """An unknown if it is not found, and a folder is unknown."""
         rt = self._rt
         slots = folders.items if type(folders) is List else list(items(rt, folders))
+        rt.spend(len(slots))
         places = [s if type(s) is str else self._place(s) for s in slots]
         key = name, *[place for place in places if isinstance(place, str)]
         if key not in self._found:
@@ -99,6 +103,7 @@ class Importer:
 
     def import_module(self, name: str) -> Value:
         rt = self._rt
+        rt.spend(len(name) // 64)
         module = present(rt.store.get(rt.python.modules, name))
         if module is None:
             fail(rt, ModuleNotFoundError, name, name=name)
@@ -131,8 +136,13 @@ class Importer:
     def _load(self, name: str, found: Found | Unknown | None, parent: Value) -> Value:
         rt = self._rt
         package = parent if type(parent) is Module else None
-        if not isinstance(found := found or ask_finders(rt, name, package), Found):
-            return self._absence.module(name, package, found, demanded=self.demanded)
+        if found is None:
+            found = ask_finders(rt, name, package)
+            if isinstance(found, Unknown):
+                may_raise(rt, Unknown(found.reason, found.needs, Origin.STANDARD))
+                return unknown(found)
+        if not isinstance(found, Found):
+            return self._missing.module(name, package, found)
         module = create_module(rt, name, found)
         rt.store.remember(rt.python.modules.entries, name, module)
         try:
@@ -172,45 +182,42 @@ class Importer:
             rt.store.open(module.attrs, Unknown(f"what {file.name} does"))
         elif not is_source(file):
             load_extension(rt, module, rt.files.path_of(file))
-        elif self._asked_for_by_site() or self._relevance.must_parse(file) or by_path or self._asked_for_by_loader():
-            self._interpret(module, file)
+            self._import_for_extension(file)
+        elif self._relevance.must_parse(file, in_startup=self.is_certain) or by_path or self._is_needed_at_once():
+            self.run_parsed(module, self._sources.parsed(file), module.attrs)
         else:
             self._outline(module, file, self._sources.outline(file))
 
-    def _asked_for_by_site(self) -> bool:
-        file = self._rt.frames[-1].code.file if self._rt.frames else None
-        return file is not None and not is_source(file)
+    def _import_for_extension(self, file: File) -> None:
+        """Make the imports that an extension makes as it starts."""
+        rt, outer = self._rt, self._missing.importing_extension
+        binary = rt.machine.binary(file)
+        for name in imported_at_start(binary.clues if binary else ()):
+            # A package that is installed is taken to import: replaying NumPy for each extension would add nothing.
+            if "." in name or not self.find(name, rt.python.path):
+                self._missing.importing_extension = file
+                try:
+                    self.import_module(name)
+                finally:
+                    self._missing.importing_extension = outer
 
-    def _asked_for_by_loader(self) -> bool:
-        """Its values are about to be needed."""
-        function = self._rt.frames[-1].function if self._rt.frames else None
-        return function is not None and self._rt.can_load(function)
+    def _is_needed_at_once(self) -> bool:
+        """Tell whether a `.pth` file or a loading function makes this import, and so is about to use the module."""
+        if not self._rt.frames:
+            return False
+        frame = self._rt.frames[-1]
+        if frame.code.file and not is_source(frame.code.file):
+            return True
+        return frame.function is not None and self._rt.can_load(frame.function)
 
     def run_parsed(self, module: Module, parsed: Parsed, namespace: Dict, *, outlined: bool = False) -> None:
-        modules.run_body(self._rt, self._fuel, module, parsed, namespace, lenient=self.lenient, outlined=outlined)
-
-    def _interpret(self, module: Module, file: File) -> None:
-        parsed = self._sources.parsed(file)
-        is_whole, is_cut = bool(parsed and not parsed.skipped), file.size > MAX_PARSED_SIZE
-        if not (is_whole or is_cut):
-            self._note_unparsed(module, file, parsed)
-        if parsed:
-            self.run_parsed(module, parsed, module.attrs)
-        if not is_whole and is_cut:
-            self._note_unparsed(module, file, parsed)
-        if not is_whole:
-            certain = (entry for entry in self._sources.outline(file).imports if not entry[3])
-            self._follower.follow(module, file, certain, demanded=self.demanded)
-
-    def _note_unparsed(self, module: Module, file: File, parsed: Parsed | None) -> None:
-        may_load = self._relevance.names_loader(parsed.skipped.encode() if parsed else self._sources.text(file))
-        modules.unparsed(self._rt, module, file, may_load=may_load or file.size > MAX_SOURCE_SIZE)
+        modules.run_body(self._rt, self._fuel, module, parsed, namespace, lenient=self.is_certain, outlined=outlined)
 
     def _outline(self, module: Module, file: File, outline: Outline) -> None:
         rt = self._rt
         self.outlined[file] = None
         rt.store.open(module.attrs, Unknown(f"what {file.name} defines", frozenset({file})))
-        if self._follower.follow(module, file, outline.imports, demanded=self.demanded):
+        if self._follower.follow(module, file, outline.imports):
             return
         if reduced := self._sources.reduced(file):
             # The statements that were left out may rebind any name, so nothing that these bind is kept.
@@ -234,11 +241,11 @@ class Importer:
         if rt.store.others(module.attrs) is None and isinstance(hooked := ask_finders(rt, full, module), Found):
             return self._load(full, hooked, module)
         if (others := rt.store.others(module.attrs)) is None:
-            return or_else(rt, optional_attribute(rt, module, name), partial(self._absence.member, module, name))
-        if self._absence.looks_left_out(module, name, others):
+            return or_else(rt, optional_attribute(rt, module, name), partial(self._missing.member, module, name))
+        if self._missing.looks_left_out(module, name, others):
             rt.want(others.needs)
             if not others.needs:
-                return self._absence.member(module, name)
+                return self._missing.member(module, name)
         return member_of(others, name)
 
     def import_star(self, module: Value, namespace: Dict) -> None:
@@ -266,12 +273,8 @@ class Importer:
         """It matters if it could be a module that acts on the loader, and has not run yet."""
         rt, caller = self._rt, self._rt.caller()
         run = {module.file for module in rt.python.modules.entries.values() if type(module) is Module}
-        acting = self._relevance.acting(caller.code.file.owner) if caller and caller.code.file else []
-        dotted = (
-            file.relative.rpartition(".")[0].replace("/", ".").removesuffix(".__init__")
-            for file in acting
-            if file not in run
-        )
+        owner = caller.code.file.owner.name if caller and caller.code.file else ""
+        dotted = [module_name(file) for file in self._relevance.tracer.acting - run if file.owner.name == owner]
         could_act = any(module.startswith(name.prefix) and module.endswith(name.suffix) for module in dotted)
         if caller and rt.machine.is_own(caller.code.file) and name.prefix.strip("."):
             rt.want(name.needs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from wheelcheck.interpreter.imports.missing_modules import Absence
+from wheelcheck.interpreter.imports.missing_modules import MissingModules
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
@@ -26,14 +26,14 @@ from wheelcheck.systems.stdlib import standard_modules
 
 
 class Follower:
-    def __init__(self, rt: Runtime, absence: Absence, doubted: Mapping[Module, Guard]) -> None:
+    def __init__(self, rt: Runtime, missing: MissingModules, doubted: Mapping[Module, Guard]) -> None:
         """`doubted`: the modules that must run again when they are imported."""
-        self._rt, self._absence, self._doubted = rt, absence, doubted
+        self._rt, self._missing, self._doubted = rt, missing, doubted
         self._standard = standard_modules(rt.target)
         self._attributes: dict[object, set[str]] = {}
         """For a package in one state: the names that are known to be no submodule, and not to be missing."""
 
-    def follow(self, module: Module, file: File, imports: Iterable[Import], *, demanded: bool) -> bool:
+    def follow(self, module: Module, file: File, imports: Iterable[Import]) -> bool:
         """Returns False on reaching an import in a block that could change something, so that the block must run."""
         rt, package, doubted = self._rt, module.attrs.entries.get("__package__"), self._doubted
         frame, imported = Frame(Code(file, [], module.attrs), module.attrs), rt.python.modules.entries
@@ -46,7 +46,7 @@ class Follower:
                 name = absolute_name(name, level, package) if level else name
                 source = imported.get(name, ABSENT)
                 if type(source) is not Module or (doubted and doubted.get(source)):
-                    if conditional and source is ABSENT and self._changes_nothing(name, demanded=demanded):
+                    if conditional and source is ABSENT and self._changes_nothing(name, file):
                         continue
                     if conditional:
                         return False
@@ -63,13 +63,13 @@ class Follower:
             rt.frames.pop()
         return True
 
-    def _changes_nothing(self, name: str, *, demanded: bool) -> bool:
-        """Whether it is a standard module that brings no library, or one that nothing installed can supply."""
+    def _changes_nothing(self, name: str, importer: File) -> bool:
+        """Tell whether it is a standard module that brings no library, or a dependency's optional import."""
         rt, top = self._rt, name.partition(".")[0]
         if top in self._standard:
             return not rt.process.standard_libraries(top)
         supplied = rt.python.meta_path.items or top in rt.python.modules.entries
-        return not (demanded or supplied or rt.find_module(top, rt.python.path))
+        return not (rt.machine.is_own(importer) or supplied or rt.find_module(top, rt.python.path))
 
     def _is_settled(self, package: Module, member: str) -> bool:
         """Whether taking this name from the package imports nothing, and cannot fail."""
@@ -84,7 +84,7 @@ class Follower:
             return False
         known = self._attributes.setdefault((package.file, others.needs, *folders.items), set())
         if member not in known:
-            if self._rt.find_module(member, folders) or self._absence.looks_left_out(package, member, others):
+            if self._rt.find_module(member, folders) or self._missing.looks_left_out(package, member, others):
                 return False
             known.add(member)
         return True

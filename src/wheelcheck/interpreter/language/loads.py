@@ -24,7 +24,7 @@ _STEPS_A_SEARCH = 40
 _NO_SUCH_NAME = object()
 
 
-class MendedError(Exception):
+class RestartError(Exception):
     """A failure that was caught has turned out to end the process. The scenario starts again, and passes over it."""
 
 
@@ -224,7 +224,7 @@ def _blame(rt: Runtime, search: Search, doubts: Guard) -> bool:
     load, files = search.load, rt.files
     if load and not doubts and _identity(load) not in rt.mended:
         rt.mended.add(_identity(load))
-        raise MendedError
+        raise RestartError
     if load:
         rt.process.loads.append(load._replace(request=load.request._replace(guarded=False), guard=rt.process.context))
     elif search.way is Way.LOOKUP:
