@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import starmap
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-READER_VERSION = 8
+READER_VERSION = 9
 """Part of every cache key. Raise it when a reader's output changes."""
 MAX_TABLE_SIZE = 256 << 20
 MAX_NAME_LENGTH = 1 << 20

@@ -19,7 +19,7 @@ from wheelcheck.repairs.library_search import LibrarySearch, NotFoundError
 from wheelcheck.repairs.opened_by_name import keep_opened_names, vendor_companions
 from wheelcheck.repairs.plan import Item, Place, Refusal, RefusalError
 from wheelcheck.repairs.strategy import Lack, Strategy, matches
-from wheelcheck.replay.scenarios import is_extension
+from wheelcheck.replay.entry_points import is_extension
 from wheelcheck.rules import Examination
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf

@@ -238,8 +238,9 @@ class Importer:
         registered = rt.store.get(rt.python.modules, full) is not ABSENT
         if registered or isinstance(self.find(name, value_of(rt.store.get(module.attrs, "__path__"))), Found):
             return self.import_module(full)
-        if rt.store.others(module.attrs) is None and isinstance(hooked := ask_finders(rt, full, module), Found):
-            return self._load(full, hooked, module)
+        hooked = ask_finders(rt, full, module) if rt.store.others(module.attrs) is None else None
+        if hooked:
+            return self._load(full, hooked, module) if isinstance(hooked, Found) else hooked
         if (others := rt.store.others(module.attrs)) is None:
             return or_else(rt, optional_attribute(rt, module, name), partial(self._missing.member, module, name))
         if self._missing.looks_left_out(module, name, others):
