@@ -9,6 +9,8 @@ from wheelcheck.machine.files import Files
 from wheelcheck.pysource.finder import absolute_name, package_of, resolved_name
 from wheelcheck.pysource.sources import Sources
 
+_SEARCHES_BEFORE_INDEX = 40
+
 
 class Symbol(NamedTuple):
     file: File | None
@@ -90,3 +92,35 @@ class Names:
             for target in targets:
                 symbols += [symbol for symbol in self._walk(target.split("."))[:1] if symbol not in symbols]
         return symbols
+
+
+class ModuleMentions:
+    """This finds the files that could import a module: they hold the last part of its name, or lie below it."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._files: list[File] = []
+        self._found: dict[File, tuple[int, dict[File, None]]] = {}
+        self._by_word: dict[str, list[File]] = {}
+        self._indexed = 0
+
+    def add(self, file: File) -> None:
+        self._files.append(file)
+
+    def files_naming(self, module: File) -> list[File]:
+        searched, found = self._found.get(module, (0, {module: None}))
+        package, _, last = module_name(module).rpartition(".")
+        if module.basename.startswith("__init__."):
+            folder = f"{package}.{last}/".lstrip(".").replace(".", "/")
+            found.update((file, None) for file in self._files[searched:] if file.relative.startswith(folder))
+        if len(self._found) < _SEARCHES_BEFORE_INDEX:
+            found.update((file, None) for file in self._files[searched:] if self._sources.holds(file, last))
+        else:
+            # To search every file for each of so many modules would take quadratic time.
+            for file in self._files[self._indexed :]:
+                for word in self._sources.words(file):
+                    self._by_word.setdefault(word, []).append(file)
+            self._indexed = len(self._files)
+            found.update(dict.fromkeys(self._by_word.get(last, ())))
+        self._found[module] = len(self._files), found
+        return list(found)

@@ -95,8 +95,8 @@ def outline(text: bytes) -> Outline:
         code = _without_functions(block[running:])
         calls += _calls(code)
         may_stop = may_stop or _gives_up(code) or _tests_file(code)
-        incomplete = incomplete or _hides_imports(block)
-        if b"import" in block and (nested := _nested_imports(block, running)):
+        incomplete = incomplete or _hides_imports(code)
+        if b"import" in code and (nested := _nested_imports(code)):
             imports += nested
             kept.append((start, end))
             has_blocks = True
@@ -106,13 +106,14 @@ def outline(text: bytes) -> Outline:
 
 def function_outline(text: bytes, name: str) -> FunctionOutline | None:
     """Outline a top-level function, or the constructor of a class. Return None if the module defines neither."""
-    start = text.find(b"\ndef %b(" % name.encode())
-    body = _REST.match(text, start + 1) if start >= 0 else re.search(rb"\nclass %b\b%b" % (name.encode(), _BLOCK), text)
-    if body and start < 0:
-        body = re.search(rb"\n([ \t]++)def __init__\(.*+(?:\n(?:\1[ \t)].*+|(?=\n)))*+", body[0])
-    if body is None:
+    found = _function_text(text, name.encode())
+    if found is None:
+        start = max(text.find(b"\nclass %b%b" % (name.encode(), after)) for after in (b"(", b":"))
+        body = _REST.match(text, start + 1) if start >= 0 else None
+        found = _function_text(body[0], b"__init__") if body else None
+    if found is None:
         return None
-    code = _without_functions(body[0].lstrip())
+    code = _without_functions(found.lstrip())
     # An import below a condition or a `try` is optional, so only those of the function's own level are listed.
     indent = re.search(rb":[ \t]*(?:#.*)?\n+([ \t]+)", code)
     imports: list[Import] = []
@@ -120,6 +121,17 @@ def function_outline(text: bytes, name: str) -> FunctionOutline | None:
         imports += _imports(match, conditional=False)
     steers = _steers(code) or (_tests_file(code) and (_gives_up(code) or b"assert " in code))
     return FunctionOutline(tuple(imports), tuple(_calls(code)), steers)
+
+
+def _function_text(text: bytes, name: bytes) -> bytes | None:
+    """A function at the top level comes first. One in a block, such as an `if`, is a global too."""
+    start = text.find(b"\ndef %b(" % name)
+    if start >= 0:
+        match = _REST.match(text, start + 1)
+    else:
+        start = text.find(b"def %b(" % name)
+        match = re.compile(_NESTED_FUNCTION).match(text, text.rfind(b"\n", 0, start)) if start >= 0 else None
+    return match[0] if match else None
 
 
 def _without_functions(block: bytes) -> bytes:
@@ -147,7 +159,7 @@ def _hides_imports(block: bytes) -> bool:
 
 
 def _may_import(block: bytes) -> bool:
-    return _hides_imports(block) or bool(_nested_imports(block, 0))
+    return _hides_imports(block) or bool(_nested_imports(block))
 
 
 def _imports_in_class(text: bytes) -> bool:
@@ -207,10 +219,10 @@ def imported_names(text: bytes) -> dict[str, tuple[str, ...]]:
     return bound
 
 
-def _nested_imports(block: bytes, start: int) -> list[Import]:
-    matches = re.compile(_NESTED_IMPORT).finditer(block, start)
+def _nested_imports(block: bytes) -> list[Import]:
+    matches = re.compile(_NESTED_IMPORT).finditer(block)
     stated = (entry for match in matches for entry in _imports(match, conditional=True))
-    return [*stated, *((0, name.decode(), (), True) for name in _IMPORTS_BY_CALL.findall(block, start))]
+    return [*stated, *((0, name.decode(), (), True) for name in _IMPORTS_BY_CALL.findall(block))]
 
 
 def _only(text: bytes, statements: list[tuple[int, int]]) -> str:

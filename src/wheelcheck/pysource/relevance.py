@@ -17,7 +17,7 @@ from wheelcheck.pysource.tracing import Tracer
 from wheelcheck.systems.stdlib import standard_modules
 
 _OPTIONAL_PART = re.compile(
-    r"(?i)__main__|_?tests?|test_.*|testing|conftest|demos?|_?examples?|benchmarks?|docs?|setup"
+    r"(?i)__main__|_?tests?|test_.*|testing|conftest|demos?|_?examples?|benchmarks?|docs?|setup|.*templates?"
 )
 _DISTANCE = 1
 _DEEP_DISTANCE = 4
@@ -48,7 +48,7 @@ class Relevance:
         self._is_deep = False
         self._startup: dict[File, None] = {}
         self._does_setup: dict[tuple[Symbol, int], bool] = {}
-        self.tracer = Tracer(self.names, sources, _DISTANCE)
+        self.tracer = Tracer(self.names, sources, machine.is_own, _DISTANCE)
 
     def serves(self, machine: Machine) -> bool:
         """Tell whether that machine differs from this one only in where the same files are installed."""
@@ -75,7 +75,7 @@ class Relevance:
         if self._is_deep:
             return
         self._is_deep = True
-        self.tracer = Tracer(self.names, self.sources, _DEEP_DISTANCE)
+        self.tracer = Tracer(self.names, self.sources, self._machine.is_own, _DEEP_DISTANCE)
         self.tracer.add(self._startup, in_startup=True)
         self.tracer.add(self._with_imports(files_for_users(self._machine), {}), in_startup=False)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -140,6 +141,9 @@ class Sources:
 
     def holds(self, file: File, text: str) -> bool:
         return self._noted(file, f"holds {text}", lambda: text.encode() in self._content(file))
+
+    def words(self, file: File) -> set[str]:
+        return set(re.findall(r"\w+", self._content(file).decode("utf-8", "replace")))
 
     def spans(self, file: File, word: str) -> tuple[Span, ...]:
         """Return the statements that hold this word, which may be a dotted name."""

@@ -15,13 +15,13 @@ large package can reach some loader, so there a chain of calls may pass through 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from wheelcheck.machine.distribution import File
 from wheelcheck.pysource.definitions import LOADS, PROBES, Definition, Role, names_primitive
 from wheelcheck.pysource.mentions import Span
-from wheelcheck.pysource.names import Names, Symbol, module_name
+from wheelcheck.pysource.names import ModuleMentions, Names, Symbol, module_name
 from wheelcheck.pysource.sources import Sources
 
 
@@ -36,17 +36,18 @@ class Reach(NamedTuple):
 
 
 class Tracer:
-    def __init__(self, names: Names, sources: Sources, max_distance: int) -> None:
+    def __init__(self, names: Names, sources: Sources, is_own: Callable[[File], bool], max_distance: int) -> None:
         self._names, self._sources, self._max_distance = names, sources, max_distance
+        self._is_own = is_own
         self._in_startup: dict[File, bool] = {}
-        self._naming: dict[File, list[File]] = {}
+        self._mentions = ModuleMentions(sources)
         self._pending: deque[tuple[Symbol, File]] = deque()
         self.loading: dict[Symbol, dict[File, Reach]] = {}
         """For each symbol that can load, this holds the files that define it. Only a method can have several."""
         self.loading_names: set[str] = set()
         self.watched: set[Symbol] = set()
         """These variables hold a library, or are read by loading code. The functions that use them are here too."""
-        self._variables: set[Symbol] = set()
+        self._variables: dict[Symbol, None] = {}
         self.relevant: set[File] = set()
         self.acting: set[File] = set()
         self.callable: dict[tuple[File, Definition], Reach] = {}
@@ -59,13 +60,16 @@ class Tracer:
         fresh = [file for file in files if file not in self._in_startup or in_startup > self._in_startup[file]]
         if not fresh:
             return
-        self._in_startup.update(dict.fromkeys(fresh, in_startup))
-        self._naming.clear()
+        for file in fresh:
+            if file not in self._in_startup:
+                self._mentions.add(file)
+            self._in_startup[file] = in_startup
+        among = set(fresh)
         for symbol, homes in list(self.loading.items()):
             for home in list(homes):
-                self._follow(symbol, home, among=set(fresh))
+                self._follow(symbol, home, among)
         for symbol in list(self._variables):
-            self._follow(symbol, symbol.file, among=set(fresh))
+            self._follow(symbol, symbol.file, among)
         for file in fresh:
             for span in self._sources.primitive_spans(file):
                 for definition in self._sources.definitions(file, span):
@@ -103,8 +107,8 @@ class Tracer:
             self._pending.append((symbol, home))
 
     def _watch(self, symbol: Symbol) -> None:
-        if symbol.file and symbol not in self._variables:
-            self._variables.add(symbol)
+        if symbol.file and symbol not in self._variables and not symbol.name.endswith("__"):
+            self._variables[symbol] = None
             self.watched.add(symbol)
             self._pending.append((symbol, symbol.file))
 
@@ -122,7 +126,8 @@ class Tracer:
         assert home is not None
         reach = self.loading.get(symbol, {}).get(home)
         for file in self._possible_users(symbol, home, reach):
-            if among is not None and file not in among:
+            may_import = file.owner.name == home.owner.name or home.owner.name in file.owner.metadata.required_names
+            if (among is not None and file not in among) or not (may_import or self._is_own(file)):
                 continue
             onward = reach
             if reach and (file is not home if reach.distance else not self._in_startup[file]):
@@ -133,23 +138,11 @@ class Tracer:
 
     def _possible_users(self, symbol: Symbol, home: File, reach: Reach | None) -> list[File]:
         if symbol.file or reach is None:
-            return self._files_naming(home)
+            return self._mentions.files_naming(home)
+        if reach.distance >= self._max_distance:
+            return [home]
         # A method is known only by its name, and any module of start-up may hold an instance of its class.
-        if reach.distance == 0:
-            return list(self._in_startup)
-        return self._files_naming(home) if reach.distance < self._max_distance else [home]
-
-    def _files_naming(self, home: File) -> list[File]:
-        """Return the files that could import this one: they hold the last part of its name, or lie below it."""
-        if home not in self._naming:
-            name = module_name(home)
-            leaf, folder = name.rpartition(".")[2], name.replace(".", "/") + "/"
-            self._naming[home] = [
-                file
-                for file in self._in_startup
-                if file is home or file.relative.startswith(folder) or self._sources.holds(file, leaf)
-            ]
-        return self._naming[home]
+        return list(self._in_startup) if reach.distance == 0 else self._mentions.files_naming(home)
 
     def _spellings(self, symbol: Symbol, home: File, file: File, reach: Reach | None) -> list[str]:
         """Return the words by which a file may use a symbol. A name that it imports becomes a symbol of its own."""

@@ -118,11 +118,14 @@ class Recorder:
     def _end_import(self, node: Node, entry: EntryPoint, name: str, start: int) -> None:
         machine, process = self._machine, self._rt.process
         loads = self._end_run(entry, start)
-        loads_library = any(load.request.how is How.LIBRARY and machine.is_own(load.root) for load in loads)
-        if node.extension or entry.kind in (EntryKind.REQUESTED, EntryKind.PACKAGE) or loads_library:
+        own = [load for load in loads if machine.is_own(load.root)]
+        # `verify` runs these imports for real. That of an extension runs its packages too.
+        loads_library = any(load.request.how is How.LIBRARY for load in own)
+        is_python_only = entry.kind is EntryKind.PACKAGE and not own
+        if node.extension or loads_library or is_python_only or entry.kind is EntryKind.REQUESTED:
             self._entries.append(Entry(How.IMPORT, node.extension, name, outcome(map(self._settle, process.loads))))
         if entry.kind in (EntryKind.PACKAGE, EntryKind.TOP_LEVEL, EntryKind.REQUESTED):
-            self._top_level_is_native |= any(machine.is_own(load.root) for load in loads)
+            self._top_level_is_native |= bool(own)
             self._after_package(self._recording())
 
     def _run_calls(self, node: Node, module: Module) -> None:
