@@ -173,6 +173,10 @@ def _suspect(rt: Runtime, error: Instance) -> Search | None:
         return next((search for search in reversed(rt.searches) if search.load is error.payload), None)
     if not rt.frames:
         return None
+    handled = rt.frames[-1].handling
+    if type(handled) is Instance and isinstance(handled.payload, Load) and not _is_of_loader(handled.payload):
+        # The handler of a failed import raises an error in its own words.
+        return _suspect(rt, handled)
     module = next((frame for frame in reversed(rt.frames) if frame.module), rt.frames[0])
     failures: list[Search] = []
     for position in range(len(rt.searches) - 1, module.marks[0] - 1, -1):
