@@ -82,6 +82,14 @@ class Names:
                 return [Symbol(module, parts[count]), *(Symbol(None, name) for name in parts[count + 1 :])]
         return []
 
+    def imported_from(self, file: File, module: File) -> list[str]:
+        """Return the names in a file that stand for a module or its globals, also by way of a re-export."""
+        names = []
+        for name, targets in self.imported(file).items():
+            if module_name(module) in targets or any(origin.file is module for origin in self.origins(file, name)):
+                names.append(name)
+        return names
+
     def origins(self, file: File, reference: str) -> list[Symbol]:
         """Return the globals that a dotted name passes through, as far as the one that is not imported."""
         symbols = [symbol for symbol in self.resolve(file, reference) if symbol.file]

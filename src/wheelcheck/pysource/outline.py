@@ -28,11 +28,12 @@ _TRIPLE_QUOTE = re.compile(b"%b|%b" % (_DOUBLE, _SINGLE))
 _NEVER_RUNS = re.compile(rb"if +(?:\w+\.)?(?:TYPE_CHECKING|False|__name__ *== *.__main__.) *:")
 _CONSTANT_NAME = rb"""\(['"](\w[\w.]*)['"]\)"""
 _IMPORTS_BY_CALL = re.compile(b"import_module" + _CONSTANT_NAME)
+_IMPORTS_BY_NAME = re.compile(rb"import_module(?!%b)|__import__|spec_from_" % _CONSTANT_NAME)
 _STEERS = re.compile(
-    rb"import_module(?!%b)|__import__|sys\.(?:path|meta_path|modules\[[^=\n]*\] *=[^=])|__path__|spec_from_|addsitedir"
-    rb"|chdir\(|putenv\(|environ(?:\[[^=\n]*\] *\+?=[^=]|\.update|\.setdefault)" % _CONSTANT_NAME
+    rb"sys\.(?:path|meta_path|modules\[[^=\n]*\] *=[^=])|__path__|addsitedir|chdir\("
+    rb"|putenv\(|environ(?:\[[^=\n]*\] *\+?=[^=]|\.update|\.setdefault)"
 )
-_STEERING_NEEDLES = (b"_", b"sys.", b"env", b"chdir", b"addsitedir")
+_STEERING_NEEDLES = (b"__path__", b"sys.", b"env", b"chdir", b"addsitedir")
 _FILE_TESTS = b"exists( isfile( is_file( glob( listdir( find_library( find_spec(".split()
 _NESTED_FUNCTION = rb"\n([ \t]++)(?:async +)?def .*+(?:\n(?:\1[ \t)].*+|(?=\n)))*+"
 _GIVES_UP = re.compile(rb"(?:^|[\n:])[ \t]*+(?:raise|(?:sys\.|os\._)?exit)\b")
@@ -58,8 +59,11 @@ class Outline(NamedTuple):
 class FunctionOutline(NamedTuple):
     imports: tuple[Import, ...]
     calls: tuple[str, ...]
+    methods: tuple[str, ...]
     steers: bool
-    """This tells whether it may change what imports and loads find, or give up for want of a file."""
+    """This tells whether it may change what imports and loads find."""
+    may_fail: bool
+    """This tells whether it imports a module by a computed name, or may give up for want of a file."""
 
 
 def normalised(source: bytes) -> bytes:
@@ -119,8 +123,10 @@ def function_outline(text: bytes, name: str) -> FunctionOutline | None:
     imports: list[Import] = []
     for match in re.finditer(rb"\n%b%b" % (indent[1], _IMPORT), code) if indent and b"import" in code else ():
         imports += _imports(match, conditional=False)
-    steers = _steers(code) or (_tests_file(code) and (_gives_up(code) or b"assert " in code))
-    return FunctionOutline(tuple(imports), tuple(_calls(code)), steers)
+    may_fail = bool(_IMPORTS_BY_NAME.search(code) or _IMPORTS_BY_CALL.search(code))
+    may_fail = may_fail or (_tests_file(code) and (_gives_up(code) or b"assert " in code))
+    methods = tuple({name.decode() for name in re.findall(rb"\.(\w+)\(", code)})
+    return FunctionOutline(tuple(imports), tuple(_calls(code)), methods, _steers(code), may_fail)
 
 
 def _function_text(text: bytes, name: bytes) -> bytes | None:
@@ -155,7 +161,10 @@ def _steers(block: bytes) -> bool:
 
 
 def _hides_imports(block: bytes) -> bool:
-    return _steers(block) or bool(b"import" in block and re.search(_ODD_IMPORT, block))
+    if _steers(block):
+        return True
+    may_import = b"import" in block or b"spec_from_" in block
+    return may_import and bool(_IMPORTS_BY_NAME.search(block) or re.search(_ODD_IMPORT, block))
 
 
 def _may_import(block: bytes) -> bool:

@@ -115,18 +115,18 @@ class Relevance:
         return found
 
     def _is_setup(self, symbol: Symbol, depth: int) -> bool:
+        file = symbol.file
+        function = self.sources.function(file, symbol.name) if file and depth else None
+        if file is None or function is None:
+            return False
         if (symbol, depth) not in self._does_setup:
-            file = symbol.file
-            function = self.sources.function(file, symbol.name) if file and depth else None
             self._does_setup[symbol, depth] = (
-                file is not None
-                and function is not None
-                and (
-                    self._calls_setup(file, function.calls, depth - 1)
-                    or function.steers
-                    or symbol in self.tracer.watched
-                    or any(self._import_matters(file, entry, depth == _SETUP_DEPTH) for entry in function.imports)
-                )
+                self._calls_setup(file, function.calls, depth - 1)
+                or function.steers
+                or (function.may_fail and self._machine.is_own(file))
+                or symbol in self.tracer.watched
+                or any(self.tracer.is_loading_method(name, file) for name in function.methods)
+                or any(self._import_matters(file, entry, depth == _SETUP_DEPTH) for entry in function.imports)
             )
         return self._does_setup[symbol, depth]
 

@@ -32,6 +32,8 @@ class Reach(NamedTuple):
     """This counts the files on the way, from the first one that start-up does not import."""
     origin: Definition
     """This is the definition that names the primitive."""
+    calls: int = 0
+    """This counts the calls on the way."""
     by_subclassing: bool = False
 
 
@@ -41,6 +43,7 @@ class Tracer:
         self._is_own = is_own
         self._in_startup: dict[File, bool] = {}
         self._mentions = ModuleMentions(sources)
+        self._names_from: dict[tuple[File, File], list[str]] = {}
         self._pending: deque[tuple[Symbol, File]] = deque()
         self.loading: dict[Symbol, dict[File, Reach]] = {}
         """For each symbol that can load, this holds the files that define it. Only a method can have several."""
@@ -54,6 +57,11 @@ class Tracer:
 
     def knows(self, file: File) -> bool:
         return file in self._in_startup
+
+    def is_loading_method(self, name: str, file: File) -> bool:
+        """Tell whether start-up code in the same distribution as `file` has a method of this name that can load."""
+        homes = self.loading.get(Symbol(None, name), {})
+        return any(home.owner.name == file.owner.name and reach.distance == 0 for home, reach in homes.items())
 
     def add(self, files: Iterable[File], *, in_startup: bool) -> None:
         """Take more files into account, and trace to a fixed point."""
@@ -134,7 +142,7 @@ class Tracer:
                 onward = reach._replace(distance=reach.distance + 1)
             for word in self._spellings(symbol, home, file, reach):
                 for span in self._sources.spans(file, word):
-                    self._read(file, span, symbol, onward)
+                    self._read(file, span, symbol, home, onward)
 
     def _possible_users(self, symbol: Symbol, home: File, reach: Reach | None) -> list[File]:
         if symbol.file or reach is None:
@@ -163,21 +171,28 @@ class Tracer:
                     self._watch(alias)
         return words
 
-    def _read(self, file: File, span: Span, symbol: Symbol, reach: Reach | None) -> None:
+    def _read(self, file: File, span: Span, symbol: Symbol, home: File, reach: Reach | None) -> None:
         """Look at a statement that may use a symbol, which is a watched variable if there is no `reach`."""
         _, _, keyword, name = span
         if keyword == "def" and reach is None:
             self.watched.add(Symbol(file, name))
             return
         is_too_far = reach.distance > self._max_distance if reach else not self._in_startup[file]
-        if keyword and is_too_far:
+        is_foreign_method = symbol.file is None and file is not home
+        if keyword and (is_too_far or (is_foreign_method and not self._uses_module(file, span, home))):
             return
         for definition in self._sources.definitions(file, span):
             if not any(symbol in self._names.resolve(file, reference) for reference in definition.refers_to):
                 continue
             if reach:
-                self._mark(file, definition, reach)
+                self._mark(file, definition, reach._replace(calls=reach.calls + 1))
             elif definition.role is Role.IMPORT_TIME:
                 self.relevant.add(file)
             elif definition.role is Role.GLOBAL and not keyword:
                 self._watch(Symbol(file, definition.name))
+
+    def _uses_module(self, file: File, span: Span, module: File) -> bool:
+        """Tell whether a statement uses a name from that module, and so may hold an instance of one of its classes."""
+        if (file, module) not in self._names_from:
+            self._names_from[file, module] = self._names.imported_from(file, module)
+        return any(span in self._sources.spans(file, name) for name in self._names_from[file, module])

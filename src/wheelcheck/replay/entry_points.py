@@ -19,6 +19,7 @@ from wheelcheck.replay.recording import EntryKind, EntryPoint
 
 _MAX_DEPTH = 64
 _CALLS_FOR_EACH_LOADER = 8
+_CALLS_WITHIN_A_LOADER = 2
 
 
 class Node:
@@ -84,7 +85,7 @@ def further(rt: Interpreter, *, nothing_loads: bool) -> Node:
     _add_loaders(rt, root)
     # Thousands of generated methods may lead to one loader, so only the nearest are called.
     counts: Counter[Definition] = Counter()
-    for (file, definition), reach in sorted(rt.relevance.tracer.callable.items(), key=lambda item: item[1].distance):
+    for (file, definition), reach in sorted(rt.relevance.tracer.callable.items(), key=lambda item: item[1].calls):
         module = _module_name(rt, file)
         if module and rt.machine.is_own(file) and definition.usage is not Usage.NONE:
             counts[reach.origin] += 1
@@ -98,8 +99,9 @@ def _add_loaders(rt: Interpreter, root: Node) -> None:
     for name in _named(rt, sorted(tracer.acting & for_users, key=lambda file: file.name)):
         root.add(name, EntryKind.OPTIONAL_MODULE)
     called = {(file, name) for file, definition in tracer.callable for name in definition.refers_to - {definition.name}}
-    for file, definition in tracer.callable:
-        is_public = definition.usage is Usage.FUNCTION and not definition.name.startswith("_")
+    for (file, definition), reach in tracer.callable.items():
+        is_loader = definition.usage is Usage.FUNCTION and reach.calls <= _CALLS_WITHIN_A_LOADER
+        is_public = is_loader and not definition.name.startswith("_")
         # A function that its own module calls is reached, with whatever it needs, through that call.
         if is_public and file in for_users and (file, definition.name) not in called:
             for name in _named(rt, [file]):
