@@ -17,7 +17,8 @@ def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
     pip installs into a temporary prefix and then moves its contents. It passes over the `lib` folder of the data
     scheme, because site-packages lay inside that.
     """
-    if machine.target.layout != "target":
+    # On a real machine the files are there, whoever installed them.
+    if machine.target.layout != "target" or machine.setup.host:
         return
     dropped: dict[File, None] = {}
     for load in trace.loads:
