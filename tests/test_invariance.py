@@ -11,8 +11,8 @@ SNIPPETS = {name: case[:2] for name, case in (FAULTS | SOUND).items()}
 # Each function mentions names that the snippets define, and the words that tracing starts from.
 PADDING = "".join(
     f"def unused{n}(x, start, fetch):\n    import sys\n"
-    f"    return x.load(sys.path), x.require(), x.bind, start(), fetch(), x.CDLL, [{'1, ' * 300}]\n"
-    for n in range(300)
+    f"    return x.load(sys.path), x.require(), x.bind, start(), fetch(), x.CDLL, '{'x' * 8000}'\n"
+    for n in range(40)
 )
 NEWER_SYNTAX = "".join(f"type Pair{n}[T] = tuple[T, T]\ndef first{n}[T](x: T) -> T: return x\n" for n in range(25))
 
@@ -40,7 +40,7 @@ def with_unused_file(files):
 
 
 def with_long_files(files):
-    return with_sources(files, lambda code: f"FILLER = '{'x' * 1000}'\n\n" * 1100 + code)
+    return with_sources(files, lambda code: f"FILLER = '{'x' * 100_000}'\n\n" * 11 + code)
 
 
 def with_comments(files):

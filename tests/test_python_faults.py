@@ -292,6 +292,11 @@ def test_a_wheel_may_have_lost_its_only_extension(project):
     assert project.verdict(project.wheel(files)) == ["warning unproven app._ext"]
 
 
+def test_the_function_that_loads_the_wheels_library_is_certain_to_be_called(project):
+    files = {"app/__init__.py": f"{HEAD}def load():\n    {GONE}\n    ctypes.CDLL(CORE)", "app/core.dll": core()}
+    assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == ["error missing-library gone.dll"]
+
+
 def test_a_failed_try_is_cured_by_another_copy(project):
     project.dependency({"base/core.0.dll": b"not a library", "base/core.dll": core()})
     code = "for name in ('core.0.dll', 'core.dll'):\n    try:\n        ctypes.CDLL(f'{HERE}/../base/{name}')\n"

@@ -126,10 +126,13 @@ CODES = {
     ),
     "missing-module": FindingCode(
         "error",
-        "Start-up code imports a submodule that its package lacks.",
-        "Mostly the build left an extension module out, and the source tree hid that from the tests. The import is"
-        " not guarded, and nothing that ran before it could have registered the module. Users get ModuleNotFoundError.",
-        "Build the extension into the wheel. If it is optional, catch ImportError.",
+        "Importing the package needs a module that nothing installed supplies.",
+        "Either the build left an extension module out, or a requirement is missing from the metadata. The source tree"
+        " and the developer's environment hide both from the tests. An extension needs NumPy, cffi or sip if its"
+        " strings show that it starts with them. An import that is caught counts only if the wheel is left with no"
+        " native code. In a repair, this is a warning.",
+        "Build the extension into the wheel, or require the package. If it is optional, catch ImportError. If users"
+        " install it apart, name it with `--with`.",
     ),
     "wrong-tag": FindingCode(
         "error",

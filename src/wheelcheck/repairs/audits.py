@@ -176,7 +176,8 @@ class DraftAudit:
         if finding.owner in self._audits.auditor.siblings and finding.severity == "error":
             advice = f"make the repair of {finding.owner} supply it: see its report, or pass --analyze-existing"
             return replace(finding, hint=advice, remedy=Remedy(advice))
-        if finding.owner:
+        # A repair supplies libraries. A missing module is for the build or the requirements to supply.
+        if finding.owner or finding.code == "missing-module":
             return replace(finding, severity="warning")
         if self._hides_an_error(finding) or (refusal and refusal.insisted):
             return replace(finding, severity="error")

@@ -117,9 +117,9 @@ def _main_packages(machine: Machine, public: list[str]) -> list[str]:
 
 def _imports_lost_extension(rt: Interpreter, file: File) -> bool:
     """Tell whether it imports, at its top level, an absent module that is private or has a type stub."""
-    for level, name, members, conditional in rt.relevance.sources.outline(file).imports:
+    for level, name, members, _ in rt.relevance.sources.outline(file).imports:
         module = absolute_name(name, level, package_of(file))
-        for full_name in [] if conditional else [module, *(f"{module}.{member}" for member in members)]:
+        for full_name in [module, *(f"{module}.{member}" for member in members)]:
             package, _, last = full_name.rpartition(".")
             looks_native = last.startswith("_") or rt.files.find(rt.files.site, f"{full_name.replace('.', '/')}.pyi")
             if looks_native and rt.relevance.lacks(package, last):

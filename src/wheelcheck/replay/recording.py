@@ -23,6 +23,8 @@ class EntryKind(Enum):
     OPTIONAL_MODULE = auto()
     PUBLIC_CALL = auto()
     """The call of a public function that loads a library and needs no argument."""
+    LOADER_CALL = auto()
+    """Such a call, where it turns out to load one of the wheel's own libraries."""
     OTHER_CALL = auto()
     """The call of a constructor, a method or a private function, tried because nothing else loads the libraries."""
 
@@ -34,12 +36,12 @@ class EntryPoint(NamedTuple):
 
     @property
     def is_call(self) -> bool:
-        return self.kind in (EntryKind.PUBLIC_CALL, EntryKind.OTHER_CALL)
+        return self.kind in (EntryKind.PUBLIC_CALL, EntryKind.LOADER_CALL, EntryKind.OTHER_CALL)
 
     @property
     def is_certain(self) -> bool:
         """Tell whether users are certain to meet it."""
-        return not self.is_call and self.kind is not EntryKind.OPTIONAL_MODULE
+        return self.kind not in (EntryKind.OPTIONAL_MODULE, EntryKind.PUBLIC_CALL, EntryKind.OTHER_CALL)
 
 
 class Run(NamedTuple):

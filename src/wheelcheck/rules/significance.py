@@ -35,24 +35,15 @@ def weigh(system: System, recording: Recording) -> Trace:
     """Return the loads that bear on the wheel. One that is only unproven gets a doubt that says why."""
     machine, judge = system.machine, _Judge(system, recording)
     # Entry points share the loads of their parent packages. Such a load gets the gravest of its verdicts.
-    gravest: dict[int, tuple[Verdict, Load, EntryPoint]] = {}
+    gravest: dict[int, tuple[Verdict, Load]] = {}
     names_asked = set()
     for run in recording.runs:
-        loaded = [load.root for load in run.loads if load.root and not (load.request.guarded and load.failure)]
-        stems = {_stem(root.name): isinstance(root, File) for root in sorted(loaded, key=lambda r: type(r) is File)}
-        for load in run.loads:
-            verdict = judge.verdict(run.entry, load, stems)
+        for load, (verdict, judged) in zip(run.loads, judge.run(run), strict=True):
             if id(load) not in gravest or verdict > gravest[id(load)][0]:
-                gravest[id(load)] = verdict, load, run.entry
+                gravest[id(load)] = verdict, judged
             if load.request.how is How.LIBRARY and machine.is_own(load.request.caller):
                 names_asked.add(machine.files.fold(leaf(load.root.name if load.root else load.request.name)))
-    loads = []
-    for verdict, load, entry in gravest.values():
-        if verdict is Verdict.COUNTS or (verdict is Verdict.UNPROVEN and load.guard):
-            loads.append(load)
-        elif verdict is Verdict.UNPROVEN:
-            action = "need it" if load.request.guarded else entry.action
-            loads.append(load._replace(guard=frozenset({Doubt(f"whether users {action}")})))
+    loads = [load for verdict, load in gravest.values() if verdict is not Verdict.FEATURE_TEST]
     loads += recording.unattended
     if judge.has_no_native_code and not machine.subject.native_candidates and not any(map(_may_fail, loads)):
         loads.append(_nothing_native(machine))
@@ -67,7 +58,34 @@ class _Judge:
         extensions = [run for run in recording.runs if run.entry.kind is EntryKind.EXTENSION]
         self._no_extension_imports = bool(extensions) and all(map(_lacks_other_project, extensions))
 
-    def verdict(self, entry: EntryPoint, load: Load, loaded: dict[str, bool]) -> Verdict:
+    def run(self, run: Run) -> list[tuple[Verdict, Load]]:
+        """Judge each load of a run, and return it as it is to be reported."""
+        loaded: dict[str, bool] = {}
+        for load in run.loads:
+            if load.root and not (load.request.guarded and load.failure):
+                loaded[_stem(load.root.name)] = loaded.get(_stem(load.root.name)) or isinstance(load.root, File)
+        entry = run.entry
+        if entry.kind is EntryKind.PUBLIC_CALL and any(self._machine.is_own(load.root) for load in run.loads):
+            # Users must call the function that loads the wheel's own library, as surely as they import the package.
+            entry = entry._replace(kind=EntryKind.LOADER_CALL)
+        judged, fold = [], self._machine.files.fold
+        # Had a caught load worked, its libraries would be in the process. To miss one later only follows from that.
+        nearly_loaded: set[str] = set()
+        for load in run.loads:
+            verdict = self._verdict(entry, load, loaded)
+            faults = [f for f in load.faults if f.kind is not Kind.ABSENT or fold(leaf(f.library)) not in nearly_loaded]
+            if verdict is Verdict.COUNTS and load.request.guarded and load.failure and load.root and not load.guard:
+                found = [load.root, *(link.provider for link in load.links)]
+                nearly_loaded.update(fold(file.basename) for file in found if isinstance(file, File))
+            if load.root and len(faults) < len(load.faults):
+                load = load._replace(faults=tuple(faults))
+            if verdict is Verdict.UNPROVEN and not load.guard:
+                action = "need it" if load.request.guarded else run.entry.action
+                load = load._replace(guard=frozenset({Doubt(f"whether users {action}")}))
+            judged.append((verdict, load))
+        return judged
+
+    def _verdict(self, entry: EntryPoint, load: Load, loaded: dict[str, bool]) -> Verdict:
         """`loaded` has the stem of each library that the run loads, and tells whether that is an installed file."""
         machine = self._machine
         if any(self._system.is_spare_build(fault.library) for fault in load.faults):
@@ -81,7 +99,7 @@ class _Judge:
             return self._caught(entry, load, loaded)
         if load.faults[0].kind is Kind.NO_MODULE:
             return self._absent_module(entry, load)
-        if entry.is_certain:
+        if entry.is_certain and not assumptions.binds_for_other_builds(entry, load):
             return Verdict.COUNTS
         return self._optional(entry, load)
 
@@ -182,16 +200,20 @@ def _has_no_native_code(machine: Machine, recording: Recording) -> bool:
         is_vendored = unhashed(file.name) != leaf(file.name).lower()
         if machine.binary(file) and (file in recording.reached or not is_vendored):
             return False
-    # A facade loads a dependency's library itself, or imports another wheel of the same project.
+    is_facade = not machine.own_binaries and any(_is_facade_for(machine, run) for run in recording.runs)
+    return not (is_facade or machine.setup.host)
+
+
+def _is_facade_for(machine: Machine, run: Run) -> bool:
+    """Tell whether the wheel loads a dependency's library itself, or imports another wheel of the same project."""
     project = machine.subject.name
-    for run in recording.runs:
-        for load in run.loads:
-            if isinstance(load.root, File) and not machine.is_own(load.root):
-                owner = load.root.owner.name
-                asked = load.request.how is How.LIBRARY and machine.is_own(load.request.caller)
-                if asked or owner.startswith(project) or project.startswith(owner):
-                    return False
-    return not machine.setup.host
+    for load in run.loads:
+        if isinstance(load.root, File):
+            owner = load.root.owner.name
+            asked = load.request.how is How.LIBRARY and machine.is_own(load.request.caller)
+            if asked or owner.startswith(f"{project}-") or project.startswith(f"{owner}-"):
+                return True
+    return False
 
 
 def _nothing_native(machine: Machine) -> Load:

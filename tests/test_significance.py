@@ -1,0 +1,88 @@
+"""The rules that judge a recording, tried on recordings that are put together by hand."""
+
+import pytest
+
+from tests.support.wheels import app, codec, core
+from wheelcheck.context.resources import Resources
+from wheelcheck.context.targets import targets_of
+from wheelcheck.loader.faults import Fault, Kind, Vain
+from wheelcheck.loader.start import system_of
+from wheelcheck.loader.trace import How, Link, Load, Request
+from wheelcheck.machine.machine import Machine, Setup
+from wheelcheck.replay.recording import EntryKind, EntryPoint, Recording, Run
+from wheelcheck.rules.significance import weigh
+
+
+@pytest.fixture
+def machine(project):
+    with Resources(project.environment(), None) as resources:
+        wheel = resources.shelf.open(project.wheel(app(core_dll=core(), lib__codec_dll=codec())))
+        (target,) = targets_of(resources, wheel)
+        yield Machine(Setup(target, wheel), resources.facts)
+
+
+def file(machine, name):
+    (found,) = [each for each in machine.subject.files if each.basename == name]
+    return found
+
+
+def load(machine, name, fault=None, *, root=None, caught=False, links=()):
+    request = Request(name, How.LIBRARY, caller=file(machine, "__init__.py"), guarded=caught)
+    return Load(request, root and file(machine, root), links, (fault,) if fault else ())
+
+
+def failure(machine, what, caught):
+    if what == "own library":
+        fault = Fault(Kind.ABSENT, "gone.dll", (file(machine, "core.dll"),))
+        return load(machine, "core.dll", fault, root="core.dll", caught=caught)
+    name, kind, detail = {
+        "shipped elsewhere": ("codec.dll", Kind.ABSENT, None),
+        "absent library": ("gone.dll", Kind.ABSENT, None),
+        "own module": ("app._gone", Kind.NO_MODULE, None),
+        "other project": ("yaml", Kind.NO_MODULE, Vain.NOT_INSTALLED),
+    }[what]
+    return load(machine, name, Fault(kind, name, (), detail=detail), caught=caught)
+
+
+def judged(machine, kind, loads):
+    run = Run(EntryPoint(kind, "import app"), tuple(loads))
+    recording = Recording((run,), frozenset({file(machine, "_ext.pyd")}), (), frozenset(), (), (), is_whole=True)
+    return weigh(system_of(machine), recording).loads
+
+
+@pytest.mark.parametrize(
+    ("what", "certain", "optional", "caught"),
+    [
+        ("own library", "error", "error", "error"),
+        ("shipped elsewhere", "error", "error", "error"),
+        ("absent library", "error", "unproven", None),
+        ("own module", "error", "unproven", None),
+        ("other project", "error", None, None),
+    ],
+)
+def test_the_table_of_verdicts(machine, what, certain, optional, caught):
+    def verdict(kind, *, is_caught):
+        loads = judged(machine, kind, [failure(machine, what, is_caught)])
+        if not loads:
+            return None
+        return "unproven" if loads[0].guard else "error"
+
+    assert verdict(EntryKind.PACKAGE, is_caught=False) == certain
+    assert verdict(EntryKind.OPTIONAL_MODULE, is_caught=False) == optional
+    assert verdict(EntryKind.PACKAGE, is_caught=True) == caught
+
+
+def test_a_caught_failure_is_cured_by_a_later_load(machine):
+    retry = load(machine, "lib/codec.dll", root="codec.dll")
+    assert judged(machine, EntryKind.PACKAGE, [failure(machine, "shipped elsewhere", True), retry]) == (retry,)
+
+
+def test_a_failure_that_only_follows_from_a_caught_one_is_left_out(machine):
+    core_dll, codec_dll = file(machine, "core.dll"), file(machine, "codec.dll")
+    runtime = Fault(Kind.ABSENT, "msvcp140.dll", (core_dll,))
+    first = load(
+        machine, "core.dll", runtime, root="core.dll", caught=True, links=(Link(core_dll, "codec.dll", codec_dll),)
+    )
+    second = load(machine, "_ext.pyd", Fault(Kind.ABSENT, "codec.dll", (file(machine, "_ext.pyd"),)), root="_ext.pyd")
+    faults = [fault for each in judged(machine, EntryKind.PACKAGE, [first, second]) for fault in each.faults]
+    assert faults == [runtime]
