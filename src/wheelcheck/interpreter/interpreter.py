@@ -13,6 +13,7 @@ from wheelcheck.interpreter.language.classes import WRAPPER
 from wheelcheck.interpreter.language.execute import block
 from wheelcheck.interpreter.language.flow import Flow
 from wheelcheck.interpreter.language.fuel import Fuel
+from wheelcheck.interpreter.language.listings import Listings
 from wheelcheck.interpreter.language.runtime import Frame, Globals, Search
 from wheelcheck.interpreter.language.store import Store
 from wheelcheck.interpreter.language.values import (
@@ -55,6 +56,7 @@ class Interpreter:
         self.store = Store(process)
         self.flow = Flow(self.store)
         self.fuel = Fuel()
+        self.listings = Listings()
         path = List([self.files.working_folder, self.files.base_prefix, self.files.site])
         self.python = Globals(Dict(), path, List(), Dict(dict(process.environ.items())), Dict())
         self.frames: list[Frame] = []
@@ -170,6 +172,8 @@ class Interpreter:
         self.process.add_gap(Gap(effect, doubt, frame.code.file if frame else None, about.prefix, about.suffix))
         if effect is not Effect.NONE:
             self.wanted |= about.needs
+        # Saving fuel is never a reason to leave a gap.
+        self.wanted |= about.needs & self.fuel.starved
 
     def want(self, files: frozenset[File]) -> None:
         self.wanted |= files
@@ -178,6 +182,9 @@ class Interpreter:
         self.wanted |= code.needs
 
     # What can reach the loader.
+
+    def gets_full_fuel(self, file: File) -> bool:
+        return self.relevance.exhaustive or file in self.relevance.fuelled
 
     def is_relevant(self, name: str) -> bool:
         return name in self.relevance.tracer.loading_names

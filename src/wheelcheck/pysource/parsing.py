@@ -52,8 +52,6 @@ class _Piece(NamedTuple):
 class Parsed:
     """The statements of a module. Those of a long one are parsed piece by piece, each time that they are read."""
 
-    skipped = ""
-
     def __init__(self, body: list[ast.stmt], lines: list[str], pieces: tuple[_Piece, ...] = ()) -> None:
         self.lines = lines
         self._body = body

@@ -17,10 +17,11 @@ def refine(rt: Interpreter, trace: Trace, reached: Set[File], *, is_finished: bo
     relevance, outlined = rt.relevance, rt.importer.outlined
     loads = [load for load in trace.loads if load.request.how in (How.IMPORT, How.LIBRARY)]
     needed = rt.wanted | _behind_doubts(rt, loads, reached)
-    starved = (needed & rt.fuel.starved) - relevance.fuelled
-    relevance.fuelled |= starved
     # Tracing may have reached a module after it was outlined.
     to_parse = {file for file in outlined if file in needed or relevance.must_parse(file, in_startup=False)}
+    # Parsing comes first, since it often settles the same values at less cost.
+    starved = set() if to_parse else (needed & rt.fuel.starved) - relevance.fuelled
+    relevance.fuelled |= starved
     if is_finished and not to_parse:
         for load in loads:
             for fault in load.faults:

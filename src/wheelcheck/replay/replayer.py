@@ -13,6 +13,7 @@ from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
 from wheelcheck.pysource.relevance import Relevance
 from wheelcheck.pysource.sources import Sources
+from wheelcheck.replay import listing_order
 from wheelcheck.replay.recording import Recording
 from wheelcheck.replay.refinement import refine
 from wheelcheck.replay.scenarios import Recorder
@@ -41,21 +42,11 @@ class Replayer:
         """Return what `judge` makes of the recording. See `Recorder.record` for `only` and `first`."""
         self.sources.survey(machine.subject)
         relevance = self._relevance_on(machine)
-        passed_over: set[object] = set()
-        rounds = 0
         with _deep_recursion():
-            while True:
-                # Each round parses at least one more module. A long chain of them is cut short by parsing all.
-                rounds += 1
-                relevance.exhaustive |= rounds > _ROUNDS_BEFORE_PARSING_ALL
-                rt = Interpreter(new_process(machine), relevance, passed_over)
-                try:
-                    recording = Recorder(rt, partial(_restart_if_refined, rt, judge)).record(only, first)
-                except _NewRoundError:
-                    continue
-                trace = judge(recording)
-                if not refine(rt, trace, recording.reached, is_finished=True):
-                    break
+            rt, trace = _until_settled(machine, relevance, judge, only, first)
+            if listing_order.loads_follow_listing(rt, trace):
+                _, reverse = _until_settled(machine, relevance, judge, only, first, reverse_listings=True)
+                trace = listing_order.with_failures_in_reverse(trace, reverse)
         self.sources.save()
         return trace
 
@@ -66,6 +57,33 @@ class Replayer:
                 relevance.inherit(self._last)
             self._last = relevance
         return self._last
+
+
+def _until_settled(
+    machine: Machine,
+    relevance: Relevance,
+    judge: Judge,
+    only: Sequence[str],
+    first: Sequence[str],
+    *,
+    reverse_listings: bool = False,
+) -> tuple[Interpreter, Trace]:
+    """Replay until no more modules need parsing or fuel, and return the last round."""
+    passed_over: set[object] = set()
+    rounds = 0
+    while True:
+        # Each round parses at least one more module. A long chain of them is cut short by parsing all.
+        rounds += 1
+        relevance.exhaustive |= rounds > _ROUNDS_BEFORE_PARSING_ALL
+        rt = Interpreter(new_process(machine), relevance, passed_over)
+        rt.listings.is_reversed = reverse_listings
+        try:
+            recording = Recorder(rt, partial(_restart_if_refined, rt, judge)).record(only, first)
+        except _NewRoundError:
+            continue
+        trace = judge(recording)
+        if not refine(rt, trace, recording.reached, is_finished=True):
+            return rt, trace
 
 
 def _restart_if_refined(rt: Interpreter, judge: Judge, recording: Recording) -> None:

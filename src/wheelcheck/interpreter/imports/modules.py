@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import ast
-import sys
+from contextlib import suppress
 
 from wheelcheck.interpreter.language import loads
 from wheelcheck.interpreter.language.execute import block
 from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError
-from wheelcheck.interpreter.language.fuel import Fuel
+from wheelcheck.interpreter.language.footprint import Footprint
+from wheelcheck.interpreter.language.fuel import Allowance, Fuel
 from wheelcheck.interpreter.language.runtime import Frame, Runtime, Way
+from wheelcheck.interpreter.language.skipping import forget_effects
 from wheelcheck.interpreter.language.values import Code, Dict, Module, Unknown
 from wheelcheck.loader.faults import Fault, Kind, Vain
 from wheelcheck.loader.gaps import Effect
-from wheelcheck.machine.distribution import File
-from wheelcheck.pysource.parsing import MAX_PARSED_SIZE, Parsed, Unparsed
+from wheelcheck.pysource.parsing import Parsed, Unparsed
 
 _RECENT_STATEMENTS = 3
 _WORDS_THAT_MATTER = frozenset({"import", "import_module", "__import__", "raise", "environ", "putenv"})
@@ -32,11 +33,14 @@ def run_body(
     height, marks = len(rt.frames), [len(rt.searches)]
     rt.frames.append(frame)
     fuel.grant(len(parsed.lines))
+    allowance = None
+    if module.file and not outlined and not rt.gets_full_fuel(module.file):
+        allowance = Allowance(module.file)
     try:
         for node in parsed.statements():
             marks.append(len(rt.searches))
             frame.statement, frame.marks = node, (marks[0], marks[-_RECENT_STATEMENTS:][0])
-            with fuel.statement():
+            with fuel.statement(allowance):
                 _run_statement(rt, node, frame, lenient=lenient)
     except PathEndedError:
         pass
@@ -63,7 +67,7 @@ def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) 
         del rt.frames[height:]
         frame.loops.clear()
         rt.flow.abandon(scope, pending)
-        _leave_out(rt, node, frame, "code that runs for too long to follow")
+        _give_up_on(rt, node, frame)
     except PathEndedError:
         if not (lenient and rt.flow.died and not rt.process.context):
             raise
@@ -75,11 +79,20 @@ def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) 
             _leave_out(rt, node, frame, f"code that raises {end.path}")
 
 
-def _leave_out(rt: Runtime, node: ast.stmt, frame: Frame, what: str) -> None:
+def _give_up_on(rt: Runtime, node: ast.stmt, frame: Frame) -> None:
+    """The statement has run out of fuel, so what the rest of it would have written is not known."""
+    what, footprint = "code that runs for too long to follow", Footprint(rt)
+    with rt.fuel.statement(), suppress(OutOfFuelError):
+        footprint.add_statement(node, frame.code, frame.locals)
+        forget_effects(rt, footprint, Unknown(what))
+    _leave_out(rt, node, frame, what, calls_import=footprint.imports_more)
+
+
+def _leave_out(rt: Runtime, node: ast.stmt, frame: Frame, what: str, *, calls_import: bool = False) -> None:
     """Notes that the rest of this statement did not run."""
     may_load = rt.may_load(node, frame.code.file)
     holds_import = any(isinstance(part, ast.Import | ast.ImportFrom) for part in ast.walk(node))
-    imports = holds_import and not isinstance(node, ast.ImportFrom)
+    imports = (holds_import or calls_import) and not isinstance(node, ast.ImportFrom)
     _note_gap(rt, frame, what, matters=may_load or imports)
 
 
@@ -101,12 +114,3 @@ def _note_gap(rt: Runtime, frame: Frame, what: str, *, matters: bool) -> None:
     if matters and rt.machine.is_own(frame.code.file):
         doubts = frozenset({rt.process.gaps[-1].doubt})
         loads.record(rt, Fault(Kind.NOT_FOUND, "", (), detail=Vain.UNFOLLOWED, doubts=doubts))
-
-
-def unparsed(rt: Runtime, module: Module, file: File, *, may_load: bool) -> None:
-    """All or part of the file cannot be read."""
-    reason = f"{file.name} cannot be parsed by Python {sys.version_info[0]}.{sys.version_info[1]}"
-    if file.size > MAX_PARSED_SIZE:
-        reason = f"{file.name} is too long to be parsed in full"
-    rt.gap(Effect.ANYTHING if may_load else Effect.NONE, reason)
-    rt.store.open(module.attrs, Unknown(reason))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wheelcheck.interpreter.language.footprint import OUTSIDE_WORLD
 from collections.abc import Sequence
 from functools import partial
 
@@ -73,7 +74,11 @@ def _call_model(rt: Runtime, model: Builtin, args: Sequence[Value], keywords: Ke
             if type(arg) is Choice:
                 return each(rt, arg, partial(_call_with, rt, model, given, list(keywords), position))
         if model.takes is Takes.KNOWN and Unknown in map(type, given):
-            may_raise(rt, result := unknown(*given))
+            result = unknown(*given)
+            if model.name in OUTSIDE_WORLD or any(map(comes_from_a_load, given)):
+                # A look at a file or into a library is not made, so code that was skipped must run after all.
+                rt.want(result.needs & rt.fuel.starved)
+            may_raise(rt, result)
             return result
     try:
         return model.run(rt, *args, **keywords)
@@ -128,7 +133,7 @@ def call_unknown(rt: Runtime, callee: Unknown, args: Sequence[Value], *, decorat
     if callee.origin is Origin.HARMLESS:
         result.origin = Origin.HARMLESS
         return result
-    if callee.needs and (rt.is_relevant(callee.label) or any(map(_comes_from_a_load, args)) or just_failed(rt)):
+    if callee.needs and (rt.is_relevant(callee.label) or any(map(comes_from_a_load, args)) or just_failed(rt)):
         rt.want(callee.needs)
     module = rt.frames[-1].module if rt.frames else None
     if module and callee.origin is not Origin.STANDARD and any(type(arg) is str and arg == module.name for arg in args):
@@ -151,7 +156,7 @@ def _look_up_symbol(rt: Runtime, callee: Unknown, args: Sequence[Value]) -> None
         rt.call(rt.attribute(pair[1], "__getitem__"), [pair[0]])
 
 
-def _comes_from_a_load(arg: Value) -> bool:
+def comes_from_a_load(arg: Value) -> bool:
     """A library, in which the callee may look functions up, or the error of a load, which it may raise again."""
     return type(arg) is Instance and (isinstance(arg.payload, Load) or "_handle" in arg.attrs.entries)
 

@@ -6,6 +6,8 @@ host's, which would run at an arbitrary time for a generator that is dropped.
 
 from __future__ import annotations
 
+import itertools
+from wheelcheck.interpreter.language.skipping import skip_rounds
 import ast
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -26,6 +28,7 @@ from wheelcheck.interpreter.language.values import (
     Choice,
     Function,
     Instance,
+    Iter,
     Slot,
     Thrown,
     Unknown,
@@ -39,6 +42,7 @@ Steps = Generator[Slot, Value | Thrown, None]
 Arm = Callable[[], Steps]
 _YIELDING = (ast.Expr, ast.Assign, ast.AnnAssign, ast.Return)
 _MAX_UNDECIDED_EXITS = 12
+_ROUNDS_BEFORE_SKIPPING = 16
 
 
 def block(rt: Runtime, body: list[ast.stmt], frame: Frame) -> Steps:
@@ -129,15 +133,26 @@ def _round(rt: Runtime, node: ast.For | ast.While, frame: Frame, loop: Scope, it
     rt.flow.rejoin()
 
 
+def _is_time_to_skip(rt: Runtime, round_number: int) -> bool:
+    """A short loop is cheaper to run than to judge, and a loop that must run is judged less and less often."""
+    return round_number >= _ROUNDS_BEFORE_SKIPPING and round_number.bit_count() == 1 and rt.fuel.is_low
+
+
 def _for(rt: Runtime, node: ast.For, frame: Frame) -> Steps:
     def rounds(loop: Scope) -> Steps:
-        for slot in items(rt, values):
-            endless = rt.store.depth > loop.depth + _MAX_UNDECIDED_EXITS
-            slot = some(rt, Unknown("a loop that may have ended")) if endless else slot
+        for number, slot in enumerate(items(rt, values), 1):
+            rest = None
+            if rt.store.depth > loop.depth + _MAX_UNDECIDED_EXITS:
+                rest = Unknown("a loop that may have ended")
+            elif _is_time_to_skip(rt, number):
+                rest = skip_rounds(rt, node, frame, values)
+            if rest:
+                # One round with an unknown item stands for all that remain.
+                slot = some(rt, rest)
             there = rt.store.presence(slot) if type(slot) is Choice else True
             vague = there is not True and type(value_of(slot)) is Unknown
             yield from _branch(rt, there, partial(_round, rt, node, frame, loop, slot, vague=vague))
-            if endless:
+            if rest:
                 break
 
     values = evaluate(rt, node.iter, frame)
@@ -146,7 +161,13 @@ def _for(rt: Runtime, node: ast.For, frame: Frame) -> Steps:
 
 def _while(rt: Runtime, node: ast.While, frame: Frame) -> Steps:
     def rounds(loop: Scope) -> Steps:
-        while (test := truth(rt, evaluate(rt, node.test, frame))) is not False:
+        for number in itertools.count(1):
+            rest = skip_rounds(rt, node, frame) if _is_time_to_skip(rt, number) else None
+            test = truth(rt, evaluate(rt, node.test, frame))
+            if test is False:
+                break
+            if rest:
+                test = rt.doubt("how often a loop runs", rest)
             vague = test is not True or rt.store.depth > loop.depth
             yield from _branch(rt, test, partial(_round, rt, node, frame, loop, None, vague=vague))
             if vague:
@@ -256,9 +277,20 @@ def _may_swallow(rt: Runtime, manager: Value, error: Instance) -> list[bool | Do
     if type(manager) is Instance and (lists_errors or is_a(manager, SUPPRESS)):
         return [matches(rt, rt.store.get(manager.attrs, SUPPRESSED), error)]
     if type(manager) is Instance and (dunder := special(rt, manager, "__exit__")):
-        return [type(dunder.function) is Function or manager.cls.sees_errors]
+        return [type(dunder.function) is Function or (manager.cls.sees_errors and not _ends_process(rt, manager))]
     vague = unknown(manager, manager.cls.foreign if type(manager) is Instance else None)
     return [bool(vague.needs) and rt.doubt("whether the error is swallowed", vague)]
+
+
+def _ends_process(rt: Runtime, manager: Instance) -> bool:
+    """Tells whether neither the generator behind a `contextmanager` nor any code around it can catch an error.
+
+    Such a path is best ended at once. Carried along to the end of the block, each would add a doubt.
+    """
+    generator = rt.store.get(manager.attrs, "gen")
+    if type(generator) is not Iter or generator.may_catch:
+        return False
+    return not any(scope.expects_errors for scope in rt.flow.scopes)
 
 
 def _exit_with(rt: Runtime, manager: Value, error: Value) -> None:

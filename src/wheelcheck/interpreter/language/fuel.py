@@ -1,42 +1,95 @@
-"""The limits on how long start-up code is followed. They grow with the code that runs, and with nothing else."""
+"""The limits on how long start-up code is followed. They count steps, and never look at a clock."""
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from wheelcheck.interpreter.language.flow import OutOfFuelError
 from wheelcheck.machine.distribution import File
 
 STATEMENT_FUEL = 400_000
-"""Steps for one statement at the top of a module, not counting the modules that it imports."""
+"""The steps for one statement at the top of a module, not counting the modules that it imports."""
 RESERVE = 2_000_000
+"""The steps for a whole replay, to which each line of a module that runs adds `LINE_FUEL`."""
 LINE_FUEL = 50
-"""Added to the reserve for each line of a module that runs."""
-_LEAST = 2_000
+_FUEL_WITHOUT_RESERVE = 2_000
+MODULE_ALLOWANCE = 3_000
+STATEMENT_ALLOWANCE = 100
+_CHEAP_CALL = 300
+
+
+@dataclass
+class Allowance:
+    """The steps that a module may spend on code that cannot reach the loader, before such code is skipped."""
+
+    file: File
+    left: int = MODULE_ALLOWANCE
 
 
 class Fuel:
     def __init__(self) -> None:
         self.left = STATEMENT_FUEL
-        self._reserve = RESERVE
+        self.sparing: File | None = None
+        """The module whose allowance the running statement draws on."""
         self.starved: set[File] = set()
-        """The modules in which a statement was stopped early, because it could not reach the loader."""
+        """The modules in which code was skipped because the allowance was used up."""
+        self.costly: set[ast.AST] = set()
+        """The functions that are worth skipping."""
+        self._not_charged_to_callers = 0
+        self._low_mark = 0
+        self._reserve = RESERVE
 
     def spend(self, steps: int) -> None:
         self.left -= steps
         if self.left < 0:
             raise OutOfFuelError
 
+    @property
+    def is_low(self) -> bool:
+        """Tells whether the running statement has used up its module's allowance."""
+        return self.left < self._low_mark
+
+    def reading(self) -> int:
+        """Returns a number that falls with each step, for `note_call`."""
+        return self.left + self._not_charged_to_callers
+
+    def note_call(self, function: ast.AST, earlier_reading: int) -> None:
+        """Marks a function as costly if the call that has just ended was.
+
+        It is best to skip the innermost function that does much work, and to run its callers. So a caller is charged
+        nothing for a costly function, and half for any other.
+        """
+        steps = earlier_reading - self.reading()
+        if steps > _CHEAP_CALL:
+            self.costly.add(function)
+        self._not_charged_to_callers += steps if function in self.costly else steps // 2
+
     def grant(self, lines: int) -> None:
         self._reserve += lines * LINE_FUEL
 
     @contextmanager
-    def statement(self) -> Iterator[None]:
-        outer = self.left
-        self.left = granted = max(_LEAST if self._reserve > -RESERVE else LINE_FUEL, min(STATEMENT_FUEL, self._reserve))
+    def statement(self, allowance: Allowance | None = None) -> Iterator[None]:
+        """Gives a statement its own fuel, so that a runaway one costs only itself."""
+        outer = self.left, self._low_mark, self.sparing
+        self.left = granted = self._next_grant()
+        self._low_mark, self.sparing = 0, None
+        if allowance:
+            allowance.left += STATEMENT_ALLOWANCE
+            self._low_mark, self.sparing = granted - allowance.left, allowance.file
         try:
             yield
         finally:
-            self._reserve -= granted - max(self.left, 0)
-            self.left = outer
+            spent = granted - max(self.left, 0)
+            self._reserve -= spent
+            if allowance:
+                allowance.left = max(allowance.left - spent, 0)
+            self.left, self._low_mark, self.sparing = outer
+
+    def _next_grant(self) -> int:
+        """Once the reserve is gone, statements get just enough to import and to load, and in the end even less."""
+        if self._reserve <= -RESERVE:
+            return LINE_FUEL
+        return max(_FUEL_WITHOUT_RESERVE, min(STATEMENT_FUEL, self._reserve))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wheelcheck.interpreter.language.skipping import skip_call
 import ast
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -40,7 +41,17 @@ def run_function(rt: Runtime, function: Function, args: Sequence[Value], keyword
     if isinstance(function.node, ast.AsyncFunctionDef):
         run = partial(_run, function=function, frame=frame)
         return Bound(Builtin(function.node.name, run, loads=rt.can_load(function)))
-    return _run(rt, function, frame)
+    reading = rt.fuel.reading()
+    result: Value = None
+    if function.node in rt.fuel.costly and rt.fuel.is_low:
+        result = skip_call(rt, function, [*args, *keywords.values()])
+    if result is None:
+        result = _run(rt, function, frame)
+    rt.fuel.note_call(function.node, reading)
+    return result
+
+
+
 
 
 def _run(rt: Runtime, function: Function, frame: Frame) -> Value:
@@ -72,18 +83,32 @@ def _recurses_in_doubt(rt: Runtime, function: Function) -> bool:
     return len(depths - {rt.store.depth}) >= _MAX_DOUBTFUL_RECURSION
 
 
-def _yields(node: ast.AST) -> bool:
-    """The answer is kept on the node, which is shared by all replays."""
-    known = vars(node)
+def _statements(function: ast.AST) -> list[ast.stmt]:
+    """Returns a function's statements at any depth, without those of the functions and classes in it.
+
+    The answer is kept on the node, which is shared by all replays.
+    """
+    known = vars(function)
+    if "statements" not in known:
+        found = [child for child in ast.iter_child_nodes(function) if isinstance(child, ast.stmt)]
+        for statement in found:
+            if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                continue
+            for child in ast.iter_child_nodes(statement):
+                if isinstance(child, ast.ExceptHandler | ast.match_case):
+                    found += child.body
+                elif isinstance(child, ast.stmt):
+                    found.append(child)
+        known["statements"] = found
+    statements: list[ast.stmt] = known["statements"]
+    return statements
+
+
+def _yields(function: ast.AST) -> bool:
+    known = vars(function)
     if "yields" not in known:
-        pending = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.stmt)]
-        known["yields"] = False
-        for statement in pending:
-            if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                for child in ast.iter_child_nodes(statement):
-                    pending += child.body if isinstance(child, ast.ExceptHandler | ast.match_case) else ()
-                    pending += [child] if isinstance(child, ast.stmt) else ()
-                    known["yields"] |= isinstance(child, ast.Yield | ast.YieldFrom)
+        values = [getattr(statement, "value", None) for statement in _statements(function)]
+        known["yields"] = any(isinstance(value, ast.Yield | ast.YieldFrom) for value in values)
     return bool(known["yields"])
 
 
@@ -117,6 +142,7 @@ def _generator(rt: Runtime, function: Function, parameters: Dict) -> Iter:
         rt.flow.close(scope)
 
     iterator = Iter.restartable(produce)
+    iterator.may_catch = any(isinstance(node, ast.Try | ast.TryStar | ast.With) for node in _statements(function.node))
     return iterator
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from wheelcheck.interpreter.language.listings import Listings
+from wheelcheck.interpreter.language.fuel import Fuel
 import ast
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -108,6 +110,8 @@ class Runtime(Protocol):
     process: Process
     store: Store
     flow: Flow
+    fuel: Fuel
+    listings: Listings
     python: Globals
     frames: list[Frame]
     searches: list[Search]
@@ -164,6 +168,9 @@ class Runtime(Protocol):
 
     def can_load(self, value: Slot) -> bool:
         """Whether a call of it may reach the loader."""
+
+    def gets_full_fuel(self, file: File) -> bool:
+        """Tells whether a verdict has needed a value that this module computes, so that none of it is skipped."""
 
     def is_relevant(self, name: str) -> bool: ...
 

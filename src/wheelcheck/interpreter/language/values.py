@@ -96,7 +96,7 @@ class Set:
 class Iter:
     """A lazy iterator. What it has produced is kept, so that its position can be undone like any other write."""
 
-    __slots__ = ("busy", "cursor", "finished", "lost_steps", "produced", "sent", "source", "start")
+    __slots__ = ("busy", "cursor", "finished", "lost_steps", "may_catch", "produced", "sent", "source", "start")
 
     def __init__(self, source: Iterator[Slot]) -> None:
         self.source = source
@@ -105,6 +105,8 @@ class Iter:
         self.busy = self.finished = False
         self.sent: Value | Thrown = None
         """What the `yield` that a generator waits at will give."""
+        self.may_catch = True
+        """False for a generator that is certain to pass on an error which is thrown into it."""
         self.start: Callable[[], Iterator[Slot]] | None = None
         """Makes the source anew."""
         self.lost_steps: set[int] = set()

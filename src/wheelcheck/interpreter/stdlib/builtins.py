@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wheelcheck.interpreter.language.calls import comes_from_a_load
 import ast
 import builtins
 from collections.abc import Callable, Iterator
@@ -111,6 +112,8 @@ exports.function("round")(lambda rt, number: by_host(rt, round, number))
 def _getattr(rt: Runtime, value: Value, name: Value, *default: Value) -> Value:
     name = unwrapped(name)
     if not isinstance(name, str):
+        if comes_from_a_load(value):
+            rt.want(unknown(name).needs & rt.fuel.starved)
         if rt.can_load(value) or (type(value) is Module and value.name in ("ctypes", "os")):
             rt.gap(Effect.ANYTHING, "an attribute whose name is not known", Unknown("", unknown(name).needs))
         return unknown(name)

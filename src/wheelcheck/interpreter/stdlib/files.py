@@ -54,7 +54,19 @@ def list_folder(rt: Runtime, value: Value) -> list[str] | Unknown:
         return unknown(place)
     place = rt.process.absolute(place)
     loads.searched(rt, place, Way.LISTING, found=False)
-    return names_in(rt, place) if rt.files.is_folder(place) else _not_installed(rt, place)
+    if not rt.files.is_folder(place):
+        return _not_installed(rt, place)
+    return as_listed(rt, place, names_in(rt, place))
+
+
+def as_listed(rt: Runtime, folder: str, names: list[str]) -> list[str]:
+    """Returns paths, which may be relative to `folder`, in the order in which this replay's file system lists them."""
+    if rt.on_windows:
+        return names
+    places = [rt.process.absolute(rt.files.paths.join(folder, name)) for name in names]
+    is_binary = rt.target.platform.binary_names.search
+    rt.listings.note(place for place in places if is_binary(place) or rt.files.is_folder(place))
+    return names[::-1] if rt.listings.is_reversed else names
 
 
 def matches(rt: Runtime, name: str, pattern: str) -> bool:
@@ -71,7 +83,7 @@ def glob(rt: Runtime, folder: str, parts: list[str], *, recursive: bool, hidden:
         return Unknown(f"which files match {pattern}")
     if not found:
         loads.searched(rt, pattern, Way.LISTING, found=False)
-    return found
+    return as_listed(rt, "", found)
 
 
 def _expand(rt: Runtime, folder: str, parts: list[str], *, recursive: bool, hidden: bool) -> Iterator[str]:

@@ -260,7 +260,7 @@ method(_ENTRY, "is_symlink")(lambda rt, self: False)
 def _walk(rt: Runtime, top: Value, topdown: Value = True, *rest: Value, **options: Value) -> Value:
     def descend(folder: str) -> Iterator[Slot]:
         place = rt.process.absolute(folder)
-        names = files.names_in(rt, place)
+        names = files.as_listed(rt, place, files.names_in(rt, place))
         folders = List(name for name in names if rt.files.has_subfolder(place, name))
         row = folder, folders, List(name for name in names if rt.files.find(place, name))
         yield from [row] if topdown else ()
