@@ -1,0 +1,1 @@
+"""This package measures how often the audit agrees with a real loader on published wheels, sound and broken."""
