@@ -27,7 +27,7 @@ def file(machine, name):
 
 
 def load(machine, name, fault=None, *, root=None, caught=False, links=()):
-    request = Request(name, How.LIBRARY, caller=file(machine, "__init__.py"), guarded=caught)
+    request = Request(name, How.LIBRARY, caller=file(machine, "__init__.py"), caught=caught)
     return Load(request, root and file(machine, root), links, (fault,) if fault else ())
 
 
@@ -65,7 +65,7 @@ def test_the_table_of_verdicts(machine, what, certain, optional, caught):
         loads = judged(machine, kind, [failure(machine, what, is_caught)])
         if not loads:
             return None
-        return "unproven" if loads[0].guard else "error"
+        return "unproven" if loads[0].condition else "error"
 
     assert verdict(EntryKind.PACKAGE, is_caught=False) == certain
     assert verdict(EntryKind.OPTIONAL_MODULE, is_caught=False) == optional

@@ -49,7 +49,7 @@ _MAX_INDIRECTION = 2
 
 
 class Interpreter:
-    def __init__(self, process: Process, relevance: Relevance, mended: set[object]) -> None:
+    def __init__(self, process: Process, relevance: Relevance, passed_over: set[object]) -> None:
         self.process, self.machine, self.files = process, process.machine, process.files
         self.target = process.machine.target
         self.on_windows = self.target.platform is WINDOWS
@@ -61,7 +61,7 @@ class Interpreter:
         self.python = Globals(Dict(), path, List(), Dict(dict(process.environ.items())), Dict())
         self.frames: list[Frame] = []
         self.searches: list[Search] = []
-        self.mended = mended
+        self.passed_over = passed_over
         self.last_error = 0
         self.raised: Value = None
         self.wanted: set[File] = set()
@@ -177,9 +177,6 @@ class Interpreter:
 
     def want(self, files: frozenset[File]) -> None:
         self.wanted |= files
-
-    def may_run_loader(self, code: Unknown) -> None:
-        self.wanted |= code.needs
 
     # What can reach the loader.
 

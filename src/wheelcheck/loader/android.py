@@ -72,7 +72,7 @@ class AndroidWalk(ElfWalk):
     def find_root(self) -> Provider | None:
         root = super().find_root()
         # Code that catches the failure is testing for the library.
-        if isinstance(root, Supplied) and not self.request.guarded and self.machine.is_own(self.request.caller):
+        if isinstance(root, Supplied) and not self.request.caught and self.machine.is_own(self.request.caller):
             self._check_library_level(root.name, None)
         return root
 
@@ -162,9 +162,9 @@ class AndroidWalk(ElfWalk):
     def global_scope(self) -> list[Provider]:
         """Returns the loaded libraries that were linked with `-z global`."""
         members: list[Provider] = []
-        for file, guard in self.process.mapped.items():
+        for file, condition in self.process.mapped.items():
             binary = self.binary(file)
-            if binary and binary.linked_as_global and self.usable(guard):
+            if binary and binary.linked_as_global and self.usable(condition):
                 members.append(file)
         return members
 

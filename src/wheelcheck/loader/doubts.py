@@ -46,13 +46,13 @@ class Doubt:
         return Doubt(self.reason, self.source, branch, self.needs | needs, cause=self.cause)
 
 
-Guard = frozenset[Doubt]
+PathCondition = frozenset[Doubt]
 """The doubts that something rests on. Empty means certain."""
-CERTAIN: Guard = frozenset()
+CERTAIN: PathCondition = frozenset()
 
 
-def either(old: Guard | None, new: Guard) -> Guard:
-    """The doubts of something that happened under each of two guards."""
+def either(old: PathCondition | None, new: PathCondition) -> PathCondition:
+    """The doubts of something that happened under each of two path conditions."""
     if old is None or new <= old:
         return new
     if old <= new:

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 from wheelcheck.binary.elf import Elf, Reference
 from wheelcheck.binary.symbols import nearest
-from wheelcheck.loader.doubts import Guard, either
+from wheelcheck.loader.doubts import PathCondition, either
 from wheelcheck.loader.elf_wants import Wants, wants_of
 from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
 from wheelcheck.loader.faults import Fault, Kind, Provider, Rejection, Unseen
@@ -116,7 +116,7 @@ class ElfWalk(Walk[Elf]):
 
     def global_scope(self) -> list[Provider]:
         """Returns the libraries that are searched for a symbol before those of this load."""
-        return [member for member, guard in self.process.global_scope.items() if self.usable(guard)]
+        return [member for member, condition in self.process.global_scope.items() if self.usable(condition)]
 
     @property
     def binds_lazily(self) -> bool:
@@ -385,17 +385,17 @@ class ElfProcess(Process):
 
     def __init__(self, machine: Machine, system: ElfSystem) -> None:
         super().__init__(machine, system)
-        self.global_scope: dict[Provider, Guard] = {}
+        self.global_scope: dict[Provider, PathCondition] = {}
         self.needs: dict[File, list[Provider | None]] = {}
 
-    def committed(self, walk: Walk[Any], guard: Guard) -> None:
+    def committed(self, walk: Walk[Any], condition: PathCondition) -> None:
         assert isinstance(walk, ElfWalk)
         self.needs |= walk.needs
         # This also holds for a library that was loaded before without the flag.
         if walk.request.flags & self.rtld_global:
             for member in walk.tree_of(walk.root):
                 if member is not None:
-                    self.global_scope[member] = either(self.global_scope.get(member), guard)
+                    self.global_scope[member] = either(self.global_scope.get(member), condition)
 
     def could_be_supplied(self, fault: Fault) -> bool:
         if fault.kind is not Kind.SYMBOLS or not fault.symbols or "@" in fault.symbols[0]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from wheelcheck.loader.doubts import CERTAIN, Guard
+from wheelcheck.loader.doubts import CERTAIN, PathCondition
 from wheelcheck.machine.distribution import File
 from wheelcheck.systems.base import Supplied
 from wheelcheck.target.target import PythonBuild
@@ -202,7 +202,7 @@ class Fault(NamedTuple):
     detail: Detail | None = None
     legacy: bool = False
     """Whether the search was one that does not see added folders."""
-    doubts: Guard = CERTAIN
+    doubts: PathCondition = CERTAIN
 
     @property
     def importer(self) -> File | None:

@@ -105,7 +105,7 @@ class GlibcWalk(ElfWalk):
 
     def _static_tls_taken(self, newcomer: File) -> int:
         """Returns the spare bytes that other libraries have taken. A library that did not fit has taken none."""
-        certain = [file for file, guard in self.process.mapped.items() if guard <= self.process.context]
+        certain = [file for file, condition in self.process.mapped.items() if condition <= self.process.context]
         taken = 0
         for file in dict.fromkeys((*certain, *self.needs)):
             binary = self.binary(file)

@@ -21,7 +21,7 @@ from typing import Any
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.macho import MachO
 from wheelcheck.loader import macos_header
-from wheelcheck.loader.doubts import CERTAIN, Doubt, Guard
+from wheelcheck.loader.doubts import CERTAIN, Doubt, PathCondition
 from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
 from wheelcheck.loader.faults import Fault, Kind, MinimumOs, Provider, Rejection, Unseen
 from wheelcheck.loader.process import RTLD_NOW, Process
@@ -418,7 +418,7 @@ class MacProcess(Process):
             return self.hidden | {walk.root}
         return self.hidden
 
-    def committed(self, walk: Walk[Any], guard: Guard) -> None:
+    def committed(self, walk: Walk[Any], condition: PathCondition) -> None:
         self.hidden = self.hidden_after(walk)
 
     def global_libraries(self) -> Iterable[Provider]:

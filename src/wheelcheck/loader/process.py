@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, ClassVar
 
-from wheelcheck.loader.doubts import Doubt, Guard, either
+from wheelcheck.loader.doubts import Doubt, PathCondition, either
 from wheelcheck.loader.faults import Fault, Kind, Provider
 from wheelcheck.loader.gaps import Effect, Gap, copies_in_question
 from wheelcheck.loader.state import LoaderState
@@ -127,7 +127,7 @@ class Process(LoaderState):
                 walk, faults = hopeful, [*cured, *hopeful.faults]
         load = Load(request, walk.root, tuple(walk.links), tuple(map(self._softened, faults)), self.context)
         self.changes += 1
-        if not (load.failure and request.guarded):
+        if not (load.failure and request.caught):
             load = load._replace(faults=(*load.faults, *self._commit(walk)))
         self.loads.append(load)
         return load
@@ -156,17 +156,17 @@ class Process(LoaderState):
         return False
 
     def _commit(self, walk: Walk[Any]) -> list[Fault]:
-        guard = self.context | walk.relied_on
-        self.doubtful |= bool(guard)
+        condition = self.context | walk.relied_on
+        self.doubtful |= bool(condition)
         for file in walk.brought:
-            self.mapped[file] = either(self.mapped.get(file), guard)
+            self.mapped[file] = either(self.mapped.get(file), condition)
         for name, provider in walk.names.items():
             known, old = self.modules.get(name, (None, None))
-            self.modules[name] = provider, either(old if known == provider else None, guard)
-        self.committed(walk, guard)
-        return [] if walk.dormant or guard - self.confirmed else list(self._doubles(walk))
+            self.modules[name] = provider, either(old if known == provider else None, condition)
+        self.committed(walk, condition)
+        return [] if walk.dormant or condition - self.confirmed else list(self._doubles(walk))
 
-    def committed(self, walk: Walk[Any], guard: Guard) -> None:
+    def committed(self, walk: Walk[Any], condition: PathCondition) -> None:
         """Keep what else this platform remembers of a load."""
 
     def _doubles(self, walk: Walk[Any]) -> Iterator[Fault]:

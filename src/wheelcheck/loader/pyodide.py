@@ -16,7 +16,7 @@ import posixpath
 from typing import Any
 
 from wheelcheck.binary.wasm import External, Wasm, WasmImport
-from wheelcheck.loader.doubts import Guard, either
+from wheelcheck.loader.doubts import PathCondition, either
 from wheelcheck.loader.extensions import check_library_abis
 from wheelcheck.loader.faults import Fault, Kind, Provider, Pythons, Rejection, Unseen
 from wheelcheck.loader.process import Process
@@ -166,8 +166,8 @@ class PyodideWalk(Walk[Wasm]):
         # Any symbol may belong to a library that is absent, damaged or known only by name.
         opaque = not all(map(self.binary, order))
         files = [member for member in order if isinstance(member, File)]
-        global_files = [file for file, guard in self.process.global_scope.items() if self.usable(guard)]
-        earlier = [file for file, guard in self.process.mapped.items() if self.usable(guard)]
+        global_files = [file for file, condition in self.process.global_scope.items() if self.usable(condition)]
+        earlier = [file for file, condition in self.process.mapped.items() if self.usable(condition)]
         for index, file in enumerate(files):
             binary = self.binary(file)
             if binary is None or file not in self.needs:
@@ -242,16 +242,16 @@ class PyodideProcess(Process):
 
     def __init__(self, machine: Machine, system: PyodideSystem) -> None:
         super().__init__(machine, system)
-        self.global_scope: dict[File, Guard] = {}
+        self.global_scope: dict[File, PathCondition] = {}
         self.needs: dict[File, list[Provider | None]] = {}
 
-    def committed(self, walk: Walk[Any], guard: Guard) -> None:
+    def committed(self, walk: Walk[Any], condition: PathCondition) -> None:
         assert isinstance(walk, PyodideWalk)
         self.needs |= walk.needs
         if walk.request.flags & self.rtld_global:
             for member in walk.in_order():
                 if isinstance(member, File):
-                    self.global_scope[member] = either(self.global_scope.get(member), guard)
+                    self.global_scope[member] = either(self.global_scope.get(member), condition)
 
     def could_be_supplied(self, fault: Fault) -> bool:
         return fault.kind is Kind.SYMBOLS and fault.file is None and fault.detail is None

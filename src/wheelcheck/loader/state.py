@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, Self
 
-from wheelcheck.loader.doubts import CERTAIN, Doubt, Guard
+from wheelcheck.loader.doubts import CERTAIN, Doubt, PathCondition
 from wheelcheck.loader.faults import Provider
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -17,16 +17,16 @@ class LoaderState:
         self.machine = machine
         self.files = machine.files
         self.system = system
-        self.context: Guard = CERTAIN
+        self.context: PathCondition = CERTAIN
         """The conditions under which the code now running runs."""
-        self.granted: Guard = CERTAIN
+        self.granted: PathCondition = CERTAIN
         """Those, and what follows from them."""
-        self.confirmed: Guard = CERTAIN
+        self.confirmed: PathCondition = CERTAIN
         """The doubts that hold in every process which is still alive."""
-        self.modules: dict[str, tuple[Provider, Guard]] = {}
-        self.mapped: dict[File, Guard] = {}
+        self.modules: dict[str, tuple[Provider, PathCondition]] = {}
+        self.mapped: dict[File, PathCondition] = {}
         self.environ = {name: machine.target.expand(text) for name, text in machine.target.platform.environment.items()}
-        self.path_guard: Guard = CERTAIN
+        self.path_condition: PathCondition = CERTAIN
         self.working_folder = self.files.working_folder
         self.memo: Any = {}
         """Results that do not depend on the state. All forks share it."""
@@ -44,9 +44,9 @@ class LoaderState:
     def confirm(self, doubt: Doubt) -> None:
         self.confirmed |= {doubt}
 
-    def still_open(self, guard: Guard) -> Guard:
-        return guard - self.granted - self.confirmed
+    def still_open(self, condition: PathCondition) -> PathCondition:
+        return condition - self.granted - self.confirmed
 
-    def excludes(self, guard: Guard) -> bool:
+    def excludes(self, condition: PathCondition) -> bool:
         """Whether the running code is in the other arm of one of these conditions."""
-        return any(a.branch and a.branch == -b.branch for a in guard for b in self.granted)
+        return any(a.branch and a.branch == -b.branch for a in condition for b in self.granted)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from wheelcheck.loader.doubts import CERTAIN, Guard
+from wheelcheck.loader.doubts import CERTAIN, PathCondition
 from wheelcheck.loader.faults import Fault, Provider
 from wheelcheck.loader.gaps import Gap
 from wheelcheck.machine.distribution import File
@@ -29,8 +29,12 @@ class Request(NamedTuple):
     source: Source | None = None
     caller: File | None = None
     """The Python file of `source`."""
-    guarded: bool = False
+    caught: bool = False
     """Whether the Python code survives a failure."""
+
+    @property
+    def guarded(self) -> bool:
+        return self.caught
 
 
 class Link(NamedTuple):
@@ -46,7 +50,7 @@ class Load(NamedTuple):
     root: Provider | None
     links: tuple[Link, ...] = ()
     faults: tuple[Fault, ...] = ()
-    guard: Guard = CERTAIN
+    condition: PathCondition = CERTAIN
     """The conditions under which it is attempted at all."""
 
     @property
@@ -68,8 +72,8 @@ class Entry(NamedTuple):
 
 def outcome(loads: Iterable[Load]) -> bool | None:
     """Whether a process survives these loads."""
-    stops = [(load, fault) for load in loads if not load.request.guarded for fault in load.faults if fault.fatal]
-    return False if any(not (load.guard or fault.doubts) for load, fault in stops) else None if stops else True
+    stops = [(load, fault) for load in loads if not load.request.caught for fault in load.faults if fault.fatal]
+    return False if any(not (load.condition or fault.doubts) for load, fault in stops) else None if stops else True
 
 
 class Trace(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from wheelcheck.binary.base import Binary
-from wheelcheck.loader.doubts import Doubt, Guard
+from wheelcheck.loader.doubts import Doubt, PathCondition
 from wheelcheck.loader.faults import Damage, Fault, Kind, Provider, Rejection
 from wheelcheck.loader.state import LoaderState
 from wheelcheck.loader.trace import How, Link, Request
@@ -71,11 +71,11 @@ class Walk(Generic[B]):
         beside = [self.files.find(folder, leaf(entry.library)) for entry in binary.imports if entry.kind != "delay"]
         self.machine.facts.prefetch(filter(None, beside))
 
-    def usable(self, guard: Guard) -> bool:
+    def usable(self, condition: PathCondition) -> bool:
         """Whether something that rests on these doubts can be used now."""
-        if not guard:
+        if not condition:
             return True
-        open_doubts = self.process.still_open(guard)
+        open_doubts = self.process.still_open(condition)
         if open_doubts and (not self._hopeful or self.process.excludes(open_doubts)):
             return False
         self.relied_on |= open_doubts
@@ -134,7 +134,7 @@ class Walk(Generic[B]):
         """Record the outcome of one search, and map what it found."""
         searched, link = tuple(searched), details.get("link", "import")
         misfit, self.misfit = self.misfit, None
-        probing = importer is None and self.request.guarded
+        probing = importer is None and self.request.caught
         if found is None and not probing and self.system.is_a("driver", name):
             found = Supplied(name, "driver")
         if importer is not None:
@@ -149,8 +149,8 @@ class Walk(Generic[B]):
         return found
 
     def _map(self, name: str, file: File, importer: File | None, link: str) -> None:
-        guard = self.process.mapped.get(file)
-        if file in self.brought or (guard is not None and not self.process.still_open(guard)):
+        condition = self.process.mapped.get(file)
+        if file in self.brought or (condition is not None and not self.process.still_open(condition)):
             return
         self.brought[file] = importer
         facts, binary = self.machine.facts.get(file), self.binary(file)

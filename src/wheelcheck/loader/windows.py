@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.pe import PortableExecutable
-from wheelcheck.loader.doubts import CERTAIN, Doubt, Guard, either
+from wheelcheck.loader.doubts import CERTAIN, Doubt, PathCondition, either
 from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
 from wheelcheck.loader.faults import Kind, Provider, Rejection, Toolset, Unseen
 from wheelcheck.loader.process import Process
@@ -146,7 +146,7 @@ class WindowsWalk(Walk[PortableExecutable]):
     def _sees_added_folders(self, flags: int) -> bool:
         return bool(self._search_flags(flags) & (_SEARCH_USER_DIRS | _SEARCH_DEFAULT_DIRS))
 
-    def _folders(self, flags: int) -> list[tuple[str, Guard]]:
+    def _folders(self, flags: int) -> list[tuple[str, PathCondition]]:
         """Returns the folders that a search tries, in order, each with the doubts that its presence rests on."""
         if self._is_legacy(flags):
             return self._legacy_folders(flags)
@@ -163,7 +163,7 @@ class WindowsWalk(Walk[PortableExecutable]):
             folders.append((SYSTEM32, CERTAIN))
         return folders
 
-    def _legacy_folders(self, flags: int) -> list[tuple[str, Guard]]:
+    def _legacy_folders(self, flags: int) -> list[tuple[str, PathCondition]]:
         process = self.process
         first = process.application
         if flags & _ALTERED_SEARCH_PATH and self._root_folder:
@@ -172,7 +172,7 @@ class WindowsWalk(Walk[PortableExecutable]):
         # SetDllDirectory takes the current folder out of the search.
         if not process.dll_directory:
             folders.append((process.working_folder, CERTAIN))
-        folders += [(folder.strip('"'), process.path_guard) for folder in process.path_folders()]
+        folders += [(folder.strip('"'), process.path_condition) for folder in process.path_folders()]
         return folders
 
     def _look_in(self, folder: str, name: str) -> Provider | None:
@@ -203,9 +203,9 @@ class WindowsWalk(Walk[PortableExecutable]):
 
     def _search(self, name: str, flags: int) -> _Found:
         searched: dict[str, None] = {}
-        for folder, guard in self._folders(flags):
+        for folder, condition in self._folders(flags):
             found = self._look_in(folder, name)
-            if found and self.usable(guard):
+            if found and self.usable(condition):
                 return _Found(found, (*searched, folder))
             searched[folder] = None
         return _Found(None, tuple(searched))
@@ -340,9 +340,9 @@ class WindowsProcess(Process):
         super().__init__(machine, system)
         # A venv's python.exe only launches the base interpreter.
         self.application = self.files.base_prefix
-        self.added: dict[str, Guard] = {}
+        self.added: dict[str, PathCondition] = {}
         """The folders of AddDllDirectory, oldest first."""
-        self.dll_directory: dict[str, Guard] = {}
+        self.dll_directory: dict[str, PathCondition] = {}
         """The one folder of SetDllDirectory, if there is one."""
         self.default_flags = 0
         self._additions: list[str] = []
@@ -434,8 +434,8 @@ class WindowsProcess(Process):
             request = request._replace(flags=_SEARCH_DEFAULT_DIRS | _SEARCH_LOAD_DIR)
         return super().load(request)
 
-    def committed(self, walk: Walk[Any], guard: Guard) -> None:
-        if guard:
+    def committed(self, walk: Walk[Any], condition: PathCondition) -> None:
+        if condition:
             return
         for file in walk.brought:
             binary = walk.binary(file)

@@ -146,10 +146,10 @@ class Planner:
             lack = Lack(system, load, fault, self._item(fault.importer), self._item(load.root))
             if not self.strategy.unlink(lack, trace):
                 self._supply(lack)
-        elif fault.kind in (Kind.COLLISION, Kind.SYMBOLS) and not (fault.doubts or load.guard):
+        elif fault.kind in (Kind.COLLISION, Kind.SYMBOLS) and not (fault.doubts or load.condition):
             self._separate(system, trace, fault)
         elif fault.kind is Kind.NO_FOLDER and system.machine.is_own(load.request.caller):
-            if (folder := system.machine.files.in_site(fault.library)) and not load.guard:
+            if (folder := system.machine.files.in_site(fault.library)) and not load.condition:
                 self.plan.folders[folder] = None
         elif fault.kind is Kind.REJECTED and (item := self._item(fault.file)):
             self.strategy.accept(item, fault)
@@ -218,7 +218,7 @@ class Planner:
             self._supply_at_path(lack, copy)
         elif copy and (machine.is_own(copy) or not lack.system.is_a("redistributable", name) or not self._has(lack)):
             # Where the search cannot be seen, the code may well choose among several copies.
-            if not (fault.doubts or lack.load.guard) and (lack.root or not inside_dependency):
+            if not (fault.doubts or lack.load.condition) and (lack.root or not inside_dependency):
                 self._reach(lack, self._as_planned(copy))
         elif not inside_dependency:
             self._vendor(lack)

@@ -44,7 +44,7 @@ def runs_only_after_unknown_error(machine: Machine, load: Load) -> bool:
 
     soundfile falls back on the system's libsndfile in such a handler.
     """
-    return not machine.is_own(load.root) and any(doubt.unlikely for doubt in load.guard)
+    return not machine.is_own(load.root) and any(doubt.unlikely for doubt in load.condition)
 
 
 def is_test_for_runtime(system: System, load: Load) -> bool:
@@ -84,7 +84,7 @@ def is_second_try(machine: Machine, load: Load, reached: Set[File]) -> bool:
 
     apache-tvm-ffi has such a second loader.
     """
-    is_doubtful = bool(load.guard) or any(fault.doubts for fault in load.faults)
+    is_doubtful = bool(load.condition) or any(fault.doubts for fault in load.faults)
     return is_doubtful and not load.root and not reached.isdisjoint(machine.files.named(leaf(load.request.name)))
 
 

@@ -33,5 +33,5 @@ def with_failures_in_reverse(usual: Trace, reverse: Trace) -> Trace:
     for load in reverse.loads:
         faults = [fault for fault in load.faults if fault.fatal and (fault.kind, fault.library) not in known]
         if faults:
-            added.append(load._replace(faults=tuple(faults), guard=load.guard | {_ORDER}))
+            added.append(load._replace(faults=tuple(faults), condition=load.condition | {_ORDER}))
     return usual._replace(loads=(*usual.loads, *added))

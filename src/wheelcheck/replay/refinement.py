@@ -33,15 +33,15 @@ def refine(rt: Interpreter, trace: Trace, reached: Set[File], *, is_finished: bo
 
 def _behind_doubts(rt: Interpreter, loads: list[Load], reached: Set[File]) -> set[File]:
     """Return the modules that might settle whether a fault happens, or whether one of the wheel's libraries loads."""
-    certain = {(f.kind, f.library) for load in loads for f in load.faults if not (load.guard or f.doubts)}
+    certain = {(f.kind, f.library) for load in loads for f in load.faults if not (load.condition or f.doubts)}
     needed: set[File] = set()
     for load in loads:
         doubts = set[Doubt]()
         if load.request.how is How.LIBRARY and rt.machine.is_own(load.root) and load.root not in reached:
-            doubts |= load.guard
+            doubts |= load.condition
         for fault in load.faults:
             if (fault.kind, fault.library) not in certain:
-                doubts |= load.guard | fault.doubts
+                doubts |= load.condition | fault.doubts
         for doubt in doubts:
             needed |= doubt.needs
     return needed

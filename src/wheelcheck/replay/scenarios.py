@@ -171,18 +171,18 @@ class Recorder:
         loads = tuple(map(self._settle, ended.loads[start:]))
         self._runs.append(Run(entry, loads))
         for load in loads:
-            if not load.guard:
+            if not load.condition:
                 providers = [load.root, *(link.provider for link in load.links)]
                 self._reached.update(provider for provider in providers if isinstance(provider, File))
         return loads
 
     def _settle(self, load: Load) -> Load:
         """Return the load without the doubts that have been settled since. Runs that share it get one object."""
-        if not load.guard:
+        if not load.condition:
             return load
-        settled = load._replace(guard=load.guard - self._rt.process.confirmed)
+        settled = load._replace(condition=load.condition - self._rt.process.confirmed)
         _, known = self._settled.setdefault(id(load), (load, settled))
-        return known if known.guard == settled.guard else settled
+        return known if known.condition == settled.condition else settled
 
 
 def _call(rt: Interpreter, module: Module, definition: Definition) -> Value:

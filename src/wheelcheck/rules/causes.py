@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wheelcheck.loader.blame import installed_copy, owner_of
-from wheelcheck.loader.doubts import Doubt, Guard
+from wheelcheck.loader.doubts import Doubt, PathCondition
 from wheelcheck.loader.faults import Fault, Kind, Vain
 from wheelcheck.loader.trace import How, Load, Trace
 from wheelcheck.machine.distribution import Distribution, File
@@ -24,7 +24,7 @@ class Incident(NamedTuple):
     fault: Fault
     code: str
     severity: Severity
-    doubts: Guard
+    doubts: PathCondition
     copy: File | None
     """An installed copy of a library that was not found."""
     lost_by: Distribution | None
@@ -101,7 +101,7 @@ def _severity(machine: Machine, trace: Trace, load: Load, fault: Fault) -> Sever
     ours = any(
         machine.is_own(file) for file in (load.request.caller, load.root, *fault.chain) if isinstance(file, File)
     )
-    survived = load.request.guarded and not ours
+    survived = load.request.caught and not ours
     # That this OpenMP runtime is shipped breaks a licence, and no load.
     return "warning" if survived or (fault.kind is Kind.DEBUG and "omp140" in fault.library.lower()) else "error"
 
@@ -127,7 +127,7 @@ def incidents_of(system: System, trace: Trace) -> Iterator[Incident]:
                 fault = fault._replace(kind=Kind.NO_MODULE, library=module)
             else:
                 code = ERRORS.get(fault.kind) or WARNINGS[fault.kind]
-            severity, doubts = _severity(machine, trace, load, fault), fault.doubts | load.guard
+            severity, doubts = _severity(machine, trace, load, fault), fault.doubts | load.condition
             if code == "missing-library" and fault.detail is not Vain.NOTHING_NATIVE:
                 unread = [need for need in machine.setup.unresolved if need.may_hold_library(fault.searched)]
                 doubts |= {Doubt(f"{need.name} could not be read, and may supply it") for need in unread}

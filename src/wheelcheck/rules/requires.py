@@ -63,7 +63,7 @@ def _outside(machine: Machine, trace: Trace) -> set[str]:
     names = {entry.library for binary in _code(machine) for entry in binary.imports if entry.kind == "import"}
     for load in trace.loads:
         ours = machine.is_own(load.request.caller) or (isinstance(load.root, File) and machine.is_own(load.root))
-        if ours and not load.request.guarded:
+        if ours and not load.request.caught:
             names.update(link.name for link in load.links if link.kind == "import")
             names.update([load.root.name] if isinstance(load.root, Supplied) else ())
     return {machine.files.fold(name) for name in names if not machine.files.named(leaf(name))}

@@ -62,7 +62,7 @@ class _Judge:
         """Judge each load of a run, and return it as it is to be reported."""
         loaded: dict[str, bool] = {}
         for load in run.loads:
-            if load.root and not (load.request.guarded and load.failure):
+            if load.root and not (load.request.caught and load.failure):
                 loaded[_stem(load.root.name)] = loaded.get(_stem(load.root.name)) or isinstance(load.root, File)
         entry = run.entry
         if entry.kind is EntryKind.PUBLIC_CALL and any(self._machine.is_own(load.root) for load in run.loads):
@@ -74,14 +74,14 @@ class _Judge:
         for load in run.loads:
             verdict = self._verdict(entry, load, loaded)
             faults = [f for f in load.faults if f.kind is not Kind.ABSENT or fold(leaf(f.library)) not in nearly_loaded]
-            if verdict is Verdict.COUNTS and load.request.guarded and load.failure and load.root and not load.guard:
+            if verdict is Verdict.COUNTS and load.request.caught and load.failure and load.root and not load.condition:
                 found = [load.root, *(link.provider for link in load.links)]
                 nearly_loaded.update(fold(file.basename) for file in found if isinstance(file, File))
             if load.root and len(faults) < len(load.faults):
                 load = load._replace(faults=tuple(faults))
-            if verdict is Verdict.UNPROVEN and not load.guard:
-                action = "need it" if load.request.guarded else run.entry.action
-                load = load._replace(guard=frozenset({Doubt(f"whether users {action}")}))
+            if verdict is Verdict.UNPROVEN and not load.condition:
+                action = "need it" if load.request.caught else run.entry.action
+                load = load._replace(condition=frozenset({Doubt(f"whether users {action}")}))
             judged.append((verdict, load))
         return judged
 
@@ -95,7 +95,7 @@ class _Judge:
         if not _may_fail(load):
             # What a call loads from elsewhere is nothing that the wheel needs of every machine.
             return Verdict.FEATURE_TEST if entry.is_call and not machine.is_own(load.root) else Verdict.COUNTS
-        if load.request.guarded:
+        if load.request.caught:
             return self._caught(entry, load, loaded)
         if load.faults[0].kind is Kind.NO_MODULE:
             return self._absent_module(entry, load)
@@ -184,7 +184,7 @@ def _may_fail(load: Load) -> bool:
 
 def _lacks_other_project(run: Run) -> bool:
     return any(
-        load.failure and load.failure.detail is Vain.NOT_INSTALLED and not load.request.guarded for load in run.loads
+        load.failure and load.failure.detail is Vain.NOT_INSTALLED and not load.request.caught for load in run.loads
     )
 
 

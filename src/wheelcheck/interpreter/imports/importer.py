@@ -34,7 +34,7 @@ from wheelcheck.interpreter.language.values import (
     value_of,
 )
 from wheelcheck.interpreter.stdlib import registry
-from wheelcheck.loader.doubts import Guard
+from wheelcheck.loader.doubts import PathCondition
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import File
 from wheelcheck.pysource.finder import Found, find_module, module_suffixes
@@ -59,7 +59,7 @@ class Importer:
         self._models = {"builtins": registry.module(rt, "builtins")}
         self.builtins = self._models["builtins"]
         self._found: dict[tuple[str, ...], Found | None] = {}
-        self._doubted: dict[Module, Guard] = {}
+        self._doubted: dict[Module, PathCondition] = {}
         """The modules that acted on the process under a doubt."""
         self._follower = Follower(rt, self._missing, self._doubted)
         self._effects = 0
@@ -128,9 +128,9 @@ class Importer:
 
     def _again(self, module: Module) -> None:
         """What a module did under a doubt becomes certain when it is imported for certain."""
-        process, guard = self._rt.process, self._doubted[module]
+        process, condition = self._rt.process, self._doubted[module]
         self._effects += 1
-        if process.still_open(guard) and (not process.context or process.excludes(guard)):
+        if process.still_open(condition) and (not process.context or process.excludes(condition)):
             self.run(module)
 
     def _load(self, name: str, found: Found | Unknown | None, parent: Value) -> Value:
@@ -162,7 +162,7 @@ class Importer:
         rt, file = self._rt, module.file
         if file is None:
             return
-        guard, started, oldest = rt.process.context, now(), rt.store.oldest_joined
+        condition, started, oldest = rt.process.context, now(), rt.store.oldest_joined
         before = self._effects, rt.process.changes
         rt.store.oldest_joined = started
         if module in self._doubted:
@@ -171,8 +171,8 @@ class Importer:
             self._execute(module, file, by_path=by_path)
         finally:
             changed_others = rt.store.oldest_joined < module.attrs.born
-            if guard and (changed_others or before != (self._effects, rt.process.changes)):
-                rt.store.remember(self._doubted, module, guard)
+            if condition and (changed_others or before != (self._effects, rt.process.changes)):
+                rt.store.remember(self._doubted, module, condition)
             rt.store.oldest_joined = min(oldest, rt.store.oldest_joined)
 
     def _execute(self, module: Module, file: File, *, by_path: bool) -> None:

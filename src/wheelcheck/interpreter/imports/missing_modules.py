@@ -87,7 +87,7 @@ class MissingModules:
             loads.fault_or_raise(rt, fault, error)
             return Unknown(f"{name}, which is missing", origin=Origin.NATIVE)
         doubt = rt.doubt(f"whether {name} is there", vague)
-        loads.record(rt, fault._replace(doubts=frozenset({doubt})), guarded=may_catch(rt, error))
+        loads.record(rt, fault._replace(doubts=frozenset({doubt})), caught=may_catch(rt, error))
         may_raise(rt, Unknown(vague.reason, vague.needs, Origin.COMPUTED if owner else Origin.STANDARD))
         return unknown(vague)
 

@@ -18,7 +18,7 @@ from wheelcheck.interpreter.language.values import (
     member_of,
     unknown,
 )
-from wheelcheck.loader.doubts import Guard
+from wheelcheck.loader.doubts import PathCondition
 from wheelcheck.machine.distribution import File
 from wheelcheck.pysource.finder import absolute_name
 from wheelcheck.pysource.outline import Import
@@ -26,7 +26,7 @@ from wheelcheck.systems.stdlib import standard_modules
 
 
 class Follower:
-    def __init__(self, rt: Runtime, missing: MissingModules, doubted: Mapping[Module, Guard]) -> None:
+    def __init__(self, rt: Runtime, missing: MissingModules, doubted: Mapping[Module, PathCondition]) -> None:
         """`doubted`: the modules that must run again when they are imported."""
         self._rt, self._missing, self._doubted = rt, missing, doubted
         self._standard = standard_modules(rt.target)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from wheelcheck.interpreter.language.footprint import OUTSIDE_WORLD
 from collections.abc import Sequence
 from functools import partial
 
 from wheelcheck.interpreter.language.attributes import bind
 from wheelcheck.interpreter.language.classes import BASE_EXCEPTION, OBJECT, TYPE, WRAPPER, class_of, is_a
 from wheelcheck.interpreter.language.errors import fail, may_raise, unless
+from wheelcheck.interpreter.language.footprint import OUTSIDE_WORLD
 from wheelcheck.interpreter.language.loads import just_failed, may_make
 from wheelcheck.interpreter.language.protocols import each, lookup, path, some, special
 from wheelcheck.interpreter.language.runtime import Runtime
@@ -188,7 +188,7 @@ def _may_run(
 ) -> None:
     if callee.needs:
         if unlikely or isinstance(arg, Class | Instance):
-            rt.may_run_loader(callee)
+            rt.want(callee.needs)
         else:
             rt.want(callee.needs)
         return

@@ -6,9 +6,8 @@ host's, which would run at an arbitrary time for a generator that is dropped.
 
 from __future__ import annotations
 
-import itertools
-from wheelcheck.interpreter.language.skipping import skip_rounds
 import ast
+import itertools
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
@@ -21,6 +20,7 @@ from wheelcheck.interpreter.language.evaluate import assign, bind_name, evaluate
 from wheelcheck.interpreter.language.flow import PathEndedError, Scope
 from wheelcheck.interpreter.language.protocols import each, items, negated, some, special, truth
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
+from wheelcheck.interpreter.language.skipping import skip_rounds
 from wheelcheck.interpreter.language.statements import SIMPLE, raise_value
 from wheelcheck.interpreter.language.values import (
     ABSENT,

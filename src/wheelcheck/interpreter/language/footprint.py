@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from wheelcheck.machine.distribution import File
 import ast
 from collections import defaultdict
 from collections.abc import Iterable
@@ -28,6 +27,7 @@ from wheelcheck.interpreter.language.values import (
     Super,
     Unknown,
 )
+from wheelcheck.machine.distribution import File
 from wheelcheck.pysource.finder import absolute_name
 from wheelcheck.systems.stdlib import standard_modules
 

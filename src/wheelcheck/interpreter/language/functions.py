@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from wheelcheck.interpreter.language.skipping import skip_call
 import ast
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -12,6 +11,7 @@ from wheelcheck.interpreter.language.evaluate import evaluate
 from wheelcheck.interpreter.language.execute import block
 from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError, Suspended
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
+from wheelcheck.interpreter.language.skipping import skip_call
 from wheelcheck.interpreter.language.values import (
     ABSENT,
     Bound,
@@ -49,9 +49,6 @@ def run_function(rt: Runtime, function: Function, args: Sequence[Value], keyword
         result = _run(rt, function, frame)
     rt.fuel.note_call(function.node, reading)
     return result
-
-
-
 
 
 def _run(rt: Runtime, function: Function, frame: Frame) -> Value:

@@ -10,7 +10,7 @@ from typing import NoReturn
 from wheelcheck.interpreter.language.errors import exception, may_catch, throw
 from wheelcheck.interpreter.language.runtime import Runtime, Search, Way
 from wheelcheck.interpreter.language.values import Instance, Unknown
-from wheelcheck.loader.doubts import CERTAIN, Guard
+from wheelcheck.loader.doubts import CERTAIN, PathCondition
 from wheelcheck.loader.faults import Fault, Kind, Unseen, Vain
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.symptoms import error_number, symptom
@@ -35,19 +35,19 @@ def no_such_name(name: str, package: str | None = None) -> Instance:
     return error
 
 
-def _placed(rt: Runtime, request: Request, *, guarded: bool) -> Request:
+def _placed(rt: Runtime, request: Request, *, caught: bool) -> Request:
     frame = rt.caller()
-    return request._replace(source=rt.source(frame), caller=frame.code.file if frame else None, guarded=guarded)
+    return request._replace(source=rt.source(frame), caller=frame.code.file if frame else None, caught=caught)
 
 
 def _identity(load: Load) -> object:
     return load.request.source, load.failure and (load.failure.kind, load.failure.library)
 
 
-def _attempt(rt: Runtime, make: Callable[[bool], Load], survives: Callable[[Load], bool], *, guarded: bool) -> Load:
+def _attempt(rt: Runtime, make: Callable[[bool], Load], survives: Callable[[Load], bool], *, caught: bool) -> Load:
     """A failure that the code cannot survive is recorded, and the run goes on as if it were mended."""
-    load = make(guarded)
-    if guarded and load.failure and (_identity(load) in rt.mended or not survives(load)):
+    load = make(caught)
+    if caught and load.failure and (_identity(load) in rt.passed_over or not survives(load)):
         rt.process.loads.pop()
         load = make(False)
     rt.searches.append(Search(load.request.name, not failed(load), rt.process.context, load))
@@ -56,12 +56,12 @@ def _attempt(rt: Runtime, make: Callable[[bool], Load], survives: Callable[[Load
 
 def failed(load: Load) -> bool:
     """Whether the program sees it fail."""
-    return load.request.guarded and load.failure is not None
+    return load.request.caught and load.failure is not None
 
 
 def try_load(rt: Runtime, request: Request) -> Load:
     """A load that tells of failure by its result."""
-    load = _attempt(rt, lambda guarded: rt.process.load(_placed(rt, request, guarded=guarded)), bool, guarded=True)
+    load = _attempt(rt, lambda caught: rt.process.load(_placed(rt, request, caught=caught)), bool, caught=True)
     rt.last_error = error_number(rt.target.platform, load.failure.kind) if load.failure and failed(load) else 0
     return load
 
@@ -81,29 +81,29 @@ def load_or_raise(rt: Runtime, request: Request, kind: type[BaseException]) -> L
         return error
 
     # ctypes raises this subclass for the commonest failure.
-    guarded = may_catch(rt, exception(FileNotFoundError if kind is OSError else kind))
+    caught = may_catch(rt, exception(FileNotFoundError if kind is OSError else kind))
     load = _attempt(
         rt,
-        lambda guard: rt.process.load(_placed(rt, request, guarded=guard)),
+        lambda condition: rt.process.load(_placed(rt, request, caught=condition)),
         lambda failure: may_catch(rt, error_of(failure)),
-        guarded=guarded,
+        caught=caught,
     )
     if failed(load):
         throw(rt, error_of(load))
     return load
 
 
-def record(rt: Runtime, fault: Fault, *, guarded: bool = False) -> Load:
+def record(rt: Runtime, fault: Fault, *, caught: bool = False) -> Load:
     """A failure that comes from no load."""
     root = fault.file if isinstance(fault.file, File) else None
-    request = _placed(rt, Request(fault.library, How.LIBRARY), guarded=guarded)
+    request = _placed(rt, Request(fault.library, How.LIBRARY), caught=caught)
     rt.process.loads.append(load := Load(request, root, (), (fault,), rt.process.context))
     return load
 
 
 def fault_or_raise(rt: Runtime, fault: Fault, error: Instance) -> None:
     """Returns if the error would end the process: the fault is recorded, and the run goes on as if it were mended."""
-    load = _attempt(rt, lambda guarded: record(rt, fault, guarded=guarded), bool, guarded=may_catch(rt, error))
+    load = _attempt(rt, lambda caught: record(rt, fault, caught=caught), bool, caught=may_catch(rt, error))
     if failed(load):
         error.payload = load
         throw(rt, error)
@@ -111,17 +111,17 @@ def fault_or_raise(rt: Runtime, fault: Fault, error: Instance) -> None:
 
 def fault_or_tell(rt: Runtime, fault: Fault) -> bool:
     """A test that tells of failure by its result. False if that ends the process, and so is passed over."""
-    return failed(_attempt(rt, lambda guarded: record(rt, fault, guarded=guarded), bool, guarded=True))
+    return failed(_attempt(rt, lambda caught: record(rt, fault, caught=caught), bool, caught=True))
 
 
-def load_unknown(rt: Runtime, path: Unknown, by: str, *, guarded: bool) -> None:
+def load_unknown(rt: Runtime, path: Unknown, by: str, *, caught: bool) -> None:
     """A library is loaded, and it is not known which."""
     rt.gap(Effect.LIBRARY, f"the library given to {by} depends on {path.reason}", path)
     frame = rt.caller()
     if frame and rt.machine.is_own(frame.code.file) and not derailed(rt):
         gap = rt.process.gaps[-1]
-        # A guarded load that can be none of the installed files only tests what the machine has.
-        if not guarded or gap.candidates(rt.machine):
+        # A caught load that can be none of the installed files only tests what the machine has.
+        if not caught or gap.candidates(rt.machine):
             pattern, doubts = f"{path.prefix}*{path.suffix}", frozenset({gap.doubt})
             record(rt, Fault(Kind.NOT_FOUND, pattern, (), detail=Vain.UNKNOWN_PATH, doubts=doubts))
 
@@ -160,7 +160,7 @@ def give_up(rt: Runtime, error: Instance) -> NoReturn:
     # An earlier error that no `raise` and no search explains may be a model's, and hides nothing.
     explained = any(search.way is Way.END and (search.found or search.doubt) for search in rt.searches)
     search = None if explained else _suspect(rt, error)
-    doubts = rt.process.context - search.guard if search else CERTAIN
+    doubts = rt.process.context - search.condition if search else CERTAIN
     blamed = search is not None and not any(doubt.unlikely for doubt in doubts) and _blame(rt, search, doubts)
     if not rt.process.context:
         deliberate = rt.doubt(f"the code raises {error.cls.name}") if error is rt.raised else None
@@ -189,7 +189,7 @@ def _suspect(rt: Runtime, error: Instance) -> Search | None:
         if search.found or search.way is Way.END or _was_lived_with(rt, search):
             continue
         # A raise that may not happen is laid only at the door of a search just before it.
-        certain = rt.process.context <= search.guard
+        certain = rt.process.context <= search.condition
         recent = position >= (module if certain else rt.frames[-1]).marks[1]
         about_library = search.way is not Way.LISTING and (search.load is None or _is_of_loader(search.load))
         if (recent and about_library) or (certain and (recent or about_library or not search.load)):
@@ -224,17 +224,19 @@ def _rank(rt: Runtime, search: Search) -> tuple[bool, ...]:
     )
 
 
-def _blame(rt: Runtime, search: Search, doubts: Guard) -> bool:
+def _blame(rt: Runtime, search: Search, doubts: PathCondition) -> bool:
     load, files = search.load, rt.files
-    if load and not doubts and _identity(load) not in rt.mended:
-        rt.mended.add(_identity(load))
+    if load and not doubts and _identity(load) not in rt.passed_over:
+        rt.passed_over.add(_identity(load))
         raise RestartError
     if load:
-        rt.process.loads.append(load._replace(request=load.request._replace(guarded=False), guard=rt.process.context))
+        rt.process.loads.append(
+            load._replace(request=load.request._replace(caught=False), condition=rt.process.context)
+        )
     elif search.way is Way.LOOKUP:
         record(rt, Fault(Kind.ABSENT, search.path, (), link="lookup", detail=Unseen.FIND_LIBRARY))
     elif search.way is Way.PROBE and files.in_site(search.path) and not set(search.path) & set("*?["):
-        rt.process.load(_placed(rt, rt.process.ctypes_request(search.path, None, None), guarded=False))
+        rt.process.load(_placed(rt, rt.process.ctypes_request(search.path, None, None), caught=False))
     elif search.way is Way.PROBE or rt.is_loading():
         record(
             rt, Fault(Kind.NOT_FOUND, search.path, (), detail=Vain.PROBE if search.way is Way.PROBE else Vain.LISTING)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from wheelcheck.interpreter.language.listings import Listings
-from wheelcheck.interpreter.language.fuel import Fuel
 import ast
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple, NoReturn, Protocol
 
 from wheelcheck.interpreter.language.flow import Flow, Scope
+from wheelcheck.interpreter.language.fuel import Fuel
+from wheelcheck.interpreter.language.listings import Listings
 from wheelcheck.interpreter.language.store import Store
 from wheelcheck.interpreter.language.values import (
     Code,
@@ -85,7 +85,7 @@ class Search(NamedTuple):
 
     path: str
     found: bool
-    guard: frozenset[Doubt]
+    condition: frozenset[Doubt]
     load: Load | None = None
     way: Way = Way.LOAD
     doubt: Doubt | None = None
@@ -115,7 +115,7 @@ class Runtime(Protocol):
     python: Globals
     frames: list[Frame]
     searches: list[Search]
-    mended: set[object]
+    passed_over: set[object]
     """The failures that end the process, and are passed over so that one run shows every fault."""
     last_error: int
     raised: Value
@@ -162,9 +162,6 @@ class Runtime(Protocol):
 
     def want(self, files: frozenset[File]) -> None:
         """These outlined modules bear on the loader, and are to be parsed."""
-
-    def may_run_loader(self, code: Unknown) -> None:
-        """Outlined code has been given something that can load, as a decorator or a base class is."""
 
     def can_load(self, value: Slot) -> bool:
         """Whether a call of it may reach the loader."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from wheelcheck.interpreter.language.calls import comes_from_a_load
 import ast
 import builtins
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from functools import partial
 
 from wheelcheck.interpreter.language import classes, operators
 from wheelcheck.interpreter.language.attributes import attributes_of, optional_attribute
+from wheelcheck.interpreter.language.calls import comes_from_a_load
 from wheelcheck.interpreter.language.classes import GENERATOR, class_of, exception_named, method, model_class
 from wheelcheck.interpreter.language.containers import any_of, or_else
 from wheelcheck.interpreter.language.errors import fail

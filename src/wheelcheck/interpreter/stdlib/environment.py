@@ -61,7 +61,7 @@ def put_variable(rt: Runtime, name: Value, value: Slot) -> None:
     process = rt.process
     if isinstance(value, str) or value is ABSENT:
         process.environ["PATH"] = "" if value is ABSENT else value
-        process.path_guard |= process.context
+        process.path_condition |= process.context
         process.doubtful |= bool(process.context)
         process.changes += 1
     elif rt.on_windows:

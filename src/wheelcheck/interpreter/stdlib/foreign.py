@@ -77,7 +77,7 @@ def _open(rt: Runtime, name: Value, by: str, request: Callable[[str], Request], 
         return _Loaded("", None if rt.process.gaps_may_load else tuple(rt.process.global_libraries()))
     place = path(rt, name)
     if isinstance(place, Unknown):
-        loads.load_unknown(rt, place, by, guarded=may_catch(rt, exception(OSError)))
+        loads.load_unknown(rt, place, by, caught=may_catch(rt, exception(OSError)))
         may_raise(rt, Unknown(place.reason, place.needs, Origin.STANDARD))
         return _Loaded("", None)
     if any(type(flag) is Unknown for flag in flags):
@@ -246,7 +246,7 @@ def _in_listed_folders(rt: Runtime, variable: str, name: str) -> str | Unknown |
 def _load_library(rt: Runtime, name: Value, file: Value = None, flags: Value = 0) -> Value:
     place, number = path(rt, name), _number(flags)
     if isinstance(place, Unknown) or number is None:
-        loads.load_unknown(rt, place if isinstance(place, Unknown) else unknown(flags), "LoadLibrary", guarded=True)
+        loads.load_unknown(rt, place if isinstance(place, Unknown) else unknown(flags), "LoadLibrary", caught=True)
         return unknown(place, flags)
     return 0 if loads.failed(loads.try_load(rt, Request(place, How.LIBRARY, number & 0xFFFFFFFF))) else _HANDLE
 

@@ -171,7 +171,7 @@ def _create_module(rt: Runtime, self: Value, spec: Value = None) -> Value:
             place = rt.files.path_of(only)
         if isinstance(place, Unknown):
             if native and not place.suffix.endswith(".py"):
-                loads.load_unknown(rt, place, "importlib", guarded=may_catch(rt, exception(ImportError)))
+                loads.load_unknown(rt, place, "importlib", caught=may_catch(rt, exception(ImportError)))
             return unknown(place)
         file = rt.files.get(rt.process.absolute(place))
         module = create_module(rt, name, Found(file))

@@ -89,7 +89,7 @@ def _new_class(rt: Runtime, meta: Value, name: Value, bases: Value, namespace: V
         cls.foreign = unknown(*vague, cls.foreign)
         cls.foreign.origin = Origin.HARMLESS if all(v.origin is Origin.HARMLESS for v in vague) else Origin.COMPUTED
         if cls.foreign.needs and rt.can_load(cls):
-            rt.may_run_loader(cls.foreign)
+            rt.want(cls.foreign.needs)
     _introduce(rt, cls)
     for base in known:
         rt.store.put(rt.python.subclasses, (base, cls), cls)
