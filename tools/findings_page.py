@@ -11,19 +11,22 @@ INTRODUCTION = """\
 
 <!-- Made by `python -m tools.findings_page` from src/wheelcheck/codes.py. -->
 
-An error makes the exit code 1. A warning does so only with `--strict`. Severity follows what a user would meet:
+An error makes the exit code 1. A warning does so only with `--strict`. The table gives each code's usual severity.
+The severity of one finding depends on what a user would meet:
 
-- An extension module, a shipped binary that Python code loads, or a program in `scripts` that cannot load is an error,
-  even where a `try` hides it.
-- A delay-loaded, weak or lazily bound import that would fail is a warning. So is a fault of a shipped library that
-  nothing is seen to load. In a wheel with no Python entry to its libraries, they are the product, and their
-  faults are errors.
-- A guarded load of a library that is not shipped is a feature test, and no finding.
-- A dependency's own fault counts only where this wheel's start-up runs into it. If the dependency catches it, it is
-  a warning.
-- A wheel is judged by every Python and every C library that its tags promise, and by each slice of a universal2 tag.
-- What cannot be proven is never an error.
-- One cause is reported once. `affects` lists what it breaks.
+- It is an error if an extension module, a program in `scripts`, or a shipped library that Python code loads cannot be
+  loaded. This holds even if a `try` hides the failure, because a feature goes missing.
+- It is a warning if only a delay-loaded, weak or lazily bound import would fail.
+- It is a warning if the fault is in a shipped library that nothing is seen to load. The exception is a wheel with no
+  Python code that loads its libraries. There the libraries are the product, so their faults are errors.
+- It is no finding if the code tries to load a library that is not shipped, and catches the failure. Such code is only
+  testing for a feature.
+- A fault inside a dependency counts only if importing your wheel runs into it. If the dependency catches the failure,
+  it is a warning.
+- A fault that cannot be proven is never an error.
+
+A wheel is checked against every Python, C library and architecture that its tags promise. Each cause is reported once,
+and the finding's `affects` field lists what it breaks.
 """
 
 
