@@ -20,6 +20,20 @@ NEEDED = {
     ),
     "as a fallback": ("try:\n    import _absent\nexcept ImportError:\n    import yaml", {}),
     "by name": ("import importlib\nimportlib.import_module('yaml')", {}),
+    "raised again by a function that start-up calls": (
+        "from . import boot",
+        {
+            "boot_py": "from .api import start\nREADY = [start()]",
+            "api_py": "def start():\n    try:\n        import yaml\n    except ImportError:\n        raise RuntimeError",
+        },
+    ),
+    "in a method that start-up calls": (
+        "from . import boot",
+        {
+            "boot_py": "from .api import Backend\nbackend = Backend()\nbackend.start()",
+            "api_py": "class Backend:\n    def start(self):\n        import yaml",
+        },
+    ),
     "in a function that start-up calls": (
         "from . import boot",
         {"boot_py": "from .api import start\nstart(1)", "api_py": "def start(level):\n    import yaml"},
@@ -39,6 +53,13 @@ OPTIONAL = {
         {"vendor__yaml_py": ""},
     ),
     "registered": ("import sys, types\nsys.modules['yaml'] = types.ModuleType('yaml')\nimport yaml", {}),
+    "on a path that another module adds": (
+        "from . import paths\nimport yaml",
+        {
+            "paths_py": "import os\nfrom sys import path\npath.append(os.path.dirname(__file__) + '/vendor')",
+            "vendor__yaml_py": "",
+        },
+    ),
     "in every venv": ("import pip", {}),
 }
 
@@ -87,6 +108,17 @@ def test_without_dependencies_only_what_no_requirement_could_supply_is_missing(p
     assert project.verdict(wheel(project, "import yaml"), no_deps=True) == ["error missing-module yaml"]
 
 
+def test_a_requirement_for_other_pythons_supplies_nothing(project):
+    built = wheel(project, "import yaml", requires=["pyyaml; python_version < '3.9'"])
+    assert project.verdict(built) == ["error missing-module yaml"]
+
+
+def test_another_module_may_set_a_name_on_a_package(project):
+    files = app(f"{IMPORTS_EXT}from . import fill\nfrom .sub import made", core_dll=core())
+    files |= {"app/fill.py": "from . import sub\nsub.made = 1", "app/sub/__init__.py": ""}
+    assert project.verdict(project.wheel(files)) == []
+
+
 def test_a_venv_has_setuptools_only_before_python_3_12(project):
     files = {"app/__init__.py": "import pkg_resources", "app/core.dll": core()}
     built = project.wheel(files, tag=DLLS_ONLY)
@@ -112,6 +144,8 @@ def test_the_only_extension_is_gone_behind_a_try(project):
     assert project.verdict(project.wheel({"app/__init__.py": code})) == ["error missing-module app._ext"]
     vendored = {"app/__init__.py": code, "app.libs/core-0123abcd.dll": core()}
     assert project.verdict(project.wheel(vendored)) == ["error missing-module app._ext"]
+    beside_a_library = {"app/__init__.py": code, "app/core.dll": core()}
+    assert project.verdict(project.wheel(beside_a_library)) == ["warning unproven app._ext"]
     assert project.verdict(project.wheel({"app/__init__.py": code}, tag="py3-none-any")) == []
     beside_another = {"app/__init__.py": code, "app/_other.pyd": pe("_other.pyd", (), {})}
     assert project.verdict(project.wheel(beside_another)) == []

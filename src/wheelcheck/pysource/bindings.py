@@ -45,4 +45,4 @@ def is_imported(outline: Outline, package: str, name: str) -> bool:
 def may_register(text: bytes, name: str) -> bool:
     """Tell whether the code may make a module of this name importable."""
     words = (*_REGISTERS_ANY, *(_REGISTERS_NAMED if name.encode() in text else ()))
-    return any(word in text for word in words)
+    return any(word in text for word in words) or b".%b =" % name.encode() in text

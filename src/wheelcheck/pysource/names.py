@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from wheelcheck.machine.distribution import File
-from wheelcheck.machine.files import Files
-from wheelcheck.pysource.finder import absolute_name, package_of, resolved_name
+from wheelcheck.machine.machine import Machine
+from wheelcheck.pysource.finder import absolute_name, find_module, module_suffixes, package_of, resolved_name
 from wheelcheck.pysource.sources import Sources
 
 _SEARCHES_BEFORE_INDEX = 40
@@ -24,8 +24,8 @@ def module_name(file: File) -> str:
 
 
 class Names:
-    def __init__(self, files: Files, sources: Sources) -> None:
-        self._files, self._sources = files, sources
+    def __init__(self, machine: Machine, sources: Sources) -> None:
+        self._machine, self._files, self._sources = machine, machine.files, sources
         self._modules: dict[str, File | None] = {}
         self._imported: dict[File, dict[str, list[str]]] = {}
 
@@ -34,6 +34,14 @@ class Names:
             files, path = self._files, name.replace(".", "/")
             self._modules[name] = files.find(files.site, f"{path}/__init__.py") or files.find(files.site, f"{path}.py")
         return self._modules[name]
+
+    def lacks(self, package: str, name: str) -> bool:
+        """Tell whether a package of the wheel has no module of this name, and does not seem to bind the name."""
+        machine, file = self._machine, self.module(package)
+        if file is None or not (machine.is_own(file) and file.basename.startswith("__init__.") and name.isidentifier()):
+            return False
+        found = find_module(machine.files, name, [machine.files.folder_of(file)], module_suffixes(machine.target))
+        return not (found or "*" in self.imported(file) or self._sources.binds(file, name))
 
     def modules_imported_by(self, file: File) -> list[File]:
         """Return the modules that the imports at the top level of a file run, with their parent packages."""

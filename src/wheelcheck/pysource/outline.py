@@ -20,7 +20,8 @@ _SHALLOW_IMPORT = rb"\n(?: {2,4}+|\t)(?=[fi])" + _IMPORT
 _ANY_IMPORT = rb"\n[ \t]*+(?:(?:try|else|if\b.*): *)?(?=[fi])" + _IMPORT
 _COMMENT_OR_STRING = rb"""#.*|("{3}|'{3}|["'])(?:[^"'\\]++|\\[\s\S]|(?!\1)["'])*+\1"""
 _TOP_LEVEL = re.compile(rb"\n(\w+)")
-_CALL = re.compile(rb"(?:^|[\n:])[ \t]*+(?:[\w., ]++= *|(?:el)?if (?:not )?|return |with |assert )?([\w.]++)\(")
+_CALL = re.compile(rb"(?<![\w.])([\w.]++)\(")
+_DOCSTRING = rb'"""[^"]*+(?:"(?!"")[^"]*+)*+"""'
 _REST = re.compile(_BLOCK)
 _COMPOUND = re.compile(rb"(?:if|try|with|for|while)\b")
 _DOUBLE, _SINGLE = b'"' * 3, b"'" * 3
@@ -37,6 +38,8 @@ _STEERING_NEEDLES = (b"__path__", b"sys.", b"env", b"chdir", b"addsitedir")
 _FILE_TESTS = b"exists( isfile( is_file( glob( listdir( find_library( find_spec(".split()
 _NESTED_FUNCTION = rb"\n([ \t]++)(?:async +)?def .*+(?:\n(?:\1[ \t)].*+|(?=\n)))*+"
 _GIVES_UP = re.compile(rb"(?:^|[\n:])[ \t]*+(?:raise|(?:sys\.|os\._)?exit)\b")
+_STEERS_BY_BARE_NAME = rb"from (?:sys|os) import [^\n]*\b(?:modules|meta_path|environ)\b|from sys import [^\n]*\bpath\b"
+_BUILT_IN = frozenset("isinstance len hasattr getattr tuple list dict set str int type range super TypeVar".split())  # noqa: SIM905
 _ALIAS_OR_COMMENT = re.compile(rb"#.*|\bas +\w+")
 _PUNCTUATION_TO_SPACE = bytes.maketrans(b"(),\\", b"    ")
 
@@ -59,7 +62,6 @@ class Outline(NamedTuple):
 class FunctionOutline(NamedTuple):
     imports: tuple[Import, ...]
     calls: tuple[str, ...]
-    methods: tuple[str, ...]
     steers: bool
     """This tells whether it may change what imports and loads find."""
     may_fail: bool
@@ -79,6 +81,8 @@ def outline(text: bytes) -> Outline:
     calls: list[str] = []
     may_stop = has_blocks = False
     incomplete = _imports_in_class(text) or b"\nlazy " in text or b"__lazy_modules__" in text
+    if b"from sys import" in text or b"from os import" in text:
+        incomplete = incomplete or re.search(_STEERS_BY_BARE_NAME, text) is not None
     for match in _STATEMENT.finditer(text):
         if (start := match.start()) < end:
             continue
@@ -117,16 +121,17 @@ def function_outline(text: bytes, name: str) -> FunctionOutline | None:
         found = _function_text(body[0], b"__init__") if body else None
     if found is None:
         return None
-    code = _without_functions(found.lstrip())
-    # An import below a condition or a `try` is optional, so only those of the function's own level are listed.
+    code = re.sub(_DOCSTRING, b"", _without_functions(found.lstrip())).partition(b"(")[2]
+    imports = _nested_imports(code) if b"import" in code else []
     indent = re.search(rb":[ \t]*(?:#.*)?\n+([ \t]+)", code)
-    imports: list[Import] = []
-    for match in re.finditer(rb"\n%b%b" % (indent[1], _IMPORT), code) if indent and b"import" in code else ():
+    for match in re.finditer(rb"\n%b%b" % (indent[1], _IMPORT), code) if indent and imports else ():
         imports += _imports(match, conditional=False)
+    if b"except" in code and not _gives_up(code):
+        # The function lives without what it fails to import.
+        imports = [entry for entry in imports if not entry[3]]
     may_fail = bool(_IMPORTS_BY_NAME.search(code) or _IMPORTS_BY_CALL.search(code))
     may_fail = may_fail or (_tests_file(code) and (_gives_up(code) or b"assert " in code))
-    methods = tuple({name.decode() for name in re.findall(rb"\.(\w+)\(", code)})
-    return FunctionOutline(tuple(imports), tuple(_calls(code)), methods, _steers(code), may_fail)
+    return FunctionOutline(tuple(imports), tuple(dict.fromkeys(_calls(code))), _steers(code), may_fail)
 
 
 def _function_text(text: bytes, name: bytes) -> bytes | None:
@@ -153,7 +158,7 @@ def _tests_file(code: bytes) -> bool:
 
 
 def _calls(block: bytes) -> list[str]:
-    return [name.decode() for name in _CALL.findall(block)] if b"(" in block else []
+    return [name for name in map(bytes.decode, _CALL.findall(block)) if name not in _BUILT_IN]
 
 
 def _steers(block: bytes) -> bool:

@@ -8,20 +8,17 @@ from collections.abc import Iterable
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.pysource.definitions import LOADS, PROBES
-from wheelcheck.pysource.finder import absolute_name, find_module, module_suffixes, package_of
-from wheelcheck.pysource.names import Names, Symbol
-from wheelcheck.pysource.outline import Import
+from wheelcheck.pysource.names import Names
 from wheelcheck.pysource.parsing import MAX_SOURCE_SIZE
+from wheelcheck.pysource.setup_calls import SetupCalls
 from wheelcheck.pysource.sources import Sources
 from wheelcheck.pysource.tracing import Tracer
-from wheelcheck.systems.stdlib import standard_modules
 
 _OPTIONAL_PART = re.compile(
     r"(?i)__main__|_?tests?|test_.*|testing|conftest|demos?|_?examples?|benchmarks?|docs?|setup|.*templates?"
 )
 _DISTANCE = 1
 _DEEP_DISTANCE = 4
-_SETUP_DEPTH = 3
 
 
 def is_optional(name: str) -> bool:
@@ -40,14 +37,14 @@ def files_for_users(machine: Machine) -> list[File]:
 class Relevance:
     def __init__(self, machine: Machine, sources: Sources, *, exhaustive: bool = False) -> None:
         self.sources, self._machine, self.exhaustive = sources, machine, exhaustive
-        self.names = Names(machine.files, sources)
+        self.names = Names(machine, sources)
         self.refined: set[File] = set()
         """These modules are parsed because a verdict turned out to depend on them."""
         self.fuelled: set[File] = set()
         """These modules get full fuel for every statement, for the same reason."""
         self._is_deep = False
         self._startup: dict[File, None] = {}
-        self._does_setup: dict[tuple[Symbol, int], bool] = {}
+        self._setup_calls = SetupCalls(machine, sources, self.names, self._startup)
         self.tracer = Tracer(self.names, sources, machine.is_own, _DISTANCE)
 
     def serves(self, machine: Machine) -> bool:
@@ -97,58 +94,13 @@ class Relevance:
         elif not self.tracer.knows(file):
             self.tracer.add(self._with_imports([file], self._startup), in_startup=False)
         outline = self.sources.outline(file)
-        if self._calls_setup(file, outline.calls, _SETUP_DEPTH) or outline.incomplete or file.size > MAX_SOURCE_SIZE:
+        self.refined |= self._setup_calls.files_involved(self.tracer, file, outline.calls)
+        if outline.incomplete or file.size > MAX_SOURCE_SIZE:
             return True
         is_top_level = file.relative.count("/") == file.basename.lower().startswith("__init__.")
         if self._machine.is_own(file) and (outline.may_stop or is_top_level):
             return True
         return self.exhaustive or file in self.refined or file in self.tracer.relevant
-
-    def _calls_setup(self, file: File, calls: Iterable[str], depth: int) -> bool:
-        """Tell whether one of these calls leads to a function that bears on imports or loads. Mark its files."""
-        found = False
-        for call in calls:
-            origins = self.names.origins(file, call)
-            if any([self._is_setup(symbol, depth) for symbol in origins]):  # noqa: C419
-                self.refined.update(symbol.file for symbol in origins if symbol.file)
-                found = True
-        return found
-
-    def _is_setup(self, symbol: Symbol, depth: int) -> bool:
-        file = symbol.file
-        function = self.sources.function(file, symbol.name) if file and depth else None
-        if file is None or function is None:
-            return False
-        if (symbol, depth) not in self._does_setup:
-            self._does_setup[symbol, depth] = (
-                self._calls_setup(file, function.calls, depth - 1)
-                or function.steers
-                or (function.may_fail and self._machine.is_own(file))
-                or symbol in self.tracer.watched
-                or any(self.tracer.is_loading_method(name, file) for name in function.methods)
-                or any(self._import_matters(file, entry, depth == _SETUP_DEPTH) for entry in function.imports)
-            )
-        return self._does_setup[symbol, depth]
-
-    def _import_matters(self, file: File, entry: Import, is_called_directly: bool) -> bool:
-        """Tell whether an import in a function may fail, or run a module that start-up does not run anyway."""
-        level, name, members, _ = entry
-        name = absolute_name(name, level, package_of(file))
-        if name.partition(".")[0] in standard_modules(self._machine.target):
-            return False
-        module = self.names.module(name)
-        if module is None or any(self.lacks(name, member) for member in members):
-            return True
-        modules = [module, *filter(None, [self.names.module(f"{name}.{member}") for member in members])]
-        return any(new not in self._startup and (is_called_directly or new in self.tracer.relevant) for new in modules)
-
-    def lacks(self, package: str, name: str) -> bool:
-        """Tell whether a package of the wheel has no module of this name, and does not seem to bind the name."""
-        machine, file = self._machine, self.names.module(package)
-        if file is None or not (machine.is_own(file) and file.basename.startswith("__init__.") and name.isidentifier()):
-            return False
-        found = find_module(machine.files, name, [machine.files.folder_of(file)], module_suffixes(machine.target))
-        return not (found or self.sources.binds(file, name) or "*" in self.names.imported(file))
 
     def reaches_loader(self, references: frozenset[str], file: File | None) -> bool:
         """Tell whether code in this file that refers to these names may reach the loader."""

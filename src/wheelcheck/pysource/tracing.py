@@ -16,6 +16,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from enum import Enum, auto
 from typing import NamedTuple
 
 from wheelcheck.machine.distribution import File
@@ -37,6 +38,13 @@ class Reach(NamedTuple):
     by_subclassing: bool = False
 
 
+class Watch(Enum):
+    LIBRARY = auto()
+    """The variable holds a library, in which any module may look up a function."""
+    INPUT = auto()
+    """Loading code reads the variable, and a statement of start-up may change it."""
+
+
 class Tracer:
     def __init__(self, names: Names, sources: Sources, is_own: Callable[[File], bool], max_distance: int) -> None:
         self._names, self._sources, self._max_distance = names, sources, max_distance
@@ -50,7 +58,7 @@ class Tracer:
         self.loading_names: set[str] = set()
         self.watched: set[Symbol] = set()
         """These variables hold a library, or are read by loading code. The functions that use them are here too."""
-        self._variables: dict[Symbol, None] = {}
+        self._variables: dict[Symbol, Watch] = {}
         self.relevant: set[File] = set()
         self.acting: set[File] = set()
         self.callable: dict[tuple[File, Definition], Reach] = {}
@@ -92,7 +100,7 @@ class Tracer:
         """Note that this definition can load."""
         self.relevant.add(file)
         if definition.role is Role.VARIABLE:
-            self._watch(Symbol(file, definition.name))
+            self._watch(Symbol(file, definition.name), Watch.LIBRARY)
             return
         if definition.role is Role.SUBCLASS and reach.by_subclassing:
             self.acting.add(file)
@@ -114,9 +122,9 @@ class Tracer:
             self.loading_names.add(symbol.name)
             self._pending.append((symbol, home))
 
-    def _watch(self, symbol: Symbol) -> None:
+    def _watch(self, symbol: Symbol, why: Watch) -> None:
         if symbol.file and symbol not in self._variables and not symbol.name.endswith("__"):
-            self._variables[symbol] = None
+            self._variables[symbol] = why
             self.watched.add(symbol)
             self._pending.append((symbol, symbol.file))
 
@@ -124,16 +132,17 @@ class Tracer:
         """The modules that supply a loader's values are parsed, and so are those that may change the values."""
         for reference in definition.refers_to:
             for symbol in self._names.origins(file, reference):
-                if symbol.file and self._sources.binds(symbol.file, symbol.name):
+                is_variable = symbol.file and self._sources.assigns(symbol.file, symbol.name)
+                if symbol.file and (is_variable or self._sources.function(symbol.file, symbol.name)):
                     self.relevant.add(symbol.file)
-                    if self._sources.assigns(symbol.file, symbol.name) and not names_primitive(reference):
-                        self._watch(symbol)
+                if is_variable and not names_primitive(reference):
+                    self._watch(symbol, Watch.INPUT)
 
     def _follow(self, symbol: Symbol, home: File | None, among: set[File] | None = None) -> None:
         """Find the uses of a symbol that `home` defines."""
         assert home is not None
         reach = self.loading.get(symbol, {}).get(home)
-        for file in self._possible_users(symbol, home, reach):
+        for file in filter(self.knows, self._possible_users(symbol, home, reach)):
             may_import = file.owner.name == home.owner.name or home.owner.name in file.owner.metadata.required_names
             if (among is not None and file not in among) or not (may_import or self._is_own(file)):
                 continue
@@ -145,6 +154,8 @@ class Tracer:
                     self._read(file, span, symbol, home, onward)
 
     def _possible_users(self, symbol: Symbol, home: File, reach: Reach | None) -> list[File]:
+        if reach is None and self._variables[symbol] is Watch.INPUT:
+            return [file for file in self._mentions.files_naming(home) if self._in_startup.get(file)]
         if symbol.file or reach is None:
             return self._mentions.files_naming(home)
         if reach.distance >= self._max_distance:
@@ -168,7 +179,7 @@ class Tracer:
                 if reach:
                     self._add_loading(alias, file, reach)
                 else:
-                    self._watch(alias)
+                    self._watch(alias, self._variables[symbol])
         return words
 
     def _read(self, file: File, span: Span, symbol: Symbol, home: File, reach: Reach | None) -> None:
@@ -177,7 +188,7 @@ class Tracer:
         if keyword == "def" and reach is None:
             self.watched.add(Symbol(file, name))
             return
-        is_too_far = reach.distance > self._max_distance if reach else not self._in_startup[file]
+        is_too_far = reach.distance > self._max_distance if reach else self._variables[symbol] is Watch.INPUT
         is_foreign_method = symbol.file is None and file is not home
         if keyword and (is_too_far or (is_foreign_method and not self._uses_module(file, span, home))):
             return
@@ -189,7 +200,7 @@ class Tracer:
             elif definition.role is Role.IMPORT_TIME:
                 self.relevant.add(file)
             elif definition.role is Role.GLOBAL and not keyword:
-                self._watch(Symbol(file, definition.name))
+                self._watch(Symbol(file, definition.name), self._variables[symbol])
 
     def _uses_module(self, file: File, span: Span, module: File) -> bool:
         """Tell whether a statement uses a name from that module, and so may hold an instance of one of its classes."""

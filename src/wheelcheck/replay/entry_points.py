@@ -122,7 +122,7 @@ def _imports_lost_extension(rt: Interpreter, file: File) -> bool:
         for full_name in [module, *(f"{module}.{member}" for member in members)]:
             package, _, last = full_name.rpartition(".")
             looks_native = last.startswith("_") or rt.files.find(rt.files.site, f"{full_name.replace('.', '/')}.pyi")
-            if looks_native and rt.relevance.lacks(package, last):
+            if looks_native and rt.relevance.names.lacks(package, last):
                 return True
     return False
 

@@ -121,7 +121,9 @@ class _Judge:
             return Verdict.FEATURE_TEST
         if self.has_no_native_code or self._is_shipped(load):
             return Verdict.COUNTS
-        if self._machine.own_binaries and load.faults[0].kind is not Kind.NO_MODULE:
+        # The wheel has libraries, and yet Python reaches none of them.
+        binaries = filter(None, map(self._machine.binary, self._machine.own_binaries))
+        if any(not binary.program for binary in binaries):
             return Verdict.UNPROVEN
         return Verdict.FEATURE_TEST
 

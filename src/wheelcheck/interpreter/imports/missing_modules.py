@@ -28,6 +28,7 @@ class MissingModules:
     def module(self, name: str, parent: Module | None, unknown_folder: Unknown | None) -> Value:
         """Handle `import name`. `unknown_folder` is a part of the search path that is not known."""
         error = exception(ModuleNotFoundError, f"No module named {name!r}", name=name)
+        error.attrs.entries["msg"] = f"No module named {name!r}"
         if parent:
             owner = parent.file.owner if parent.file else None
         else:
@@ -57,6 +58,8 @@ class MissingModules:
         if not rt.machine.is_own(package.file):
             return False
         if others.origin is Origin.NATIVE:
+            if package.file and self._sources.holds(package.file, "globals()"):
+                return False
             # A star import brings no private name.
             asks_itself = bool(rt.frames) and rt.frames[-1].code.file is package.file
             return not others.needs and (asks_itself or (name.startswith("_") and not name.endswith("__")))
@@ -72,7 +75,9 @@ class MissingModules:
     ) -> Value:
         """`owner` is the distribution that should have had the module. It is None for another project's module."""
         rt = self._rt
-        natively = self._registered_natively(name, owner) if owner else Registered.NO
+        natively = Registered.NO
+        if owner or not may_catch(rt, error):
+            natively = self._registered_natively(name, owner or rt.machine.subject)
         if natively is Registered.YES:
             return Unknown(f"{name}, which native code registers", origin=Origin.NATIVE)
         if self._is_supplied_unseen(name, owner):
@@ -108,10 +113,16 @@ class MissingModules:
         machine, top = self._rt.machine, name.partition(".")[0]
         if top in in_every_venv(machine.target) and not machine.setup.host:
             return True
-        if machine.setup.dependencies:
-            unread = [need.name for need in machine.setup.unresolved]
-        else:
-            unread = [need.name.lower() for need in machine.subject.metadata.requirements_for(frozenset())]
+        unread: set[str] = set()
+        if not machine.setup.host:
+            unread.update(machine.setup.declared - {distribution.name for distribution in machine.distributions})
+        for need in machine.setup.unresolved:
+            if need.hosted_modules is None:
+                unread.add(need.name)
+            elif top in need.hosted_modules:
+                return True
+            else:
+                unread.discard(need.name)
         if owner is None or "." not in name:
             # The tables list CPython's modules, and other Pythons have private ones of their own.
             is_private_to_python = machine.target.implementation != "cpython" and top.startswith("_")

@@ -27,7 +27,11 @@ def registers(file: File, name: str, *, has_stub: bool) -> Registered:
     held = _held(file, {*_GENERATED, *_REGISTERS, *_IMPORTS, _PYO3, full, last, whole_full, whole_last})
     if not held.isdisjoint(_GENERATED):
         return Registered.NO
-    if _PYO3 in held:
+    if "." not in name:
+        # A bare word such as "numpy" is in many binaries, so only the most direct way to register it counts.
+        if whole_last not in held or _REGISTERS[0] not in held or _PYO3 in held:
+            return Registered.NO
+    elif _PYO3 in held:
         # Rust's strings have no end mark, and PyO3's users commonly register the submodules of their one extension.
         if full in held or (last in held and has_stub):
             return Registered.YES
