@@ -143,6 +143,29 @@ class Occurrence:
     symbols: tuple[str, ...] = ()
 
 
+class Detail(NamedTuple):
+    """A labelled line of a finding. Most are plain pairs; a subclass marks those that are treated specially."""
+
+    label: str
+    text: str
+
+
+class SymptomDetail(Detail):
+    """The error that users see. Reports put it at the top, unless another detail comes before it."""
+
+
+class ListDetail(Detail):
+    """One or more lines of a list. Reports print the label only beside the list's first line."""
+
+
+class SearchDetail(ListDetail):
+    """The folders that the loader searched. They hold for one wheel alone, so a report on a release omits them."""
+
+
+class SliceDetail(Detail):
+    """The architectures of a universal2 wheel that have the fault."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """One cause of failure, or of doubt."""
@@ -150,6 +173,8 @@ class Finding:
     code: str
     severity: Severity
     message: str
+    headline: str | None = None
+    """A shorter message for reports that also show `details`, where those repeat a part of `message`."""
     hint: str
     remedy: Remedy = field(default_factory=Remedy)
     """What `hint` was made from, where a repair or the code could mend it."""

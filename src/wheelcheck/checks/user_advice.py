@@ -14,7 +14,7 @@ from wheelcheck.host.installed import Installation, InstalledDistribution
 from wheelcheck.host.installer import Installer
 from wheelcheck.machine.distribution import Distribution
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, Remedy
+from wheelcheck.model import Detail, Finding, Remedy
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.names import leaf
 from wheelcheck.target.installable import installable_on
@@ -54,8 +54,16 @@ class UserAdvice:
         def relocated(text: str) -> str:
             return modelled.sub(lambda match: real[match[0]], text)
 
-        details = tuple((label, relocated(text)) for label, text in finding.details)
-        return replace(finding, message=relocated(finding.message), details=details)
+        details: list[tuple[str, str]] = []
+        for row in finding.details:
+            label, text = row
+            if isinstance(row, Detail):
+                # The class of the row decides how reports show it.
+                details.append(row._replace(text=relocated(text)))
+            else:
+                details.append((label, relocated(text)))
+        headline = finding.headline and relocated(finding.headline)
+        return replace(finding, message=relocated(finding.message), headline=headline, details=tuple(details))
 
     def _fix(self, finding: Finding, culprit: InstalledDistribution) -> str:
         installer = self._installer

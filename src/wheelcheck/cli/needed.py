@@ -6,7 +6,7 @@ import click
 
 from wheelcheck.api.needed import needed
 from wheelcheck.report.common import printable
-from wheelcheck.report.text import line_start
+from wheelcheck.report.terminal import line_start
 
 
 @click.command("needed", short_help="List the libraries that one binary imports, as in delvewheel.")

@@ -1,4 +1,7 @@
-"""Reports as text, JSON, SARIF, GitHub's workflow commands, Markdown, HTML and dot."""
+"""This package renders a report as text, JSON, SARIF, GitHub's workflow commands, Markdown, HTML or dot.
+
+Each format's module is imported only when it is used, so that a small audit starts quickly.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ FORMATS = ("text", "json", "sarif", "github", "markdown", "html")
 
 
 def render(report: Report, format: str = "text") -> str:
-    """The report in one of "text", "json", "sarif", "github", "markdown", "html" and "dot"."""
+    """Return the report in one of the formats "text", "json", "sarif", "github", "markdown", "html" and "dot"."""
     match format:
         case "text":
             from wheelcheck.report import text

@@ -1,9 +1,12 @@
-"""A report by release: each cause once, with the wheels that have it."""
+"""This module groups a report's wheels into releases, and the findings of a release into causes.
+
+If twelve wheels of one release all lack core.dll, people are shown one cause with its twelve wheels.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from wheelcheck.context.baseline import identity
@@ -14,16 +17,28 @@ Wheels = tuple[TargetReport, ...]
 
 
 class ReleaseCause(NamedTuple):
+    """A finding, as the first of its wheels has it, with all the wheels that have it."""
+
     finding: Finding
-    """As the first of its wheels has it."""
     wheels: Wheels
 
     @property
     def breaks(self) -> bool:
-        """A warning does so under `strict`, where no error has."""
-        return self.finding.severity == "error" or any(
-            not wheel.ok and all(finding.severity != "error" for finding in wheel.findings) for wheel in self.wheels
-        )
+        """Tell whether this cause makes a wheel fail. Under `strict`, a warning fails a wheel that has no error."""
+        if self.finding.severity == "error":
+            return True
+        for wheel in self.wheels:
+            has_error = any(finding.severity == "error" for finding in wheel.findings)
+            if not wheel.ok and not has_error:
+                return True
+        return False
+
+
+class ChangeGroup(NamedTuple):
+    """One change that `diff` found, as each of several wheels has it."""
+
+    changes: list[Change]
+    wheels: Wheels
 
 
 class Release(NamedTuple):
@@ -32,85 +47,103 @@ class Release(NamedTuple):
     wheels: Wheels
 
     @property
-    def several(self) -> bool:
+    def has_several_wheels(self) -> bool:
         return len(self.wheels) > 1
 
     @property
     def notes(self) -> dict[str, Wheels]:
-        return _shared((note, wheel) for wheel in self.wheels for note in wheel.notes)
+        """Return each note with the wheels that have it."""
+        pairs = []
+        for wheel in self.wheels:
+            for note in wheel.notes:
+                pairs.append((note, wheel))
+        return _wheels_by_key(pairs)
 
     @property
-    def changes(self) -> list[tuple[list[Change], Wheels]]:
-        """Of `diff`, with those that are alike together. A new finding is among the causes already."""
-        alike: dict[Hashable, list[Change]] = {}
-        having = []
+    def changes(self) -> list[ChangeGroup]:
+        """Return the changes that `diff` found, with those that are alike in one group."""
+        changes_by_key: dict[Hashable, list[Change]] = {}
+        pairs = []
         for wheel in self.wheels:
             for change in wheel.changes or ():
-                if (change.kind, change.change) != ("finding", "added"):
-                    key = _change_likeness(change, wheel)
-                    alike.setdefault(key, []).append(change)
-                    having.append((key, wheel))
-        return [(alike[key], wheels) for key, wheels in _shared(having).items()]
+                # A new finding is among the causes already.
+                if change.kind == "finding" and change.change == "added":
+                    continue
+                key = _change_key(change, wheel)
+                changes_by_key.setdefault(key, []).append(change)
+                pairs.append((key, wheel))
+        return [ChangeGroup(changes_by_key[key], wheels) for key, wheels in _wheels_by_key(pairs).items()]
 
 
-def _change_likeness(change: Change, wheel: TargetReport) -> Hashable:
+def _change_key(change: Change, wheel: TargetReport) -> Hashable:
+    """Return a value that is equal for the changes which are shown as one."""
     if change.kind == "export":
         # Each system has a file of its own, under a name of its own.
         return change.kind, _stem(change.subject), wheel.systems
-    return (change.kind, change.change) if change.kind == "platform" else change
+    if change.kind == "platform":
+        return change.kind, change.change
+    return change
 
 
 def _stem(binary: str | None) -> str:
-    """One module is _ext.pyd here and _ext.abi3.so there."""
-    return identity("", None, binary)[1].partition(".")[0]
+    """Return the name that a binary has in every wheel, such as "_ext" for both _ext.pyd and _ext.abi3.so."""
+    _, name = identity("", None, binary)
+    return name.partition(".")[0]
 
 
-def _shared(pairs: Iterable[tuple[T, TargetReport]]) -> dict[T, Wheels]:
+def _wheels_by_key(pairs: Iterable[tuple[T, TargetReport]]) -> dict[T, Wheels]:
+    """Collect the wheels of each key, each wheel once."""
+    # Reports are told apart by `id`, since hashing a whole report is slow.
     found: dict[T, dict[int, TargetReport]] = {}
-    for item, wheel in pairs:
-        found.setdefault(item, {})[id(wheel)] = wheel
-    return {item: tuple(wheels.values()) for item, wheels in found.items()}
+    for key, wheel in pairs:
+        found.setdefault(key, {})[id(wheel)] = wheel
+    return {key: tuple(wheels.values()) for key, wheels in found.items()}
 
 
 def releases_of(report: Report) -> list[Release]:
-    """Targets on their own come first, so that a report ends with its grids."""
-
-    def key(number: int, target: TargetReport) -> Hashable:
+    """Group the targets into releases. Targets on their own come first, so that a report ends with its grids."""
+    pairs: list[tuple[Hashable, TargetReport]] = []
+    for position, target in enumerate(report.targets):
         # What `repair` wrote and what `verify` loaded differ from wheel to wheel.
-        alone = target.repair is not None or target.runs is not None
-        return number if alone or target.build is None else (target.build.project, target.build.version)
+        if target.build is None or target.repair is not None or target.runs is not None:
+            pairs.append((position, target))
+        else:
+            pairs.append(((target.build.project, target.build.version), target))
+    releases = [Release(wheels) for wheels in _wheels_by_key(pairs).values()]
+    return sorted(releases, key=lambda release: release.has_several_wheels)
 
-    groups = _shared((key(number, target), target) for number, target in enumerate(report.targets))
-    return sorted(map(Release, groups.values()), key=lambda release: release.several)
 
-
-def likeness(finding: Finding) -> tuple[str, ...]:
-    """What a cause keeps from wheel to wheel and from version to version."""
-    owner = finding.involves[-1] if finding.owner and finding.involves else ""
-    # Of the binaries that lack a GPU, only the first is named.
-    binary = "" if finding.code == "missing-gpu-code" else _stem(finding.binary)
+def cause_key(finding: Finding) -> tuple[str, ...]:
+    """Return what stays the same of a cause from wheel to wheel, and from version to version."""
+    owner = ""
+    if finding.owner and finding.involves:
+        owner = finding.involves[-1]
+    binary = _stem(finding.binary)
+    if finding.code == "missing-gpu-code":
+        # The finding names only the first of the binaries that lack the GPU.
+        binary = ""
     return *identity(finding.code, finding.library, None), binary, owner
 
 
 def causes_of(wheels: Sequence[TargetReport]) -> list[ReleaseCause]:
-    """The wheels' own come before those inside dependencies, and errors before warnings."""
-    first: dict[Hashable, Finding] = {}
-
-    def keyed(wheel: TargetReport) -> Iterator[tuple[Hashable, TargetReport]]:
-        seen = Counter[Hashable]()
+    """Return each cause once: the wheels' own before those inside dependencies, and errors before warnings."""
+    first_findings: dict[Hashable, Finding] = {}
+    pairs: list[tuple[Hashable, TargetReport]] = []
+    for wheel in wheels:
+        seen: Counter[Hashable] = Counter()
         for finding in wheel.findings:
-            subject = "" if finding.library or finding.binary else finding.message
-            alike = likeness(finding), finding.severity, finding.symbols, subject
+            # Only its message tells apart a finding that names no file.
+            message = "" if finding.library or finding.binary else finding.message
+            likeness = cause_key(finding), finding.severity, finding.symbols, message
             # Two findings of one wheel are two causes, however alike.
-            seen[alike] += 1
-            first.setdefault((alike, seen[alike]), finding)
-            yield (alike, seen[alike]), wheel
-
-    shared = _shared(pair for wheel in wheels for pair in keyed(wheel))
-    causes = (ReleaseCause(first[key], having) for key, having in shared.items())
+            seen[likeness] += 1
+            key = likeness, seen[likeness]
+            first_findings.setdefault(key, finding)
+            pairs.append((key, wheel))
+    causes = [ReleaseCause(first_findings[key], affected) for key, affected in _wheels_by_key(pairs).items()]
     return sorted(causes, key=lambda cause: (bool(cause.finding.owner), cause.finding.severity))
 
 
 def is_gone(wheel: TargetReport) -> bool:
-    """Whether it stands for a wheel that only the older side of a `diff` has."""
-    return any((change.kind, change.change) == ("platform", "removed") for change in wheel.changes or ())
+    """Tell whether the report stands for a wheel that only the older side of a `diff` has."""
+    return any(change.kind == "platform" and change.change == "removed" for change in wheel.changes or ())

@@ -1,48 +1,75 @@
-"""GitHub Actions' workflow commands, which become annotations."""
+"""This module writes GitHub Actions' workflow commands, which become annotations."""
 
 from __future__ import annotations
 
 from wheelcheck.model import Report
-from wheelcheck.report import text
-from wheelcheck.report.cards import Card, headline, run_cards
-from wheelcheck.report.causes import causes_of, releases_of
+from wheelcheck.report.cards import Card, missing_wheel_cards
+from wheelcheck.report.causes import Release, causes_of, releases_of
 from wheelcheck.report.common import name_of, outcome_lines, printable, title
 from wheelcheck.report.overview import card_of, overview_of
 from wheelcheck.report.repository import Repository
 from wheelcheck.report.summary import summary
-
-
-def _command(level: str, lines: list[str], **properties: str) -> str:
-    def data(text: str) -> str:
-        return printable(text).replace("%", "%25")
-
-    listed = ",".join(
-        f"{name}={data(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
-    )
-    return f"::{level} {listed}::{'%0A'.join(map(data, lines))}"
-
-
-def _annotation(card: Card, subject: str, repository: Repository) -> str:
-    finding, location = card.finding, repository.locate(card.finding)
-    place = {"file": location.file, "line": str(location.line)} if location else {}
-    lines = [headline(finding), *(f"{label:<13}{text}" for label, text in card.rows)]
-    return _command(finding.severity, lines, title=f"{finding.code} in {subject}", **place)
+from wheelcheck.report.terminal import Painter, line_start
+from wheelcheck.report.text import grid_lines
 
 
 def render(report: Report) -> str:
-    """One annotation for each cause: GitHub shows only ten of a kind for a step."""
-    lines, repository = list[str](), Repository()
+    """Return one annotation for each cause, since GitHub shows only ten of a kind for a step."""
+    repository = Repository()
+    lines: list[str] = []
     for release in releases_of(report):
-        first = release.wheels[0]
-        subject = name_of(release.wheels)
-        lines += (_command("error", [t.error], title=f"wheelcheck: {title(t)}") for t in release.wheels if t.error)
-        lines += (_annotation(card_of(cause, release), subject, repository) for cause in causes_of(release.wheels))
-        if release.several:
-            overview = overview_of(release, report)
-            remarks, grid = (*overview.changes, *overview.notes), [*text.grid_lines(overview.grid, text.Painter(False))]
-        else:
-            remarks, grid = (*first.notes, *outcome_lines(first, verbose=False)), []
-        lines += (*(f"wheelcheck: {printable(f'{subject}: {line}')}" for line in remarks), *map(text.line_start, grid))
-    lines += (_annotation(card, "the release", repository) for card in run_cards(report.findings))
-    lines += (_command("notice", [note], title="wheelcheck") for note in report.notes)
-    return "\n".join((*lines, f"wheelcheck: {summary(report)}")) + "\n"
+        lines += _annotations(release, repository)
+        lines += _log_lines(release, report)
+    for card in missing_wheel_cards(report.findings):
+        lines.append(_annotation(card, "the release", repository))
+    for note in report.notes:
+        lines.append(_command("notice", [note], title="wheelcheck"))
+    lines.append(f"wheelcheck: {summary(report)}")
+    return "\n".join(lines) + "\n"
+
+
+def _annotations(release: Release, repository: Repository) -> list[str]:
+    commands = []
+    for wheel in release.wheels:
+        if wheel.error:
+            commands.append(_command("error", [wheel.error], title=f"wheelcheck: {title(wheel)}"))
+    for cause in causes_of(release.wheels):
+        commands.append(_annotation(card_of(cause, release), name_of(release.wheels), repository))
+    return commands
+
+
+def _log_lines(release: Release, report: Report) -> list[str]:
+    """Return what goes only into the job's log: notes, changes and the grid."""
+    grid = []
+    if release.has_several_wheels:
+        overview = overview_of(release, report)
+        remarks = [*overview.changes, *overview.notes]
+        grid = [line_start(line) for line in grid_lines(overview.grid, Painter(colour=False))]
+    else:
+        wheel = release.wheels[0]
+        remarks = [*wheel.notes, *outcome_lines(wheel, verbose=False)]
+    subject = name_of(release.wheels)
+    return [printable(f"wheelcheck: {subject}: {remark}") for remark in remarks] + grid
+
+
+def _annotation(card: Card, subject: str, repository: Repository) -> str:
+    properties = {"title": f"{card.finding.code} in {subject}"}
+    location = repository.locate(card.finding)
+    if location:
+        properties["file"] = location.file
+        properties["line"] = str(location.line)
+    return _command(card.finding.severity, [card.headline, *card.aligned_rows()], **properties)
+
+
+def _command(level: str, lines: list[str], **properties: str) -> str:
+    """Return a workflow command, such as "::error title=Title::first line%0Asecond line"."""
+    assignments = []
+    for name, value in properties.items():
+        escaped = _escaped(value).replace(":", "%3A").replace(",", "%2C")
+        assignments.append(f"{name}={escaped}")
+    message = "%0A".join(map(_escaped, lines))
+    return f"::{level} {','.join(assignments)}::{message}"
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25")

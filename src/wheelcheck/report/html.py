@@ -1,4 +1,4 @@
-"""One HTML file that needs no network and runs no script."""
+"""This module writes the report as one HTML file, which needs no network and runs no script."""
 
 from __future__ import annotations
 
@@ -8,12 +8,11 @@ from html import escape
 from wheelcheck.codes import CODES
 from wheelcheck.model import Report, TargetReport
 from wheelcheck.report import svg, tree
-from wheelcheck.report.cards import IN_DEPENDENCIES, Card, card_for, headline, run_cards
+from wheelcheck.report.cards import IN_DEPENDENCIES, Card, card_for, missing_wheel_cards
 from wheelcheck.report.causes import Release, releases_of
-from wheelcheck.report.common import company, outcome_lines, printable, standing, title
+from wheelcheck.report.common import facts_about, outcome_lines, printable, title, verdict_word
 from wheelcheck.report.grid import Grid
 from wheelcheck.report.overview import overview_of
-from wheelcheck.report.requirements import needs
 from wheelcheck.report.summary import summary
 
 _STYLE = """
@@ -44,67 +43,6 @@ _CAPTION = (
 )
 
 
-def _text(text: str) -> str:
-    return escape(printable(text))
-
-
-def _pre(lines: Iterable[str]) -> str:
-    text = "\n".join(map(_text, lines))
-    return text and f"<pre>{text}</pre>"
-
-
-def _card(card: Card) -> str:
-    finding, code = card.finding, CODES[card.finding.code]
-    lines = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in card.rows)
-    return (
-        f'<article class="{finding.severity}"><h3><span'
-        f' class="{finding.severity}">{finding.severity}[{finding.code}]</span>'
-        f" {_text(headline(finding))}</h3><dl>{lines}</dl>"
-        f"<details><summary>What this means</summary><p>{escape(code.summary)}"
-        f" {escape(code.cause)}</p></details></article>"
-    )
-
-
-def _target(target: TargetReport, *, with_findings: bool = True) -> Iterator[str]:
-    style = "ok" if target.ok else "error"
-    yield f'<section><h2>{_text(title(target))} <span class="{style}">{standing(target)}</span></h2>'
-    needed = needs([target.requires] if target.requires else [])
-    facts = (target.error, target.machine, company(target), needed and f"requires {needed}", *target.notes)
-    yield f'<p class="faint">{_text("; ".join(filter(None, facts)))}</p>{_pre(outcome_lines(target))}'
-    yield from (_card(card_for(finding)) for finding in target.findings if with_findings)
-    if picture := svg.draw(target):
-        yield f"<figure><figcaption>{_CAPTION}</figcaption>{picture}</figure>"
-        full = tree.render(Report((target,)), verbosity=1).splitlines()[1:]
-        yield f"<details><summary>Every library</summary>{_pre(full)}</details>"
-    if target.environment:
-        files = _pre(f"{package.file}  from {package.origin}" for package in target.environment)
-        yield f"<details><summary>Installed beside it</summary>{files}</details>"
-    yield "</section>"
-
-
-def _release(release: Release, report: Report) -> Iterator[str]:
-    overview = overview_of(release, report)
-    yield f"<section><h2>{_text(overview.grid.title)}</h2>{_pre(overview.errors)}"
-    yield from map(_card, overview.own)
-    if overview.foreign:
-        yield from (f"<h3>{escape(IN_DEPENDENCIES)}</h3>", *map(_card, overview.foreign))
-    yield _pre(overview.changes) + "".join(f'<p class="faint">{_text(note)}</p>' for note in overview.notes)
-    yield "<details><summary>Each wheel, and what it loads</summary>"
-    yield from (part for wheel in release.wheels for part in _target(wheel, with_findings=False))
-    yield f"</details><figure>{_table(overview.grid)}</figure></section>"
-
-
-def _table(grid: Grid) -> str:
-    head = "".join(f'<th scope="col">{_text(str(cell))}</th>' for cell in (grid.title, *grid.pythons, "requires"))
-    body = "".join(
-        f'<tr><th scope="row">{_text(str(row.port))}</th>'
-        + "".join(f'<td class="{state.style}">{state.word}</td>' for state in row.cells)
-        + f"<td>{_text(row.requires)}</td></tr>"
-        for row in grid.rows
-    )
-    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-
-
 def render(report: Report) -> str:
     head = (
         "<!DOCTYPE html>\n"
@@ -113,8 +51,86 @@ def render(report: Report) -> str:
         f"<title>wheelcheck: {summary(report)}</title><style>{_STYLE}</style></head><body>"
         f"<h1>wheelcheck: {summary(report)}</h1>{_pre(report.notes)}"
     )
-    parts = [head, *map(_card, run_cards(report.findings))]
+    parts = [head]
+    parts += map(_card, missing_wheel_cards(report.findings))
     for release in releases_of(report):
-        parts += _release(release, report) if release.several else _target(release.wheels[0])
-    page = "\n".join((*parts, "</body></html>\n"))
-    return page.encode("ascii", "xmlcharrefreplace").decode()
+        if release.has_several_wheels:
+            parts += _release(release, report)
+        else:
+            parts += _target(release.wheels[0])
+    parts.append("</body></html>\n")
+    # A page in ASCII survives whatever encoding stdout has.
+    return "\n".join(parts).encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _release(release: Release, report: Report) -> Iterator[str]:
+    overview = overview_of(release, report)
+    yield f"<section><h2>{_text(overview.grid.title)}</h2>{_pre(overview.errors)}"
+    yield from map(_card, overview.own)
+    if overview.foreign:
+        yield f"<h3>{escape(IN_DEPENDENCIES)}</h3>"
+        yield from map(_card, overview.foreign)
+    notes = [f'<p class="faint">{_text(note)}</p>' for note in overview.notes]
+    yield _pre(overview.changes) + "".join(notes)
+    yield "<details><summary>Each wheel, and what it loads</summary>"
+    for wheel in release.wheels:
+        yield from _target(wheel, with_findings=False)
+    yield f"</details><figure>{_table(overview.grid)}</figure></section>"
+
+
+def _target(target: TargetReport, *, with_findings: bool = True) -> Iterator[str]:
+    style = "ok" if target.ok else "error"
+    yield f'<section><h2>{_text(title(target))} <span class="{style}">{verdict_word(target)}</span></h2>'
+    facts = "; ".join(filter(None, (target.error, target.machine, *facts_about(target))))
+    yield f'<p class="faint">{_text(facts)}</p>{_pre(outcome_lines(target))}'
+    if with_findings:
+        for finding in target.findings:
+            yield _card(card_for(finding))
+    picture = svg.draw(target)
+    if picture:
+        yield f"<figure><figcaption>{_CAPTION}</figcaption>{picture}</figure>"
+        # The tree's first line is the title, which the heading has already.
+        tree_lines = tree.render(Report((target,)), verbosity=1).splitlines()[1:]
+        yield f"<details><summary>Every library</summary>{_pre(tree_lines)}</details>"
+    if target.environment:
+        files = [f"{package.file}  from {package.origin}" for package in target.environment]
+        yield f"<details><summary>Installed beside it</summary>{_pre(files)}</details>"
+    yield "</section>"
+
+
+def _card(card: Card) -> str:
+    finding = card.finding
+    code = CODES[finding.code]
+    rows = [f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in card.rows]
+    return (
+        f'<article class="{finding.severity}"><h3><span'
+        f' class="{finding.severity}">{finding.severity}[{finding.code}]</span>'
+        f" {_text(card.headline)}</h3><dl>{''.join(rows)}</dl>"
+        f"<details><summary>What this means</summary><p>{escape(code.summary)}"
+        f" {escape(code.cause)}</p></details></article>"
+    )
+
+
+def _table(grid: Grid) -> str:
+    head = ""
+    for heading in (grid.title, *grid.pythons, "requires"):
+        head += f'<th scope="col">{_text(str(heading))}</th>'
+    body = ""
+    for row in grid.rows:
+        body += f'<tr><th scope="row">{_text(str(row.port))}</th>'
+        for state in row.cells:
+            body += f'<td class="{state.style}">{state.word}</td>'
+        body += f"<td>{_text(row.requires)}</td></tr>"
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def _pre(lines: Iterable[str]) -> str:
+    """Return the lines as a preformatted block, or nothing if there are none."""
+    text = "\n".join(map(_text, lines))
+    if not text:
+        return ""
+    return f"<pre>{text}</pre>"

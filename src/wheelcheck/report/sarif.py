@@ -1,4 +1,4 @@
-"""SARIF 2.1.0, for code scanning."""
+"""This module writes the report as SARIF 2.1.0, for code scanning."""
 
 from __future__ import annotations
 
@@ -9,41 +9,52 @@ from urllib.parse import quote
 
 from wheelcheck.codes import CODES
 from wheelcheck.model import Report, TargetReport
-from wheelcheck.report.cards import Card, card_for, headline
-from wheelcheck.report.causes import causes_of, likeness, releases_of
+from wheelcheck.report.cards import Card, card_for
+from wheelcheck.report.causes import cause_key, causes_of, releases_of
 from wheelcheck.report.common import name_of, printable
 from wheelcheck.report.json import dumps
 from wheelcheck.report.overview import card_of
 from wheelcheck.report.repository import Location, Repository
 from wheelcheck.version import __version__
 
+# In SARIF's plain text, brackets make links and braces make placeholders.
+_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
+
 
 def _message(*lines: str) -> dict[str, str]:
-    """In SARIF's plain text, brackets make links and braces make placeholders."""
-    escapes = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
-    return {"text": "\n".join(printable(line).translate(escapes) for line in lines)}
+    escaped = [printable(line).translate(_ESCAPES) for line in lines]
+    return {"text": "\n".join(escaped)}
 
 
 def _result(card: Card, wheels: Sequence[TargetReport], subject: str, repository: Repository) -> dict[str, Any]:
-    finding, path = card.finding, wheels[0].path if wheels else "."
-    location = repository.locate(finding) or Location(path.replace("\\", "/"))
+    """Return the result for one cause. `wheels` is empty for a finding about the whole run."""
+    finding = card.finding
+    wheel_path = None
+    project = ""
+    if wheels:
+        wheel_path = wheels[0].path
+        if wheels[0].build:
+            project = wheels[0].build.project
+
+    # Code scanning rejects a result without a location.
+    location = repository.locate(finding) or Location((wheel_path or ".").replace("\\", "/"))
     place = {
         "artifactLocation": {"uri": quote(location.file, errors="replace")},
         "region": {"startLine": location.line},
     }
-    project = wheels[0].build.project if wheels and wheels[0].build else ""
-    fingerprint = sha256(ascii((project, *likeness(finding))).encode()).hexdigest()[:32]
+    lines = [f"{subject}: {card.headline}"]
+    for label, text in card.rows:
+        lines.append(f"{label}: {text}".lstrip(": "))
+    fingerprint = sha256(ascii((project, *cause_key(finding))).encode()).hexdigest()[:32]
     return {
         "ruleId": finding.code,
         "level": finding.severity,
-        "message": _message(
-            f"{subject}: {headline(finding)}", *(f"{label}: {text}".lstrip(": ") for label, text in card.rows)
-        ),
+        "message": _message(*lines),
         "locations": [{"physicalLocation": place}],
         # GitHub reads only the second. Without it, it hashes the line, which many findings share.
         "partialFingerprints": {"wheelcheck/v1": fingerprint, "primaryLocationLineHash": fingerprint},
         "properties": {
-            "wheel": path if wheels else None,
+            "wheel": wheel_path,
             "wheels": [wheel.path for wheel in wheels],
             "binary": finding.binary,
             "library": finding.library,

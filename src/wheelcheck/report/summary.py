@@ -1,56 +1,99 @@
-"""A report's last line."""
+"""This module words the last line of a report."""
 
 from __future__ import annotations
 
-from wheelcheck.model import Report
+from collections.abc import Sequence
+
+from wheelcheck.model import Report, Run
 from wheelcheck.quantities import counted
-from wheelcheck.report.causes import causes_of, is_gone, releases_of
+from wheelcheck.report.causes import ReleaseCause, causes_of, is_gone, releases_of
+from wheelcheck.report.common import is_diff
 
 
 def summary(report: Report) -> str:
-    """Such as "1 error and 2 warnings in 3 wheels", or for a release "1 cause breaks 4 of 14 wheels"."""
+    """Return a line such as "1 error and 2 warnings in 3 wheels", or for a release "1 cause breaks 4 of 14 wheels"."""
+    parts = []
+    missing = len(report.findings)
+    if missing:
+        verb = "is" if missing == 1 else "are"
+        parts.append(f"{counted(missing, 'expected wheel')} {verb} missing")
+
     judged = [target for target in report.targets if not (target.skipped or target.error or is_gone(target))]
-    runs = [run for target in report.targets for run in target.runs or ()]
-    extras = {
-        "ignored or in the baseline": report.suppressed + sum(target.suppressed for target in report.targets),
-        "skipped": sum(target.skipped for target in report.targets),
-        "gone": sum(map(is_gone, report.targets)),
-        "could not be checked": sum(bool(target.error) for target in report.targets),
-        "loaded for real": sum(run.loaded is True for run in runs),
-        "failed for real": sum(run.loaded is False for run in runs),
-        "against the audit": sum(run.disagrees for run in runs),
+    if report.targets and not judged:
+        parts.append("nothing was checked")
+    elif all(target.path.endswith(".whl") for target in judged):
+        parts.append(_verdict(report, counted(len(judged), "wheel")))
+    else:
+        parts.append(_verdict(report, counted(len(judged), "distribution")))
+
+    for what, count in _further_counts(report).items():
+        if count:
+            parts.append(f"{count} {what}")
+    return "; ".join(parts)
+
+
+def _further_counts(report: Report) -> dict[str, int]:
+    """Return the numbers that follow the verdict, by the words that follow each number."""
+    targets = report.targets
+    suppressed = report.suppressed
+    runs: list[Run] = []
+    for target in targets:
+        suppressed += target.suppressed
+        runs += target.runs or ()
+    outcomes = [run.loaded for run in runs]
+    return {
+        "ignored or in the baseline": suppressed,
+        "skipped": len([target for target in targets if target.skipped]),
+        "gone": len([target for target in targets if is_gone(target)]),
+        "could not be checked": len([target for target in targets if target.error]),
+        "loaded for real": outcomes.count(True),
+        "failed for real": outcomes.count(False),
+        "against the audit": len([run for run in runs if run.disagrees]),
     }
-    noun = "wheel" if all(target.path.endswith(".whl") for target in judged) else "distribution"
-    parts = [_verdict(report, counted(len(judged), noun)) if judged or not report.targets else "nothing was checked"]
-    if missing := len(report.findings):
-        parts.insert(0, f"{counted(missing, 'expected wheel')} {'is' if missing == 1 else 'are'} missing")
-    return "; ".join((*parts, *(f"{count} {what}" for what, count in extras.items() if count)))
 
 
 def _verdict(report: Report, judged: str) -> str:
+    """Count the causes. `judged` is a phrase such as "3 wheels"."""
     releases = releases_of(report)
-    causes = [cause for release in releases for cause in causes_of(release.wheels)]
-    breaking = [cause for cause in causes if cause.breaks]
+    causes = []
+    for release in releases:
+        causes += causes_of(release.wheels)
     # The findings of a `diff` are only those that the old release does not have.
-    is_diff = any(target.changes is not None for target in report.targets)
-    new = "new " if is_diff else ""
-    if breaking and any(release.several for release in releases):
-        broken = {id(wheel) for cause in breaking for wheel in cause.wheels if not wheel.ok}
-        text = counted(len(breaking), f"{new}cause")
-        foreign = sum(bool(cause.finding.owner) for cause in breaking)
-        if foreign:
-            text += f" ({foreign} inside {'a dependency' if foreign == 1 else 'dependencies'})"
-        text += f" {'breaks' if len(breaking) == 1 else 'break'} {len(broken)} of {judged}"
-        if len(causes) > len(breaking):
-            text += f"; {counted(len(causes) - len(breaking), f'{new}warning')}"
-        return text
-    errors = sum(cause.finding.severity == "error" for cause in causes)
+    new = "new " if is_diff(report) else ""
+    if any(cause.breaks for cause in causes) and any(release.has_several_wheels for release in releases):
+        return _verdict_on_releases(causes, judged, new)
+
+    errors = len([cause for cause in causes if cause.finding.severity == "error"])
     if errors:
         text = counted(errors, f"{new}error")
     elif report.findings:
         text = "no other error"
     else:
         text = f"no {new}error"
-    if len(causes) > errors:
-        text += f" and {counted(len(causes) - errors, f'{new}warning')}"
+    warnings = len(causes) - errors
+    if warnings:
+        text += " and " + counted(warnings, f"{new}warning")
     return f"{text} in {judged}"
+
+
+def _verdict_on_releases(causes: Sequence[ReleaseCause], judged: str, new: str) -> str:
+    """Say how many causes break how many wheels."""
+    breaking = [cause for cause in causes if cause.breaks]
+    text = counted(len(breaking), f"{new}cause")
+    foreign = [cause for cause in breaking if cause.finding.owner]
+    if foreign:
+        where = "a dependency" if len(foreign) == 1 else "dependencies"
+        text += f" ({len(foreign)} inside {where})"
+
+    broken = set()
+    for cause in breaking:
+        for wheel in cause.wheels:
+            if not wheel.ok:
+                broken.add(id(wheel))
+    verb = "breaks" if len(breaking) == 1 else "break"
+    text += f" {verb} {len(broken)} of {judged}"
+
+    warnings = len(causes) - len(breaking)
+    if warnings:
+        text += "; " + counted(warnings, f"{new}warning")
+    return text

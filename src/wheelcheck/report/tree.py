@@ -1,4 +1,4 @@
-"""The graph of what loads what, as indented text."""
+"""This module writes the graph of what loads what as indented text."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 
 from wheelcheck.model import Edge, Graph, Library, Report, TargetReport
 from wheelcheck.quantities import some_of
-from wheelcheck.report.common import company, printable, title
-from wheelcheck.report.text import Painter, line_start
+from wheelcheck.report.common import describe_dependencies, printable, title
+from wheelcheck.report.terminal import Painter, line_start
 from wheelcheck.systems.names import leaf, unhashed
 from wheelcheck.target.platforms import PLATFORMS
 
@@ -18,50 +18,77 @@ _SYSTEMS = {platform.name: platform.title for platform in PLATFORMS}
 
 
 def source_of(library: Library, target: TargetReport) -> str:
-    system = _SYSTEMS[target.systems[0]] if len(target.systems) == 1 else "system"
-    names = {"wheel": "this wheel", "dependency": library.provider or "", "python": "Python", "system": system}
-    unreachable = f"; {library.provider} has it out of reach" if library.provider else ""
-    return names.get(library.origin, library.origin + unreachable)
+    """Say where a library comes from, such as "this wheel", "numpy 2.5.5", "Windows" or "missing"."""
+    if library.origin == "wheel":
+        return "this wheel"
+    if library.origin == "dependency":
+        return library.provider or ""
+    if library.origin == "python":
+        return "Python"
+    if library.origin == "system":
+        return _SYSTEMS[target.systems[0]] if len(target.systems) == 1 else "system"
+    if library.provider:
+        return f"{library.origin}; {library.provider} has it out of reach"
+    return library.origin
 
 
-def matching(graph: Graph, name: str) -> list[Library]:
-    """By file name or glob, with or without its hash and suffix."""
-
-    def spellings(library: Library) -> tuple[str, ...]:
-        return leaf(library.name).lower(), unhashed(library.name), unhashed(library.name).partition(".")[0]
-
-    return [k for k in graph.libraries if any(fnmatchcase(form, name.lower()) for form in spellings(k))]
+def _matching(graph: Graph, pattern: str) -> list[Library]:
+    """Return the libraries that a name or a glob matches, with or without their hash and suffix."""
+    found = []
+    for library in graph.libraries:
+        plain_name = unhashed(library.name)
+        spellings = leaf(library.name).lower(), plain_name, plain_name.partition(".")[0]
+        if any(fnmatchcase(spelling, pattern.lower()) for spelling in spellings):
+            found.append(library)
+    return found
 
 
 def leading_to(report: Report, name: str) -> Report:
-    """The report with each graph cut down to the chains that need this library."""
-
-    def cut(graph: Graph) -> Graph:
-        wanted = {library.id for library in matching(graph, name)}
-        while more := {need.importer for need in graph.needs if need.library in wanted} - wanted:
-            wanted |= more
-        libraries = tuple(library for library in graph.libraries if library.id in wanted)
-        return Graph(libraries, tuple(need for need in graph.needs if need.library in wanted))
-
-    targets = (replace(target, graph=target.graph and cut(target.graph)) for target in report.targets)
+    """Return the report with each graph cut down to the chains that need this library."""
+    targets = []
+    for target in report.targets:
+        if target.graph:
+            target = replace(target, graph=_subgraph_leading_to(target.graph, name))
+        targets.append(target)
     return replace(report, targets=tuple(targets))
 
 
+def _subgraph_leading_to(graph: Graph, name: str) -> Graph:
+    wanted = {library.id for library in _matching(graph, name)}
+    while True:
+        importers = {need.importer for need in graph.needs if need.library in wanted}
+        if importers <= wanted:
+            break
+        wanted |= importers
+    libraries = [library for library in graph.libraries if library.id in wanted]
+    needs = [need for need in graph.needs if need.library in wanted]
+    return Graph(tuple(libraries), tuple(needs))
+
+
 def render(report: Report, *, colour: bool = False, verbosity: int = 0, why: str | None = None) -> str:
-    paint, lines = Painter(colour), []
+    """Render each target's tree, or with `why` the chains that need that library."""
+    paint = Painter(colour)
+    lines = []
     for target in report.targets:
-        remark = target.error or company(target) or ", ".join(target.notes)
+        remark = target.error or describe_dependencies(target) or ", ".join(target.notes)
         lines.append(f"{paint('strong', title(target))}  {printable(remark)}".rstrip())
         if target.graph:
             view = _Tree(target, target.graph, paint)
-            lines += view.why(why) if why else view.tree(all_system=verbosity > 0)
+            if why:
+                lines += view.why(why)
+            else:
+                lines += view.tree(all_system=verbosity > 0)
         lines.append("")
     return "\n".join(map(line_start, lines))
 
 
 class _Tree:
+    """The views of one target's graph."""
+
     def __init__(self, target: TargetReport, graph: Graph, paint: Painter) -> None:
-        self._target, self._graph, self._paint = target, graph, paint
+        self._target = target
+        self._graph = graph
+        self._paint = paint
         self._libraries = {library.id: library for library in graph.libraries}
         self._needs: dict[str, list[Edge]] = {}
         for need in graph.needs:
@@ -69,35 +96,61 @@ class _Tree:
 
     def _label(self, library: Library, kind: str = "import") -> str:
         style = "error" if library.origin == "missing" else "faint"
-        source = source_of(library, self._target) + ("" if kind == "import" else f", {kind}")
+        source = source_of(library, self._target)
+        if kind != "import":
+            source += f", {kind}"
         return f"{printable(library.name)}  {self._paint(style, f'[{source}]')}"
 
     def tree(self, *, all_system: bool) -> Iterator[str]:
+        """Yield the lines of the tree. Without `all_system`, an importer's system libraries share one line."""
+        # A root that another one needs comes last, since that one's tree shows it already.
         needed = {need.library for need in self._graph.needs}
-        roots = sorted((k for k in self._graph.libraries if k.root), key=lambda library: library.id in needed)
+        roots = [library for library in self._graph.libraries if library.root]
+        roots.sort(key=lambda library: library.id in needed)
         shown: set[str] = set()
         for root in roots:
-            pending = [] if root.id in shown else [("", "", self._label(root), root.id)]
-            while pending:
-                branch, indent, label, node = pending.pop()
-                yield branch + label + ("  (see above)" if node in shown and node in self._needs else "")
-                children = [] if node in shown else self._children(node, all_system)
-                shown.add(node)
-                for position, (text, child) in enumerate(reversed(children)):
-                    fork, stem = ("|-- ", "|   ") if position else ("`-- ", "    ")
-                    pending.append((indent + fork, indent + stem, text, child))
+            if root.id not in shown:
+                yield from self._subtree(root, shown, all_system)
+
+    def _subtree(self, root: Library, shown: set[str], all_system: bool) -> Iterator[str]:
+        """Yield the lines of one root, and add each library to `shown`. A library is expanded only once."""
+        # Each entry is a line to print, the indentation of its children, and the id of its library.
+        pending = [(self._label(root), "", root.id)]
+        while pending:
+            line, indent, node = pending.pop()
+            if node in shown:
+                if node in self._needs:
+                    line += "  (see above)"
+                yield line
+                continue
+            shown.add(node)
+            yield line
+            # The last child goes onto the stack first, so that it is printed last.
+            for position, (label, child) in enumerate(reversed(self._children(node, all_system))):
+                if position == 0:
+                    pending.append((f"{indent}`-- {label}", f"{indent}    ", child))
+                else:
+                    pending.append((f"{indent}|-- {label}", f"{indent}|   ", child))
 
     def _children(self, node: str, all_system: bool) -> list[tuple[str, str]]:
-        pairs = [(self._libraries[need.library], need.kind) for need in self._needs.get(node, ())]
-        system = [] if all_system else [library for library, _ in pairs if library.origin == "system"]
-        children = [(self._label(library, kind), library.id) for library, kind in pairs if library not in system]
-        if system:
-            names = some_of([library.name for library in system])
-            children.append((self._label(replace(system[0], name=names)), ""))
+        """Return the label and the id of each library that this one needs."""
+        children = []
+        of_the_system = []
+        for need in self._needs.get(node, ()):
+            library = self._libraries[need.library]
+            if library.origin == "system" and not all_system:
+                of_the_system.append(library)
+            else:
+                children.append((self._label(library, need.kind), library.id))
+        if of_the_system:
+            names = some_of([library.name for library in of_the_system])
+            children.append((self._label(replace(of_the_system[0], name=names)), ""))
         return children
 
     def why(self, name: str) -> Iterator[str]:
-        importers, found = self._nearest_importers(), matching(self._graph, name)
+        """Yield the chains that need each library of this name, and the places that were searched for it."""
+        importers = self._nearest_importers()
+        found = _matching(self._graph, name)
         if not found:
             yield f"nothing here loads {printable(name)}"
         for library in found:
@@ -106,14 +159,19 @@ class _Tree:
                 yield "  loaded directly"
             needs = [need for need in self._graph.needs if need.library == library.id]
             for need in needs[:_MAX_CHAINS]:
-                yield "  " + printable(" -> ".join((*self._chain(need.importer, importers), library.name)))
-                for place in need.searched or ["no search: it was loaded already, or the system's copy always wins"]:
-                    yield self._paint("faint", f"      {'searched ' * bool(need.searched)}{place}")
-            if needs[_MAX_CHAINS:]:
+                chain = [*self._chain(need.importer, importers), library.name]
+                yield "  " + printable(" -> ".join(chain))
+                for place in need.searched:
+                    yield self._paint("faint", f"      searched {place}")
+                if not need.searched:
+                    yield self._paint(
+                        "faint", "      no search: it was loaded already, or the system's copy always wins"
+                    )
+            if len(needs) > _MAX_CHAINS:
                 yield f"  and {len(needs) - _MAX_CHAINS} more importers"
 
     def _nearest_importers(self) -> dict[str, str | None]:
-        """For each library, the one before it on a shortest way from a root."""
+        """Return for each library the one before it on a shortest way from a root."""
         roots = [library.id for library in self._graph.libraries if library.root]
         needed = {need.library for need in self._graph.needs}
         queue = [node for node in roots if node not in needed] or roots
@@ -126,7 +184,10 @@ class _Tree:
         return importers
 
     def _chain(self, last: str, importers: Mapping[str, str | None]) -> list[str]:
-        chain = [last]
-        while (importer := importers.get(chain[-1])) is not None:
-            chain.append(importer)
-        return [self._libraries[node].name for node in reversed(chain)]
+        """Return the names on the way from a root to this library."""
+        names = []
+        node: str | None = last
+        while node is not None:
+            names.append(self._libraries[node].name)
+            node = importers.get(node)
+        return names[::-1]

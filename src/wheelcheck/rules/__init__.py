@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding
+from wheelcheck.model import Finding, SliceDetail
 from wheelcheck.rules import dependencies, files, layouts, neighbours, opened_by_name, unseen
 from wheelcheck.rules.causes import causes_of
 from wheelcheck.systems.base import System
 from wheelcheck.target.platforms import DESKTOPS, LINUX
-
-_SLICE = "slice"
 
 
 class Examination(NamedTuple):
@@ -75,5 +73,6 @@ def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 def _in_slices(finding: Finding, *architectures: str) -> Finding:
     slices = tuple(dict.fromkeys((*finding.slices, *architectures)))
-    details = (row for row in finding.details if row[0] != _SLICE)
-    return replace(finding, slices=slices, details=(*details, (_SLICE, " and ".join(slices))))
+    details = [row for row in finding.details if not isinstance(row, SliceDetail)]
+    details.append(SliceDetail("slice", " and ".join(slices)))
+    return replace(finding, slices=slices, details=tuple(details))

@@ -8,7 +8,7 @@ from wheelcheck.loader.faults import Kind
 from wheelcheck.loader.symptoms import symptom
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
-from wheelcheck.model import Finding, Remedy
+from wheelcheck.model import Finding, Remedy, SymptomDetail
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, hint_for, how_to_reach, library_of
 from wheelcheck.rules.startup import WORDS_BY_KIND
@@ -42,7 +42,7 @@ def _basic_words(cause: Cause) -> Words:
 def _words(cause: Cause) -> Words:
     first, machine = cause.first, cause.system.machine
     request = first.load.request
-    message, remedy, details = _basic_words(cause)
+    message, remedy, details, headline = _basic_words(cause)
     if cause.system.host and remedy.mend:
         remedy = _once_installed(cause)
     if doubt := first.doubt:
@@ -50,19 +50,21 @@ def _words(cause: Cause) -> Words:
         advice = "run `wheelcheck verify` to load it for real"
         if machine.target.platform not in DESKTOPS:
             advice = f"import it on {cause.system.title}, as cibuildwheel's test-command does"
-        return Words(f"this may fail: {message}", Remedy(advice), (unknown, *details))
+        if headline:
+            headline = f"this may fail: {headline}"
+        return Words(f"this may fail: {message}", Remedy(advice), (unknown, *details), headline)
     if request.how is How.DORMANT and first.severity == "warning":
         binary = machine.binary(first.load.root) if isinstance(first.load.root, File) else None
         flag = "--analyze-existing-exes" if binary and binary.program else "--analyze-existing"
         note = ("note", "nothing was seen to load this binary, so it fails only if something does")
-        return Words(message, replace(remedy, flags=(flag,)), (*details, note))
+        return Words(message, replace(remedy, flags=(flag,)), (*details, note), headline)
     on_musl = machine.target.family == "musllinux"
     if seen := symptom(machine.target.platform, first.fault, request.how, request.name, musl=on_musl):
         # A handler around the load does not catch what fails at a later call.
         if request.guarded and not first.fault.deferred:
             seen += " (caught, so a feature goes missing)"
-        details = (("users see", seen), *details)
-    return Words(message, remedy, details)
+        details = (SymptomDetail("users see", seen), *details)
+    return Words(message, remedy, details, headline)
 
 
 def to_finding(cause: Cause) -> Finding:
@@ -76,6 +78,7 @@ def to_finding(cause: Cause) -> Finding:
         code="unproven" if first.doubt else first.code,
         severity=first.severity,
         message=words.message,
+        headline=words.headline,
         hint=hint_for(words.remedy, fault.library),
         remedy=words.remedy,
         binary=culprit.name if culprit else None,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from wheelcheck.binary.cuda import GpuCode
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding
+from wheelcheck.model import Finding, SymptomDetail
 from wheelcheck.quantities import counted
 
 
@@ -41,7 +41,7 @@ def _missing(capability: int, lacking: list[str], held: tuple[str, ...], of: int
     else:
         message = f"no code for {gpu} in {len(lacking)} of the {counted(of, 'binary')} with CUDA code"
     details = (
-        ("users see", "CUDA error: no kernel image is available for execution on the device"),
+        SymptomDetail("users see", "CUDA error: no kernel image is available for execution on the device"),
         ("built for", f"{', '.join(held)} ({lacking[0] if len(lacking) == 1 else counted(len(lacking), 'binary')})"),
     )
     return Finding(

@@ -9,7 +9,7 @@ from wheelcheck.binary.elf import Elf
 from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding
+from wheelcheck.model import Finding, SymptomDetail
 from wheelcheck.rules.phrases import and_others
 
 _INSTRUCTIONS = {2: "SSE4.2", 3: "AVX2", 4: "AVX-512"}
@@ -50,7 +50,7 @@ def page_size(machine: Machine, largest: int, users_see: str) -> Iterator[Findin
             hint=f"link with -Wl,-z,max-page-size={largest}, and pass --page-size {largest} to an old patchelf",
             binary=unfit[0].name,
             affects=tuple(sorted(file.name for file in unfit)),
-            details=(("users see", users_see),),
+            details=(SymptomDetail("users see", users_see),),
         )
 
 
@@ -67,5 +67,7 @@ def _cpu_level(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]
             hint="build without -march=native, or test the processor before such code runs",
             binary=files[0].name,
             affects=tuple(sorted(file.name for file in files)),
-            details=(("users see", "CPU ISA level is lower than required" if marked else "Illegal instruction"),),
+            details=(
+                SymptomDetail("users see", "CPU ISA level is lower than required" if marked else "Illegal instruction"),
+            ),
         )

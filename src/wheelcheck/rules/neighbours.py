@@ -8,7 +8,7 @@ from wheelcheck.binary.pe import PortableExecutable
 from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding
+from wheelcheck.model import Finding, SymptomDetail
 from wheelcheck.rules.phrases import dotted
 from wheelcheck.systems.names import is_openmp
 from wheelcheck.systems.windows import CONSTEXPR_MUTEX, is_too_old_for, runtime_release
@@ -49,7 +49,7 @@ def _own_old_runtime(machine: Machine, loaded: list[File]) -> Iterator[Finding]:
                 library=file.basename,
                 provider=str(file.owner),
                 involves=(file.owner.name,),
-                details=(("users see", _CRASH),),
+                details=(SymptomDetail("users see", _CRASH),),
             )
 
 
@@ -75,7 +75,9 @@ def _others_old_runtime(machine: Machine, loaded: list[File]) -> Iterator[Findin
                 provider=str(copy.owner),
                 involves=(copy.owner.name,),
                 affects=tuple(sorted(victims)),
-                details=(("users see", "a crash in std::mutex, or: DLL initialization routine failed (1114)"),),
+                details=(
+                    SymptomDetail("users see", "a crash in std::mutex, or: DLL initialization routine failed (1114)"),
+                ),
             )
             return
 

@@ -29,6 +29,7 @@ class Words(NamedTuple):
     message: str
     remedy: Remedy
     details: tuple[tuple[str, str], ...] = ()
+    headline: str | None = None
 
 
 def hint_for(remedy: Remedy, library: str = "") -> str:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from wheelcheck.model import Finding, Occurrence
+from wheelcheck.model import Finding, ListDetail, Occurrence
 from wheelcheck.quantities import some_of
 from wheelcheck.systems.names import leaf
 
@@ -42,6 +42,7 @@ def _merge(members: Sequence[Finding]) -> Finding:
         first,
         hint=hint,
         message=f"{first.message}; {first.group.summary} ({len(members):,} in all)",
+        headline=None,
         affects=tuple(sorted(affects)),
         details=(*first.details, *_rows(rest)),
         also=tuple(Occurrence(member.binary, member.library, member.symbols) for member in rest),
@@ -64,4 +65,4 @@ def _rows(rest: Sequence[Finding]) -> list[tuple[str, str]]:
             lines.append(binary)
     if len(lines) > _LINES_SHOWN:
         lines[_LINES_SHOWN:] = [f"and {len(lines) - _LINES_SHOWN:,} more, which --format json lists"]
-    return [("also", line) for line in lines]
+    return [ListDetail("also", line) for line in lines]

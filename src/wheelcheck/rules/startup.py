@@ -7,7 +7,7 @@ from collections.abc import Callable
 from packaging.utils import canonicalize_name
 
 from wheelcheck.loader.faults import Kind, Vain
-from wheelcheck.model import Remedy
+from wheelcheck.model import Remedy, SymptomDetail
 from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, name_of
@@ -20,10 +20,10 @@ def _no_module(cause: Cause) -> Words:
     fault, source = cause.first.fault, cause.first.load.request.source
     name = fault.library
     who = source.file if source else "--import"
-    seen = (("users see", f"ModuleNotFoundError: No module named {name!r}"),)
+    seen = (SymptomDetail("users see", f"ModuleNotFoundError: No module named {name!r}"),)
     if fault.detail is Vain.NO_SUCH_NAME:
         package, _, member = name.rpartition(".")
-        seen = (("users see", f"ImportError: cannot import name {member!r} from {package!r}"),)
+        seen = (SymptomDetail("users see", f"ImportError: cannot import name {member!r} from {package!r}"),)
     if cause.first.code == "wrong-tag":
         target = cause.system.target
         message = f"{who} imports {name}, which the wheel has for only some platforms, and it is tagged for any"
@@ -63,9 +63,12 @@ def _no_function(cause: Cause) -> Words:
     fault, source = cause.first.fault, cause.first.load.request.source
     lacks = f"{name_of(cause, fault.file)} lacks {counted(len(cause.symbols), 'symbol')}"
     message = f"{lacks} that {source.file if source else 'Python code'} looks up"
-    rows = (("users see", f"AttributeError: {fault.symbols[0]}"), *(("wants", name) for name in cause.symbols[:5]))
+    rows = (
+        SymptomDetail("users see", f"AttributeError: {fault.symbols[0]}"),
+        *(("wants", name) for name in cause.symbols[:5]),
+    )
     remedy = Remedy("ship the version that the code was written for, or test for it with hasattr()")
-    return Words(f"{message}: {cause.symbols[0]}", remedy, rows)
+    return Words(f"{message}: {cause.symbols[0]}", remedy, rows, headline=message)
 
 
 def _not_found(cause: Cause) -> Words:
@@ -90,11 +93,11 @@ WORDS_BY_KIND: dict[Kind, Callable[[Cause], Words]] = {
     Kind.NO_FOLDER: lambda cause: Words(
         f"os.add_dll_directory() is given {cause.first.fault.library}, which does not exist",
         Remedy("ship the folder, or test that it exists first"),
-        (("users see", "FileNotFoundError: [WinError 2] The system cannot find the file specified"),),
+        (SymptomDetail("users see", "FileNotFoundError: [WinError 2] The system cannot find the file specified"),),
     ),
     Kind.NO_ENTRY: lambda cause: Words(
         f"{name_of(cause, cause.first.fault.file)} is imported, and does not export {cause.first.fault.symbols[0]}",
         Remedy("give the file the name of the module that it defines"),
-        (("users see", "ImportError: dynamic module does not define module export function"),),
+        (SymptomDetail("users see", "ImportError: dynamic module does not define module export function"),),
     ),
 }

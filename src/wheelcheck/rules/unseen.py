@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from wheelcheck.binary.base import Binary
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, Group
+from wheelcheck.model import Finding, Group, SymptomDetail
 
 _OLDEST_IN_USE = 7
-_NOT_FOUND = (("users see", "ModuleNotFoundError"),)
+_NOT_FOUND = (SymptomDetail("users see", "ModuleNotFoundError"),)
 
 
 def check(machine: Machine) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from wheelcheck.binary.symbols import demangle, nearest, without_result
 from wheelcheck.loader.faults import Damage, SymbolVersions, Toolset, Unseen
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
-from wheelcheck.model import Mend, Remedy
+from wheelcheck.model import Mend, Remedy, SearchDetail
 from wheelcheck.quantities import counted, some_of
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, and_others, dotted, how_to_reach, library_of, name_of, who_needs
@@ -70,12 +70,14 @@ def _why_unseen(cause: Cause) -> str:
     return _UNSEEN.get(detail, "") if isinstance(detail, Unseen) else ""
 
 
-def _searched(cause: Cause) -> tuple[tuple[str, str], ...]:
+def _where_it_looked(cause: Cause) -> tuple[tuple[str, str], ...]:
+    """Return the row that names the path which the code asked for, or else the folders that were searched."""
     fault = cause.first.fault
-    places = [("searched", "\n".join(fault.searched))] if fault.searched else []
     if not fault.chain and leaf(fault.library) != fault.library:
-        places = [("asked for", fault.library)]
-    return (*places, *([("note", why)] if (why := _why_unseen(cause)) else []))
+        return (("asked for", fault.library),)
+    if fault.searched:
+        return (SearchDetail("searched", "\n".join(fault.searched)),)
+    return ()
 
 
 def _missing(cause: Cause) -> Words:
@@ -87,7 +89,11 @@ def _missing(cause: Cause) -> Words:
         remedy = Remedy(f"that is the other C library: build it for {wanted}, or drop the tag {tag}")
     elif name.lower().startswith(("api-ms-", "ext-ms-")):
         remedy = Remedy("this is not an API set of Windows 10; link with the import libraries of an older Windows SDK")
-    return Words(f"{who_needs(cause)}, which nothing installed supplies", remedy, _searched(cause))
+    details = _where_it_looked(cause)
+    why = _why_unseen(cause)
+    if why:
+        details += (("note", why),)
+    return Words(f"{who_needs(cause)}, which nothing installed supplies", remedy, details)
 
 
 def _unreachable(cause: Cause) -> Words:
@@ -97,7 +103,7 @@ def _unreachable(cause: Cause) -> Words:
     why = f": {_why_unseen(cause)}" if first.fault.detail else ""
     details = [
         ("installed at", cause.system.machine.files.path_of(copy)),
-        *(row for row in _searched(cause) if row[0] != "note"),
+        *_where_it_looked(cause),
     ]
     if any(load.root is copy and load.request.how is How.LIBRARY for load in cause.trace.loads):
         details.append(("note", f"{copy.basename} is loaded too, but too late for this"))
@@ -174,7 +180,8 @@ def _missing_symbol(cause: Cause) -> Words:
     remedy = Remedy(hint)
     if (found and ours) or fault.detail is Unseen.RESERVED_NAME:
         remedy = Remedy(hint, Mend.RENAME)
-    return Words(f"{lacks} {counted(len(symbols), 'symbol')} that {who}: {rows[0][1]}", remedy, rows)
+    headline = f"{lacks} {counted(len(symbols), 'symbol')} that {who}"
+    return Words(f"{headline}: {rows[0][1]}", remedy, rows, headline)
 
 
 def _wrong_architecture(cause: Cause) -> Words:
