@@ -24,7 +24,7 @@ NEEDED = {
         "from . import boot",
         {
             "boot_py": "from .api import start\nREADY = [start()]",
-            "api_py": "def start():\n    try:\n        import yaml\n    except ImportError:\n        raise RuntimeError",
+            "api_py": "def start():\n    try:\n        import yaml\n    except ImportError:\n        raise OSError",
         },
     ),
     "in a method that start-up calls": (
@@ -117,6 +117,13 @@ def test_another_module_may_set_a_name_on_a_package(project):
     files = app(f"{IMPORTS_EXT}from . import fill\nfrom .sub import made", core_dll=core())
     files |= {"app/fill.py": "from . import sub\nsub.made = 1", "app/sub/__init__.py": ""}
     assert project.verdict(project.wheel(files)) == []
+
+
+def test_a_dependency_may_lack_the_submodule_that_is_taken_from_it(project):
+    project.dependency({"base/__init__.py": "version = 1", "base/there.py": ""})
+    assert project.verdict(wheel(project, "from base import there, version", requires=["base"])) == []
+    built = wheel(project, "from base import gone", requires=["base"])
+    assert project.verdict(built) == ["error missing-module base.gone"]
 
 
 def test_a_venv_has_setuptools_only_before_python_3_12(project):

@@ -10,7 +10,7 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.pysource.mentions import Span
 from wheelcheck.wheelfile.zip_format import Member
 
-_NOTES_VERSION = 14
+_NOTES_VERSION = 15
 """This is part of the cache's keys. Raise it when anything that `Sources` notes changes its form or value."""
 _CACHED_FROM = 20
 

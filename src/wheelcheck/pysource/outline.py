@@ -126,9 +126,6 @@ def function_outline(text: bytes, name: str) -> FunctionOutline | None:
     indent = re.search(rb":[ \t]*(?:#.*)?\n+([ \t]+)", code)
     for match in re.finditer(rb"\n%b%b" % (indent[1], _IMPORT), code) if indent and imports else ():
         imports += _imports(match, conditional=False)
-    if b"except" in code and not _gives_up(code):
-        # The function lives without what it fails to import.
-        imports = [entry for entry in imports if not entry[3]]
     may_fail = bool(_IMPORTS_BY_NAME.search(code) or _IMPORTS_BY_CALL.search(code))
     may_fail = may_fail or (_tests_file(code) and (_gives_up(code) or b"assert " in code))
     return FunctionOutline(tuple(imports), tuple(dict.fromkeys(_calls(code))), _steers(code), may_fail)

@@ -53,10 +53,13 @@ class MissingModules:
         return Unknown(f"{full}, which is not defined")
 
     def looks_left_out(self, package: Module, name: str, others: Unknown) -> bool:
-        """Tell whether this is a package of the wheel, and nothing in its text says that it defines the name."""
+        """Tell whether nothing in a package's text says that it defines the name."""
         rt = self._rt
         if not rt.machine.is_own(package.file):
-            return False
+            # What the wheel takes from a dependency is checked only if no star import could have brought it.
+            asked_by_wheel = bool(rt.frames) and rt.machine.is_own(rt.frames[-1].code.file)
+            if not asked_by_wheel or others.origin is Origin.NATIVE or others.needs != {package.file}:
+                return False
         if others.origin is Origin.NATIVE:
             if package.file and self._sources.holds(package.file, "globals()"):
                 return False
