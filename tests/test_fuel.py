@@ -36,7 +36,8 @@ CHANGES = {
     "initialiser": f"class Config:\n    name = 'core'\n    def __init__(self):\n        {WORK}\n"
     "        self.name = 'gone'\nConfig()\nname = Config().name",
     "for": "for n in range(100):\n    if n == 99:\n        name = 'gone'",
-    "while": "names = ['core']\nwhile len(names) < 100:\n    names.append('gone' * (len(names) == 99))\nname = names[-1]",
+    "while": "names = ['core']\nwhile len(names) < 100:\n    names.append('gone' * (len(names) == 99))\n"
+    "name = names[-1]",
     "environment": costly("os.environ['NAME'] = 'gone'") + "name = os.getenv('NAME', 'core')",
 }
 
