@@ -1,15 +1,20 @@
-"""What does this release need that the last one did not?"""
+"""This module holds `diff`, which tells what a release needs that an earlier one did not.
+
+Each new wheel is paired with the old one for the same machine and the nearest Python, and both are examined. An old
+wheel whose machine or Python no new one serves is reported as gone.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
+from itertools import product
 
 from wheelcheck.checks.changes import Side, changes_between
 from wheelcheck.context.baseline import Baseline
 from wheelcheck.context.batch import Batch, Subject, Targets, open_batch
-from wheelcheck.context.builds import build_of, runs, thin_ports
+from wheelcheck.context.builds import build_of, installs_on, thin_ports
 from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import targets_of
@@ -18,7 +23,7 @@ from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Change, Finding, Port, PythonTag, Report, TargetReport
 from wheelcheck.options import Environment, Policy
 from wheelcheck.progress import Progress
-from wheelcheck.target.target import PUBLISHED_AS
+from wheelcheck.target.target import PUBLISHED_AS, Target
 
 _OLD_ERRORS = "it has errors that the old release has too, which do not count here; `wheelcheck audit` shows them"
 
@@ -35,112 +40,155 @@ def diff(
     gate = Gate(policy or Policy())
     with Resources(environment, progress) as resources:
         after = open_batch(resources, new)
-        # Whoever names one file does not mean it for a whole release.
-        targets = [t for wheel in after.wheels for t in targets_of(resources, wheel)] if _is_file(new) else []
-        before = open_batch(resources, old, sorted({t.tag for t in targets}), targets[0].python if targets else None)
-        old_wheels, new_wheels = before.wheels, after.wheels
-        one_each = len(old_wheels) == len(new_wheels) == 1
-        forced = one_each and (_is_file(new) or _is_file(old) or old_wheels[0].name != new_wheels[0].name)
+        if _is_file(new):
+            before = _open_for_the_same_machines(resources, old, after)
+        else:
+            before = open_batch(resources, old)
+
+        # Two single wheels are compared whatever their tags, if the user plainly means those two.
+        paired = False
+        if len(before.wheels) == len(after.wheels) == 1:
+            paired = _is_file(new) or _is_file(old) or before.wheels[0].name != after.wheels[0].name
 
         def compare(path: str, wheel: WheelDistribution) -> TargetReport:
-            earlier = old_wheels[0] if forced else _nearest(wheel, old_wheels)
-            past = _side(resources, earlier, before) if earlier else None
-            report = _report(gate, path, past, _side(resources, wheel, after), paired=forced)
-            note = earlier and f"compared with {earlier.filename if len(new_wheels) == 1 else earlier}"
-            return replace(report, notes=(*report.notes, note)) if note else report
+            old_wheel = before.wheels[0] if paired else _nearest(wheel, before.wheels)
+            if old_wheel is None:
+                return _report(gate, path, None, _side(resources, wheel, after), paired=paired)
+            past = _side(resources, old_wheel, before)
+            report = _report(gate, path, past, _side(resources, wheel, after), paired=paired)
+            # The wheels of a release share one note, which names the old version and not each file.
+            old_name = old_wheel.filename if len(after.wheels) == 1 else str(old_wheel)
+            return replace(report, notes=(*report.notes, f"compared with {old_name}"))
 
-        unusable = (subject for subject in before.subjects if subject.verdict and subject.verdict.error)
+        unusable = [subject for subject in before.subjects if subject.verdict and subject.verdict.error]
         report = each(resources, gate, [*unusable, *after.subjects], compare)
-        gone = (_vanished(gate, subject, new_wheels) for subject in before.subjects if new_wheels and not forced)
-        return replace(report, targets=(*report.targets, *filter(None, gone)))
+
+        targets = list(report.targets)
+        if after.wheels and not paired:
+            for subject in before.subjects:
+                gone = _report_if_gone(gate, subject, after.wheels)
+                if gone:
+                    targets.append(gone)
+        return replace(report, targets=tuple(targets))
 
 
 def _is_file(targets: Targets) -> bool:
     return isinstance(targets, str | os.PathLike) and os.path.isfile(targets)
 
 
+def _open_for_the_same_machines(resources: Resources, old: Targets, new: Batch) -> Batch:
+    """Open the old side, and of a published release only the wheels for the machines that the new side is for."""
+    targets: list[Target] = []
+    for wheel in new.wheels:
+        targets += targets_of(resources, wheel)
+    if not targets:
+        return open_batch(resources, old)
+    return open_batch(resources, old, sorted({target.tag for target in targets}), targets[0].python)
+
+
 def _ports(wheel: WheelDistribution) -> set[Port]:
-    thin = (port for own in build_of(wheel).ports for port in thin_ports(own))
-    return {Port(PUBLISHED_AS.get(port.family, port.family), port.machine) for port in thin}
+    """Return one port for each architecture of the wheel, in the family under which it would be published."""
+    ports = set()
+    for port in build_of(wheel).ports:
+        for thin in thin_ports(port):
+            ports.add(Port(PUBLISHED_AS.get(thin.family, thin.family), thin.machine))
+    return ports
 
 
-def _overlap(one: PythonTag, wheel: WheelDistribution) -> bool:
-    return any(runs(one, other) or runs(other, one) for other in build_of(wheel).pythons)
+def _pairs_of_pythons(wheel: WheelDistribution, other: WheelDistribution) -> list[tuple[PythonTag, PythonTag]]:
+    return list(product(build_of(wheel).pythons, build_of(other).pythons))
 
 
 def _shares_a_python(wheel: WheelDistribution, other: WheelDistribution) -> bool:
-    return any(_overlap(python, other) for python in build_of(wheel).pythons)
+    pairs = _pairs_of_pythons(wheel, other)
+    return any(installs_on(ours, theirs) or installs_on(theirs, ours) for ours, theirs in pairs)
 
 
 def _nearest(wheel: WheelDistribution, others: Sequence[WheelDistribution]) -> WheelDistribution | None:
-    """The wheel of the same project for the same machines: for the same Python, or else the nearest."""
+    """Return the wheel of the same project and machine that is for the same Python, or else for the nearest one."""
 
     def distance(other: WheelDistribution) -> tuple[bool, int, bool]:
-        minors = (abs(a.minor - b.minor) for a in build_of(wheel).pythons for b in build_of(other).pythons)
-        return not _shares_a_python(wheel, other), min(minors, default=0), other.wheel.tags != wheel.wheel.tags
+        gaps = [abs(ours.minor - theirs.minor) for ours, theirs in _pairs_of_pythons(wheel, other)]
+        return not _shares_a_python(wheel, other), min(gaps, default=0), other.wheel.tags != wheel.wheel.tags
 
-    alike = (other for other in others if other.name == wheel.name and _ports(other) & _ports(wheel))
-    return min(alike, key=distance, default=None)
+    candidates = [other for other in others if other.name == wheel.name and _ports(other) & _ports(wheel)]
+    return min(candidates, key=distance, default=None)
 
 
 def _side(resources: Resources, wheel: WheelDistribution, batch: Batch) -> Side:
+    """Examine one wheel on each of its targets."""
     resources = resources.on(*systems_of(wheel))
-    setups = (resources.setup(wheel, target, batch.wheels) for target in targets_of(resources, wheel))
-    return Side(wheel, [resources.examine(setup) for setup in setups])
+    examinations = []
+    for target in targets_of(resources, wheel):
+        examinations.append(resources.examine(resources.setup(wheel, target, batch.wheels)))
+    return Side(wheel, examinations)
 
 
-def _vanished(gate: Gate, subject: Subject, new_wheels: Sequence[WheelDistribution]) -> TargetReport | None:
-    """The report on an old wheel, if it served a machine that no new one does. It has its place in the new release."""
-    if (wheel := subject.wheel) is None:
+def _report_if_gone(gate: Gate, subject: Subject, new_wheels: Sequence[WheelDistribution]) -> TargetReport | None:
+    """Return a report on an old wheel if it served a machine that no new one does."""
+    wheel = subject.wheel
+    if wheel is None:
         return None
-    build, heirs = build_of(wheel), [heir for heir in new_wheels if heir.name == wheel.name]
-
-    def has_heir(port: Port) -> bool:
-        return any(port in _ports(heir) and _shares_a_python(wheel, heir) for heir in heirs)
-
-    if not (lost := sorted(port for port in _ports(wheel) if not has_heir(port))):
+    successors = [other for other in new_wheels if other.name == wheel.name]
+    lost = _ports(wheel)
+    for successor in successors:
+        if _shares_a_python(wheel, successor):
+            lost -= _ports(successor)
+    if not lost:
         return None
-    partly = len(lost) < len(_ports(wheel))
-    which = " or ".join(map(str, lost)) if partly else "it"
+
+    # A universal2 wheel may have lost only one of its architectures.
+    build = build_of(wheel)
+    what = "it"
+    if lost != _ports(wheel):
+        build = replace(build, ports=tuple(sorted(lost)))
+        what = " or ".join(map(str, build.ports))
     return TargetReport(
         path=subject.path,
         ok=not gate.policy.on(*systems_of(wheel)).strict,
-        build=replace(build, version=heirs[0].version, ports=tuple(lost) if partly else build.ports) if heirs else None,
-        changes=(Change("platform", "removed", _tags(wheel), f"no new wheel of {wheel.name} is for {which}"),),
+        # With the new version, the report gets a cell in the new release's grid.
+        build=replace(build, version=successors[0].version) if successors else None,
+        changes=(Change("platform", "removed", _tags(wheel), f"no new wheel of {wheel.name} is for {what}"),),
     )
 
 
 def _tags(wheel: WheelDistribution) -> str:
+    """Return the tags as the file name has them, such as "cp312-cp312-win_amd64"."""
     return "-".join(wheel.filename.removesuffix(".whl").split("-")[-3:])
 
 
-def _beyond(side: Side | None, other: Side | None) -> Iterator[Finding]:
-    """The findings of one side that the other lacks."""
+def _findings_only_in(side: Side, other: Side | None) -> list[Finding]:
+    """Return the findings of one side that the other lacks."""
+    if other is None:
+        return side.findings
     known = Baseline()
-    for finding in other.findings if other else ():
+    for finding in other.findings:
         known.add("", asdict(finding))
-    return (finding for finding in (side.findings if side else ()) if not known.covers("", finding))
+    return [finding for finding in side.findings if not known.covers("", finding)]
 
 
-def _errors(findings: Iterable[Finding]) -> int:
-    return sum(finding.severity == "error" for finding in findings)
+def _count_errors(findings: Iterable[Finding]) -> int:
+    return len([finding for finding in findings if finding.severity == "error"])
 
 
 def _report(gate: Gate, path: str, past: Side | None, present: Side, *, paired: bool) -> TargetReport:
-    """A wheel for a new Python has only its findings compared, with those of the nearest old one."""
+    """Return the report on a new wheel, with its new findings and its changes."""
     wheel = present.wheel
     if present.examinations:
-        report = conclude(gate, path, present.machines, _beyond(present, past), present.traces)
+        report = conclude(gate, path, present.machines, _findings_only_in(present, past), present.traces)
         old_and_new, _ = gate.filter(wheel.name, present.findings, report.systems)
-        if _errors(old_and_new) > _errors(report.findings):
+        if _count_errors(old_and_new) > _count_errors(report.findings):
             report = replace(report, notes=(*report.notes, _OLD_ERRORS))
     else:
         report = unmodelled(gate, path, wheel)
+
+    # A wheel for a new Python has only its findings compared, with those of the nearest old one.
     if past is None or not (paired or _shares_a_python(wheel, past.wheel)):
         return replace(report, changes=(Change("platform", "added", _tags(wheel)),))
-    changes = (
-        *changes_between(past, present),
-        *(Change("finding", "added", finding.code, finding.message) for finding in report.findings),
-        *(Change("finding", "removed", finding.code, finding.message) for finding in _beyond(past, present)),
-    )
+
+    changes = list(changes_between(past, present))
+    for finding in report.findings:
+        changes.append(Change("finding", "added", finding.code, finding.message))
+    for finding in _findings_only_in(past, present):
+        changes.append(Change("finding", "removed", finding.code, finding.message))
     return replace(report, changes=tuple(dict.fromkeys(changes)))

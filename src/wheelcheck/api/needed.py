@@ -1,4 +1,4 @@
-"""The direct imports of one binary: listing them, and renaming them."""
+"""This module lists and renames the direct imports of one binary."""
 
 from __future__ import annotations
 
@@ -27,7 +27,12 @@ def _read(path: Path) -> tuple[Binary, ...]:
 
 
 def needed(path: Path) -> list[str]:
-    return sorted({entry.library for part in _read(path) for entry in part.imports}, key=str.lower)
+    """Return the names of the libraries that any slice of the binary imports."""
+    names = set()
+    for binary in _read(path):
+        for entry in binary.imports:
+            names.add(entry.library)
+    return sorted(names, key=str.lower)
 
 
 def _copy_owner_and_mode(original: Path, copy: Path) -> None:
@@ -43,18 +48,28 @@ def _copy_owner_and_mode(original: Path, copy: Path) -> None:
     os.utime(copy)
 
 
-def replace_needed(path: Path, changes: Iterable[tuple[str, str]]) -> None:
-    """Rename imports, each from an old name to a new one. The file is replaced whole, or stays as it was."""
-    binary, names, renames = _read(path)[0], needed(path), dict[str, str]()
+def _checked_renames(path: Path, binary: Binary, changes: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Return the new name for each old one as the binary spells it. Raise for a change that makes no sense."""
+    names = needed(path)
+    # Only Windows ignores case.
     fold = str.lower if binary.format == WINDOWS.binary_format else str
+    renames: dict[str, str] = {}
     for old, new in changes:
-        if not (spellings := [name for name in names if fold(name) == fold(old)]):
+        spellings = [name for name in names if fold(name) == fold(old)]
+        if not spellings:
             raise UsageError(f"{path} does not need {old}; it needs {', '.join(names) or 'nothing'}")
         if spellings[0] in renames or fold(new) in map(fold, renames.values()):
             raise UsageError(f"-change {old} {new} repeats a name of an earlier change")
         if fold(new) in ("", fold(old)):
             raise UsageError(f"-change {old} needs a new name")
         renames |= dict.fromkeys(spellings, new)
+    return renames
+
+
+def replace_needed(path: Path, changes: Iterable[tuple[str, str]]) -> None:
+    """Rename imports, each from an old name to a new one. The file is replaced whole, or stays as it was."""
+    binary = _read(path)[0]
+    renames = _checked_renames(path, binary, changes)
     real = path.resolve()
     try:
         with tempfile.TemporaryDirectory(dir=real.parent) as folder:

@@ -1,11 +1,11 @@
-"""Knowing a finding again, in another wheel or another release."""
+"""This module recognises a finding in another wheel or another release."""
 
 from __future__ import annotations
 
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.utils import canonicalize_name
 
@@ -20,20 +20,26 @@ _ABOUT_A_PROMISE = ("missing-gpu-code", "missing-wheel")
 
 
 def identity(code: str, library: str | None, binary: str | None) -> tuple[str, str]:
-    """What makes a finding the same in another release: no hash, version or Python tag is part of it."""
+    """Return what makes a finding the same in another release. No hash, version or Python tag is part of it."""
     if code in _ABOUT_A_PROMISE:
         return code, library or ""
     return code, _VERSIONS.sub("", untagged(library or binary or ""))
+
+
+class _Known(NamedTuple):
+    severity: str
+    symbols: frozenset[str]
 
 
 class Baseline:
     """The findings that are known already."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, str, str], list[tuple[str, frozenset[str]]]] = {}
+        self._known: dict[tuple[str, str, str], list[_Known]] = {}
 
     @classmethod
     def read(cls, path: Path) -> Baseline:
+        """Read the findings of a JSON report."""
         baseline = cls()
         try:
             report = json.loads(read_text(path))
@@ -50,15 +56,16 @@ class Baseline:
         return baseline
 
     def add(self, project: str, row: dict[str, Any]) -> None:
-        """Adds a finding as the JSON report has it, with the others that were merged into it."""
+        """Add a finding as the JSON report has it, with the others that were merged into it."""
         for place in (row, *row.get("also", ())):
             key = canonicalize_name(project), *identity(row["code"], place.get("library"), place.get("binary"))
             symbols = frozenset(place.get("symbols") or ())
-            self._known.setdefault(key, []).append((row["severity"], symbols))
+            self._known.setdefault(key, []).append(_Known(row["severity"], symbols))
 
     def covers(self, project: str, finding: Finding) -> bool:
-        """A warning that has become an error is new, and so is another missing symbol."""
-        known = self._known.get((project, *identity(finding.code, finding.library, finding.binary)), ())
-        return any(
-            level in ("error", finding.severity) and symbols.issuperset(finding.symbols) for level, symbols in known
-        )
+        """Tell whether the finding is known. A warning that has become an error is new, and so is another symbol."""
+        key = project, *identity(finding.code, finding.library, finding.binary)
+        for known in self._known.get(key, ()):
+            if known.severity in ("error", finding.severity) and known.symbols.issuperset(finding.symbols):
+                return True
+        return False

@@ -1,4 +1,4 @@
-"""From the targets that a caller names to the wheels of one call."""
+"""This module opens the wheels that a caller names by path, folder, glob, URL or published release."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _RELEASE = re.compile(r"[\w.-]+ *(===?|[<>]=?|[~!]=)[^/\\]+")
 
 
 class Subject(NamedTuple):
-    """One thing that a target stands for: a wheel to work on, or else the report that ends it."""
+    """One thing that a target stands for. It has either a wheel to work on, or its final report already."""
 
     path: str
     wheel: WheelDistribution | None = None
@@ -29,60 +29,90 @@ class Subject(NamedTuple):
 
 
 class Batch:
+    """The subjects of one call."""
+
     def __init__(self, subjects: Iterable[Subject]) -> None:
         self.subjects: Final = tuple(subjects)
         self.wheels: Final = tuple(subject.wheel for subject in self.subjects if subject.wheel)
-        """They serve as each other's dependencies."""
+        """The wheels among the subjects. They serve as each other's dependencies."""
 
 
 def failed(path: str, error: WheelcheckError) -> TargetReport:
     return TargetReport(path=path, ok=False, error=str(error))
 
 
+def _unusable(path: str, error: WheelcheckError) -> Subject:
+    return Subject(path, verdict=failed(path, error))
+
+
+def target_names(targets: Targets) -> list[str]:
+    """Return one target, or several, as a list of strings."""
+    if isinstance(targets, str | os.PathLike):
+        return [os.fspath(targets)]
+    return [os.fspath(target) for target in targets]
+
+
 def open_batch(
     resources: Resources, targets: Targets, platforms: Sequence[str] = (), python: tuple[int, int] | None = None
 ) -> Batch:
-    """`platforms` and `python` narrow a published release down, where the options do not."""
+    """Open each wheel once. `platforms` and `python` narrow a published release down, where the options do not."""
     found: dict[object, Subject] = {}
-    for target in [targets] if isinstance(targets, str | os.PathLike) else targets:
-        text = os.fspath(target)
+    for text in target_names(targets):
         try:
             for subject in _expand(resources, text, platforms, python):
                 found.setdefault(subject.wheel or subject.path, subject)
         except WheelcheckError as error:
-            found[text] = Subject(text, verdict=failed(text, error))
-    subjects = tuple(found.values())
-    if all(subject.verdict and subject.verdict.skipped for subject in subjects):
-        # A run that checks nothing must not pass.
-        paths = [subject.path for subject in subjects]
-        errors = [InputError(path, "is not a wheel, and no other target is") for path in paths]
-        errors = errors or [InputError("(no target)", "there is no wheel to check")]
-        subjects = tuple(Subject(error.path, verdict=failed(error.path, error)) for error in errors)
-    return Batch(subjects)
+            found[text] = _unusable(text, error)
+    subjects = list(found.values())
+
+    # A run that checks nothing must not pass.
+    if not subjects:
+        errors = [InputError("(no target)", "there is no wheel to check")]
+    elif all(subject.verdict and subject.verdict.skipped for subject in subjects):
+        errors = [InputError(subject.path, "is not a wheel, and no other target is") for subject in subjects]
+    else:
+        return Batch(subjects)
+    return Batch(_unusable(error.path, error) for error in errors)
 
 
 def _expand(
     resources: Resources, text: str, platforms: Sequence[str], python: tuple[int, int] | None
 ) -> Iterator[Subject]:
+    """Yield what one target stands for. An existing path wins over any other reading of the text."""
     if os.path.isdir(text):
-        if not (paths := _distributions_in(text)):
-            deeper = "; for those in its subfolders, use FOLDER/**/*.whl" if _wheels_below(text) else ""
-            raise InputError(text, f"this folder holds no wheel{deeper}")
-        yield from (_open(resources, path) for path in paths)
+        yield from _folder(resources, text)
     elif os.path.lexists(text):
         yield _open(resources, text)
     elif text.lower().startswith(("http://", "https://")):
         yield _download(resources, text)
     elif _RELEASE.fullmatch(text) and not text.endswith(".whl"):
-        from wheelcheck.resolve.releases import release_wheels
-
-        options, python = resources.options, resources.python or python
-        wheels = release_wheels(resources.catalog, text, options.platform or platforms, python, prereleases=options.pre)
-        yield from (Subject(wheel.filename, resources.catalog.opener.open_whole(wheel)) for wheel in wheels)
+        yield from _release(resources, text, platforms, python)
     elif re.search(r"[*?[]", text):
-        yield from _matches(resources, text)
+        yield from _glob(resources, text)
     else:
         raise InputError(text, "no such file or folder")
+
+
+def _folder(resources: Resources, folder: str) -> list[Subject]:
+    paths = _distributions_in(folder)
+    if not paths:
+        message = "this folder holds no wheel"
+        if _wheels_below(folder):
+            message += "; for those in its subfolders, use FOLDER/**/*.whl"
+        raise InputError(folder, message)
+    return [_open(resources, path) for path in paths]
+
+
+def _release(
+    resources: Resources, requirement: str, platforms: Sequence[str], python: tuple[int, int] | None
+) -> Iterator[Subject]:
+    from wheelcheck.resolve.releases import release_wheels
+
+    options = resources.options
+    platforms = options.platform or platforms
+    python = resources.python or python
+    for link in release_wheels(resources.catalog, requirement, platforms, python, prereleases=options.pre):
+        yield Subject(link.filename, resources.catalog.opener.open_whole(link))
 
 
 def _download(resources: Resources, url: str) -> Subject:
@@ -94,19 +124,25 @@ def _download(resources: Resources, url: str) -> Subject:
     try:
         return Subject(name, resources.catalog.opener.open_whole(link))
     except WheelcheckError as error:
-        return Subject(name, verdict=failed(name, error))
+        return _unusable(name, error)
 
 
-def _matches(resources: Resources, text: str) -> Iterator[Subject]:
+def _glob(resources: Resources, text: str) -> Iterator[Subject]:
     # The part that exists is no pattern, though it may hold brackets.
     folder = os.path.dirname(text)
     while not os.path.isdir(folder) and folder != os.path.dirname(folder):
         folder = os.path.dirname(folder)
+    pattern = glob.escape(folder) + text[len(folder) :]
+
     found = False
-    for match in sorted(glob.glob(glob.escape(folder) + text[len(folder) :], recursive=True)):
-        paths = _distributions_in(match) or _wheels_below(match) if os.path.isdir(match) else [match]
-        found = found or bool(paths)
-        yield from (_open(resources, path) for path in paths)
+    for match in sorted(glob.glob(pattern, recursive=True)):
+        paths = [match]
+        if os.path.isdir(match):
+            paths = _distributions_in(match) or _wheels_below(match)
+        for path in paths:
+            found = True
+            yield _open(resources, path)
+        # A recursive pattern matches every folder, so an empty one is not worth a line.
         if not paths and "**" not in text:
             found = True
             yield _skipped(match, "a folder without wheels")
@@ -115,13 +151,17 @@ def _matches(resources: Resources, text: str) -> Iterator[Subject]:
 
 
 def _distributions_in(folder: str) -> list[str]:
+    """Return the paths of the wheels and the source archives that lie directly in a folder."""
     try:
         names = sorted(os.listdir(folder))
     except OSError as error:
         raise InputError(folder, describe(error)) from None
-    # macOS leaves "._NAME" beside each file that it copies to another kind of disk.
-    wanted = (name for name in names if name.lower().endswith((".whl", *_SOURCE_ARCHIVES)) and name[:2] != "._")
-    return [os.path.join(folder, name) for name in wanted]
+    paths = []
+    for name in names:
+        # macOS leaves "._NAME" beside each file that it copies to another kind of disk.
+        if name.lower().endswith((".whl", *_SOURCE_ARCHIVES)) and not name.startswith("._"):
+            paths.append(os.path.join(folder, name))
+    return paths
 
 
 def _wheels_below(folder: str) -> list[str]:
@@ -138,4 +178,4 @@ def _open(resources: Resources, path: str) -> Subject:
     try:
         return Subject(path, resources.shelf.open(Path(path)))
     except InputError as error:
-        return Subject(path, verdict=failed(path, error))
+        return _unusable(path, error)

@@ -1,9 +1,12 @@
-"""Which Pythons and platforms a wheel is for, in the terms of cibuildwheel's build identifiers."""
+"""This module says which Pythons and platforms a wheel is for, in the terms of cibuildwheel's build identifiers.
+
+The tag cp39-abi3-manylinux_2_28_x86_64 gives the Python "3.9+" and the port "manylinux x86_64", so such a wheel serves
+the identifier cp312-manylinux_x86_64.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from packaging.tags import Tag
 
@@ -20,24 +23,39 @@ _SPELLINGS = {"graalpy": "gp", "pyemscripten": "pyodide", "emscripten": "pyodide
 
 
 def build_of(wheel: WheelDistribution) -> Build:
-    tags = wheel.wheel.tags
-    pythons = {python for tag in tags for python in _interpreters(tag)}
-    return Build(wheel.name, wheel.version, tuple(sorted(pythons)), tuple(sorted({_port(t.platform) for t in tags})))
+    pythons = set()
+    ports = set()
+    for tag in wheel.wheel.tags:
+        python = _python_of(tag)
+        if python:
+            pythons.add(python)
+        ports.add(_port(tag.platform))
+    return Build(wheel.name, wheel.version, tuple(sorted(pythons)), tuple(sorted(ports)))
 
 
-def _interpreters(tag: Tag) -> Iterator[PythonTag]:
+def _python_of(tag: Tag) -> PythonTag | None:
+    """Return the Python that a tag names, or None if that is no Python 3."""
     # Each ABI of Pyodide has one Python, however many the rest of the tag allows.
-    pyodides = [target for target in targets_for([tag]) if target.platform is PYODIDE]
-    if pyodides:
-        yield PythonTag("cp", pyodides[0].python[1])
-    elif match := _INTERPRETER.fullmatch(tag.interpreter):
-        kind, minor = _SPELLINGS.get(match[1], match[1]), int(match[2] or 0)
-        graal = re.match(r"graalpy(\d+)_", tag.abi)
-        variant = f"_{graal[1]}" if graal else "t" * (kind == "cp" and tag.abi.endswith("t"))
-        yield PythonTag(kind, minor, variant, onwards=kind == "py" or tag.abi.startswith("abi3") or not match[2])
+    for target in targets_for([tag]):
+        if target.platform is PYODIDE:
+            return PythonTag("cp", target.python[1])
+    match = _INTERPRETER.fullmatch(tag.interpreter)
+    if not match:
+        return None
+    name, minor = match.groups()
+    kind = _SPELLINGS.get(name, name)
+    variant = ""
+    graalpy = re.match(r"graalpy(\d+)_", tag.abi)
+    if graalpy:
+        variant = f"_{graalpy[1]}"
+    elif kind == "cp" and tag.abi.endswith("t"):
+        variant = "t"
+    onwards = kind == "py" or tag.abi.startswith("abi3") or not minor
+    return PythonTag(kind, int(minor or 0), variant, onwards)
 
 
 def _port(platform: str) -> Port:
+    """Return a platform tag without its version, such as "manylinux x86_64" for manylinux_2_28_x86_64."""
     if platform.startswith("win"):
         return Port("win", platform)
     family, _, machine = platform.partition("_")
@@ -46,27 +64,34 @@ def _port(platform: str) -> Port:
 
 
 def parse_identifier(identifier: str) -> tuple[PythonTag, Port]:
-    if not (match := _IDENTIFIER.fullmatch(identifier)):
+    """Parse one of cibuildwheel's build identifiers, as --expect takes them."""
+    match = _IDENTIFIER.fullmatch(identifier)
+    if not match:
         raise UsageError(f"--expect {identifier} is not a build such as cp312-win_amd64 or cp313t-manylinux_aarch64")
-    return PythonTag(match[1], int(match[2]), match[3]), _port(match[4])
+    kind, minor, variant, platform = match.groups()
+    return PythonTag(kind, int(minor), variant), _port(platform)
 
 
-def thin_ports(port: Port) -> tuple[Port, ...]:
-    """One for each architecture."""
-    machines = architectures_of(port.machine) if port.family == "macosx" else ()
-    return tuple(Port(port.family, machine) for machine in machines) or (port,)
+def thin_ports(port: Port) -> list[Port]:
+    """Return one port for each architecture of a port such as macOS universal2, and any other port as it is."""
+    if port.family != "macosx":
+        return [port]
+    return [Port(port.family, machine) for machine in architectures_of(port.machine)] or [port]
 
 
-def runs(offered: PythonTag, wanted: PythonTag) -> bool:
-    """Whether a wheel for `offered` installs on `wanted`."""
-    same_kind = offered.kind == "py" or (offered.kind, offered.variant) == (wanted.kind, wanted.variant)
-    return same_kind and (offered.minor <= wanted.minor if offered.onwards else offered.minor == wanted.minor)
+def installs_on(offered: PythonTag, wanted: PythonTag) -> bool:
+    """Tell whether a wheel for `offered` installs on `wanted`."""
+    if offered.kind != "py" and (offered.kind, offered.variant) != (wanted.kind, wanted.variant):
+        return False
+    if offered.onwards:
+        return offered.minor <= wanted.minor
+    return offered.minor == wanted.minor
 
 
 def serves(wheel: WheelDistribution, python: PythonTag, port: Port) -> bool:
+    """Tell whether the wheel installs on this Python and platform."""
     build = build_of(wheel)
-    return (
-        (wheel.wheel.pure or any(port in (own, *thin_ports(own)) for own in build.ports))
-        and any(runs(own, python) for own in build.pythons)
-        and wheel.metadata.allows_python(f"3.{python.minor}.99")
-    )
+    has_port = wheel.wheel.pure or any(port == own or port in thin_ports(own) for own in build.ports)
+    has_python = any(installs_on(own, python) for own in build.pythons)
+    # Requires-Python may rule out the early patch releases, so a late one is asked about.
+    return has_port and has_python and wheel.metadata.allows_python(f"3.{python.minor}.99")

@@ -1,4 +1,4 @@
-"""Which findings count: severities, `ignore`, the baseline, and `strict`."""
+"""This module decides which findings count, by the user's severities, ignores, baseline and `strict`."""
 
 from __future__ import annotations
 
@@ -21,12 +21,15 @@ _ONLY_ON_WINDOWS = ("needs-redistributable", "debug-runtime", "optional-windows-
 
 
 class _Rules:
-    """One policy, checked, with the ignores that have matched so far."""
+    """One validated policy, with the ignores that have matched so far."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.used: set[str] = set()
-        for code in (*(rule.partition(":")[0] for rule in policy.ignore), *policy.severity):
+        # The lookup raises for an unknown code.
+        for rule in policy.ignore:
+            codes.lookup(rule.partition(":")[0])
+        for code in policy.severity:
             codes.lookup(code)
         for code, level in policy.severity.items():
             if level not in ("error", "warning", "ignore"):
@@ -34,54 +37,81 @@ class _Rules:
         self.baseline = Baseline.read(Path(policy.baseline)) if policy.baseline else Baseline()
 
     def ignores(self, finding: Finding) -> bool:
-        names = [form.lower() for name in (finding.library, finding.binary) if name for form in (name, leaf(name))]
-        matching = set()
-        for rule in self.policy.ignore:
-            code, _, pattern = rule.partition(":")
-            if code == finding.code and (not pattern or any(fnmatchcase(name, pattern.lower()) for name in names)):
-                matching.add(rule)
+        """Tell whether any ignore matches the finding, and record all those that do as used."""
+        matching = {rule for rule in self.policy.ignore if _matches(rule, finding)}
         self.used |= matching
         return bool(matching)
 
 
+def _matches(rule: str, finding: Finding) -> bool:
+    """Tell whether an ignore, CODE or CODE:GLOB, matches. The glob may name the library or the binary."""
+    code, _, pattern = rule.partition(":")
+    if code != finding.code:
+        return False
+    if not pattern:
+        return True
+    pattern = pattern.lower()
+    for name in (finding.library, finding.binary):
+        if name and (fnmatchcase(name.lower(), pattern) or fnmatchcase(leaf(name).lower(), pattern)):
+            return True
+    return False
+
+
 class Gate:
-    """`systems` are those of the wheel in question: they choose among the policy's `per_system`."""
+    """The policy of one call. Its methods take a wheel's `systems`, which choose among the policy's `per_system`."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self._general = _Rules(policy)
-        self._special = {system: _Rules(own) for system, own in policy.per_system.items()}
-        self._seen: set[str] = set()
+        self._per_system = {system: _Rules(own) for system, own in policy.per_system.items()}
+        self._seen_systems: set[str] = set()
 
     def _rules(self, systems: Sequence[str]) -> _Rules:
-        return self._special.get(systems[0], self._general) if len(systems) == 1 else self._general
+        if len(systems) != 1:
+            return self._general
+        return self._per_system.get(systems[0], self._general)
 
     def filter(
         self, project: str, findings: Iterable[Finding], systems: Sequence[str] = ()
     ) -> tuple[tuple[Finding, ...], int]:
-        """The findings that stay, and how many went."""
-        self._seen.update(systems)
-        rules, kept, findings = self._rules(systems), [], ordered(findings)
-        for finding in findings:
+        """Return the findings that count, with their configured severities, and the number that were suppressed."""
+        self._seen_systems.update(systems)
+        rules = self._rules(systems)
+        kept = []
+        suppressed = 0
+        for finding in ordered(findings):
             level: Any = rules.policy.severity.get(finding.code, finding.severity)
             finding = replace(finding, severity=level)
-            if not (rules.ignores(finding) or level == "ignore" or rules.baseline.covers(project, finding)):
+            if rules.ignores(finding) or level == "ignore" or rules.baseline.covers(project, finding):
+                suppressed += 1
+            else:
                 kept.append(finding)
-        return ordered(kept), len(findings) - len(kept)
+        return ordered(kept), suppressed
 
     def passes(self, findings: Iterable[Finding], systems: Sequence[str] = ()) -> bool:
+        """Tell whether a wheel with these filtered findings is ok."""
         strict = self._rules(systems).policy.strict
         return not any(strict or finding.severity == "error" for finding in findings)
 
     def unused(self) -> tuple[str, ...]:
-        """An ignore that is for a system with no wheel in this run had no chance to match."""
-        applied = [self._general, *(rules for system, rules in self._special.items() if system in self._seen)]
-        used = {rule for rules in applied for rule in rules.used}
-        idle = dict.fromkeys(rule for rules in applied for rule in rules.policy.ignore if rule not in used)
-        return tuple(f"unused ignore: {rule} matched no finding" for rule in idle if self._could_match(rule))
+        """Return a note for each ignore that matched nothing, unless no wheel of this run was for its system."""
+        applied = [self._general]
+        applied += [rules for system, rules in self._per_system.items() if system in self._seen_systems]
+        ignores: list[str] = []
+        used: set[str] = set()
+        for rules in applied:
+            ignores += rules.policy.ignore
+            used |= rules.used
+        notes = []
+        for rule in dict.fromkeys(ignores):
+            if rule not in used and self._could_match(rule):
+                notes.append(f"unused ignore: {rule} matched no finding")
+        return tuple(notes)
 
     def _could_match(self, rule: str) -> bool:
+        """Tell whether the run had a wheel of a system that the ignore's code and file name fit."""
         code, _, pattern = rule.partition(":")
-        named = {platform.name for platform in PLATFORMS if platform.binary_names.search(pattern.rstrip("*."))}
-        systems = {WINDOWS.name} if code in _ONLY_ON_WINDOWS else named
-        return not systems or not systems.isdisjoint(self._seen)
+        if code in _ONLY_ON_WINDOWS:
+            return WINDOWS.name in self._seen_systems
+        systems = {platform.name for platform in PLATFORMS if platform.binary_names.search(pattern.rstrip("*."))}
+        return not systems or not systems.isdisjoint(self._seen_systems)

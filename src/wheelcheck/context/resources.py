@@ -1,4 +1,4 @@
-"""What the targets of one call share: open wheels, caches, threads and the resolver."""
+"""This module holds what the targets of one call share: open wheels, caches, threads and the resolver."""
 
 from __future__ import annotations
 
@@ -34,48 +34,58 @@ if TYPE_CHECKING:
 
 
 class Resources:
+    """The shared state of one call. Use it in a `with` block, which closes its files and threads.
+
+    The options may differ by system. Each such system gets a view, which is a copy with its own options, catalog and
+    resolver, and which shares everything else.
+    """
+
     def __init__(
         self, environment: Environment | None, progress: Progress | None, *, whole_downloads: bool = False
     ) -> None:
         """With `whole_downloads`, no dependency is read in ranges, so each is checked against its listed hash."""
         self._whole_downloads = whole_downloads
-        self._take(options := environment or Environment())
+        options = environment or Environment()
+        self._set_options(options)
         self.progress = progress or Progress()
         self.cache = Cache(Path(options.cache_dir) if options.cache_dir else None, enabled=not options.no_cache)
         self.shelf = Shelf()
         self.facts = FactStore(self.cache, self.progress)
         self.replayer = Replayer(Sources(self.cache))
         self._remarks: dict[object, tuple[Remark, ...]] = {}
+        # The views are copied while this is still empty, so that they have no views of their own.
         self._views: dict[str, Resources] = {}
         self._views = {system: self._view(chosen) for system, chosen in options.per_system.items()}
 
-    def _take(self, options: Environment) -> None:
+    def _set_options(self, options: Environment) -> None:
         self.options = options
         self.python, self._patch = _python_version(options.python_version)
         if options.layout not in LAYOUTS or options.resolution not in RESOLUTIONS:
             raise UsageError(f"unknown layout or resolution: {options.layout}, {options.resolution}")
         for name in options.import_:
-            if not all(f"_{part}".isidentifier() and part for part in name.split(".")):
+            # A module's name may start with a digit, as those of mypyc do.
+            if not all(part and f"_{part}".isidentifier() for part in name.split(".")):
                 raise UsageError(f"--import {name} is not a module's name")
         for tag in options.platform:
             if parse_platform_tag(tag) is None:
                 raise UsageError(f"--platform {tag} is not a Windows, Linux or macOS platform tag")
 
     def _view(self, options: Environment) -> Resources:
-        """It shares files, facts and the cache, and has its own catalog and resolver."""
         view = copy(self)
-        view._take(options)
+        view._set_options(options)
         return view
 
     def _all_views(self) -> list[Resources]:
         return [self, *self._views.values()]
 
     def on(self, *systems: str) -> Resources:
-        """With the options for a wheel of these systems."""
-        return self._views.get(systems[0], self) if len(set(systems)) == 1 else self
+        """Return the resources with the options for a wheel of these systems."""
+        if len(set(systems)) != 1:
+            return self
+        return self._views.get(systems[0], self)
 
     def __enter__(self) -> Self:
-        """A fault in the settings is a fault of the whole call, and is raised before any work."""
+        """Raise for a mistake in the settings now, since it concerns the whole call and not one wheel."""
         size_limit()
         try:
             for view in self._all_views():
@@ -86,6 +96,7 @@ class Resources:
         return self
 
     def _check_sources(self) -> None:
+        """Make the resolver or the catalog if the options configure it, since making it validates them."""
         options = self.options
         indexes = options.index_url or options.extra_index_url or options.index_for
         if options.constraint or options.with_ or options.lock or options.env:
@@ -101,15 +112,20 @@ class Resources:
         self.cache.close()
 
     def _catalogs(self) -> list[Catalog]:
+        """Return the catalogs that have been made, without making any."""
         return [view.catalog for view in self._all_views() if "catalog" in vars(view)]
 
     def notes(self) -> tuple[str, ...]:
-        """On the run so far: settings that are not honoured, and sources that were left out."""
-        return tuple(dict.fromkeys(str(remark) for catalog in self._catalogs() for remark in catalog.remarks))
+        """Return the notes on the run so far: settings that are not honoured, and sources that were left out."""
+        notes: list[str] = []
+        for catalog in self._catalogs():
+            notes += map(str, catalog.remarks)
+        return tuple(dict.fromkeys(notes))
 
     def notes_on(self, setup: Setup) -> tuple[str, ...]:
-        """On the choice of these dependencies."""
-        return tuple(map(str, self._remarks.get((setup.subject, setup.target, *setup.dependencies), ())))
+        """Return the resolver's notes on the choice of this setup's dependencies."""
+        remarks = self._remarks.get((setup.subject, setup.target, *setup.dependencies), ())
+        return tuple(map(str, remarks))
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -131,8 +147,9 @@ class Resources:
         extras: Sequence[str] = (),
         pin: tuple[str, Version] | None = None,
     ) -> Setup:
-        """What gets installed with `subject`. `siblings` are the call's wheels, which come before any index."""
-        if (view := self.on(target.platform.name)) is not self:
+        """Resolve what gets installed with `subject`. `siblings` are the call's wheels, which win over any index."""
+        view = self.on(target.platform.name)
+        if view is not self:
             return view.setup(subject, target, siblings, extras, pin)
         options = self.options
         if self._patch is not None and target.python == self.python:
@@ -148,6 +165,10 @@ class Resources:
         return setup._replace(dependencies=found.distributions, declared=found.declared, unresolved=found.unresolved)
 
     def examine(self, setup: Setup, *, only: Sequence[str] = (), first: Sequence[str] = ()) -> Examination:
+        """Build the machine, replay its imports, and judge the trace.
+
+        `only` limits the replay to these modules, and `first` names modules that are imported before the subject's.
+        """
         machine = Machine(setup, self.facts)
         self.facts.prefetch(machine.own_binaries, fresh=True)
         system = system_of(machine)
@@ -156,20 +177,25 @@ class Resources:
 
 
 def imports_for(options: Environment, subject: Distribution, siblings: Sequence[Distribution]) -> tuple[str, ...]:
-    """Of `--import`, all but the modules of the call's other projects."""
-
-    def holds(distribution: Distribution, module: str) -> bool:
-        top = module.partition(".")[0]
-        return any(file.relative.startswith((f"{top}/", f"{top}.")) for file in distribution.files)
-
+    """Return the modules of `--import`, without those that belong only to the call's other projects."""
     if not options.import_:
         return ()
-    others = {other.name: other for other in siblings if other.name != subject.name}.values()
-    return tuple(m for m in options.import_ if holds(subject, m) or not any(holds(other, m) for other in others))
+    other_projects = {other.name: other for other in siblings if other.name != subject.name}
+    modules = []
+    for module in options.import_:
+        if _holds(subject, module) or not any(_holds(other, module) for other in other_projects.values()):
+            modules.append(module)
+    return tuple(modules)
+
+
+def _holds(distribution: Distribution, module: str) -> bool:
+    """Tell whether the distribution has the top-level package of this module."""
+    top = module.partition(".")[0]
+    return any(file.relative.startswith((f"{top}/", f"{top}.")) for file in distribution.files)
 
 
 def _python_version(text: str | None) -> tuple[tuple[int, int] | None, int | None]:
-    """Splits --python-version into a version such as (3, 12) and a patch release. Each is None if it is not given."""
+    """Split --python-version into a version such as (3, 12) and a patch release. Each is None if it is not given."""
     if text is None:
         return None, None
     match = re.fullmatch(r"3\.?(\d{1,2})(?:\.(\d{1,2}))?t?", text)

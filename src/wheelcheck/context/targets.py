@@ -1,4 +1,7 @@
-"""Where a wheel is judged: on what its tags promise, or, if it is tagged `any`, on what its binaries are for."""
+"""This module chooses the machines that a wheel is judged on.
+
+Those are the machines that its tags promise. A wheel that is tagged `any` is judged on those that its binaries are for.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from packaging.tags import Tag
 
+from wheelcheck.binary.base import Binary
 from wheelcheck.context.resources import Resources
 from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.machine import binaries_of
@@ -20,16 +24,17 @@ _MUSL_MODULE = re.compile(r"-linux-musl\w*\.so$")
 def targets_of(
     resources: Resources, wheel: WheelDistribution, python: tuple[int, int] | None = None
 ) -> tuple[Target, ...]:
-    """Empty for a pure wheel without --platform, and for a platform that is not modelled."""
+    """Return the wheel's targets. An unmodelled platform has none, nor has a wheel without binaries or --platform."""
     python = python or resources.python
-    if not wheel.wheel.pure:
-        targets = targets_for(wheel.wheel.tags, python, resources.options.layout, wheel.metadata.allows_python)
-        return tuple(_with_its_c_library(resources, wheel, target) for target in targets)
-    return portable_targets(resources, wheel, resources.options.platform or platforms_served(resources, wheel), python)
+    if wheel.wheel.pure:
+        platforms = resources.options.platform or platforms_served(resources, wheel)
+        return portable_targets(resources, wheel, platforms, python)
+    targets = targets_for(wheel.wheel.tags, python, resources.options.layout, wheel.metadata.allows_python)
+    return tuple(_with_its_c_library(resources, wheel, target) for target in targets)
 
 
 def _with_its_c_library(resources: Resources, wheel: WheelDistribution, target: Target) -> Target:
-    """Puts a wheel with a plain `linux` tag, which names no C library, on musl if it was built there."""
+    """Put a wheel with a plain `linux` tag, which names no C library, on musl if it was built there."""
     if target.family != "linux":
         return target
     from wheelcheck.systems.linux import needs_glibc
@@ -37,7 +42,9 @@ def _with_its_c_library(resources: Resources, wheel: WheelDistribution, target: 
 
     files = binaries_of(wheel, target.platform)
     resources.facts.prefetch(files, fresh=True)
-    binaries = [binary for file in files for binary in resources.facts.get(file).slices]
+    binaries: list[Binary] = []
+    for file in files:
+        binaries += resources.facts.get(file).slices
     has_musl_module = any(_MUSL_MODULE.search(file.name) for file in files)
     links_only_to_musl = any(map(needs_musl, binaries)) and not any(map(needs_glibc, binaries))
     if has_musl_module or links_only_to_musl:
@@ -46,44 +53,55 @@ def _with_its_c_library(resources: Resources, wheel: WheelDistribution, target: 
 
 
 def other_systems(resources: Resources, wheel: WheelDistribution, judged: Iterable[Target]) -> tuple[Target, ...]:
-    """One machine of each system that a pure wheel is promised to, and not judged on."""
+    """Return one target for each desktop system that a pure wheel is promised to, and not judged on."""
     covered = {target.platform for target in judged}
-    return portable_targets(resources, wheel, (p.commonest_tag for p in DESKTOPS if p not in covered), resources.python)
+    tags = [platform.commonest_tag for platform in DESKTOPS if platform not in covered]
+    return portable_targets(resources, wheel, tags, resources.python)
 
 
 def portable_targets(
     resources: Resources, wheel: WheelDistribution, platforms: Iterable[str], python: tuple[int, int] | None
 ) -> tuple[Target, ...]:
     """Return the targets of a wheel that is tagged `any` on these platforms."""
-
-    def on(platform: str) -> tuple[Target, ...]:
-        tags = (Tag(tag.interpreter, tag.abi, platform) for tag in wheel.wheel.tags)
-        return targets_for(tags, python, resources.options.layout, wheel.metadata.allows_python)
-
-    return tuple(dict.fromkeys(t._replace(floor=None, portable=True) for platform in platforms for t in on(platform)))
+    targets = []
+    for platform in platforms:
+        tags = [Tag(tag.interpreter, tag.abi, platform) for tag in wheel.wheel.tags]
+        for target in targets_for(tags, python, resources.options.layout, wheel.metadata.allows_python):
+            # The tag `any` promises no oldest version of a system.
+            targets.append(target._replace(floor=None, portable=True))
+    return tuple(dict.fromkeys(targets))
 
 
 def native_files(wheel: WheelDistribution) -> list[File]:
-    """For any system."""
-    return list(dict.fromkeys(file for platform in DESKTOPS for file in binaries_of(wheel, platform)))
+    """Return the files that may be binaries for any of the desktop systems."""
+    files: list[File] = []
+    for platform in DESKTOPS:
+        files += binaries_of(wheel, platform)
+    return list(dict.fromkeys(files))
 
 
-def _served(resources: Resources, wheel: WheelDistribution) -> Iterator[tuple[File, str | None]]:
+def _binaries_with_tags(resources: Resources, wheel: WheelDistribution) -> Iterator[tuple[File, str | None]]:
+    """Yield each binary with the platform tag of each of its slices, or with None where that is not modelled."""
     files = native_files(wheel)
     resources.facts.prefetch(files, fresh=True)
     for file in files:
         facts = resources.facts.get(file)
-        yield from ((file, tag_for(part)) for part in facts.slices if part.loadable)
+        for part in facts.slices:
+            if part.loadable:
+                yield file, tag_for(part)
         if facts.unreadable:
             # A damaged file is placed by its name.
-            yield from [(file, p.commonest_tag) for p in DESKTOPS if p.binary_names.search(file.name)][:1]
+            for platform in DESKTOPS:
+                if platform.binary_names.search(file.name):
+                    yield file, platform.commonest_tag
+                    break
 
 
 def platforms_served(resources: Resources, wheel: WheelDistribution) -> list[str]:
-    """The platform tags that the wheel's binaries are for."""
-    return sorted({tag for _, tag in _served(resources, wheel) if tag})
+    """Return the platform tags that the wheel's binaries are for."""
+    return sorted({tag for _, tag in _binaries_with_tags(resources, wheel) if tag})
 
 
 def unmodelled_binaries(resources: Resources, wheel: WheelDistribution) -> list[File]:
-    """Those of a pure wheel that are for a processor which is not modelled."""
-    return [file for file, tag in _served(resources, wheel) if tag is None]
+    """Return the binaries of a pure wheel that are for a processor which is not modelled."""
+    return [file for file, tag in _binaries_with_tags(resources, wheel) if tag is None]

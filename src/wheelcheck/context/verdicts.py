@@ -1,4 +1,4 @@
-"""From findings to the report on each target."""
+"""This module turns findings into the report on each target."""
 
 from __future__ import annotations
 
@@ -25,19 +25,25 @@ Work = Callable[[str, WheelDistribution], TargetReport]
 
 
 def each(resources: Resources, gate: Gate, subjects: Sequence[Subject], work: Work) -> Report:
-    """One bad target does not stop the others."""
-    for _, wheel, _ in subjects:
-        if wheel and (targets := targets_for(wheel.wheel.tags)):
-            resources.facts.prefetch(binaries_of(wheel, targets[0].platform), fresh=True)
+    """Do the work on each wheel, and collect the reports. One bad target does not stop the others."""
+    # The binaries of the later wheels are read in the background, while the first is replayed.
+    for subject in subjects:
+        if subject.wheel:
+            targets = targets_for(subject.wheel.wheel.tags)
+            if targets:
+                resources.facts.prefetch(binaries_of(subject.wheel, targets[0].platform), fresh=True)
     reports = []
-    for done, (path, wheel, verdict) in enumerate(subjects, 1):
-        reports.append(attempt(work, path, wheel) if wheel else verdict)
-        if wheel:
+    for done, subject in enumerate(subjects, 1):
+        if subject.wheel:
+            reports.append(attempt(work, subject.path, subject.wheel))
             resources.progress.finished(done, len(subjects))
-    return Report(tuple(filter(None, reports)), (*gate.unused(), *resources.notes()))
+        elif subject.verdict:
+            reports.append(subject.verdict)
+    return Report(tuple(reports), (*gate.unused(), *resources.notes()))
 
 
 def attempt(work: Work, path: str, wheel: WheelDistribution) -> TargetReport:
+    """Do the work on one wheel. An exception becomes a report that has an error in place of a verdict."""
     try:
         report = work(path, wheel)
     except WheelcheckError as error:
@@ -50,34 +56,47 @@ def attempt(work: Work, path: str, wheel: WheelDistribution) -> TargetReport:
 
 
 def systems_of(wheel: WheelDistribution) -> list[str]:
-    """Those that its tags name."""
+    """Return the operating systems that the wheel's tags name."""
     return [target.platform.name for target in targets_for(wheel.wheel.tags)]
 
 
 def conclude(
     gate: Gate, path: str, machines: Sequence[Machine], findings: Iterable[Finding], traces: Sequence[Trace] = ()
 ) -> TargetReport:
-    """The report on one target, after the policy has had its say."""
-    installed = {d.filename: d for machine in machines for d in machine.setup.dependencies if d.version}
-    suppliers = _suppliers(machines[0].subject, traces)
-    environment = []
-    for dependency in installed.values():
-        name, supplies = dependency.metadata.name or dependency.name, dependency.name in suppliers
-        environment.append(Package(name, dependency.version, dependency.filename, dependency.origin, supplies))
+    """Return the report on one target, with the policy applied."""
+    subject = machines[0].subject
+    systems = [machine.target.platform.name for machine in machines]
     report = TargetReport(
         path=path,
         ok=True,
-        findings=tuple(_attributed(finding, machines[0].subject) for finding in findings),
+        findings=tuple(_with_foreign_source_marked(finding, subject) for finding in findings),
         requires=requires_of(machines, traces) if traces else None,
-        environment=tuple(environment),
-        machine=" and ".join(describe_target(machine.target) for machine in machines),
-        systems=tuple(dict.fromkeys(machine.target.platform.name for machine in machines)),
+        environment=_installed_packages(machines, traces),
+        machine=" and ".join(_describe_target(machine.target) for machine in machines),
+        systems=tuple(dict.fromkeys(systems)),
     )
-    return gated(gate, machines[0].subject.name, report)
+    return gated(gate, subject.name, report)
+
+
+def _installed_packages(machines: Sequence[Machine], traces: Sequence[Trace]) -> tuple[Package, ...]:
+    suppliers = _suppliers(machines[0].subject, traces)
+    packages = {}
+    for machine in machines:
+        for dependency in machine.setup.dependencies:
+            # Loose files, which `doctor` examines too, have no version.
+            if dependency.version:
+                packages[dependency.filename] = Package(
+                    name=dependency.metadata.name or dependency.name,
+                    version=dependency.version,
+                    file=dependency.filename,
+                    origin=dependency.origin,
+                    supplies_libraries=dependency.name in suppliers,
+                )
+    return tuple(packages.values())
 
 
 def _suppliers(subject: Distribution, traces: Sequence[Trace]) -> set[str]:
-    """Names the distributions whose libraries the subject links to, or opens by itself."""
+    """Name the distributions whose libraries the subject links to, or opens by itself."""
     names = set()
     for trace in traces:
         for load in trace.loads:
@@ -90,7 +109,7 @@ def _suppliers(subject: Distribution, traces: Sequence[Trace]) -> set[str]:
     return names
 
 
-def _attributed(finding: Finding, subject: Distribution) -> Finding:
+def _with_foreign_source_marked(finding: Finding, subject: Distribution) -> Finding:
     source = finding.source
     if source is None or any(file.name == source.file for file in subject.files):
         return finding
@@ -98,27 +117,33 @@ def _attributed(finding: Finding, subject: Distribution) -> Finding:
 
 
 def gated(gate: Gate, project: str, report: TargetReport) -> TargetReport:
+    """Apply the policy to a report's findings, set its verdict, and merge the findings that have one cause."""
     kept, suppressed = gate.filter(project, report.findings, report.systems)
     return replace(report, ok=gate.passes(kept, report.systems), findings=merge_repeats(kept), suppressed=suppressed)
 
 
-def describe_target(target: Target) -> str:
-    system = target.platform.name + " (musl)" * (target.family == "musllinux")
+def _describe_target(target: Target) -> str:
+    system = target.platform.name
+    if target.family == "musllinux":
+        system += " (musl)"
     return f"{system} {target.arch}, {target.python_title}, {target.layout}"
 
 
 def not_checked(files: Sequence[File]) -> list[Finding]:
-    """The warning for binaries that cannot be judged, if there are any."""
+    """Return the warning for binaries that cannot be judged, if there are any."""
     if not files:
         return []
-    more = f" and {counted(len(files) - 1, 'other binary')} are" if files[1:] else " is"
-    message = f"{files[0].name}{more} for a platform or an interpreter that is not modelled, and went unchecked"
+    if len(files) == 1:
+        subject = f"{files[0].name} is"
+    else:
+        subject = f"{files[0].name} and {counted(len(files) - 1, 'other binary')} are"
+    message = f"{subject} for a platform or an interpreter that is not modelled, and went unchecked"
     hint = "test it on that platform, and pass --ignore not-checked"
     return [Finding(code="not-checked", severity="warning", message=message, hint=hint, binary=files[0].name)]
 
 
 def unmodelled(gate: Gate, path: str, wheel: WheelDistribution, more: Iterable[Finding] = ()) -> TargetReport:
-    """The report on a wheel that has no targets."""
+    """Return the report on a wheel that has no targets. `more` are the findings that need none."""
     wheel.metadata.validate()
     unchecked = not_checked(native_files(wheel))
     findings = (*unchecked, *more)

@@ -1,4 +1,4 @@
-"""Running jobs in worker processes, in an order that lets each reuse what it has read."""
+"""This module runs jobs in worker processes, in an order that lets each worker reuse what it has read."""
 
 from __future__ import annotations
 
@@ -21,11 +21,13 @@ T = TypeVar("T")
 
 
 class Job(NamedTuple):
+    """One wheel to audit."""
+
     path: str
     size: int
     kind: Hashable
     """Jobs of one kind read the same libraries."""
-    claims: frozenset[Hashable]
+    downloads: frozenset[Hashable]
     """What it would fetch. The first job to need a thing puts it in the disk cache, and others start only then."""
 
 
@@ -45,7 +47,7 @@ def run_jobs(work: Callable[[str], T], jobs: Sequence[Job], workers: int) -> Ite
                 continue
             future = wait(running, return_when=FIRST_COMPLETED).done.pop()
             last = running.pop(future)
-            cached |= last.claims
+            cached |= last.downloads
             yield last, future.result()
 
 
@@ -76,15 +78,22 @@ def _interrupts_deferred() -> Iterator[None]:
 
 
 def next_job(waiting: Sequence[Job], running: Collection[Job], cached: set[Hashable], last: Job | None) -> Job | None:
-    """For the worker that has just done `last`: one of that kind, or else of a kind that no other is at."""
-    being_fetched = {claim for job in running for claim in job.claims} - cached
-    taken, own = {job.kind for job in running}, last and last.kind
-    ready = (job for job in waiting if job.claims.isdisjoint(being_fetched))
-    return min(ready, key=lambda job: (job.kind != own, job.kind in taken), default=None)
+    """Choose a job for the worker that has just done `last`, or return None if all must wait for a download.
+
+    The best job is of the same kind as `last`, and the next best is of a kind that no other worker is busy with.
+    """
+    being_fetched: set[Hashable] = set()
+    for job in running:
+        being_fetched |= job.downloads - cached
+    ready = [job for job in waiting if job.downloads.isdisjoint(being_fetched)]
+    last_kind = last.kind if last else None
+    running_kinds = {job.kind for job in running}
+    return min(ready, key=lambda job: (job.kind != last_kind, job.kind in running_kinds), default=None)
 
 
 def start_method() -> str:
-    """A fork has every module imported already. It is safe without threads, and only Linux shows native ones."""
+    """Return "fork" where that is safe, since a forked worker has every module imported already."""
+    # A fork is safe only without threads, and only Linux shows the native ones.
     with suppress(OSError):
         if len(os.listdir("/proc/self/task")) == 1:
             return "fork"
