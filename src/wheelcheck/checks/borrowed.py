@@ -1,4 +1,4 @@
-"""Tells which of the libraries that a real process mapped were borrowed from this machine.
+"""This module tells which of the libraries that a real process mapped were borrowed from this machine.
 
 A library is borrowed if the code of the venv asked for it, and it came from neither the venv, nor Python, nor what
 every clean machine has, nor --assume. What Python and the system's libraries load for themselves is their affair.
@@ -25,7 +25,7 @@ from wheelcheck.target.platforms import MACOS
 
 
 class Borrowing:
-    """Judges the processes of one venv."""
+    """This class finds the borrowed libraries in the processes of one venv."""
 
     def __init__(self, system: System, venv: Venv, python: Description) -> None:
         self._system = system
@@ -35,6 +35,7 @@ class Borrowing:
         self._host_files: dict[Path, File] = {}
 
     def borrowed(self, processes: Sequence[Sequence[Mapped]]) -> list[Path]:
+        """Return the paths of the borrowed libraries. Each process is the list of what it mapped."""
         paths = []
         for process in processes:
             linked = self._linked_from_venv(process)
@@ -50,6 +51,7 @@ class Borrowing:
         return path.parent.resolve().is_relative_to(self._venv.root) and path != self._venv.python
 
     def _is_pythons(self, path: Path) -> bool:
+        """Tell whether the file is part of the Python installation, and not of a package in it."""
         real = path.resolve()
         if real in (self._python.executable, self._venv.python.resolve()) or self._system.is_a("python", path.name):
             return True
@@ -60,15 +62,19 @@ class Borrowing:
         return is_in_library and not {"site-packages", "dist-packages"}.intersection(real.parts)
 
     def _is_promised(self, mapped: Mapped) -> bool:
-        """Return whether every user has this library, or is told to install it."""
+        """Tell whether every user has this library, or is told to install it."""
         system = self._system
         name = str(mapped.path) if system.target.platform is MACOS else self._name(mapped.path)
         if system.assumed(name):
             return True
+        if not system.stock(name):
+            return False
         # A compiler's own libstdc++, found through a run path into this machine, is not the system's.
-        asker = self._binary(mapped.asked_by) if mapped.asked_by in self._venv.files else None
-        is_private = asker is not None and str(mapped.path.parent) in asker.run_paths
-        return bool(system.stock(name)) and not (is_private and not mapped.path.is_relative_to("/usr"))
+        if mapped.asked_by in self._venv.files and not mapped.path.is_relative_to("/usr"):
+            importer = self._binary(mapped.asked_by)
+            if importer is not None and str(mapped.path.parent) in importer.run_paths:
+                return False
+        return True
 
     def _linked_from_venv(self, process: Sequence[Mapped]) -> set[str]:
         """Return the names that the process's binaries from the venv import, and that no such binary answers to."""
@@ -76,44 +82,48 @@ class Borrowing:
         return self._imports_of(own) - set(map(self._name, own))
 
     def _is_opened_by_venv(self, mapped: Mapped, process: Sequence[Mapped]) -> bool:
+        """Tell whether the code of the venv opened this library at run time."""
         if mapped.asked_by:
             if self._is_in_venv(mapped.asked_by):
                 return True
             # What Python opens, and does not link to, it opens for the code that it runs.
-            return self._is_pythons(mapped.asked_by) and self._name(mapped.path) not in self._linked_from_python(
-                process
-            )
+            return self._is_pythons(mapped.asked_by) and not self._is_linked_from_python(mapped.path, process)
         if mapped.opened_by_python:
             return True
         # Nothing says who asked. The system's folder holds what its libraries load, and the rest is the venv's doing.
         if self._python.is_in_system_folder(mapped.path):
             return self._is_named_in_venv(mapped.path, process)
-        return mapped.path not in self._always_mapped and self._name(mapped.path) not in self._linked_from_python(
-            process
-        )
+        return mapped.path not in self._always_mapped and not self._is_linked_from_python(mapped.path, process)
 
     def _is_named_in_venv(self, path: Path, process: Sequence[Mapped]) -> bool:
+        """Tell whether a binary of the venv holds this library's name among those that it may open."""
         for mapped in process:
-            binary = self._binary(mapped.path) if self._is_in_venv(mapped.path) else None
-            if binary and self._name(path) in (self._fold(leaf(name)) for name in binary.opened_names):
+            if not self._is_in_venv(mapped.path):
+                continue
+            binary = self._binary(mapped.path)
+            if binary and self._name(path) in [self._fold(leaf(name)) for name in binary.opened_names]:
                 return True
         return False
 
-    def _linked_from_python(self, process: Sequence[Mapped]) -> set[str]:
-        """Return the names of all that Python's own files link to, directly or not."""
+    def _is_linked_from_python(self, library: Path, process: Sequence[Mapped]) -> bool:
+        """Tell whether Python's own files link to this library, directly or not."""
         paths = {mapped.path for mapped in process} | {mapped.asked_by for mapped in process if mapped.asked_by}
         reached = {path for path in paths if self._is_pythons(path)}
         while True:
             names = self._imports_of(list(reached))
             more = {path for path in paths - reached if self._name(path) in names}
             if not more:
-                return names
+                return self._name(library) in names
             reached |= more
 
     @cached_property
     def _always_mapped(self) -> set[Path]:
-        """The libraries that this machine puts into every Python, as a virus scanner does."""
-        return {mapped.path for process in self._venv.start_python().processes for mapped in process}
+        """Return the libraries that this machine puts into every Python, as a virus scanner does."""
+        paths = set()
+        for process in self._venv.start_python().processes:
+            for mapped in process:
+                paths.add(mapped.path)
+        return paths
 
     def _imports_of(self, paths: Sequence[Path]) -> set[str]:
         names: set[str] = set()

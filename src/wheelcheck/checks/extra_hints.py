@@ -1,4 +1,4 @@
-"""The extra that would supply a missing library."""
+"""This module finds the extra of a wheel that would supply a missing library."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _VENDORED = re.compile(r"\.(libs|dylibs)/")
 
 
 def with_extra_hints(resources: Resources, batch: Batch, examination: Examination) -> Iterator[Finding]:
-    """Yields the examination's findings, and names in a fix the extra that would supply what is missing."""
+    """Yield the examination's findings, and name in a fix the extra that would supply what is missing."""
     extras = _Extras(resources, batch, examination.machine)
     for finding in examination.findings:
         hint = None
@@ -35,11 +35,14 @@ class _Extras:
     """The machines that the wheel's extras would make. Each is resolved only when it is first needed."""
 
     def __init__(self, resources: Resources, batch: Batch, machine: Machine) -> None:
-        self._resources, self._batch, self._base = resources, batch, machine
+        self._resources = resources
+        self._batch = batch
+        self._base = machine
         self._machines: dict[str, Machine | None] = {}
         self._findings: dict[str, Sequence[Finding]] = {}
 
-    def _each(self) -> Iterator[tuple[str, Machine]]:
+    def _candidates(self) -> Iterator[tuple[str, Machine]]:
+        """Yield each extra that users may install, with its machine. The catch-all extras come last."""
         extras = [extra for extra in self._base.subject.metadata.extras if not _DEVELOPMENT_EXTRAS.match(extra)]
         extras.sort(key=lambda extra: extra in ("all", "full"))
         for extra in extras[:_MAX_EXTRAS]:
@@ -58,8 +61,9 @@ class _Extras:
             return None
 
     def hint_for_library(self, finding: Finding) -> str | None:
+        """Return a fix that names the extra which ships the finding's library, if there is one."""
         installed = {distribution.name for distribution in self._base.distributions}
-        for extra, machine in self._each():
+        for extra, machine in self._candidates():
             for copy in machine.files.named(leaf(finding.library or "")):
                 # What a repair tool has vendored is private to its package, and may go in any release.
                 if copy.owner.name in installed or _VENDORED.search(copy.name):
@@ -71,7 +75,7 @@ class _Extras:
         return None
 
     def _still_fails(self, finding: Finding, extra: str, machine: Machine) -> bool:
-        """Tells whether the loader misses the library even once it is installed."""
+        """Tell whether the loader misses the library even once it is installed."""
         if extra not in self._findings:
             try:
                 self._findings[extra] = self._resources.examine(machine.setup).findings

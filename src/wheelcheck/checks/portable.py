@@ -1,4 +1,4 @@
-"""Wheels that are tagged `any`, on the systems that they have no binaries for."""
+"""This module checks a wheel that is tagged `any` on the systems that it has no binaries for."""
 
 from __future__ import annotations
 
@@ -15,8 +15,10 @@ from wheelcheck.quantities import some_of
 from wheelcheck.target.target import Target
 
 
-def _alone(resources: Resources, batch: Batch, wheel: WheelDistribution, target: Target, code: str) -> list[Finding]:
-    """What its own imports meet, with no dependency installed."""
+def _findings_alone(
+    resources: Resources, batch: Batch, wheel: WheelDistribution, target: Target, code: str
+) -> list[Finding]:
+    """Return the findings with this code that the wheel's own imports meet, with no dependency installed."""
     setup = Setup(target, wheel, imports=imports_for(resources.options, wheel, batch.wheels))
     return [finding for finding in resources.examine(setup).findings if finding.code == code]
 
@@ -24,19 +26,24 @@ def _alone(resources: Resources, batch: Batch, wheel: WheelDistribution, target:
 def findings_elsewhere(
     resources: Resources, batch: Batch, wheel: WheelDistribution, judged: Sequence[Target]
 ) -> Iterator[Finding]:
-    """`judged` are the targets that it is audited on in full."""
+    """Yield the findings on the systems other than `judged`, which are the targets that it is audited on in full."""
     wheel.metadata.validate()
     yield from not_checked(unmodelled_binaries(resources, wheel))
     others = other_systems(resources, wheel, judged)
     if native_files(wheel):
-        failures = [finding for target in others for finding in _alone(resources, batch, wheel, target, "wrong-tag")]
+        failures = []
+        for target in others:
+            failures += _findings_alone(resources, batch, wheel, target, "wrong-tag")
         yield from failures or _for_one_platform(resources, wheel)
     elif others and not judged:
         # The platform is unknown, so only what is missing on every system counts.
-        missing = _alone(resources, batch, wheel, others[0], "missing-module")
+        missing = _findings_alone(resources, batch, wheel, others[0], "missing-module")
         for target in others[1:]:
-            again = {f.library for f in _alone(resources, batch, wheel, target, "missing-module")} if missing else set()
-            missing = [finding for finding in missing if finding.library in again]
+            if not missing:
+                break
+            here = _findings_alone(resources, batch, wheel, target, "missing-module")
+            modules = {finding.library for finding in here}
+            missing = [finding for finding in missing if finding.library in modules]
         yield from missing
 
 
@@ -62,6 +69,7 @@ def _for_one_platform(resources: Resources, wheel: WheelDistribution) -> Iterato
 
 
 def notes_on(resources: Resources, wheel: WheelDistribution, judged: Sequence[Target]) -> Iterator[str]:
+    """Say what the audit of a wheel that is tagged `any` has left out."""
     if not judged:
         yield "a pure wheel: only its own imports were followed"
         if wheel.metadata.requirements_for(frozenset()):

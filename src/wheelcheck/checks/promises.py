@@ -1,4 +1,4 @@
-"""What a publisher promises of a release: `--gpu`, `--max-size` and `--expect`."""
+"""This module checks what a publisher promises of a release with `--gpu`, `--max-size` and `--expect`."""
 
 from __future__ import annotations
 
@@ -17,11 +17,13 @@ from wheelcheck.target.platforms import LINUX, WINDOWS
 
 
 class Promises:
-    """Those of one policy, parsed before any work starts."""
+    """The promises of one policy. Making this object raises for one that cannot be parsed."""
 
     def __init__(self, policy: Policy) -> None:
         self._gpus = sorted({_capability(name) for name in policy.gpu})
-        self._max_size = None if policy.max_size is None else parse_size(str(policy.max_size), "--max-size ")
+        self._max_size = None
+        if policy.max_size is not None:
+            self._max_size = parse_size(str(policy.max_size), "--max-size ")
         self._expected: dict[str, tuple[PythonTag, Port]] = {}
         for text in policy.expect:
             if not text.split():
@@ -29,26 +31,32 @@ class Promises:
             self._expected |= {name: parse_identifier(name) for name in text.split()}
 
     def broken_by_code(self, machines: Sequence[Machine]) -> Iterator[Finding]:
+        """Yield a finding for each promised GPU that the wheel has no code for."""
         # CUDA exists on no other system.
         capable = [machine for machine in machines if machine.target.platform in (LINUX, WINDOWS)]
         if capable or not machines:
             yield from missing_gpu_code(capable, self._gpus)
 
     def broken_by_size(self, wheel: WheelDistribution) -> Iterator[Finding]:
-        if self._max_size is not None and (size := wheel.archive.source.size) > self._max_size:
-            largest = sorted(wheel.wheel.members.values(), key=lambda member: -member.packed_size)[:3]
-            yield Finding(
-                code="too-large",
-                severity="error",
-                message=f"the wheel is larger than {sized(self._max_size)} (--max-size)",
-                hint="strip its binaries, leave out what users do not need, or raise the limit",
-                details=(
-                    ("size", f"{wheel.filename} has {size:,} bytes, {size - self._max_size:,} too many"),
-                    ("largest", ", ".join(f"{member.name} ({sized(member.packed_size)})" for member in largest)),
-                ),
-            )
+        """Yield a finding if the wheel is larger than promised."""
+        size = wheel.archive.source.size
+        if self._max_size is None or size <= self._max_size:
+            return
+        members = sorted(wheel.wheel.members.values(), key=lambda member: -member.packed_size)
+        largest = [f"{member.name} ({sized(member.packed_size)})" for member in members[:3]]
+        yield Finding(
+            code="too-large",
+            severity="error",
+            message=f"the wheel is larger than {sized(self._max_size)} (--max-size)",
+            hint="strip its binaries, leave out what users do not need, or raise the limit",
+            details=(
+                ("size", f"{wheel.filename} has {size:,} bytes, {size - self._max_size:,} too many"),
+                ("largest", ", ".join(largest)),
+            ),
+        )
 
     def missing_from(self, wheels: Sequence[WheelDistribution]) -> Iterator[Finding]:
+        """Yield a finding for each expected build that none of these wheels serves."""
         # A pure wheel installs anywhere, so beside others it would hide every build that failed.
         built = [wheel for wheel in wheels if not wheel.wheel.pure] or wheels
         for name, (python, port) in self._expected.items():
@@ -64,6 +72,8 @@ class Promises:
 
 
 def _capability(name: str) -> int:
-    if not (match := re.fullmatch(r"(?:sm_?)?([2-9]|[1-9]\d)\.?(\d)[af]?", name.strip().lower())):
+    """Return the compute capability of a GPU as a number, such as 90 for "sm_90a" or "9.0"."""
+    match = re.fullmatch(r"(?:sm_?)?([2-9]|[1-9]\d)\.?(\d)[af]?", name.strip().lower())
+    if not match:
         raise UsageError(f"--gpu {name} is not a GPU such as sm_90 (compute capability 9.0)")
     return int(match[1] + match[2])

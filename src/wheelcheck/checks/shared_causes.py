@@ -1,9 +1,10 @@
-"""In an environment, one fault may break many distributions. It is told once, with the one that is to blame."""
+"""This module reports a fault that breaks many installed distributions once, with the one that is to blame."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from wheelcheck.model import Finding, TargetReport
 from wheelcheck.systems.names import leaf
@@ -13,6 +14,7 @@ _ABOUT_A_PAIR = ("name-collision", "duplicate-runtime", "file-conflict")
 
 
 def _cause(report: TargetReport, finding: Finding) -> tuple[object, ...]:
+    """Return a value that is equal for the findings of one fault, whichever distribution they are reported for."""
     library = leaf(finding.library or finding.binary or finding.message).lower()
     if finding.code in _ABOUT_THE_LIBRARY:
         return finding.code, finding.provider or report.path, library
@@ -26,24 +28,37 @@ def _is_to_blame(report: TargetReport, finding: Finding) -> bool:
     return culprit in (None, report.path)
 
 
+class _Reported(NamedTuple):
+    report: TargetReport
+    finding: Finding
+
+
 def each_cause_once(reports: Sequence[TargetReport]) -> list[TargetReport]:
-    """A report whose finding is told elsewhere keeps its verdict, and gets a note."""
-    holders: dict[tuple[object, ...], list[tuple[TargetReport, Finding]]] = {}
+    """Keep each fault in one report. The other reports keep their verdicts, and get a note that points there."""
+    by_cause: dict[tuple[object, ...], list[_Reported]] = {}
     for report in reports:
         for finding in report.findings:
-            holders.setdefault(_cause(report, finding), []).append((report, finding))
+            by_cause.setdefault(_cause(report, finding), []).append(_Reported(report, finding))
 
-    def told_once(report: TargetReport) -> TargetReport:
-        kept, notes = [], list(report.notes)
+    results = []
+    for report in reports:
+        kept = []
+        notes = list(report.notes)
         for finding in report.findings:
-            alike = holders[_cause(report, finding)]
-            teller, _ = min(alike, key=lambda pair: (pair[1].severity, not _is_to_blame(*pair)))
-            if teller is report:
-                affects = sorted({name for _, other in alike for name in other.affects})
-                kept.append(replace(finding, affects=tuple(affects)))
+            alike = by_cause[_cause(report, finding)]
+            home = min(alike, key=_preference).report
+            if home is report:
+                affects: set[str] = set()
+                for other in alike:
+                    affects.update(other.finding.affects)
+                kept.append(replace(finding, affects=tuple(sorted(affects))))
             else:
                 verb = "broken" if finding.severity == "error" else "touched"
-                notes.append(f"{verb} by the {finding.code} that is reported for {teller.path}")
-        return replace(report, findings=tuple(kept), notes=tuple(dict.fromkeys(notes)))
+                notes.append(f"{verb} by the {finding.code} that is reported for {home.path}")
+        results.append(replace(report, findings=tuple(kept), notes=tuple(dict.fromkeys(notes))))
+    return results
 
-    return list(map(told_once, reports))
+
+def _preference(reported: _Reported) -> tuple[bool, bool]:
+    """Rank an error before a warning, and then the distribution that is to blame before the others."""
+    return reported.finding.severity != "error", not _is_to_blame(reported.report, reported.finding)

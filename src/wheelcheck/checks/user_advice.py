@@ -1,4 +1,4 @@
-"""The fixes that `doctor` gives. Its reader has installed a package, and can neither rebuild nor repair it."""
+"""This module words the fixes of `doctor`, whose user has installed a package and can neither rebuild nor repair it."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ from wheelcheck.target.platforms import LINUX, MACOS
 
 
 class UserAdvice:
+    """The fixes for the findings of one installed distribution."""
+
     def __init__(self, installation: Installation, machine: Machine) -> None:
         self._installation = installation
         self._installed = installation.distributions
@@ -29,7 +31,7 @@ class UserAdvice:
         self._machine = machine
 
     def reworded(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Gives each finding a fix that the user can follow. Those about loose files keep their author's fix."""
+        """Give each finding a fix that the user can follow. Those about loose files keep their author's fix."""
         results = []
         for finding in findings:
             # The owner of a fault inside a dependency is the last of those that it involves.
@@ -43,12 +45,14 @@ class UserAdvice:
         return results
 
     def _with_real_paths(self, finding: Finding) -> Finding:
-        """Puts the environment's own folders in place of those of the modelled one, such as /venv."""
-        installation, files = self._installation, self._machine.files
+        """Put the environment's own folders in place of those of the modelled one, such as /venv."""
+        installation = self._installation
+        files = self._machine.files
         if not installation.is_environment or len(installation.sites) > 1:
             return finding
         real = {files.site: str(installation.sites[0])}
         real.setdefault(files.folders["data"], str(installation.root))
+        # This matches a modelled folder only at the start of a path, and only as a whole name.
         modelled = re.compile(r"(?<![\w./\\])(" + "|".join(map(re.escape, real)) + r")(?![\w.-])")
 
         def relocated(text: str) -> str:
@@ -66,9 +70,12 @@ class UserAdvice:
         return replace(finding, message=relocated(finding.message), headline=headline, details=tuple(details))
 
     def _fix(self, finding: Finding, culprit: InstalledDistribution) -> str:
+        """Return what the user can do about a finding. `culprit` is the distribution that the fault lies in."""
         installer = self._installer
         library = leaf(finding.library or "")
-        provider = self._installed.get(finding.involves[0]) if finding.provider and finding.involves else None
+        provider = None
+        if finding.provider and finding.involves:
+            provider = self._installed.get(finding.involves[0])
         match finding.code:
             case "corrupt-file":
                 return installer.reinstall(provider or culprit)
@@ -82,8 +89,10 @@ class UserAdvice:
                 return "install the latest Visual C++ Redistributable"
             case "name-collision" | "missing-symbol" if self._is_displaced(library, culprit, provider):
                 return f"import {_package_of(culprit)} before the other package, and tell the authors of {culprit}"
-            case "unreachable-library" if step := self._way_to_reach(finding):
-                return f"{step}; and tell the authors of {culprit}"
+            case "unreachable-library":
+                step = self._way_to_reach(finding)
+                if step:
+                    return f"{step}; and tell the authors of {culprit}"
             case "missing-library" | "missing-module" | "missing-symbol" if self._unmet_requirements(culprit):
                 command = installer.install(*self._unmet_requirements(culprit))
                 return f"install what {culprit} requires: run `{command}`"
@@ -112,12 +121,12 @@ class UserAdvice:
         return f"only the authors of {culprit} can fix this: {self._upgrade(culprit)}, or send them this report"
 
     def _is_displaced(self, library: str, culprit: Distribution, provider: Distribution | None) -> bool:
-        """Tells whether another distribution's library is loaded in place of one that the culprit ships."""
+        """Tell whether another distribution's library is loaded in place of one that the culprit ships."""
         ships_its_own = any(file.owner is culprit for file in self._machine.files.named(library))
         return ships_its_own and provider is not None and provider is not culprit
 
     def _way_to_reach(self, finding: Finding) -> str | None:
-        """Says how to show the loader a library that a binary links to, without changing any installed file."""
+        """Say how to show the loader a library that a binary links to, without changing any installed file."""
         copies = self._machine.installed_as(leaf(finding.library or ""))
         path = copies[0].content if copies else None
         if not finding.chain or not isinstance(path, Path):
@@ -138,7 +147,7 @@ class UserAdvice:
         return bool(distribution.tags) and not installable_on(self._machine.target).rank(distribution.tags)
 
     def _unmet_requirements(self, distribution: InstalledDistribution) -> list[str]:
-        """Lists the requirements that are not installed, or not in an allowed version."""
+        """List the requirements that are not installed, or not in an allowed version."""
         if distribution.metadata.invalid_requirement:
             return []
         unmet = []
@@ -163,7 +172,7 @@ class UserAdvice:
 
 
 def _package_of(distribution: InstalledDistribution) -> str:
-    """Guesses the name to import: the one that is most like the distribution's own."""
+    """Guess the name to import: the one that is most like the distribution's own."""
     modules = sorted(distribution.top_level_modules, key=lambda name: (name.startswith("_"), name))
     for module in modules:
         if canonicalize_name(module) == distribution.name:

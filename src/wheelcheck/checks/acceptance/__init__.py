@@ -1,4 +1,4 @@
-"""Whether pip and uv install a wheel, and whether PyPI takes it, whatever its code does."""
+"""This package checks whether pip and uv install a wheel, and whether PyPI takes it, whatever its code does."""
 
 from __future__ import annotations
 
@@ -30,7 +30,10 @@ class Acceptance:
     ) -> None:
         self._distribution = wheel
         self._facts = facts
-        self._binaries = {file.name: file for target in targets for file in binaries_of(wheel, target.platform)}
+        self._binaries = {}
+        for target in targets:
+            for file in binaries_of(wheel, target.platform):
+                self._binaries[file.name] = file
         # The binaries go first in the queue, since the replay waits for them.
         facts.prefetch(self._binaries.values(), fresh=True)
         self._scan = ContentScan(wheel.wheel, facts, self._binaries.keys(), hashes=hashes)
@@ -66,7 +69,7 @@ class Acceptance:
 
     @cached_property
     def _problems(self) -> list[Problem]:
-        """The problems that do not depend on the platform tags."""
+        """Return the problems that do not depend on the platform tags."""
         wheel = self._distribution.wheel
         found = [
             *container.problems(wheel.archive),

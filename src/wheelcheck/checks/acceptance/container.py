@@ -1,4 +1,4 @@
-"""The zip archive as a whole, judged from its directory.
+"""This module checks the zip archive as a whole, by its directory.
 
 pip reads a wheel through its directory. uv also reads it as a stream, from the first byte on, and PyPI refuses
 whatever those two ways could read differently (warehouse/utils/zipfiles.py).

@@ -1,4 +1,4 @@
-"""One pass over every member: its header, its CRC and, for a repair, its hash.
+"""This module checks every member in one pass: its header, its CRC and, for a repair, its hash.
 
 The members are cut into batches. Background threads take them from the largest on, while the caller replays the
 imports. When the caller is done, it takes what is left from the smallest on. No thread holds more than a few chunks.

@@ -1,4 +1,4 @@
-"""What pip and uv demand of METADATA, WHEEL, RECORD and entry_points.txt."""
+"""This module checks what pip and uv demand of METADATA, WHEEL, RECORD and entry_points.txt."""
 
 from __future__ import annotations
 
@@ -78,10 +78,10 @@ def _of_requires_python(wheel: Wheel) -> Iterator[Problem]:
     except InvalidSpecifier:
         # pip ignores the field then. uv forgives the usual slips, such as ">=3.6.*", but not a missing operator.
         if text.lstrip("'\"").startswith(tuple("<>=!~")):
-            kind, who = Kind.UPLOAD_REFUSED, "PyPI refuses"
+            yield Problem(Kind.UPLOAD_REFUSED, "requires-python", f"PyPI refuses the Requires-Python {text!r}", hint)
         else:
-            kind, who = Kind.UNINSTALLABLE, "uv and PyPI refuse"
-        yield Problem(kind, "requires-python", f"{who} the Requires-Python {text!r}", hint)
+            message = f"uv and PyPI refuse the Requires-Python {text!r}"
+            yield Problem(Kind.UNINSTALLABLE, "requires-python", message, hint)
         return
     for tag in wheel.tags:
         match = re.fullmatch(r"[cp]p(\d)(\d+)", tag.interpreter)

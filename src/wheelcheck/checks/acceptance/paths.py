@@ -1,4 +1,4 @@
-"""The names of a wheel, and of the files that it installs."""
+"""This module checks the name of a wheel, and the names of the files that it installs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One reason why an installer or PyPI refuses a wheel."""
+"""This module defines the reasons why an installer or PyPI refuses a wheel, and turns them into findings."""
 
 from __future__ import annotations
 

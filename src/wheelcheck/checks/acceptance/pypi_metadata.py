@@ -1,4 +1,4 @@
-"""What PyPI demands of the fields of METADATA (warehouse/forklift/metadata.py).
+"""This module checks what PyPI demands of the fields of METADATA (warehouse/forklift/metadata.py).
 
 PyPI uses `packaging.metadata` for some of these rules. Importing that would slow the audit of a small wheel by a fifth.
 """
@@ -30,7 +30,7 @@ _EMAIL_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s.]+")
 
 
 def is_private(wheel: Wheel) -> bool:
-    """Return whether the author has asked, by a classifier, that PyPI refuse the wheel."""
+    """Tell whether the author has asked, by a classifier, that PyPI refuse the wheel."""
     return any(classifier.startswith("Private ::") for classifier in _fields_of(wheel).get("classifier", ()))
 
 
@@ -71,7 +71,8 @@ def _metadata_version(fields: _Fields) -> tuple[int, ...] | None:
 
 def _of_metadata_version(fields: _Fields) -> Iterator[Problem]:
     hint = "upgrade the build backend"
-    version, text = _metadata_version(fields), fields.get("metadata-version", [""])[0]
+    version = _metadata_version(fields)
+    text = fields.get("metadata-version", [""])[0]
     if version is None:
         yield _refusal("metadata-version", f"the Metadata-Version {text!r}", hint)
         return

@@ -1,4 +1,4 @@
-"""Whether any installer picks a wheel's tags, and whether PyPI takes them.
+"""This module checks whether any installer picks a wheel's tags, and whether PyPI takes them.
 
 pip's choice follows `packaging.tags`. PyPI's list is `_valid_platform_tag` in warehouse/forklift/legacy.py.
 """
