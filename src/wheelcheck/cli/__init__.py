@@ -1,4 +1,4 @@
-"""The command line: flags and configuration in, an exit code out."""
+"""This package is the command line, which turns flags and configuration into a report and an exit code."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ _INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # Not before `run` has tuned the interpreter.
+    """Run one command, and return its exit code. Errors become a line on stderr."""
+    # These imports wait until `run` has tuned the interpreter.
     import click
 
     from wheelcheck.cli.commands import wheelcheck
@@ -44,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run() -> NoReturn:
-    """The program's entry point: settings that suit a process of its own, then `main`."""
+    """Make the settings that suit a process of its own, run `main`, and exit. This is the program's entry point."""
     prepare_streams()
     # A CI job that is cancelled, or a terminal that is closed, gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

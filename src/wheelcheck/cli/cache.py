@@ -1,3 +1,5 @@
+"""This module defines `wheelcheck cache`."""
+
 from __future__ import annotations
 
 from pathlib import Path
@@ -26,4 +28,5 @@ def command(action: str, cache_dir: str | None) -> None:
         used = f"{counted(len(sizes), 'entry')}, {sized(sum(sizes))}"
         click.echo(f"{cache.root}: {used} of at most {sized(size_limit())}")
     else:
-        click.echo(f"freed {sized(cache.prune(size_limit() if action == 'prune' else 0))}")
+        limit = size_limit() if action == "prune" else 0
+        click.echo(f"freed {sized(cache.prune(limit))}")

@@ -1,4 +1,4 @@
-"""The group of commands. Each one's module is imported only when it runs."""
+"""This module defines the group of commands. A command's module is imported only when it runs."""
 
 from __future__ import annotations
 

@@ -1,3 +1,5 @@
+"""This module defines `wheelcheck completion`."""
+
 from __future__ import annotations
 
 import click

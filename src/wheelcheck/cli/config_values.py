@@ -1,4 +1,4 @@
-"""The values of `[tool.wheelcheck]`. Its keys are the options' fields, so the two cannot drift apart."""
+"""This module checks the values of `[tool.wheelcheck]`. Its keys are the options' fields, so the two agree."""
 
 from __future__ import annotations
 
@@ -14,48 +14,77 @@ from wheelcheck.options.verify import VerifyOptions
 
 
 def values_of(path: Path, table: object) -> dict[str, Any]:
-    general = _table(path, TABLE, table)
-    special = {system: general.pop(system) for system in SYSTEMS if system in general}
-    per_system = {system: _settings(path, f"{TABLE}.{system}", own) for system, own in special.items()}
+    """Return the values by field name, and under "per_system" those of each system's table."""
+    general = _copy_of_table(path, TABLE, table)
+    per_system = {}
+    for system in SYSTEMS:
+        if system in general:
+            per_system[system] = _settings(path, f"{TABLE}.{system}", general.pop(system))
     return _settings(path, TABLE, general) | {"per_system": per_system}
 
 
-def _table(path: Path, name: str, table: object) -> dict[str, Any]:
+def _copy_of_table(path: Path, name: str, table: object) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise InputError(path, f"[{name}] must be a table")
     return dict(table)
 
 
 def _settings(path: Path, name: str, table: object) -> dict[str, Any]:
-    settings = _table(path, name, table)
-    repair = _table(path, f"{name}.repair", settings.pop("repair", {}))
+    """Return the values of a table together with those of the `repair` table inside it."""
+    settings = _copy_of_table(path, name, table)
+    repair = _copy_of_table(path, f"{name}.repair", settings.pop("repair", {}))
     values = _section(path, name, settings, options_of(Environment, Policy, VerifyOptions))
     return values | _section(path, f"{name}.repair", repair, options_of(RepairOptions))
 
 
 def _section(path: Path, section: str, table: dict[str, Any], options: dict[str, Option]) -> dict[str, Any]:
-    names, values = {key_of(name): name for name in options}, {}
+    """Check one table that has no tables of options inside it, and return its values by field name."""
+    field_names = {key_of(name): name for name in options}
+    is_for_one_system = any(part in SYSTEMS for part in section.split("."))
+    values = {}
     for key, value in table.items():
-        if key not in names:
-            raise InputError(path, f"unknown key {key} in [{section}]{_advice(section, key, list(names))}")
-        option = options[names[key]]
-        if option.whole_run and not set(SYSTEMS).isdisjoint(section.split(".")):
+        if key not in field_names:
+            raise InputError(path, f"unknown key {key} in [{section}]{_advice(section, key, list(field_names))}")
+        option = options[field_names[key]]
+        if option.whole_run and is_for_one_system:
             raise InputError(path, f"{key} in [{section}] is about the whole run; it belongs in [{TABLE}]")
-        value = value.isoformat() if isinstance(value, date) else value
-        value = str(value) if option.or_number and type(value) is int else value
-        value = [value] if option.shape is Shape.LIST and isinstance(value, str) else value
-        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-        if type(value) is not option.shape.toml_type or not all(isinstance(item, str) for item in items):
-            raise InputError(path, f"{key} in [{section}] must be {option.shape.described}")
-        if option.choices and value not in option.choices:
-            raise InputError(path, f"{key} in [{section}] must be one of {', '.join(option.choices)}")
-        if option.minimum is not None and isinstance(value, int) and value < option.minimum:
-            raise InputError(path, f"{key} in [{section}] must be at least {option.minimum}")
-        values[names[key]] = _anchored(value, path.parent, option)
+        value = _normalised(value, option)
+        expectation = _unmet_expectation(value, option)
+        if expectation:
+            raise InputError(path, f"{key} in [{section}] must be {expectation}")
+        values[field_names[key]] = _with_paths_from(path.parent, value, option)
     return values
 
 
+def _normalised(value: Any, option: Option) -> Any:
+    """Accept what people write without quotes or brackets: a date, a number for a text, or one item for a list."""
+    if isinstance(value, date):
+        value = value.isoformat()
+    if option.or_number and type(value) is int:
+        value = str(value)
+    if option.shape is Shape.LIST and isinstance(value, str):
+        value = [value]
+    return value
+
+
+def _unmet_expectation(value: Any, option: Option) -> str | None:
+    """Say what the value must be, if it is not."""
+    items = []
+    if isinstance(value, dict):
+        items = list(value.values())
+    elif isinstance(value, list):
+        items = value
+    if type(value) is not option.shape.toml_type or not all(isinstance(item, str) for item in items):
+        return option.shape.described
+    if option.choices and value not in option.choices:
+        return f"one of {', '.join(option.choices)}"
+    if option.minimum is not None and isinstance(value, int) and value < option.minimum:
+        return f"at least {option.minimum}"
+    return None
+
+
 def _advice(section: str, key: str, known: list[str]) -> str:
+    """Return the end of the message about an unknown key: the table that it belongs in, or a similar key."""
     outer = section.removesuffix(".repair")
     if key in map(key_of, options_of(RepairOptions)):
         return f"; it belongs in [{outer}.repair]"
@@ -66,10 +95,13 @@ def _advice(section: str, key: str, known: list[str]) -> str:
     return did_you_mean(key.lower(), (*known, *SYSTEMS, "repair"))
 
 
-def _anchored(value: Any, folder: Path, option: Option) -> Any:
+def _with_paths_from(folder: Path, value: Any, option: Option) -> Any:
+    """Make the relative paths in a value start from the configuration's folder."""
     if isinstance(value, list):
-        return [_anchored(item, folder, option) for item in value]
+        return [_with_paths_from(folder, item, option) for item in value]
     if isinstance(value, dict):
-        return {key: _anchored(item, folder, option) for key, item in value.items()}
+        return {key: _with_paths_from(folder, item, option) for key, item in value.items()}
     is_path = option.path or (isinstance(value, str) and value.endswith(".whl"))
-    return str(folder / value) if is_path and value and "://" not in value and folder != Path.cwd() else value
+    if not is_path or not value or "://" in value or folder == Path.cwd():
+        return value
+    return str(folder / value)

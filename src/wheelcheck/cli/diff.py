@@ -1,3 +1,5 @@
+"""This module defines `wheelcheck diff`."""
+
 from __future__ import annotations
 
 from typing import Any

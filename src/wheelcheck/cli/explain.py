@@ -1,8 +1,9 @@
+"""This module defines `wheelcheck explain`."""
+
 from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterator
 
 import click
 
@@ -28,35 +29,58 @@ def command(words: tuple[str, ...]) -> None:
 
     It also takes what a user saw: an error's number such as 126, its text, or - for a traceback on stdin.
     """
-    text = decode(sys.stdin.buffer.read()) if words == ("-",) and sys.stdin else " ".join(words)
-    named = re.search(r"(?:error|warning)\[([a-z-]+)\]", text)
     if not words:
-        click.echo("\n".join(f"{name:<26}{entry.severity:<9}{entry.summary}" for name, entry in CODES.items()))
-    elif not (named or text in CODES) and (symptoms := symptoms_in(text)):
-        click.echo("\n".join(_diagnosis(symptoms, package_in(text))))
-    elif named or re.fullmatch(r"[A-Za-z_-]+", text):
-        code = named[1] if named else text
-        entry = lookup(code)
-        paragraphs = (f"{entry.severity}[{code}]: {entry.summary}", entry.cause, f"Fix: {entry.fix}")
-        click.echo("\n\n".join(click.wrap_text(paragraph, 100) for paragraph in paragraphs))
+        for name, entry in CODES.items():
+            click.echo(f"{name:<26}{entry.severity:<9}{entry.summary}")
+    elif words == ("-",) and sys.stdin:
+        click.echo(_explanation(decode(sys.stdin.buffer.read())))
     else:
-        raise UsageError(
-            "this is neither a finding code nor a known error of a loader; run `wheelcheck doctor` where it fails"
-        )
+        click.echo(_explanation(" ".join(words)))
 
 
-def _diagnosis(symptoms: list[Symptom], package: str | None) -> Iterator[str]:
-    codes = dict.fromkeys(code for symptom in symptoms for code in symptom.codes)
-    yield from (symptom.meaning for symptom in symptoms)
-    yield from ("", "Likely findings (`wheelcheck explain CODE` says more):")
-    yield from (f"  {code:<26}{CODES[code].summary}" for code in codes)
+def _explanation(text: str) -> str:
+    """Explain a finding that was pasted from a report, a finding's code, or an error that a user saw."""
+    pasted_finding = re.search(r"(?:error|warning)\[([a-z-]+)\]", text)
+    if pasted_finding:
+        return _description(pasted_finding[1])
+    if text in CODES:
+        return _description(text)
+    symptoms = symptoms_in(text)
+    if symptoms:
+        return "\n".join(_diagnosis(symptoms, package_in(text)))
+    if re.fullmatch(r"[A-Za-z_-]+", text):
+        # This may be a mistyped code, for which the lookup's error suggests the right one.
+        return _description(text)
+    raise UsageError(
+        "this is neither a finding code nor a known error of a loader; run `wheelcheck doctor` where it fails"
+    )
+
+
+def _description(code: str) -> str:
+    entry = lookup(code)
+    paragraphs = [f"{entry.severity}[{code}]: {entry.summary}", entry.cause, f"Fix: {entry.fix}"]
+    return "\n\n".join(click.wrap_text(paragraph, 100) for paragraph in paragraphs)
+
+
+def _diagnosis(symptoms: list[Symptom], package: str | None) -> list[str]:
+    """Say what the symptoms mean, which findings may lie behind them, and which command finds out."""
+    lines = []
+    codes: list[str] = []
+    for symptom in symptoms:
+        lines.append(symptom.meaning)
+        codes += symptom.codes
+    lines += ["", "Likely findings (`wheelcheck explain CODE` says more):"]
+    for code in dict.fromkeys(codes):
+        lines.append(f"  {code:<26}{CODES[code].summary}")
+
     platforms = [symptom.platform for symptom in symptoms if symptom.platform]
     if platforms:
-        yield from ("", "To find the cause, audit the wheel on any computer. A published one is fetched by its tag:")
-        yield "  wheelcheck audit WHEEL"
-        yield f"  wheelcheck audit NAME==VERSION --platform {platforms[0]}"
+        lines += ["", "To find the cause, audit the wheel on any computer. A published one is fetched by its tag:"]
+        lines.append("  wheelcheck audit WHEEL")
+        lines.append(f"  wheelcheck audit NAME==VERSION --platform {platforms[0]}")
     else:
-        yield from ("", "To find the cause, run this in the environment where it fails:")
-        yield f"  wheelcheck doctor --import {package or 'PACKAGE'}"
+        lines += ["", "To find the cause, run this in the environment where it fails:"]
+        lines.append(f"  wheelcheck doctor --import {package or 'PACKAGE'}")
     if "missing-gpu-code" in codes:
-        yield from ("", "To test a wheel for that GPU:", "  wheelcheck audit WHEEL --gpu sm_NN")
+        lines += ["", "To test a wheel for that GPU:", "  wheelcheck audit WHEEL --gpu sm_NN"]
+    return lines

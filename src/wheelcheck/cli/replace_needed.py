@@ -1,3 +1,5 @@
+"""This module defines `wheelcheck replace-needed`."""
+
 from __future__ import annotations
 
 from pathlib import Path

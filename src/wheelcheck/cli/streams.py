@@ -1,4 +1,4 @@
-"""Standard streams whose loss does not change what the exit code means."""
+"""This module prepares stdout and stderr, so that losing one of them does not change the exit code."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 
 class _Pipe(io.FileIO):
-    """Its reader may leave early, as `head` does."""
+    """A stream that discards its output once the reader has left, as `head` does."""
 
     def write(self, data: Any, /) -> int:
         try:
@@ -23,6 +23,7 @@ class _Pipe(io.FileIO):
 
 
 def _prepared(stream: TextIO | None) -> TextIO:
+    """Return a stream that fails neither on a closed pipe nor on a character that its encoding lacks."""
     if stream is None:
         return open(os.devnull, "w", encoding="utf-8", errors="backslashreplace")
     if not isinstance(stream, io.TextIOWrapper):

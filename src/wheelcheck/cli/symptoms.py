@@ -1,4 +1,4 @@
-"""From what a user saw to the finding codes that may lie behind it."""
+"""This module maps the errors that users see to the finding codes that may lie behind them."""
 
 from __future__ import annotations
 
@@ -9,18 +9,23 @@ from wheelcheck.target.platforms import ANDROID, IOS, PYODIDE
 
 
 class Symptom(NamedTuple):
+    """An error that users see. `pattern` is a regular expression for its text, in any case."""
+
     pattern: str
     meaning: str
     codes: tuple[str, ...]
-    """The likeliest first."""
+    """The codes that may lie behind it, with the likeliest first."""
     platform: str = ""
     """A tag of the system that says this, if wheelcheck itself does not run there."""
 
 
 def _windows(number: int, *statuses: int) -> str:
-    """An error alone or by name, and the statuses of its crashes as shells print them: hex, unsigned or signed."""
-    spelled = (f"{status:x}|{status}|-{2**32 - status}" for status in statuses)
-    return "|".join((rf"^{number}$|(error|err|code|status)\W*{number}\b", *spelled))
+    """Return a pattern for an error number of Windows, and for the exit statuses of the crashes that it causes."""
+    patterns = [rf"^{number}$", rf"(error|err|code|status)\W*{number}\b"]
+    for status in statuses:
+        # Shells print a status in hex, unsigned or signed.
+        patterns += [f"{status:x}", str(status), str(status - 2**32)]
+    return "|".join(patterns)
 
 
 _ABSENT = ("missing-library", "unreachable-library")
@@ -104,16 +109,18 @@ _ANY_LANGUAGE = Symptom(
 
 
 def symptoms_in(text: str) -> list[Symptom]:
+    # A terminal may have wrapped the text anywhere.
     text = " ".join(text.split())
-    for candidates in (SYMPTOMS, (_ANY_LANGUAGE,)):
-        if found := [symptom for symptom in candidates if re.search(symptom.pattern, text, re.IGNORECASE)]:
-            return found
-    return []
+    found = [symptom for symptom in SYMPTOMS if re.search(symptom.pattern, text, re.IGNORECASE)]
+    if not found and re.search(_ANY_LANGUAGE.pattern, text, re.IGNORECASE):
+        return [_ANY_LANGUAGE]
+    return found
 
 
 def package_in(text: str) -> str | None:
-    """The top-level package whose import failed, if the text shows it."""
+    """Return the top-level package whose import failed, if the text shows it."""
     for pattern in (r"-packages[\\/]+([A-Za-z_]\w*)", r"No module named '([A-Za-z_]\w*)\."):
-        if names := re.findall(pattern, text, re.ASCII):
+        names = re.findall(pattern, text, re.ASCII)
+        if names:
             return str(names[-1])
     return None

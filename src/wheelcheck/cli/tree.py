@@ -1,3 +1,5 @@
+"""This module defines `wheelcheck tree`."""
+
 from __future__ import annotations
 
 from typing import Any
@@ -22,8 +24,11 @@ def command(targets: tuple[str, ...], why: str | None, **given: Any) -> int:
     """
     with Invocation(given) as run:
         report = tree(targets, run.environment, progress=run.progress)
-        report = view.leading_to(report, why) if why else report
+        if why:
+            report = view.leading_to(report, why)
         text = None
         if run.format == "text":
             text = view.render(report, colour=run.colour, verbosity=run.verbosity, why=why)
-        return 2 if run.deliver(report, text) == 2 else 0
+        exit_code = run.deliver(report, text)
+        # Only an unusable target fails this command.
+        return exit_code if exit_code == 2 else 0
