@@ -13,7 +13,7 @@ from tests.support.native import pe
 from tests.support.wheels import ADDS_LIB, DLLS_ONLY, app, core, install, make_wheel
 from wheelcheck.resolve import resolver
 from wheelcheck.resolve.greedy import first_choices
-from wheelcheck.resolve.version_index import Ladder
+from wheelcheck.resolve.version_index import VersionIndex
 
 SOUND = app(core_dll=core())
 
@@ -261,13 +261,13 @@ def test_common_conflicts_need_no_search(project, packages, monkeypatch):
 VERSIONS = ["0.9", "1", "1.0.post1", "1.0+cpu", "1.1.dev1", "1.1rc1", "1.1", "1.1.5", "1.2", "2.0a1", "2.0", "1!0.1"]
 
 
-def test_a_ladder_allows_what_the_specifier_allows():
+def test_a_version_index_allows_what_the_specifier_allows():
     versions = sorted(map(Version, VERSIONS))
     clauses = [
         op + v for op in ("==", "===", "!=", "<", "<=", ">", ">=") for v in VERSIONS if "+" not in v or op[0] == "="
     ]
     for clause in [*clauses, "~=1.0", "~=1.1.0", "~=1.1rc1", "==1.*", "==1.1.*", "!=1.*", "==1!0.*", "===odd", ">1,<2"]:
         specifier = SpecifierSet(clause)
-        assert list(Ladder(versions).allowed(specifier, prereleases=False, lowest=True)) == list(
+        assert list(VersionIndex(versions).allowed(specifier, prereleases=False, lowest=True)) == list(
             specifier.filter(versions)
         )

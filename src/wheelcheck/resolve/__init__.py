@@ -1,1 +1,1 @@
-"""From requirements to wheels: indexes, the resolver, downloads."""
+"""This package turns requirements into wheels: it reads indexes, resolves versions and downloads files."""

@@ -1,4 +1,4 @@
-"""`--with`: what is installed too, as wheels and as requirements."""
+"""This module reads the values of `--with`, which are wheels and requirements to install beside the subject."""
 
 from __future__ import annotations
 
@@ -27,20 +27,26 @@ class Additions(NamedTuple):
 
 
 def read_additions(entries: Iterable[str | os.PathLike[str]], opener: Opener) -> Additions:
-    found = Additions([], [])
-    for text in (os.fspath(entry) for entry in entries):
-        if link := _wheel_at(text):
-            found.wheels.append(opener.open(link))
-            found.wheels[-1].metadata.validate()
-        else:
-            try:
-                found.requirements.append(Requirement(text))
-            except InvalidRequirement:
-                raise UsageError(f"--with {redact(text)} is neither a wheel nor a requirement") from None
-    return found
+    """Open the entries that name a wheel, and parse the others as requirements."""
+    wheels = []
+    requirements = []
+    for entry in entries:
+        text = os.fspath(entry)
+        link = _wheel_at(text)
+        if link is not None:
+            wheel = opener.open(link)
+            wheel.metadata.validate()
+            wheels.append(wheel)
+            continue
+        try:
+            requirements.append(Requirement(text))
+        except InvalidRequirement:
+            raise UsageError(f"--with {redact(text)} is neither a wheel nor a requirement") from None
+    return Additions(wheels, requirements)
 
 
 def _wheel_at(text: str) -> Download | None:
+    """Return the wheel that `text` names by its URL or path, or None if `text` should be a requirement."""
     if is_remote(text) or text.startswith("file:"):
         check_url(text)
         return download_at(text)

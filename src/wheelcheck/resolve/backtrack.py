@@ -1,4 +1,4 @@
-"""The full search, by resolvelib, which is pip's."""
+"""This module resolves requirements with backtracking. It uses resolvelib, as pip does."""
 
 from __future__ import annotations
 
@@ -18,11 +18,15 @@ _Information = RequirementInformation[Need, Candidate]
 
 
 class Conflict(NamedTuple):
+    """The result of a search that found no solution."""
+
     causes: Sequence[Demand]
-    """Those that cannot all be met. Empty if the search gave up."""
+    """The demands that cannot all be met. There are none if the search gave up."""
 
 
 class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):
+    """This adapter answers resolvelib's questions from a `Chooser`."""
+
     def __init__(self, chooser: Chooser) -> None:
         self._chooser = chooser
         self._priorities: dict[str, tuple[list[_Information], Priority]] = {}
@@ -38,8 +42,12 @@ class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):
         information: Mapping[str, Iterator[_Information]],
         backtrack_causes: Sequence[_Information],
     ) -> Iterable[str]:
-        """What was in the last conflict comes first."""
-        involved = {identify(item) for cause in backtrack_causes for item in cause if item}
+        """Return the identifiers that took part in the last conflict, or all of them if none did."""
+        involved = set()
+        for cause in backtrack_causes:
+            involved.add(identify(cause.requirement))
+            if cause.parent is not None:
+                involved.add(identify(cause.parent))
         pending = list(identifiers)
         return [identifier for identifier in pending if identifier in involved] or pending
 
@@ -51,11 +59,15 @@ class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):
         information: Mapping[str, Iterator[_Information]],
         backtrack_causes: Sequence[_Information],
     ) -> Priority:
-        """It is asked for every open name in every round."""
-        entries, known = list(information[identifier]), self._priorities.get(identifier)
-        if known is None or known[0] != entries:
-            known = self._priorities[identifier] = entries, priority(identifier, [e.requirement for e in entries])
-        return known[1]
+        """Return the identifier's priority. It is cached, since resolvelib asks for every open one in every round."""
+        entries = list(information[identifier])
+        if identifier in self._priorities:
+            cached_entries, cached_priority = self._priorities[identifier]
+            if cached_entries == entries:
+                return cached_priority
+        result = priority(identifier, [entry.requirement for entry in entries])
+        self._priorities[identifier] = (entries, result)
+        return result
 
     def find_matches(
         self,
@@ -64,10 +76,17 @@ class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):
         incompatibilities: Mapping[str, Iterator[Candidate]],
     ) -> Callable[[], Iterator[Candidate]]:
         needs = list(requirements[identifier])
+        # What is required of the plain project limits the project with extras too.
         if needs and needs[0].extras and needs[0].name in requirements:
             needs += requirements[needs[0].name]
         refused = set(incompatibilities[identifier])
-        return lambda: filterfalse(refused.__contains__, self._chooser.finder.candidates(needs) if needs else ())
+
+        def matches() -> Iterator[Candidate]:
+            if not needs:
+                return iter(())
+            return filterfalse(refused.__contains__, self._chooser.finder.candidates(needs))
+
+        return matches
 
     def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
         return self._chooser.satisfies(candidate, requirement)
@@ -77,6 +96,7 @@ class _Provider(resolvelib.AbstractProvider[Need, Candidate, str]):
 
 
 def search(chooser: Chooser, roots: Sequence[Need]) -> list[Candidate] | Conflict:
+    """Return the candidates to install for the root needs, or the conflict that prevents it."""
     try:
         pins = Resolution(_Provider(chooser), resolvelib.BaseReporter()).resolve(roots, MAX_ROUNDS).mapping
     except resolvelib.ResolutionImpossible as conflict:
@@ -87,7 +107,8 @@ def search(chooser: Chooser, roots: Sequence[Need]) -> list[Candidate] | Conflic
     needed: dict[str, Candidate] = {}
     pending = list(roots)
     while pending:
-        if (identifier := identify(pending.pop())) not in needed:
+        identifier = identify(pending.pop())
+        if identifier not in needed:
             needed[identifier] = pins[identifier]
             pending += chooser.dependencies(pins[identifier])
     return list(needed.values())

@@ -1,4 +1,4 @@
-"""Everything that is on offer for a name, from folders and indexes."""
+"""This module lists the files that the indexes and the find-links locations offer for a project."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ _PAGES = (".html", ".htm")
 
 
 class Catalog:
+    """A catalog holds the sources of packages for one run, and reads each project's listing once."""
+
     def __init__(
         self, options: Environment, cache: Cache, progress: Progress, shelf: Shelf, *, whole_downloads: bool
     ) -> None:
@@ -56,18 +58,23 @@ class Catalog:
         self._web.close()
 
     def offers(self, name: str, target: Target | None = None) -> list[Offer]:
-        """Lists a project's files. The target decides which of its entries in [tool.uv.sources] apply."""
-        sources = tuple(source for source in self.settings.sources.get(name, ()) if source.applies_on(target))
-        if (name, sources) not in self._offers:
-            source_counts = self.settings.only_binary.isdisjoint((name, ":all:"))
+        """List a project's files. The target decides which of its entries in [tool.uv.sources] apply."""
+        sources = [source for source in self.settings.sources.get(name, ()) if source.applies_on(target)]
+        key = (name, tuple(sources))
+        if key not in self._offers:
+            sdists_allowed = self.settings.only_binary.isdisjoint((name, ":all:"))
             offers = []
-            for offer in map(parse_offer, self._links_for(name, sources)):
-                if offer and offer.name == name and (offer.tags or source_counts) and self._old_enough(offer):
+            for link in self._links_for(name, sources):
+                offer = parse_offer(link)
+                if offer is None or offer.name != name:
+                    continue
+                if (offer.tags or sdists_allowed) and self._old_enough(offer):
                     offers.append(offer)
-            self._offers[name, sources] = self._hashes.preferred(offers)
-        return self._offers[name, sources]
+            self._offers[key] = self._hashes.preferred(offers)
+        return self._offers[key]
 
     def _links_for(self, name: str, sources: Sequence[UvSource]) -> list[Download]:
+        """Return a project's links, from the sources that the settings choose for it."""
         settings = self.settings
         if settings.no_index:
             return list(self._found_links.get(name, ()))
@@ -81,9 +88,9 @@ class Catalog:
         groups: list[Sequence[str]] = [[index] for index in settings.first_indexes]
         return self._from_indexes(name, [*groups, settings.indexes], self._found_links.get(name, []))
 
-    def _from_indexes(self, name: str, groups: Sequence[Sequence[str]], at_hand: Sequence[Download]) -> list[Download]:
-        """Returns the files at hand, and those of the first group of indexes that has the project."""
-        links = list(at_hand)
+    def _from_indexes(self, name: str, groups: Sequence[Sequence[str]], given: Sequence[Download]) -> list[Download]:
+        """Return `given`, and the files of the first group of indexes that has the project."""
+        links = list(given)
         unknown: dict[str, NetworkError] = {}
         for group in groups:
             listed: list[Download] = []
@@ -95,10 +102,14 @@ class Catalog:
             if any(map(parse_offer, listed)):
                 links += listed
                 break
+        # An index that gave no answer is an error only if no other source has the project.
         for index, failure in unknown.items():
             if not links:
                 raise failure
-            reason = "it is not cached" if isinstance(failure, OfflineError) else "it answered 403"
+            if isinstance(failure, OfflineError):
+                reason = "it is not cached"
+            else:
+                reason = "it answered 403"
             self.remarks.append(SkippedSource(redact(index), f"for some projects, {reason}"))
         return links
 
@@ -110,10 +121,13 @@ class Catalog:
         return self._page(f"{index.rstrip('/')}/{name}/")
 
     def _page(self, location: str) -> list[Download]:
+        """Return the links at a URL or in a folder. A page that does not exist has none."""
         if is_remote(location):
             return self._remote_page(location) or []
-        folder = Path(local_path(location)).expanduser()
-        return _local_links(folder / "index.html" if (folder / "index.html").is_file() else folder) or []
+        path = Path(local_path(location)).expanduser()
+        if (path / "index.html").is_file():
+            path = path / "index.html"
+        return _local_links(path) or []
 
     def _remote_page(self, url: str) -> list[Download] | None:
         # A server that is down is not waited for again by each further wheel.
@@ -127,23 +141,30 @@ class Catalog:
 
     @cached_property
     def _found_links(self) -> dict[str, list[Download]]:
-        """By project."""
+        """Return the files of all find-links locations, by project."""
         found: dict[str, list[Download]] = {}
         for location in self.settings.find_links:
-            links: list[Download] | None
-            if not is_remote(location):
-                links = _local_links(Path(local_path(location)).expanduser())
-            else:
-                itself = download_at(location)
-                links = [itself] if parse_offer(itself) else self._remote_page(location)
+            links = self._links_at(location)
             if links is None:
                 self.remarks.append(SkippedSource(redact(location), "it does not exist (find-links)"))
-            for link in links or ():
+                continue
+            for link in links:
                 found.setdefault(_project_of(link), []).append(link)
         return found
 
+    def _links_at(self, location: str) -> list[Download] | None:
+        """Return the files of a find-links location, which may be a single file, or None if it does not exist."""
+        if not is_remote(location):
+            return _local_links(Path(local_path(location)).expanduser())
+        link = download_at(location)
+        if parse_offer(link):
+            return [link]
+        return self._remote_page(location)
+
     def _old_enough(self, offer: Offer) -> bool:
-        limit, link = self.settings.exclude_newer, offer.link
+        """Tell whether --exclude-newer allows this file."""
+        limit = self.settings.exclude_newer
+        link = offer.link
         if limit is None or not link.remote:
             return True
         if link.uploaded is None:
@@ -154,19 +175,22 @@ class Catalog:
 
 
 def _project_of(link: Download) -> str:
-    """Reads the project from a file's name. In a source archive's name, unlike a wheel's, it may hold hyphens."""
+    """Return the project in a file's name. In an sdist's name, unlike a wheel's, it may hold hyphens."""
     if link.filename.endswith(".whl"):
         return canonicalize_name(link.filename.partition("-")[0])
     return canonicalize_name(link.filename.rpartition("-")[0])
 
 
 def _local_links(path: Path) -> list[Download] | None:
-    """The files of a page, or of a folder and its pages, or the file itself. None if nothing is there."""
+    """Return the files of a page, or of a folder and its pages, or the file itself; or None if nothing is there."""
     if not path.exists():
         return None
     links = []
     try:
-        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+        files = [path]
+        if path.is_dir():
+            files = sorted(path.iterdir())
+        for file in files:
             if file.name.endswith(_PAGES) and file.is_file():
                 from wheelcheck.resolve.listing import parse_page
 

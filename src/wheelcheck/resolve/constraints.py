@@ -1,4 +1,4 @@
-"""Constraints files, in pip's requirements file format."""
+"""This module reads constraints files, which are in the format of pip's requirements files."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from wheelcheck.storage import decode, read_text
 MAX_FILE_SIZE = 16 << 20
 _MAX_DEPTH = 32
 _COMMENT = re.compile(r"(^|\s+)#.*")
-_SHORT = {
+_LONG_NAMES = {
     "-c": "constraint",
     "-r": "requirement",
     "-e": "editable",
@@ -33,14 +33,15 @@ _SHORT = {
     "-C": "config-settings",
 }
 _BY_PROJECT = ("no-binary", "only-binary", "all-releases", "only-final")
-_WITH_VALUE = (*_SHORT.values(), *_BY_PROJECT, "extra-index-url", "trusted-host", "hash", "use-feature")
+_WITH_VALUE = (*_LONG_NAMES.values(), *_BY_PROJECT, "extra-index-url", "trusted-host", "hash", "use-feature")
 _SWITCHES = ("no-index", "pre", "prefer-binary", "require-hashes", "no-require-hashes")
 _WITHOUT_EFFECT = ("no-require-hashes", "config-settings", "use-feature")
-"""Nothing is built."""
+"""These options can be ignored without a note, because nothing is built here."""
+_PATH_FLAGS = ("-c", "-r", "-f", "--constraint", "--requirement", "--find-links")
 
 
 class Constraints:
-    """The requirements of the files that `settings` names, and the settings after their option lines."""
+    """This class reads the files that `settings` names. It keeps their requirements, and applies their options."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -50,32 +51,35 @@ class Constraints:
             self._read(location, ())
 
     def _read(self, location: str, including: tuple[str, ...]) -> None:
-        location = location if is_remote(location) else os.path.expanduser(local_path(location))
+        """Read one file. `including` holds the files whose -c or -r lines led to it."""
+        if not is_remote(location):
+            location = os.path.expanduser(local_path(location))
         label = redact(location)
         if location in including or len(including) > _MAX_DEPTH:
             raise InputError(label, "includes itself")
         for number, line in _logical_lines(self._text(location)):
-            requirement, *rest = re.split(r"(?:^|\s)(?=-)", line, maxsplit=1)
             try:
-                if requirement:
-                    self.requirements.append(Requirement(requirement))
-                options = _options(rest[0]) if rest else []
+                requirement, options = _parse_line(line)
             except InvalidRequirement:
-                unset = "; the variable is not set" if "${" in line else ""
-                raise InputError(label, f"line {number} is not a requirement: {redact(line)}{unset}") from None
-            except getopt.GetoptError:
-                self._note(f"the option in line {number}", label)
-                continue
+                cause = f"line {number} is not a requirement: {redact(line)}"
+                if "${" in line:
+                    cause += "; the variable is not set"
+                raise InputError(label, cause) from None
             except ValueError as error:
                 raise InputError(label, f"line {number} is not valid: {error}") from None
+            if requirement is not None:
+                self.requirements.append(requirement)
+            if options is None:
+                self._note(f"the option in line {number}", label)
+                continue
             for name, value in options:
-                if name in ("constraint", "requirement") and not requirement:
-                    self._read(_beside(location, value), (*including, location))
-                    if name == "requirement":
-                        self._note("installing what -r lists", f"{label}; its versions count as constraints")
-                elif name == "hash" and requirement:
-                    self._require_hash(self.requirements[-1], value, f"{label}, line {number}")
-                elif name not in _WITHOUT_EFFECT and (requirement or not self._apply(name, value, location)):
+                if name in _WITHOUT_EFFECT:
+                    continue
+                if requirement is None:
+                    self._apply(name, value, location, including)
+                elif name == "hash":
+                    self._require_hash(requirement, value, f"{label}, line {number}")
+                else:
                     self._note(f"--{name}", label)
 
     def _require_hash(self, requirement: Requirement, value: str, origin: str) -> None:
@@ -91,9 +95,15 @@ class Constraints:
         with closing(Web(self.settings)) as web:
             return decode(web.client(location).read(location, MAX_FILE_SIZE))
 
-    def _apply(self, name: str, value: str, location: str) -> bool:
+    def _apply(self, name: str, value: str, location: str, including: tuple[str, ...]) -> None:
+        """Apply an option from a line of the file `location` that holds no requirement."""
         old = self.settings
         match name:
+            case "constraint":
+                self._read(_relative_to(location, value), (*including, location))
+            case "requirement":
+                self._read(_relative_to(location, value), (*including, location))
+                self._note("installing what -r lists", f"{redact(location)}; its versions count as constraints")
             case "index-url":
                 self.settings = old._replace(indexes=(value,))
             case "extra-index-url":
@@ -101,8 +111,10 @@ class Constraints:
             case "no-index":
                 self.settings = old._replace(no_index=True)
             case "find-links":
-                near = _beside(location, value)
-                self.settings = old._replace(find_links=(*old.find_links, near if os.path.exists(near) else value))
+                beside_file = _relative_to(location, value)
+                if os.path.exists(beside_file):
+                    value = beside_file
+                self.settings = old._replace(find_links=(*old.find_links, value))
             case "trusted-host":
                 self.settings = old._replace(trusted_hosts=(*old.trusted_hosts, value))
             case "only-binary":
@@ -111,41 +123,72 @@ class Constraints:
                 self.settings = old._replace(prefer_binary=True)
             case "pre":
                 self.settings = old._replace(prereleases=True)
-        return self.settings is not old
+            case _:
+                self._note(f"--{name}", redact(location))
 
     def _note(self, setting: str, origin: str) -> None:
-        if (remark := Unhonoured(setting, origin)) not in self.settings.remarks:
+        """Tell the user, once, that a setting is not honoured."""
+        remark = Unhonoured(setting, origin)
+        if remark not in self.settings.remarks:
             self.settings = self.settings._replace(remarks=(*self.settings.remarks, remark))
 
 
-def _beside(location: str, other: str) -> str:
+def _relative_to(location: str, reference: str) -> str:
+    """Resolve a path or URL that is written in the file at `location`."""
     if is_remote(location):
-        return urljoin(location, other)
-    absolute = is_remote(other) or other.startswith("file:")
-    return other if absolute else os.path.normpath(os.path.join(os.path.dirname(location), other))
+        return urljoin(location, reference)
+    if is_remote(reference) or reference.startswith("file:"):
+        return reference
+    return os.path.normpath(os.path.join(os.path.dirname(location), reference))
 
 
-def _options(text: str) -> list[tuple[str, str]]:
-    """By long name."""
-    words = shlex.split(text.replace("\\", "/") if os.name == "nt" else text)
-    short = "".join(f"{flag[1]}:" for flag in _SHORT)
-    found, loose = getopt.gnu_getopt(words, short, [*(f"{name}=" for name in _WITH_VALUE), *_SWITCHES])
-    if loose and len(found) == 1 and found[0][0] in ("-c", "-r", "-f", "--constraint", "--requirement", "--find-links"):
-        # A path with spaces, and without quotes.
-        found = [(found[0][0], " ".join((found[0][1], *loose)))]
-    elif loose:
-        raise ValueError("it starts with a dash, and holds more than options")
-    return [(_SHORT.get(flag, flag[2:]), value) for flag, value in found]
+def _parse_line(line: str) -> tuple[Requirement | None, list[tuple[str, str]] | None]:
+    """Split a line into its requirement, if any, and its options. The options are None if one is unknown."""
+    requirement_text, *rest = re.split(r"(?:^|\s)(?=-)", line, maxsplit=1)
+    requirement = None
+    if requirement_text:
+        requirement = Requirement(requirement_text)
+    if not rest:
+        return requirement, []
+    try:
+        return requirement, _parse_options(rest[0])
+    except getopt.GetoptError:
+        return requirement, None
+
+
+def _parse_options(text: str) -> list[tuple[str, str]]:
+    """Return the long name and the value of each option."""
+    if os.name == "nt":
+        # shlex would take the backslashes of a path for escapes.
+        text = text.replace("\\", "/")
+    short_options = "".join(f"{flag[1]}:" for flag in _LONG_NAMES)
+    long_options = [f"{name}=" for name in _WITH_VALUE] + list(_SWITCHES)
+    found, other_words = getopt.gnu_getopt(shlex.split(text), short_options, long_options)
+    if other_words:
+        if len(found) != 1 or found[0][0] not in _PATH_FLAGS:
+            raise ValueError("it starts with a dash, and holds more than options")
+        # The words are the rest of a path that has spaces and no quotes.
+        flag, first_word = found[0]
+        found = [(flag, " ".join([first_word, *other_words]))]
+    return [(_LONG_NAMES.get(flag, flag.removeprefix("--")), value) for flag, value in found]
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each with its first line's number: continuations joined, comments removed, and ${VARIABLES} filled in."""
-    parts: list[str] = []
+    """Yield each line with its number. Continuations are joined, comments removed, and ${VARIABLES} filled in."""
+    continued: list[str] = []
+    # The empty line at the end closes a last line that ends with a backslash.
     for number, line in enumerate([*text.splitlines(), ""], start=1):
-        is_comment = _COMMENT.match(line)
-        parts.append("" if is_comment else line.removesuffix("\\"))
-        if is_comment or not line.endswith("\\"):
-            if joined := _COMMENT.sub("", "".join(parts)).strip():
-                filled = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: os.environ.get(found[1]) or found[0], joined)
-                yield number - len(parts) + 1, filled
-            parts = []
+        if _COMMENT.match(line):
+            line = ""
+        if line.endswith("\\"):
+            continued.append(line.removesuffix("\\"))
+            continue
+        joined = _COMMENT.sub("", "".join(continued) + line).strip()
+        if joined:
+            yield number - len(continued), re.sub(r"\$\{([A-Z0-9_]+)\}", _variable_value, joined)
+        continued = []
+
+
+def _variable_value(reference: re.Match[str]) -> str:
+    """Return the value of a ${VARIABLE}. As in pip, one that is not set stays as it is written."""
+    return os.environ.get(reference[1]) or reference[0]

@@ -1,4 +1,7 @@
-"""Who to be at a host: from URLs, from .netrc, or from keyring. Credentials never leave their own host."""
+"""This module finds the login for a URL: in the configured URLs, in .netrc, or in keyring.
+
+A login is never sent to another host than its own.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,6 @@ import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from itertools import takewhile
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from wheelcheck.resolve.settings import KeyringProvider
@@ -27,45 +29,63 @@ def port_of(parts: SplitResult) -> int:
 
 
 def _covers(source: SplitResult, asked: SplitResult) -> bool:
-    """Whether `asked` is the source's own server, or that server by way of HTTPS."""
-    ends = (source.scheme, port_of(source)), (asked.scheme, port_of(asked))
-    return source.hostname == asked.hostname and (ends[0] == ends[1] or ends == tuple(_DEFAULT_PORTS.items()))
+    """Tell whether `asked` is on the source's own server. An upgrade from HTTP to HTTPS counts as the same server."""
+    if source.hostname != asked.hostname:
+        return False
+    source_endpoint = (source.scheme, port_of(source))
+    asked_endpoint = (asked.scheme, port_of(asked))
+    is_upgrade = source_endpoint == ("http", 80) and asked_endpoint == ("https", 443)
+    return source_endpoint == asked_endpoint or is_upgrade
+
+
+def _shared_path_length(source: SplitResult, asked: SplitResult) -> int:
+    """Count the leading path segments that two URLs have in common."""
+    length = 0
+    for ours, theirs in zip(source.path.split("/"), asked.path.split("/"), strict=False):
+        if ours != theirs:
+            break
+        length += 1
+    return length
 
 
 class Credentials:
+    """This class holds the logins for the configured indexes and find-links URLs."""
+
     def __init__(self, sources: Iterable[str], *, keyring: KeyringProvider) -> None:
         self._sources = [urlsplit(url) for url in sources if is_remote(url)]
         self._keyring = keyring
         self._asked: dict[str, Login | None] = {}
 
     def _source(self, asked: SplitResult) -> SplitResult:
-        """The configured URL that is nearest to this one. Two indexes on one host may have different users."""
-
-        def nearness(source: SplitResult) -> int:
-            parts = zip(source.path.split("/"), asked.path.split("/"), strict=False)
-            return len(list(takewhile(lambda pair: pair[0] == pair[1], parts)))
-
+        """Return the configured URL that is nearest to this one. Two indexes on one host may have different users."""
         if asked.username is not None:
             return asked
-        near = [source for source in self._sources if _covers(source, asked)]
-        named = [source for source in near if source.username is not None]
-        return max(named or near, key=nearness, default=asked._replace(path="", query=""))
+        same_server = [source for source in self._sources if _covers(source, asked)]
+        if not same_server:
+            return asked._replace(path="", query="")
+        with_user = [source for source in same_server if source.username is not None]
+        return max(with_user or same_server, key=lambda source: _shared_path_length(source, asked))
 
     def known(self, url: str) -> Login | None:
+        """Return the login to send to this URL, without asking keyring anew."""
         source = self._source(urlsplit(url))
         user = unquote(source.username or "")
         if source.password is not None:
             return user, unquote(source.password)
         if login := self._asked.get(source.geturl()):
             return login
-        entry = self._netrc.authenticators(source.hostname or "") if self._netrc else None
-        if entry and user in ("", entry[0]):
-            return entry[0] or entry[1] or "", entry[2]
-        # A token may stand alone, as the user's name.
-        return (user, "") if user else None
+        entry = self._netrc and self._netrc.authenticators(source.hostname or "")
+        if entry:
+            netrc_user, account, password = entry
+            if user in ("", netrc_user):
+                return netrc_user or account or "", password
+        if user:
+            # A token may stand alone, as the user's name.
+            return user, ""
+        return None
 
     def ask_keyring(self, url: str) -> None:
-        """Looks for a login in keyring. It is called once a server has refused what was known."""
+        """Look for a login in keyring. This is done only once a server has refused what was known."""
         source = self._source(urlsplit(url))
         if self._keyring is KeyringProvider.DISABLED or source.password is not None or source.geturl() in self._asked:
             return
@@ -80,13 +100,17 @@ class Credentials:
 
     @cached_property
     def _netrc(self) -> netrc.netrc | None:
-        for name in [os.environ["NETRC"]] if os.environ.get("NETRC") else ["~/.netrc", "~/_netrc"]:
+        names = ["~/.netrc", "~/_netrc"]
+        if os.environ.get("NETRC"):
+            names = [os.environ["NETRC"]]
+        for name in names:
             with suppress(OSError, netrc.NetrcParseError, UnicodeError):
                 return netrc.netrc(os.path.expanduser(name))
         return None
 
 
 def _from_keyring(provider: KeyringProvider, service: str, user: str | None) -> Login | None:
+    """Ask keyring for a login, through its module or its program as the provider says."""
     if provider is KeyringProvider.SUBPROCESS:
         return _from_keyring_program(service, user)
     try:
@@ -105,7 +129,7 @@ def _from_keyring(provider: KeyringProvider, service: str, user: str | None) -> 
 
 
 def _keyring_program() -> str | None:
-    """Finds `keyring` on PATH, and like pip prefers one from outside this environment.
+    """Find `keyring` on PATH. Like pip, prefer one from outside this environment.
 
     The one beside wheelcheck mostly came with twine, and lacks the backend that the user installed for the index.
     """
@@ -118,7 +142,10 @@ def _from_keyring_program(service: str, user: str | None) -> Login | None:
     program = _keyring_program()
     if program is None:
         return None
-    arguments = ["get", service, user] if user else ["--mode=creds", "get", service]
+    if user:
+        arguments = ["get", service, user]
+    else:
+        arguments = ["--mode=creds", "get", service]
     try:
         done = subprocess.run(
             [program, *arguments],
@@ -131,5 +158,10 @@ def _from_keyring_program(service: str, user: str | None) -> Login | None:
         )
     except (OSError, UnicodeError, subprocess.SubprocessError):
         return None
-    lines = [user, *done.stdout.splitlines()] if user else done.stdout.splitlines()
-    return (lines[0], lines[1]) if len(lines) == 2 else None
+    # The program prints the user's name only if it was not given one.
+    lines = done.stdout.splitlines()
+    if user:
+        lines.insert(0, user)
+    if len(lines) != 2:
+        return None
+    return lines[0], lines[1]

@@ -1,4 +1,4 @@
-"""The hashes that `--hash` lines allow for each release, and the check of a whole file against hashes."""
+"""This module keeps the hashes that `--hash` lines allow for each release, and checks files against them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from wheelcheck.wheelfile.source import ByteSource
 
 
 class RequiredHashes:
-    """Digests are spelt "algorithm=hex", as in `Download`."""
+    """This class holds the allowed digests of each project. They are spelt "algorithm=hex", as in `Download`."""
 
     def __init__(self) -> None:
         self._by_project: dict[str, list[tuple[Requirement, str]]] = {}
@@ -24,7 +24,9 @@ class RequiredHashes:
 
     def allowed_for(self, link: Download) -> set[str]:
         """Return the digests of which this file must have one. The set is empty if any file will do."""
-        offer = parse_offer(link) if self._by_project else None
+        if not self._by_project:
+            return set()
+        offer = parse_offer(link)
         if offer is None or offer.version is None:
             return set()
         allowed = set()
@@ -48,7 +50,7 @@ class RequiredHashes:
 
 
 def has_one_of(source: ByteSource, digests: Collection[str]) -> bool:
-    """Return whether all the bytes of `source` have one of these digests."""
+    """Tell whether the whole of `source` has one of these digests."""
     for algorithm in {digest.partition("=")[0] for digest in digests}:
         hasher = hashlib.new(algorithm)
         for offset in range(0, source.size, CHUNK):

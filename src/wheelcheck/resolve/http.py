@@ -1,4 +1,4 @@
-"""Requests to indexes: credentials for their own host alone, retries, and errors that hold no secret."""
+"""This module sends the HTTP requests. It adds each host's own login, retries, and keeps secrets out of errors."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 _USER_AGENT = f"wheelcheck/{__version__} (compatible; pip/26)"
 _LONGEST_WAIT = 60
 _MAX_REDIRECTS = 20
-_PASSING = (408, 429, 500, 502, 503, 504, 520, 522, 524)
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504, 520, 522, 524)
 
 
 class CutShortError(Exception):
@@ -32,20 +32,29 @@ class CutShortError(Exception):
 
 
 def _retry_after(response: httpx2.Response) -> float:
+    """Return how many seconds the server asks clients to wait. Its header holds a number or a date."""
     text = response.headers.get("Retry-After", "").strip()
     try:
-        return float(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time()
+        if text.isdecimal():
+            return float(text)
+        return parsedate_to_datetime(text).timestamp() - time.time()
     except ValueError:
         return 0
 
 
 def refusal(response: httpx2.Response, url: str) -> NetworkError:
-    advice = "; check the credentials for this index" if response.status_code in (401, 403) else ""
-    advice = "; check the credentials for the proxy" if response.status_code == 407 else advice
-    return NetworkError(f"{redact(url)} answered {response.status_code} {response.reason_phrase}{advice}")
+    """Return the error for a response with an unwelcome status."""
+    message = f"{redact(url)} answered {response.status_code} {response.reason_phrase}"
+    if response.status_code in (401, 403):
+        message += "; check the credentials for this index"
+    elif response.status_code == 407:
+        message += "; check the credentials for the proxy"
+    return NetworkError(message)
 
 
 class Client:
+    """This HTTP client follows pip's and uv's settings. Threads may share it."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._credentials = Credentials((*settings.index_urls, *settings.find_links), keyring=settings.keyring)
@@ -53,10 +62,12 @@ class Client:
         self._lock = threading.Lock()
 
     def _session(self, url: str) -> httpx2.Client:
-        """One that checks certificates, or one for the trusted hosts."""
+        """Return the session for a URL. One session checks certificates, and another serves the trusted hosts."""
         settings = self._settings
         verify = not is_trusted(url, settings.trusted_hosts)
-        proxy = settings.proxy and (settings.proxy if "://" in settings.proxy else f"http://{settings.proxy}")
+        proxy = settings.proxy
+        if proxy and "://" not in proxy:
+            proxy = f"http://{proxy}"
         with self._lock:
             if verify not in self._sessions:
                 try:
@@ -75,7 +86,7 @@ class Client:
 
     @contextmanager
     def _response(self, url: str, headers: Mapping[str, str]) -> Iterator[httpx2.Response]:
-        """Redirects are followed here, so that each host gets its own credentials and its own trust."""
+        """Open a response. Redirects are followed here, so that each host gets its own login and its own trust."""
         asked = url
         for _ in range(_MAX_REDIRECTS):
             if not (is_remote(url) and is_well_formed(url)):
@@ -95,6 +106,8 @@ class Client:
         raise NetworkError(f"{redact(asked)} redirects without end")
 
     def read(self, url: str, limit: int) -> bytes:
+        """Return the body at a URL, which may have at most `limit` bytes."""
+
         def consume(response: httpx2.Response) -> bytes:
             if response.status_code != 200:
                 raise refusal(response, url)
@@ -103,15 +116,16 @@ class Client:
         return self.get(url, {}, consume)
 
     def get(self, url: str, headers: Mapping[str, str], consume: Callable[[httpx2.Response], T]) -> T:
-        """Hand the response to `consume`, and try again where the failure may pass."""
+        """Request a URL and return what `consume` makes of the response. Transient failures are retried."""
         attempt = 0
         while True:
             wait = 0.0
             try:
                 with self._response(url, headers) as response:
-                    if response.status_code not in _PASSING:
+                    if response.status_code not in _TRANSIENT_STATUSES:
                         return consume(response)
-                    error, wait = refusal(response, url), _retry_after(response)
+                    error = refusal(response, url)
+                    wait = _retry_after(response)
             except httpx2.TimeoutException:
                 error = NetworkError(f"{redact(url)} did not answer in time")
             except (CutShortError, httpx2.RemoteProtocolError, httpx2.ReadError):
@@ -133,6 +147,7 @@ class Client:
 
 
 def read_body(response: httpx2.Response, url: str, limit: int) -> bytes:
+    """Return a response's body, and raise an error as soon as it exceeds `limit` bytes."""
     body = bytearray()
     for chunk in response.iter_bytes():
         body += chunk

@@ -1,4 +1,4 @@
-"""The files that a page lists, by the simple repository API in HTML or in JSON."""
+"""This module parses a page of the simple repository API, in HTML or in JSON, into the files that it lists."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _SIGN_IN = re.compile(
 
 
 class _Anchors(HTMLParser):
+    """This parser collects the attributes of a page's links, and its base URL."""
+
     def __init__(self) -> None:
         super().__init__()
         self.base: str | None = None
@@ -34,9 +36,14 @@ class _Anchors(HTMLParser):
 
 
 def parse_page(url: str, content: bytes, content_type: str) -> list[Download]:
-    url, text = without_user(url), decode(content)
+    """Return the files that the page from `url` lists."""
+    url = without_user(url)
+    text = decode(content)
     try:
-        links = _from_json(url, json.loads(text)) if "json" in content_type else _from_html(url, text)
+        if "json" in content_type:
+            links = _from_json(url, json.loads(text))
+        else:
+            links = _from_html(url, text)
     except (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError):
         raise NetworkError(f"{redact(url)} is not a valid index page") from None
     if is_remote(url) and not any(map(parse_offer, links)) and _asks_to_sign_in(url, text):
@@ -46,9 +53,12 @@ def parse_page(url: str, content: bytes, content_type: str) -> list[Download]:
 
 
 def _asks_to_sign_in(url: str, text: str) -> bool:
-    """A project's page may be empty, and even hold a form, but then it names the project."""
-    interactive = re.search(r"(?i)<(form|script)\b", text) and file_name(redact(url).rstrip("/")) not in text
-    return bool(interactive or _SIGN_IN.search(text))
+    """Tell whether a page without files is a sign-in page."""
+    if _SIGN_IN.search(text):
+        return True
+    # A project's page may be empty, and even hold a form, but then it names the project.
+    project = file_name(redact(url).rstrip("/"))
+    return project not in text and re.search(r"(?i)<(form|script)\b", text) is not None
 
 
 def _listed_at(url: str) -> Download:
@@ -62,7 +72,13 @@ def _from_json(url: str, page: Mapping[str, Any]) -> list[Download]:
     links = []
     for file in page["files"]:
         link = _listed_at(urljoin(url, file["url"]))
+        # This key holds the hashes of the metadata file, or only says whether there is such a file.
         metadata = file.get("core-metadata", file.get("dist-info-metadata"))
+        metadata_digest = None
+        if isinstance(metadata, dict):
+            metadata_digest = best_digest(metadata)
+        elif metadata:
+            metadata_digest = ""
         links.append(
             link._replace(
                 filename=str(file.get("filename") or link.filename),
@@ -70,7 +86,7 @@ def _from_json(url: str, page: Mapping[str, Any]) -> list[Download]:
                 requires_python=str(file.get("requires-python") or "") or None,
                 yanked=file.get("yanked") not in (None, False),
                 uploaded=_timestamp(file.get("upload-time")),
-                metadata=best_digest(metadata) if isinstance(metadata, dict) else "" if metadata else None,
+                metadata=metadata_digest,
             )
         )
     return links
@@ -79,19 +95,25 @@ def _from_json(url: str, page: Mapping[str, Any]) -> list[Download]:
 def _from_html(url: str, text: str) -> list[Download]:
     anchors = _Anchors()
     anchors.feed(text)
-    base, links = urljoin(url, anchors.base or ""), []
+    base = urljoin(url, anchors.base or "")
+    links = []
     for anchor in anchors.found:
-        if href := (anchor.get("href") or "").strip():
-            metadata = anchor.get("data-core-metadata", anchor.get("data-dist-info-metadata", "false")) or ""
+        href = (anchor.get("href") or "").strip()
+        if not href:
+            continue
+        metadata = anchor.get("data-core-metadata", anchor.get("data-dist-info-metadata", "false")) or ""
+        metadata_digest = None
+        if metadata != "false":
             algorithm, _, digest = metadata.partition("=")
-            links.append(
-                _listed_at(urljoin(base, href))._replace(
-                    requires_python=anchor.get("data-requires-python") or None,
-                    yanked="data-yanked" in anchor,
-                    uploaded=_timestamp(anchor.get("data-upload-time")),
-                    metadata=None if metadata == "false" else best_digest({algorithm: digest}),
-                )
+            metadata_digest = best_digest({algorithm: digest})
+        links.append(
+            _listed_at(urljoin(base, href))._replace(
+                requires_python=anchor.get("data-requires-python") or None,
+                yanked="data-yanked" in anchor,
+                uploaded=_timestamp(anchor.get("data-upload-time")),
+                metadata=metadata_digest,
             )
+        )
     return links
 
 
@@ -100,4 +122,6 @@ def _timestamp(text: str | None) -> float | None:
         moment = datetime.fromisoformat(text or "")
     except ValueError:
         return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return moment.timestamp()

@@ -1,4 +1,4 @@
-"""The files that a pylock.toml (PEP 751) pins."""
+"""This module reads the files that a pylock.toml (PEP 751) pins."""
 
 from __future__ import annotations
 
@@ -34,8 +34,11 @@ _Source = PackageVcs | PackageDirectory | PackageArchive | PackageWheel | Packag
 
 
 class Lock:
+    """A lock file takes the place of the indexes: it offers the one file that it pins for each project."""
+
     def __init__(self, path: Path, extras: Iterable[str], remarks: list[Remark]) -> None:
-        self._path, self._remarks = path, remarks
+        self._path = path
+        self._remarks = remarks
         try:
             self._lock = Pylock.from_dict(tomllib.loads(read_text(path)))
         except (tomllib.TOMLDecodeError, PylockValidationError) as error:
@@ -47,8 +50,9 @@ class Lock:
             self._packages.setdefault(package.name, []).append(package)
 
     def _select(self, packages: Sequence[Package], target: Target) -> list[tuple[Package, _Source]]:
-        """Part by part, so that a package which the wheel does not need cannot stop the audit."""
-        part, environment = replace(self._lock, packages=packages), cast(Environment, target.markers())
+        """Select the target's files from some of the packages, so that one that is not needed cannot stop an audit."""
+        part = replace(self._lock, packages=packages)
+        environment = cast(Environment, target.markers())
         try:
             return list(part.select(environment=environment, tags=self._tags(target), extras=self._extras))
         except (ValueError, KeyError) as error:
@@ -59,7 +63,7 @@ class Lock:
         return allowed is None or allowed.contains(target.full_version)
 
     def on_locked_python(self, target: Target) -> Target:
-        """Moves the target to the latest patch release that the lock allows, since a lock may pin one."""
+        """Move the target to the latest patch release that the lock allows, since a lock may pin one."""
         for patch in range(target.patch, -1, -1):
             earlier = target._replace(patch=patch)
             if self._allows_python(earlier):
@@ -67,8 +71,10 @@ class Lock:
         return target
 
     def check_covers(self, target: Target) -> None:
-        """Installers refuse a lock whose `requires-python` or `environments` leave the machine out."""
-        advice = "" if target.pinned else "; for another Python, pass --python-version"
+        """Raise an error if the lock's `requires-python` or `environments` exclude the target, as installers do."""
+        advice = ""
+        if not target.pinned:
+            advice = "; for another Python, pass --python-version"
         if not self._allows_python(target):
             reason = f"its requires-python is {self._lock.requires_python}"
             raise InputError(self._path, f"is not for {target.abi} on {target.tag}: {reason}{advice}")
@@ -86,9 +92,17 @@ class Lock:
             return []
 
     def _offer(self, package: Package, source: _Source) -> Offer:
-        link = Download(package.name, "")
-        if not isinstance(source, PackageVcs | PackageDirectory):
-            link = download_at(str(self._path.parent / source.path) if source.path else source.url or "")
-            filename = link.filename if isinstance(source, PackageArchive) else source.filename
-            link = link._replace(filename=filename, digest=best_digest(source.hashes), whole=True)
+        link = self._link(package, source)
         return parse_offer(link) or Offer(package.name, package.version, frozenset(), (), link)
+
+    def _link(self, package: Package, source: _Source) -> Download:
+        if isinstance(source, PackageVcs | PackageDirectory):
+            # A source tree is never fetched, so it needs no location.
+            return Download(package.name, "")
+        if source.path:
+            link = download_at(str(self._path.parent / source.path))
+        else:
+            link = download_at(source.url or "")
+        if not isinstance(source, PackageArchive):
+            link = link._replace(filename=source.filename)
+        return link._replace(digest=best_digest(source.hashes), whole=True)

@@ -1,8 +1,8 @@
-"""What is wanted, and what could satisfy it."""
+"""This module defines what the resolver works on: needs, and the candidates that could meet them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
@@ -18,7 +18,7 @@ from wheelcheck.target.target import Target
 
 
 class Need(NamedTuple):
-    """A requirement whose marker holds."""
+    """A need is a requirement whose marker holds on the target. Its names are normalised."""
 
     name: str
     specifier: SpecifierSet
@@ -26,18 +26,33 @@ class Need(NamedTuple):
     url: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.name} @ {redact(self.url)}" if self.url else f"{self.name}{self.specifier}"
+        if self.url:
+            return f"{self.name} @ {redact(self.url)}"
+        return f"{self.name}{self.specifier}"
 
     @property
     def exact(self) -> bool:
-        return bool(self.url) or any(s.operator in ("==", "===") and "*" not in s.version for s in self.specifier)
+        """Tell whether this need pins one version or one URL."""
+        if self.url:
+            return True
+        return any(clause.operator in ("==", "===") and "*" not in clause.version for clause in self.specifier)
 
-    def __and__(self, other: Need) -> Need:
-        return Need(self.name, self.specifier & other.specifier, self.extras | other.extras, self.url or other.url)
+
+def merge(needs: Sequence[Need]) -> Need:
+    """Return the one need that asks for all that these needs of one project ask for."""
+    name, specifier, extras, url = needs[0]
+    for need in needs[1:]:
+        specifier = specifier & need.specifier
+        extras = extras | need.extras
+        url = url or need.url
+    return Need(name, specifier, extras, url)
 
 
 class Candidate:
-    """Compared by identity, which keeps backtracking cheap. There is one for each file and set of extras."""
+    """A candidate is a wheel, with a set of extras, that could be installed.
+
+    There is one object for each, and they compare by identity, which keeps backtracking cheap.
+    """
 
     __slots__ = ("extras", "name", "source", "url", "version")
 
@@ -49,27 +64,33 @@ class Candidate:
         extras: frozenset[str] = frozenset(),
         url: str | None = None,
     ) -> None:
-        self.name, self.version, self.source, self.extras = name, version, source, extras
+        self.name = name
+        self.version = version
+        self.source = source
+        self.extras = extras
         self.url = url
         """The direct reference that it comes from."""
 
 
 Demand = tuple[Need, Candidate | None]
-"""A need, and who has it. None stands for the user."""
+"""A demand is a need and the candidate that has it. None stands for the user."""
 
 
 def identify(item: Need | Candidate) -> str:
-    """A project with extras is resolved as another one, which requires the plain project."""
-    return f"{item.name}[{','.join(sorted(item.extras))}]" if item.extras else item.name
+    """Return the key that a search uses. A project with extras counts as another one, which needs the plain one."""
+    if not item.extras:
+        return item.name
+    return f"{item.name}[{','.join(sorted(item.extras))}]"
 
 
 def needs_of(requirements: Iterable[Requirement], target: Target, extras: frozenset[str] = frozenset()) -> list[Need]:
-    """The requirements whose markers hold on the target."""
-    worlds, needs = [target.markers() | {"extra": extra} for extra in ("", *extras)], []
+    """Return a need for each requirement whose marker holds on the target, with these extras."""
+    environments = [target.markers() | {"extra": extra} for extra in ("", *extras)]
+    needs = []
     for requirement in requirements:
         marker = requirement.marker
         try:
-            applies = marker is None or any(map(marker.evaluate, worlds))
+            applies = marker is None or any(map(marker.evaluate, environments))
         except (ValueError, KeyError):
             cause = f"the marker of this requirement cannot be evaluated: {marker}"
             raise InputError(requirement.name, cause) from None
@@ -87,6 +108,7 @@ def by_name(needs: Iterable[Need]) -> dict[str, list[Need]]:
 
 
 def version_of(distribution: Distribution) -> Version:
+    """Return a distribution's version. One that cannot be parsed counts as 0."""
     try:
         return Version(distribution.version)
     except InvalidVersion:

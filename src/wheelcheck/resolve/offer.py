@@ -1,4 +1,4 @@
-"""A file that some source offers."""
+"""This module describes the files that an index, a folder or a lock file offers."""
 
 from __future__ import annotations
 
@@ -11,19 +11,19 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from wheelcheck.resolve.urls import file_name, is_remote, local_path
+from wheelcheck.resolve.urls import file_name, is_remote, is_url, local_path
 
 _SOURCE_SUFFIX = re.compile(r"\.(tar(\.(bz2|xz|lz|lzma))?|tgz|tbz|txz)$")
 
 
 class Download(NamedTuple):
-    """As an index lists it. Plain data, so that it can be cached."""
+    """A download is a file as an index lists it. It holds only plain data, so that it can be cached."""
 
     filename: str
     location: str
     """A URL, which may hold secrets, or a local path."""
     digest: str = ""
-    """"algorithm=hex", if the source gives one."""
+    """The hash as "algorithm=hex", if the source gives one."""
     requires_python: str | None = None
     yanked: bool = False
     uploaded: float | None = None
@@ -38,17 +38,19 @@ class Download(NamedTuple):
 
 
 class Offer(NamedTuple):
+    """An offer is a download of a wheel or an sdist, with what its file name says."""
+
     name: str
     version: Version | None
-    """None for source whose version only a build would tell."""
+    """The version is None for source code whose version only a build would tell."""
     tags: frozenset[Tag]
-    """Empty for a source archive."""
+    """An sdist has no tags."""
     build: tuple[()] | tuple[int, str]
     link: Download
 
 
 def parse_offer(link: Download) -> Offer | None:
-    """None for a file that is not a distribution."""
+    """Parse a download's file name. Return None for a file that is not a distribution."""
     try:
         if link.filename.endswith(".whl"):
             name, version, build, tags = parse_wheel_filename(link.filename)
@@ -61,11 +63,19 @@ def parse_offer(link: Download) -> Offer | None:
 
 def download_at(url: str) -> Download:
     """Return the file at a URL or path. If the fragment gives a hash, the file is checked against it as a whole."""
-    address, _, fragment = url.partition("#") if "://" in url or url.startswith("file:") else (url, "", "")
+    address = url
+    fragment = ""
+    if is_url(url):
+        address, _, fragment = url.partition("#")
     digest = best_digest(dict(parse_qsl(fragment)))
     return Download(file_name(address), local_path(address), digest, whole=bool(digest))
 
 
 def best_digest(hashes: Mapping[str, str] | None) -> str:
-    known = (name for name in ("sha256", "sha512", "sha384", "sha224", "sha1", "md5") if hashes and hashes.get(name))
-    return next((f"{name}={str(hashes[name]).lower()}" for name in known if hashes), "")
+    """Return the preferred one of a file's hashes as "algorithm=hex", or "" if none is of a known algorithm."""
+    if not hashes:
+        return ""
+    for algorithm in ("sha256", "sha512", "sha384", "sha224", "sha1", "md5"):
+        if hashes.get(algorithm):
+            return f"{algorithm}={str(hashes[algorithm]).lower()}"
+    return ""

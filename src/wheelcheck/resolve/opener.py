@@ -1,4 +1,4 @@
-"""From a file on offer to its metadata, or to the wheel itself. Each is opened once."""
+"""This module opens a file on offer, to get its metadata or the wheel itself."""
 
 from __future__ import annotations
 
@@ -24,27 +24,41 @@ if TYPE_CHECKING:
 
 
 class Opener:
+    """An opener opens each local or remote wheel once, and checks its hashes."""
+
     def __init__(
         self, cache: Cache, web: Web, progress: Progress, shelf: Shelf, hashes: RequiredHashes, *, always_whole: bool
     ) -> None:
         self._hashes = hashes
         self._always_whole = always_whole
-        self._cache, self._web, self._progress, self._shelf = cache, web, progress, shelf
+        self._cache = cache
+        self._web = web
+        self._progress = progress
+        self._shelf = shelf
         self._metadata: dict[Download, Metadata] = {}
         self._opened: dict[Download, WheelDistribution] = {}
 
     def metadata(self, link: Download) -> Metadata:
-        """By PEP 658 where the index has it, so that a version that is passed over costs little."""
+        """Return a wheel's metadata. The index's PEP 658 file is preferred, since it costs less than the wheel."""
         if link not in self._metadata:
-            listed = link.remote and link.metadata is not None and link not in self._opened
-            self._metadata[link] = (self._listed_metadata(link) if listed else None) or self.open(link).metadata
+            metadata = None
+            if link.remote and link.metadata is not None and link not in self._opened:
+                metadata = self._listed_metadata(link)
+            self._metadata[link] = metadata or self.open(link).metadata
         return self._metadata[link]
 
     def _listed_metadata(self, link: Download) -> Metadata | None:
+        """Return the PEP 658 metadata from the cache or the index, or None if neither has it."""
         key = link.metadata or link.digest or without_user(link.location)
-        if (link.metadata or self._web.offline) and (stored := self._cache.get("metadata", key)):
-            return Metadata(stored, link.filename)
-        if self._web.offline or not (data := self._fetch_metadata(link)):
+        # A cached copy without a hash may be out of date, so it serves only --offline.
+        if link.metadata or self._web.offline:
+            stored = self._cache.get("metadata", key)
+            if stored:
+                return Metadata(stored, link.filename)
+        if self._web.offline:
+            return None
+        data = self._fetch_metadata(link)
+        if not data:
             return None
         metadata = Metadata(data, link.filename)
         if canonicalize_name(metadata.name) != canonicalize_name(link.filename.partition("-")[0]):
@@ -60,7 +74,9 @@ class Opener:
         url = f"{path}.metadata{mark}{query}"
 
         def consume(response: httpx2.Response) -> bytes | None:
-            return read_body(response, url, MAX_METADATA_SIZE) if response.status_code == 200 else None
+            if response.status_code != 200:
+                return None
+            return read_body(response, url, MAX_METADATA_SIZE)
 
         data = self._web.client(url).get(url, {}, consume)
         algorithm, _, expected = (link.metadata or "").partition("=")
@@ -99,7 +115,8 @@ class Opener:
     def _open_remote(self, link: Download) -> WheelDistribution:
         from wheelcheck.resolve.remote import RemoteFile
 
-        url, source = redact(link.location), RemoteFile(link, self._cache, self._web, self._progress)
+        url = redact(link.location)
+        source = RemoteFile(link, self._cache, self._web, self._progress)
         try:
             return WheelDistribution(Wheel(source, link.filename, url), url)
         except InputError:

@@ -1,10 +1,9 @@
-"""What `pip install` would read from its configuration files and its variables."""
+"""This module reads the settings that `pip install` would take from its configuration files and variables."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,17 +18,30 @@ class PipValue(NamedTuple):
 
 
 class PipConfig:
+    """This class merges pip's settings. Variables win over the section [install], which wins over [global]."""
+
     def __init__(self) -> None:
         sections: dict[str, dict[str, PipValue]] = {"global": {}, "install": {}}
-        for path in filter(os.path.isfile, _files()):
+        for path in _files():
+            if not os.path.isfile(path):
+                continue
             for section, key, text in _entries(path):
-                sections.get(section, {})[_key(key)] = PipValue(text, str(path))
-        variables = {_key(name[4:]): PipValue(text, name) for name, text in os.environ.items() if name[:4] == "PIP_"}
-        layers = (*sections.values(), variables)
-        self.values = {key: value for layer in layers for key, value in layer.items() if value.text}
+                if section in sections:
+                    sections[section][_key(key)] = PipValue(text, str(path))
+        variables = {}
+        for name, text in os.environ.items():
+            if name.startswith("PIP_"):
+                variables[_key(name.removeprefix("PIP_"))] = PipValue(text, name)
+        self.values: dict[str, PipValue] = {}
+        for layer in (sections["global"], sections["install"], variables):
+            for key, value in layer.items():
+                if value.text:
+                    self.values[key] = value
 
     def text(self, key: str) -> str:
-        return self.values[key].text.strip() if key in self.values else ""
+        if key not in self.values:
+            return ""
+        return self.values[key].text.strip()
 
     def words(self, key: str) -> tuple[str, ...]:
         return tuple(self.text(key).split())
@@ -43,6 +55,7 @@ def _key(name: str) -> str:
 
 
 def _entries(path: Path) -> list[tuple[str, str, str]]:
+    """Return the section, key and value of each setting in a file."""
     import configparser
 
     parser = configparser.RawConfigParser(strict=False)
@@ -54,19 +67,32 @@ def _entries(path: Path) -> list[tuple[str, str, str]]:
     return [(section, key, text) for section in parser.sections() for key, text in parser.items(section)]
 
 
-def _files() -> Iterator[Path]:
-    """In rising order of precedence. Names of all systems are tried, since only the host's exist."""
-    env, home = os.environ, Path(os.path.expanduser("~"))
-    chosen = env.get("PIP_CONFIG_FILE")
+def _files() -> list[Path]:
+    """List pip's files in rising order of precedence. Those of all systems are listed, since only the host's exist."""
+    chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
-        return
-    xdg = env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
-    shared = [*xdg, env.get("PROGRAMDATA"), "/Library/Application Support"]
-    folders = [*(Path(folder, "pip") for folder in shared if folder), Path("/etc")]
+        return []
+    folders = _system_folders()
+    # pip skips the user's own files if PIP_CONFIG_FILE names one that exists.
     if not (chosen and os.path.exists(chosen)):
-        config_home = env.get("XDG_CONFIG_HOME") or home / ".config"
-        personal = [home, home / "Library/Application Support", config_home, env.get("APPDATA")]
-        folders += [home / ".pip", *(Path(folder, "pip") for folder in personal if folder)]
-    yield from (folder / name for folder in (*folders, Path(sys.prefix)) for name in ("pip.conf", "pip.ini"))
+        folders += _user_folders()
+    folders.append(Path(sys.prefix))
+    files = []
+    for folder in folders:
+        files += [folder / "pip.conf", folder / "pip.ini"]
     if chosen:
-        yield Path(chosen)
+        files.append(Path(chosen))
+    return files
+
+
+def _system_folders() -> list[Path]:
+    xdg_folders = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
+    parents = [*xdg_folders, os.environ.get("PROGRAMDATA"), "/Library/Application Support"]
+    return [Path(parent, "pip") for parent in parents if parent] + [Path("/etc")]
+
+
+def _user_folders() -> list[Path]:
+    home = Path(os.path.expanduser("~"))
+    config_home = os.environ.get("XDG_CONFIG_HOME") or home / ".config"
+    parents = [home, home / "Library/Application Support", config_home, os.environ.get("APPDATA")]
+    return [home / ".pip"] + [Path(parent, "pip") for parent in parents if parent]

@@ -1,4 +1,8 @@
-"""The ranges of one remote file that lie on disk. Each is a file that holds the bytes and then their CRC."""
+"""This module keeps the downloaded ranges of a remote file on disk.
+
+Each range is a file that holds its bytes and then their CRC. The file `0-262144-9000000` holds the first 256 KiB of a
+wheel of 9 MB.
+"""
 
 from __future__ import annotations
 
@@ -15,10 +19,12 @@ from wheelcheck.storage import replacing
 from wheelcheck.wheelfile.archive import CHUNK
 from wheelcheck.wheelfile.deflate import zlib
 
-_TRAILER = 4
+_CRC_SIZE = 4
 
 
-class Piece(NamedTuple):
+class CachedRange(NamedTuple):
+    """The file at `path` holds the bytes from `start` up to `end` of a remote file of `total` bytes."""
+
     start: int
     end: int
     total: int
@@ -30,56 +36,76 @@ class Piece(NamedTuple):
 
 
 def stage(folder: Path, chunks: Iterable[bytes]) -> tuple[Path, int]:
-    """Write a piece under a name that no run reads. Returns that, and the number of bytes."""
-    staged, size, crc = folder / f"{os.urandom(6).hex()}.part", 0, 0
+    """Write a range under a name that no run reads. Return its path and the number of bytes."""
+    staged = folder / f"{os.urandom(6).hex()}.part"
+    size = crc = 0
     with replacing(staged, durable=False) as sink:
         for chunk in chunks:
-            size, crc = size + sink.write(chunk), zlib.crc32(chunk, crc)
-        sink.write(crc.to_bytes(_TRAILER))
+            size += sink.write(chunk)
+            crc = zlib.crc32(chunk, crc)
+        sink.write(crc.to_bytes(_CRC_SIZE))
     return staged, size
 
 
-class Pieces:
+def _has_right_crc(cached: CachedRange) -> bool:
+    crc = 0
+    remaining = cached.end - cached.start
+    try:
+        with cached.path.open("rb") as file:
+            while remaining:
+                chunk = file.read(min(CHUNK, remaining))
+                if not chunk:
+                    return False
+                crc = zlib.crc32(chunk, crc)
+                remaining -= len(chunk)
+            return file.read() == crc.to_bytes(_CRC_SIZE)
+    except OSError:
+        return False
+
+
+class RangeCache:
+    """This class holds the cached ranges of one revision of one remote file. Threads may share it."""
+
     def __init__(self, cache: Cache, key: str) -> None:
         self._cache = cache
         self._folder = cache.place("wheels", key)
         self._lock = threading.Lock()
-        self._checked: set[Piece] = set()
-        self._all: list[Piece] = []
+        self._checked: set[CachedRange] = set()
+        self._all: list[CachedRange] = []
         with suppress(OSError):
             for name in os.listdir(self._folder):
                 if span := re.fullmatch(r"(\d+)-(\d+)-(\d+)", name):
-                    self._all.append(Piece(int(span[1]), int(span[2]), int(span[3]), self._folder / name))
-        self._all.sort(key=lambda piece: not piece.whole)
+                    self._all.append(CachedRange(int(span[1]), int(span[2]), int(span[3]), self._folder / name))
+        # A copy of the whole file is tried first.
+        self._all.sort(key=lambda cached: not cached.whole)
 
-    def at(self, offset: int) -> Piece | None:
+    def at(self, offset: int) -> CachedRange | None:
+        """Return an undamaged range that holds the byte at `offset`, if there is one."""
         with self._lock:
-            return next((p for p in self._all if p.start <= offset < p.end and self._intact(p)), None)
+            for cached in self._all:
+                if cached.start <= offset < cached.end and self._intact(cached):
+                    return cached
+        return None
 
-    def _intact(self, piece: Piece) -> bool:
-        if piece not in self._checked:
-            crc, left = 0, piece.end - piece.start
-            with suppress(OSError), piece.path.open("rb") as file:
-                while left and (chunk := file.read(min(CHUNK, left))):
-                    crc, left = zlib.crc32(chunk, crc), left - len(chunk)
-                if not left and file.read() == crc.to_bytes(_TRAILER):
-                    self._cache.used(piece.path)
-                    self._checked.add(piece)
-        return piece in self._checked
+    def _intact(self, cached: CachedRange) -> bool:
+        if cached not in self._checked and _has_right_crc(cached):
+            self._cache.used(cached.path)
+            self._checked.add(cached)
+        return cached in self._checked
 
     def read(self, start: int, end: int) -> bytes:
-        """As much from `start` on as one piece holds."""
-        if piece := self.at(start):
-            with suppress(OSError), piece.path.open("rb") as file:
-                file.seek(start - piece.start)
-                if data := file.read(min(end, piece.end) - start):
+        """Return as many of the bytes from `start` up to `end` as one range holds, which may be none."""
+        if cached := self.at(start):
+            with suppress(OSError), cached.path.open("rb") as file:
+                file.seek(start - cached.start)
+                if data := file.read(min(end, cached.end) - start):
                     return data
             # Another run has pruned it.
-            self._checked.discard(piece)
+            self._checked.discard(cached)
         return b""
 
-    def adopt(self, staged: Piece) -> None:
-        """Give a staged piece its place. Where that fails, it serves this run from where it is."""
+    def adopt(self, staged: CachedRange) -> None:
+        """Move a staged range into the cache. If that fails, it serves this run from where it is."""
         path = self._folder / f"{staged.start}-{staged.end}-{staged.total}"
         with suppress(OSError):
             self._folder.mkdir(exist_ok=True)
@@ -91,8 +117,10 @@ class Pieces:
         self._cache.grew = True
 
     def discard(self) -> None:
+        """Delete all the ranges."""
         with self._lock:
-            for piece in self._all:
+            for cached in self._all:
                 with suppress(OSError):
-                    piece.path.unlink()
-            self._all, self._checked = [], set()
+                    cached.path.unlink()
+            self._all = []
+            self._checked = set()

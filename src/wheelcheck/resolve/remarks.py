@@ -1,4 +1,4 @@
-"""What users should know of how dependencies were chosen, though it is no finding."""
+"""This module defines the remarks, which tell users how dependencies were chosen. Reports show them as notes."""
 
 from __future__ import annotations
 

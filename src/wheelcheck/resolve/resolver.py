@@ -1,10 +1,14 @@
-"""The distributions that get installed with a wheel."""
+"""This module decides which distributions get installed with a wheel.
+
+It chooses as pip does, but it does not stop at a requirement that cannot be met. Suppose that a wheel needs `numpy` and
+`gdal`, and that `gdal` has no wheel for the target. The resolution then holds a wheel of `numpy`, and lists `gdal` as
+unresolved with the reason, so that the audit can still check everything else.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial, reduce
-from operator import and_
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,7 +25,7 @@ from wheelcheck.resolve.catalog import Catalog
 from wheelcheck.resolve.chooser import Chooser
 from wheelcheck.resolve.finder import CandidateFinder, SearchTerms
 from wheelcheck.resolve.greedy import first_choices
-from wheelcheck.resolve.needs import Candidate, Demand, Need, by_name, needs_of, version_of
+from wheelcheck.resolve.needs import Candidate, Demand, Need, by_name, merge, needs_of, version_of
 from wheelcheck.resolve.remarks import Remark, Unhonoured
 from wheelcheck.resolve.unresolved import source_only, unmet
 from wheelcheck.target.installable import installable_on
@@ -33,18 +37,25 @@ if TYPE_CHECKING:
 
 
 class Resolution(NamedTuple):
+    """The dependencies that were chosen for one wheel on one target."""
+
     distributions: tuple[Distribution, ...]
     declared: frozenset[str]
+    """The names that the subject requires directly."""
     unresolved: tuple[Unresolved, ...]
     remarks: tuple[Remark, ...]
 
 
 class Resolver:
+    """One resolver serves all wheels of a run. The other wheels of the run are called a wheel's siblings."""
+
     def __init__(self, options: Environment, catalog: Catalog) -> None:
-        self._options, self._catalog = options, catalog
+        self._options = options
+        self._catalog = catalog
         self._additions = read_additions(options.with_, catalog.opener)
         self._constraints: dict[Target, dict[str, list[Need]]] = {}
-        self._siblings: tuple[Sequence[WheelDistribution], dict[str, list[WheelDistribution]]] = (), {}
+        self._siblings: Sequence[WheelDistribution] = ()
+        self._siblings_by_project: dict[str, list[WheelDistribution]] = {}
         self._lock: Lock | None = None
         if options.lock:
             from wheelcheck.resolve import lock
@@ -53,6 +64,7 @@ class Resolver:
 
     @cached_property
     def installed(self) -> Mapping[str, InstalledDistribution]:
+        """Return the distributions in the environment of --env, by name."""
         if not self._options.env:
             return {}
         from wheelcheck.host.installed import Installation
@@ -63,63 +75,88 @@ class Resolver:
         return installation.distributions
 
     def on_locked_python(self, target: Target) -> Target:
-        """Returns the target with a patch release of Python that the lock file allows, if there is a lock file."""
+        """Return the target with a patch release of Python that the lock file allows, if there is a lock file."""
         if self._lock is None:
             return target
         return self._lock.on_locked_python(target)
 
     def _by_project(self, siblings: Sequence[WheelDistribution]) -> Mapping[str, list[WheelDistribution]]:
-        if self._siblings[0] is not siblings:
-            self._siblings = siblings, {}
+        """Group the siblings by project. The result is kept, since every wheel of a run has the same siblings."""
+        if self._siblings is not siblings:
+            self._siblings = siblings
+            self._siblings_by_project = {}
             for sibling in siblings:
-                self._siblings[1].setdefault(sibling.name, []).append(sibling)
-        return self._siblings[1]
+                self._siblings_by_project.setdefault(sibling.name, []).append(sibling)
+        return self._siblings_by_project
 
     def _preferred(self, target: Target, siblings: Sequence[WheelDistribution], name: str) -> Iterator[Distribution]:
-        """What is at hand: the call's other wheels, then the installed environment."""
-        installable, wheels = installable_on(target), self._by_project(siblings).get(name, ())
-        ranks = {wheel: rank for wheel in wheels if (rank := installable.rank(wheel.wheel.tags))}
-        named = sorted(ranks, key=ranks.__getitem__)
-        yield from sorted(named, key=lambda d: d.wheel.version, reverse=self._options.resolution != "lowest")
+        """Yield a project's local distributions that fit the target: the siblings, and then the one in --env."""
+        installable = installable_on(target)
+        ranks = {}
+        for sibling in self._by_project(siblings).get(name, ()):
+            rank = installable.rank(sibling.wheel.tags)
+            if rank is not None:
+                ranks[sibling] = rank
+        # The second sort is stable, so the best tags stay first within each version.
+        fitting = sorted(ranks, key=lambda sibling: ranks[sibling])
+        fitting.sort(key=lambda sibling: sibling.wheel.version, reverse=self._options.resolution != "lowest")
+        yield from fitting
         present = self.installed.get(name)
         if present and (not present.tags or installable.rank(present.tags)):
             yield present
 
     def _constraints_on(self, target: Target) -> Mapping[str, list[Need]]:
-        """An exact version or a URL from --with wins over them."""
-        if target not in self._constraints:
-            constraints = by_name(needs_of(self._catalog.constraints, target))
-            pins = [Need(wheel.name, SpecifierSet(f"=={wheel.version}")) for wheel in self._additions.wheels]
-            for pin in (need for need in (*pins, *needs_of(self._additions.requirements, target)) if need.exact):
-                for constraint in constraints.pop(pin.name, ()):
-                    if constraint.url or not all(constraint.specifier.contains(c.version, True) for c in pin.specifier):
-                        self._catalog.remarks.append(Unhonoured(f"the constraint {constraint}", f"--with {pin} wins"))
-            self._constraints[target] = constraints
-        return self._constraints[target]
+        """Return the constraints on the target by project. An exact version or a URL from --with wins over them."""
+        if target in self._constraints:
+            return self._constraints[target]
+        constraints = by_name(needs_of(self._catalog.constraints, target))
+        added = [Need(wheel.name, SpecifierSet(f"=={wheel.version}")) for wheel in self._additions.wheels]
+        added += needs_of(self._additions.requirements, target)
+        for pin in added:
+            if not pin.exact:
+                continue
+            for constraint in constraints.pop(pin.name, ()):
+                if not _allows(constraint, pin):
+                    self._catalog.remarks.append(Unhonoured(f"the constraint {constraint}", f"--with {pin} wins"))
+        self._constraints[target] = constraints
+        return constraints
+
+    def _added_wheels(self, subject: Distribution, target: Target) -> dict[str, Distribution]:
+        """Return the wheels of --with that fit the target. Each of their projects must have one."""
+        installable = installable_on(target)
+        wheels = self._additions.wheels
+        fitting: dict[str, Distribution] = {added.name: added for added in wheels if installable.rank(added.wheel.tags)}
+        for added in wheels:
+            if added.name not in fitting:
+                raise InputError(added.wheel.label, f"cannot be installed beside {subject.filename} (--with)")
+        return fitting
+
+    def _overrides(self, target: Target, pins: Iterable[Need]) -> dict[str, Need]:
+        """Return the needs that replace what any distribution requires of the same project."""
+        added = by_name(needs_of(self._additions.requirements, target))
+        needs = [merge(group) for group in added.values()]
+        needs += pins
+        return {need.name: need for need in needs if need.specifier or need.url}
 
     def _chooser(
         self, subject: Distribution, target: Target, siblings: Sequence[WheelDistribution], pins: Iterable[Need] = ()
     ) -> Chooser:
-        installable, options, wheels = installable_on(target), self._options, self._additions.wheels
-        fitting = {d.name: d for d in wheels if installable.rank(d.wheel.tags)}
-        for misfit in wheels:
-            if misfit.name not in fitting:
-                raise InputError(misfit.wheel.label, f"cannot be installed beside {subject.filename} (--with)")
+        fixed = self._added_wheels(subject, target)
+        fixed[subject.name] = subject
         if self._lock:
             self._lock.check_covers(target)
+        source = self._lock or self._catalog
         terms = SearchTerms(
             subject=subject,
-            fixed={**fitting, subject.name: subject},
+            fixed=fixed,
             preferred=partial(self._preferred, target, siblings),
-            offers=partial((self._lock or self._catalog).offers, target=target),
+            offers=partial(source.offers, target=target),
             constraints=self._constraints_on(target),
-            lowest=options.resolution == "lowest",
+            lowest=self._options.resolution == "lowest",
             prereleases=self._catalog.settings.prereleases,
         )
-        also = (reduce(and_, needs) for needs in by_name(needs_of(self._additions.requirements, target)).values())
-        overrides = {need.name: need for need in (*also, *pins) if need.specifier or need.url}
         finder = CandidateFinder(self._catalog.opener, target, terms)
-        return Chooser(finder, target, overrides, follow=not options.no_deps)
+        return Chooser(finder, target, self._overrides(target, pins), follow=not self._options.no_deps)
 
     def resolve(
         self,
@@ -129,67 +166,130 @@ class Resolver:
         extras: Iterable[str],
         pin: tuple[str, Version] | None = None,
     ) -> Resolution:
-        chooser = self._chooser(subject, target, siblings, [Need(pin[0], SpecifierSet(f"==={pin[1]}"))] if pin else [])
+        """Choose and open the subject's dependencies. `pin` forces one project to one version."""
+        pins = []
+        if pin is not None:
+            name, version = pin
+            pins.append(Need(name, SpecifierSet(f"==={version}")))
+        chooser = self._chooser(subject, target, siblings, pins)
+
+        # The user asks for the subject, which comes first, and for everything in --with.
         roots = [Need(subject.name, SpecifierSet(), frozenset(map(canonicalize_name, extras)))]
-        roots += (Need(wheel.name, SpecifierSet()) for wheel in self._additions.wheels)
+        roots += [Need(wheel.name, SpecifierSet()) for wheel in self._additions.wheels]
         roots += needs_of(self._additions.requirements, target)
-        hopeless = _hopeless(chooser, roots[0])
-        unresolved = [unmet(name, causes, chooser.finder, target) for name, causes in hopeless.items()]
-        for name in hopeless:
-            chooser.abandon(name)
-        while not isinstance(chosen := _search(chooser, roots, subject), list):
-            name = next((need.name for need, _ in chosen if need.name != subject.name), subject.name)
-            unresolved.append(unmet(name, chosen, chooser.finder, target))
-            if not chooser.abandon(name):
-                raise InputError(subject.filename, unresolved[-1].reason)
-        for parent in (None, *chosen):
-            for need in chooser.source_only.get(parent, ()):
-                unresolved.append(source_only((need, parent), chooser.finder, target))
-        declared = {need.name for c in chosen if c.name == subject.name for need in chooser.stated_needs(c)}
-        taken = sorted((c for c in chosen if c.name != subject.name and not c.extras), key=lambda c: c.name)
-        wanted = by_name([*chooser.effective(roots, None), *(n for c in chosen for n in chooser.dependencies(c))])
-        open_to_source = () if self._catalog.settings.prefer_binary else taken
-        newer = filter(None, (chooser.finder.newer_source(c, wanted[c.name]) for c in open_to_source))
-        remarks: tuple[Remark, ...] = (*chooser.finder.passed_over, *newer)
-        distributions = tuple(map(chooser.finder.open, taken))
-        return Resolution(distributions, frozenset(declared), tuple(dict.fromkeys(unresolved)), remarks)
+        chosen, unresolved = _resolve_what_can_be(chooser, roots, subject, target)
+
+        # A project with extras is a second candidate for the same wheel, so only the plain ones are installed.
+        declared: set[str] = set()
+        dependencies = []
+        for candidate in chosen:
+            if candidate.name == subject.name:
+                declared.update(need.name for need in chooser.stated_needs(candidate))
+            elif not candidate.extras:
+                dependencies.append(candidate)
+        dependencies.sort(key=lambda candidate: candidate.name)
+
+        # Tell the user where pip would choose otherwise, or has passed a release over.
+        needs = chooser.effective(roots, None)
+        for candidate in chosen:
+            needs += chooser.dependencies(candidate)
+        remarks: list[Remark] = list(chooser.finder.passed_over)
+        if not self._catalog.settings.prefer_binary:
+            needs_by_name = by_name(needs)
+            for candidate in dependencies:
+                newer = chooser.finder.newer_source(candidate, needs_by_name[candidate.name])
+                if newer is not None:
+                    remarks.append(newer)
+
+        distributions = [chooser.finder.open(candidate) for candidate in dependencies]
+        return Resolution(tuple(distributions), frozenset(declared), tuple(dict.fromkeys(unresolved)), tuple(remarks))
 
     def versions(
         self, subject: Distribution, target: Target, siblings: Sequence[WheelDistribution], name: str
     ) -> list[Candidate]:
-        """Every version of a dependency that the subject allows, newest first."""
+        """Return a candidate for every version of a dependency that the subject allows, the newest first."""
         chooser = self._chooser(subject, target, siblings)
         extras = frozenset(map(canonicalize_name, self._options.extra))
         stated = chooser.stated_needs(Candidate(subject.name, version_of(subject), subject, extras))
-        needs = chooser.effective([need for need in stated if need.name == name] or [Need(name, SpecifierSet())], None)
-        unique = {candidate.version: candidate for candidate in chooser.finder.candidates(needs)} if needs else {}
+        on_dependency = [need for need in stated if need.name == name]
+        needs = chooser.effective(on_dependency or [Need(name, SpecifierSet())], None)
+        if not needs:
+            return []
+        unique = {candidate.version: candidate for candidate in chooser.finder.candidates(needs)}
         return [unique[version] for version in sorted(unique, reverse=True)]
 
 
-def _hopeless(chooser: Chooser, root: Need) -> dict[str, list[Demand]]:
-    """Needs that nothing satisfies, of candidates that have no alternative. Each would cost a search of its own."""
+def _allows(constraint: Need, pin: Need) -> bool:
+    """Tell whether a constraint agrees with an exact need."""
+    if constraint.url:
+        return False
+    return all(constraint.specifier.contains(clause.version, prereleases=True) for clause in pin.specifier)
+
+
+def _resolve_what_can_be(
+    chooser: Chooser, roots: Sequence[Need], subject: Distribution, target: Target
+) -> tuple[list[Candidate], list[Unresolved]]:
+    """Return the candidates to install, and the projects that had to be left out."""
+    unresolved = []
+
+    # Leave out what plainly cannot be had, since each such project would cost a search of its own.
+    for name, causes in _unsatisfiable(chooser, roots[0]).items():
+        unresolved.append(unmet(name, causes, chooser.finder, target))
+        chooser.abandon(name)
+
+    # Leave out one project of each conflict, until a search succeeds.
+    chosen, conflict = _search(chooser, roots, subject)
+    while conflict:
+        name = _project_to_abandon(conflict, subject)
+        failure = unmet(name, conflict, chooser.finder, target)
+        if not chooser.abandon(name):
+            raise InputError(subject.filename, failure.reason)
+        unresolved.append(failure)
+        chosen, conflict = _search(chooser, roots, subject)
+
+    # Add what the chosen candidates need, and only an sdist offers.
+    for parent in (None, *chosen):
+        for need in chooser.source_only.get(parent, ()):
+            unresolved.append(source_only((need, parent), chooser.finder, target))
+    return chosen, unresolved
+
+
+def _project_to_abandon(conflict: Sequence[Demand], subject: Distribution) -> str:
+    for need, _ in conflict:
+        if need.name != subject.name:
+            return need.name
+    return subject.name
+
+
+def _unsatisfiable(chooser: Chooser, root: Need) -> dict[str, list[Demand]]:
+    """Find the needs that nothing satisfies, among those of the candidates that have no alternative."""
     finder = chooser.finder
     forced = [next(finder.candidates([root]))]
-    seen, found = set(forced), dict[str, list[Demand]]()
+    seen = set(forced)
+    found: dict[str, list[Demand]] = {}
+    # The list grows while it is walked.
     for parent in forced:
         for need in chooser.dependencies(parent):
-            if (first := next(finder.candidates([need]), None)) is None:
+            best = finder.best([need])
+            if best is None:
                 found.setdefault(need.name, []).append((need, parent))
-            elif first not in seen and finder.is_only_choice(first, [need]):
-                seen.add(first)
-                forced.append(first)
+            elif best not in seen and finder.is_only_choice(best, [need]):
+                seen.add(best)
+                forced.append(best)
     return found
 
 
-def _search(chooser: Chooser, roots: Sequence[Need], subject: Distribution) -> list[Candidate] | tuple[Demand, ...]:
-    """What to install, or else the needs that cannot all be met."""
+def _search(chooser: Chooser, roots: Sequence[Need], subject: Distribution) -> tuple[list[Candidate], Sequence[Demand]]:
+    """Return the candidates to install, and the demands that conflict. One of the two is empty."""
     needs = chooser.effective(roots, None)
-    if (chosen := first_choices(chooser, needs)) is not None:
-        return chosen
+    chosen = first_choices(chooser, needs)
+    if chosen is not None:
+        return chosen, []
     from wheelcheck.resolve.backtrack import Conflict, search
 
-    if not isinstance(found := search(chooser, needs), Conflict):
-        return found
-    if not found.causes:
+    result = search(chooser, needs)
+    if not isinstance(result, Conflict):
+        return result, []
+    if not result.causes:
         raise InputError(subject.filename, "its requirements take too long to resolve; pin some with -c")
-    return tuple(found.causes)
+    return [], result.causes

@@ -1,4 +1,7 @@
-"""Where packages come from: the options, then pip's and uv's variables, then uv's and pip's configuration files."""
+"""This module works out where packages come from.
+
+wheelcheck's options come first, then pip's and uv's variables, and then uv's and pip's configuration files.
+"""
 
 from __future__ import annotations
 
@@ -57,16 +60,18 @@ class KeyringProvider(Enum):
 
 
 class Settings(NamedTuple):
+    """These are the merged settings for indexes and for the network."""
+
     no_index: bool
     first_indexes: tuple[str, ...]
-    """As in uv: the first of these that has a project is its only index."""
+    """As in uv, the first of these that has a project is its only index."""
     indexes: tuple[str, ...]
-    """As in pip: the files of all these compete."""
+    """As in pip, the files of all these compete."""
     index_for: Mapping[str, str]
     sources: Mapping[str, Sequence[UvSource]]
     """The entries of [tool.uv.sources], by project. `index_for` wins over them."""
     flat_indexes: frozenset[str]
-    """Those of the indexes that list the files of all projects in one page or folder."""
+    """The indexes that list the files of all projects in one page or folder."""
     find_links: tuple[str, ...]
     constraints: tuple[str, ...]
     prereleases: bool
@@ -88,7 +93,7 @@ class Settings(NamedTuple):
 
     @property
     def index_urls(self) -> tuple[str, ...]:
-        """All that may be asked."""
+        """Return every index that may be asked."""
         if self.no_index:
             return ()
         pinned = list(self.index_for.values())
@@ -98,22 +103,34 @@ class Settings(NamedTuple):
 
 
 def load_settings(options: Environment) -> Settings:
-    pip, uv, env = PipConfig(), UvConfig(options.project, options.extra), os.environ
+    """Merge the options with pip's and uv's settings."""
+    pip = PipConfig()
+    uv = UvConfig(options.project, options.extra)
+
+    # Decide where to look.
     first = uv.first_indexes
     indexes = (*_main_index(options, pip, uv), *options.extra_index_url, *pip.words("extra-index-url"))
     if uv.indexes_compete:
-        first, indexes = (), (*first, *indexes)
-    links = tuple(os.fspath(link) for link in options.find_links)
+        indexes = (*first, *indexes)
+        first = ()
+    links = [os.fspath(link) for link in options.find_links]
     for link in links:
         if not (is_remote(link) or os.path.exists(os.path.expanduser(local_path(link)))):
             raise InputError(redact(link), "no such folder or file (--find-links)")
     no_index = options.no_index or ((pip.switch("no-index") or uv.no_index) and not options.index_url)
+
+    # Tell the user of settings that have no effect, and of those that may come as a surprise.
     remarks = list(_unhonoured(pip))
     if no_index and options.index_for and not options.no_index:
-        origin = pip.values["no-index"].origin if pip.switch("no-index") else "uv's settings"
+        origin = "uv's settings"
+        if pip.switch("no-index"):
+            origin = pip.values["no-index"].origin
         remarks.append(Unhonoured("--index-for", f"because of no-index in {origin}"))
     if not no_index:
         remarks += [IndexesFrom(short_path(file)) for file in uv.files_with_indexes]
+
+    constraints = [os.fspath(file) for file in options.constraint]
+    timeout_key = "timeout" if "timeout" in pip.values else "default-timeout"
     return Settings(
         no_index=no_index,
         first_indexes=first,
@@ -122,7 +139,7 @@ def load_settings(options: Environment) -> Settings:
         sources=uv.sources,
         flat_indexes=frozenset(index.url for index in uv.indexes if index.flat),
         find_links=tuple(dict.fromkeys((*links, *pip.words("find-links"), *uv.find_links))),
-        constraints=(*pip.words("constraint"), *_words("UV_CONSTRAINT"), *(os.fspath(c) for c in options.constraint)),
+        constraints=(*pip.words("constraint"), *_words("UV_CONSTRAINT"), *constraints),
         prereleases=options.pre or pip.switch("pre"),
         only_binary=only_binary(pip.text("only-binary")),
         prefer_binary=pip.switch("prefer-binary"),
@@ -130,18 +147,18 @@ def load_settings(options: Environment) -> Settings:
         offline=options.offline,
         proxy=pip.text("proxy") or None,
         proxy_variables=not pip.switch("no-proxy-env"),
-        cert=pip.text("cert") or env.get("REQUESTS_CA_BUNDLE") or env.get("CURL_CA_BUNDLE"),
-        client_cert=pip.text("client-cert") or env.get("SSL_CLIENT_CERT"),
+        cert=pip.text("cert") or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"),
+        client_cert=pip.text("client-cert") or os.environ.get("SSL_CLIENT_CERT"),
         trusted_hosts=(*pip.words("trusted-host"), *uv.insecure_hosts),
         keyring=_keyring_provider(pip, uv),
-        timeout=_number(pip, "timeout" if "timeout" in pip.values else "default-timeout", 30) or 30,
+        timeout=_number(pip, timeout_key, 30) or 30,
         retries=int(_number(pip, "retries", 3)),
         remarks=tuple(remarks),
     )
 
 
 def _main_index(options: Environment, pip: PipConfig, uv: UvConfig) -> tuple[str, ...]:
-    """Returns the one main index, or none where uv's default index serves only the projects that name it."""
+    """Return the one main index, or none where uv's default index serves only the projects that name it."""
     chosen = options.index_url or os.environ.get("PIP_INDEX_URL")
     if chosen:
         return (chosen,)
@@ -163,13 +180,18 @@ def _keyring_provider(pip: PipConfig, uv: UvConfig) -> KeyringProvider:
 
 
 def only_binary(text: str, earlier: frozenset[str] = frozenset()) -> frozenset[str]:
+    """Add the projects of an `only-binary` value to the earlier ones. The word ":none:" empties the set."""
+    projects = set(earlier)
     for name in text.replace(",", " ").split():
-        earlier = frozenset() if name == ":none:" else earlier | {canonicalize_name(name)}
-    return earlier
+        if name == ":none:":
+            projects.clear()
+        else:
+            projects.add(canonicalize_name(name))
+    return frozenset(projects)
 
 
 def check_sources(settings: Settings) -> None:
-    """A mistyped index would otherwise look like one that lacks every project."""
+    """Refuse a mistyped index, which would otherwise look like one that lacks every project."""
     for location in (*settings.index_urls, *settings.find_links):
         check_url(location)
     for index in settings.index_urls:
@@ -181,6 +203,7 @@ def check_sources(settings: Settings) -> None:
 
 
 def check_url(location: str) -> None:
+    """Refuse a malformed URL, without showing the password that it may hold."""
     if is_remote(location) and not is_well_formed(location):
         shown = re.sub(r"[?#].*", "", re.sub(r"(?<=://).*@", "", location))
         raise UsageError(f"{shown} is not a valid URL; in a password, write / ? # as %2F %3F %23")
@@ -194,37 +217,55 @@ def _unhonoured(pip: PipConfig) -> Iterator[Remark]:
     for key in _UNHONOURED_PIP:
         if pip.text(key).lower() not in ("", "0", "false", "no", "off", ":none:"):
             yield Unhonoured(f"pip's setting {key}", pip.values[key].origin)
-    yield from (Unhonoured("uv's setting", name) for name in _UNHONOURED_UV if os.environ.get(name))
+    for variable in _UNHONOURED_UV:
+        if os.environ.get(variable):
+            yield Unhonoured("uv's setting", variable)
 
 
 def _number(pip: PipConfig, key: str, default: float) -> float:
-    if not re.fullmatch(r"(\d{1,6}(\.\d*)?|\.\d+)?", text := pip.text(key)):
+    text = pip.text(key)
+    if not text:
+        return default
+    if not re.fullmatch(r"\d{1,6}(\.\d*)?|\.\d+", text):
         raise UsageError(f"pip's setting {key} ({pip.values[key].origin}) must be a number")
-    return float(text) if text else default
+    return float(text)
 
 
 def _exclude_newer(options: Environment, pip: PipConfig, remarks: list[Remark]) -> datetime | None:
+    """Return the latest upload time that is allowed. A limit of pip or uv that cannot be parsed adds a remark."""
     if options.exclude_newer:
         if moment := _moment(options.exclude_newer):
             return moment
         raise UsageError(
             f"--exclude-newer {options.exclude_newer} is not a date such as 2025-04-30 or 2025-04-30T12:00:00Z"
         )
-    from_uv = os.environ.get("UV_EXCLUDE_NEWER", ""), "UV_EXCLUDE_NEWER"
-    text, origin = pip.values.get("uploaded-prior-to", from_uv)
     # pip's limit is the start of a day, and uv's is its end.
-    moment = _moment(text, time.min if "uploaded-prior-to" in pip.values else time.max)
+    if "uploaded-prior-to" in pip.values:
+        text, origin = pip.values["uploaded-prior-to"]
+        moment = _moment(text, time.min)
+    else:
+        origin = "UV_EXCLUDE_NEWER"
+        text = os.environ.get(origin, "")
+        moment = _moment(text, time.max)
     if text and not moment:
         remarks.append(Unhonoured(f"the limit {text}", origin))
     return moment
 
 
 def _moment(text: str, time_of_day: time = time.max) -> datetime | None:
-    if ago := re.fullmatch(r"(?i)P?(\d{1,4}) *(d|days?|w|weeks?)", text):
-        return datetime.now(UTC) - timedelta(days=int(ago[1]) * (7 if ago[2][0] in "wW" else 1))
+    """Parse a date, a timestamp or an age such as "7 days". Return None if the text is none of these."""
+    if age := re.fullmatch(r"P?(\d{1,4}) *(d|days?|w|weeks?)", text, re.IGNORECASE):
+        days = int(age[1])
+        if age[2].lower().startswith("w"):
+            days *= 7
+        return datetime.now(UTC) - timedelta(days=days)
     try:
-        whole_day = len(text) <= 10
-        moment = datetime.combine(date.fromisoformat(text), time_of_day) if whole_day else datetime.fromisoformat(text)
+        if len(text) <= len("2025-04-30"):
+            moment = datetime.combine(date.fromisoformat(text), time_of_day)
+        else:
+            moment = datetime.fromisoformat(text)
     except ValueError:
         return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return moment

@@ -1,4 +1,4 @@
-"""Which servers are believed, and how this client proves itself."""
+"""This module sets up TLS: which servers are trusted, and which certificate the client shows."""
 
 from __future__ import annotations
 
@@ -16,31 +16,35 @@ from wheelcheck.resolve.settings import Settings
 
 
 def is_trusted(url: str, trusted_hosts: Iterable[str]) -> bool:
-    """Whether its certificate goes unchecked. An entry without a port stands for all ports."""
+    """Tell whether the URL's certificate goes unchecked. An entry without a port stands for all ports."""
     asked = urlsplit(url)
     for entry in trusted_hosts:
+        if "://" not in entry:
+            entry = f"//{entry}"
         with suppress(ValueError):
-            trusted = urlsplit(entry if "://" in entry else f"//{entry}")
+            trusted = urlsplit(entry)
             if trusted.hostname == asked.hostname and trusted.port in (None, port_of(asked)):
                 return True
     return False
 
 
 def context_for(settings: Settings, *, verify: bool) -> ssl.SSLContext:
-    """As in pip, `cert` adds to the system's roots."""
-    using = "of SSL_CERT_FILE"
+    """Return the TLS context for the settings. As in pip, `cert` adds to the system's roots."""
+    being_loaded = "of SSL_CERT_FILE"
     try:
         context = httpx2.create_ssl_context(verify=verify)
         # From Python 3.13 on, the default refuses a CA without the extensions that RFC 5280 demands, as many
         # companies' CAs are. pip and uv accept those, and these flags make every Python do the same.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        if verify and (using := settings.cert or ""):
-            _add_roots(context, Path(using).expanduser())
-        if using := settings.client_cert or "":
-            context.load_cert_chain(Path(using).expanduser())
+        if verify and settings.cert:
+            being_loaded = settings.cert
+            _add_roots(context, Path(settings.cert).expanduser())
+        if settings.client_cert:
+            being_loaded = settings.client_cert
+            context.load_cert_chain(Path(settings.client_cert).expanduser())
     except OSError as error:
-        raise UsageError(f"the certificate {using} cannot be used: {describe(error)}") from None
+        raise UsageError(f"the certificate {being_loaded} cannot be used: {describe(error)}") from None
     return context
 
 
@@ -49,7 +53,9 @@ def _add_roots(context: ssl.SSLContext, path: Path) -> None:
         context.load_verify_locations(cafile=path)
         return
     context.load_verify_locations(capath=path)
-    # OpenSSL sees only the files that `openssl rehash` has named.
-    for file in () if any(path.glob("*.0")) else path.iterdir():
+    # OpenSSL sees only the files that `openssl rehash` has named. Without those, each file is loaded here.
+    if any(path.glob("*.0")):
+        return
+    for file in path.iterdir():
         with suppress(OSError):
             context.load_verify_locations(cafile=file)

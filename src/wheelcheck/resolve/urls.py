@@ -1,4 +1,4 @@
-"""Locations: URLs, which may hold secrets, and local paths."""
+"""This module handles locations. A location is a local path or a URL, and a URL may hold secrets."""
 
 from __future__ import annotations
 
@@ -13,17 +13,24 @@ def is_remote(location: str) -> bool:
     return location[:8].lower().startswith(("http://", "https://"))
 
 
+def is_url(location: str) -> bool:
+    """Tell whether a location is a URL of any scheme, and not a plain path."""
+    return "://" in location or location.startswith("file:")
+
+
 def without_user(url: str) -> str:
     return _USER.sub("", url, count=1)
 
 
 def redact(url: str) -> str:
-    """Without the user, the password and the query, any of which may be a secret."""
-    return re.sub(r"[?#].*", "", without_user(url)) if "://" in url else url
+    """Return a URL without its user, password and query, any of which may be a secret."""
+    if "://" not in url:
+        return url
+    return re.sub(r"[?#].*", "", without_user(url))
 
 
 def is_well_formed(url: str) -> bool:
-    """False where a password holds a "/", "?" or "#", so that `redact` cannot tell it from the rest."""
+    """Tell whether a URL can be parsed. It cannot if a password holds "/", "?" or "#", which `redact` would miss."""
     try:
         parts = urlsplit(url)
         return bool(parts.hostname) and parts.port != 0
@@ -32,11 +39,13 @@ def is_well_formed(url: str) -> bool:
 
 
 def local_path(location: str) -> str:
-    """The path that a `file:` URL stands for; anything else as it is."""
+    """Return the path that a `file:` URL stands for, and any other location as it is."""
     if not location.startswith("file:"):
         return location
     parts = urlsplit(location)
-    path = parts.path if parts.netloc in ("", "localhost") else f"//{parts.netloc}{parts.path}"
+    path = parts.path
+    if parts.netloc not in ("", "localhost"):
+        path = f"//{parts.netloc}{path}"
     if os.name != "nt":
         return unquote(path, errors="surrogateescape")
     from urllib.request import url2pathname
@@ -45,6 +54,6 @@ def local_path(location: str) -> str:
 
 
 def file_name(location: str) -> str:
-    if "://" in location or location.startswith("file:"):
+    if is_url(location):
         return unquote(re.sub(r"[?#].*", "", location).rpartition("/")[2])
     return os.path.basename(location)

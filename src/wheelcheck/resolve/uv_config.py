@@ -1,4 +1,4 @@
-"""Where uv would look for packages, by its variables and its configuration files."""
+"""This module works out where uv would look for packages, from its variables and its configuration files."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 from wheelcheck.errors import InputError
 from wheelcheck.options import StrPath
-from wheelcheck.resolve.urls import file_name, is_remote, without_user
+from wheelcheck.resolve.urls import file_name, is_remote, is_url, without_user
 from wheelcheck.resolve.uv_files import Table, is_switched_on, project_tables, settings_tables
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class UvSource(NamedTuple):
     wheel: str | None
 
     def applies_on(self, target: Target | None) -> bool:
-        """Evaluates the marker. A published release has wheels for every target, so without one each entry applies."""
+        """Evaluate the marker. A published release has wheels for every target, so without one each entry applies."""
         if self.marker is None or target is None:
             return True
         from packaging.markers import Marker
@@ -56,7 +56,7 @@ class UvSource(NamedTuple):
 
 
 class UvConfig:
-    """uv's settings, merged as uv does: the first single value wins, and lists add up."""
+    """This class merges uv's settings as uv does: the first single value wins, and lists add up."""
 
     def __init__(self, project: StrPath | None, extras: Iterable[str]) -> None:
         if project is not None and not os.path.isdir(project):
@@ -76,7 +76,7 @@ class UvConfig:
 
     @property
     def first_indexes(self) -> tuple[str, ...]:
-        """The indexes that are asked in turn, before the default one."""
+        """Return the indexes that are asked in turn, before the default one."""
         return tuple(index.url for index in self.indexes if not (index.default or index.explicit))
 
     @property
@@ -92,6 +92,7 @@ class UvConfig:
 
     @property
     def indexes_compete(self) -> bool:
+        """Tell whether all indexes are searched for a project, as in pip, and not only the first that has it."""
         strategy = os.environ.get("UV_INDEX_STRATEGY") or self._value("index-strategy", str)
         return strategy in ("unsafe-best-match", "unsafe-first-match", "unsafe-any-match")
 
@@ -124,7 +125,7 @@ class UvConfig:
         return None
 
     def _all_indexes(self, projects: list[Table]) -> list[UvIndex]:
-        """Lists the indexes in uv's order. Of several with one name, only the first counts."""
+        """List the indexes in uv's order. Of several with one name, only the first counts."""
         found = _indexes_of_variables()
         for table in self._tables:
             found += _indexes_of(table)
@@ -141,6 +142,7 @@ class UvConfig:
         return indexes
 
     def _sources_of(self, table: Table, extras: Collection[str]) -> dict[str, list[UvSource]]:
+        """Return the entries of a [tool.uv.sources] table that apply with these extras, by project."""
         sources: dict[str, list[UvSource]] = {}
         for name in table.values:
             kept = []
@@ -180,7 +182,7 @@ def _indexes_of_variables() -> list[UvIndex]:
 
 
 def _parse_index(text: str) -> UvIndex:
-    """Reads an index of a variable, which is written URL or NAME=URL."""
+    """Read an index of a variable, which is written URL or NAME=URL."""
     named = re.fullmatch(r"([\w.-]+)=(.+)", text)
     if named is None:
         return UvIndex(text)
@@ -210,14 +212,14 @@ def _indexes_of(table: Table) -> list[UvIndex]:
 
 
 def _located(location: str, table: Table) -> str:
-    """Returns a URL as it is, and turns a path, which starts from the folder of the table's file, into one."""
-    if "://" in location or location.startswith("file:"):
+    """Return a URL as it is. Turn a path, which starts from the folder of the table's file, into a URL."""
+    if is_url(location):
         return location
     return (table.file.parent / os.path.expanduser(location)).as_uri()
 
 
 def _with_credentials(url: str, name: str | None) -> str:
-    """Adds the login that UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD give a named index."""
+    """Add the login that UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD give a named index."""
     if name is None or not is_remote(url):
         return url
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", name).upper()

@@ -1,4 +1,4 @@
-"""Finding and reading the files that hold uv's settings: `uv.toml`, and `[tool.uv]` of pyproject.toml."""
+"""This module finds and reads the files that hold uv's settings: `uv.toml`, and `[tool.uv]` of pyproject.toml."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Table(NamedTuple):
         return Table(self.file, self.get(key, dict) or {})
 
     def items(self, key: str, kind: type[T]) -> list[T]:
-        """Returns a list whose items are all of one kind. A single item stands for a list of one."""
+        """Return a list whose items are all of one kind. A single item stands for a list of one."""
         value = self.values.get(key, [])
         if not isinstance(value, list):
             value = [value]
@@ -45,7 +45,7 @@ class Table(NamedTuple):
 
 
 def project_tables(start: Path) -> list[Table]:
-    """Returns `[tool.uv]` of the project that holds `start`, and then that of its workspace's root."""
+    """Return `[tool.uv]` of the project that holds `start`, and then that of its workspace's root."""
     folders = [folder for folder in (start, *start.parents) if (folder / "pyproject.toml").is_file()]
     tables = []
     for folder in folders:
@@ -61,7 +61,7 @@ def project_tables(start: Path) -> list[Table]:
 
 
 def settings_tables(start: Path, projects: list[Table]) -> list[Table]:
-    """Returns the tables of settings that uv would merge, from the project's down to the system's."""
+    """Return the tables of settings that uv would merge, from the project's down to the system's."""
     chosen = os.environ.get("UV_CONFIG_FILE")
     if chosen:
         return [_read(Path(chosen).absolute())]
@@ -109,6 +109,7 @@ def _folders_in(variable: str) -> list[Path]:
 
 
 def _is_member(project: Path, root: Table) -> bool:
+    """Tell whether the project in this folder is a member of the workspace that `root` defines."""
     workspace = root.table("workspace")
     relative = project.relative_to(root.file.parent)
 

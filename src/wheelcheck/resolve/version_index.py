@@ -1,4 +1,4 @@
-"""A project's versions in order, so that a specifier finds its own without a look at the rest."""
+"""This module keeps a project's versions in order, so that bisection finds those that a specifier may allow."""
 
 from __future__ import annotations
 
@@ -14,31 +14,37 @@ def _base(version: Version) -> Version:
 
 
 def _after(version: Version, length: int) -> Version:
-    """The first release that does not share `length` leading numbers with this one."""
-    *head, last = version.release[:length]
-    return Version(f"{version.epoch}!{'.'.join(map(str, (*head, last + 1)))}")
+    """Return the first release that does not share `length` leading numbers with this one: 1.5 for 1.4.2 and 2."""
+    numbers = list(version.release[:length])
+    numbers[-1] += 1
+    release = ".".join(map(str, numbers))
+    return Version(f"{version.epoch}!{release}")
 
 
-class Ladder:
+class VersionIndex:
     def __init__(self, versions: Iterable[Version]) -> None:
         self._versions = sorted(versions)
 
     def allowed(self, specifier: SpecifierSet, *, prereleases: bool, lowest: bool) -> Iterator[Version]:
-        """Lazily, from the highest or from the lowest."""
-        steps = self._span(specifier)
-        ordered = map(self._versions.__getitem__, steps if lowest else reversed(steps))
+        """Iterate lazily over the versions that the specifier allows, from the highest or from the lowest."""
+        positions = self._span(specifier)
+        if not lowest:
+            positions = positions[::-1]
+        ordered = (self._versions[position] for position in positions)
         return specifier.filter(ordered, prereleases=prereleases or None)
 
     def _span(self, specifier: SpecifierSet) -> range:
-        """It holds at least all that the specifier allows."""
+        """Return the positions of all versions that the specifier allows, and perhaps of a few more."""
         low, high = 0, len(self._versions)
         for clause in specifier:
             try:
                 floor = ceiling = _base(Version(clause.version.removesuffix(".*")))
             except InvalidVersion:
                 continue
-            if clause.operator == "~=" or clause.version.endswith("*"):
-                ceiling = _after(floor, len(floor.release) - (clause.operator == "~="))
+            if clause.operator == "~=":
+                ceiling = _after(floor, len(floor.release) - 1)
+            elif clause.version.endswith("*"):
+                ceiling = _after(floor, len(floor.release))
             if clause.operator in ("==", "===", "~=", ">", ">="):
                 low = max(low, bisect_left(self._versions, floor, key=_base))
             if clause.operator in ("==", "===", "~=", "<", "<="):

@@ -1,4 +1,4 @@
-"""The way to the network. It costs nothing until it is used."""
+"""This module guards the way to the network."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ class OfflineError(NetworkError):
 
 
 class Web:
+    """This class creates the HTTP client on first use, because importing it is slow, and enforces --offline."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.offline = settings.offline
@@ -26,7 +28,7 @@ class Web:
         self._lock = threading.Lock()
 
     def client(self, url: str) -> Client:
-        """`url` is what it is wanted for."""
+        """Return the client. With --offline, raise an error that names `url`, for which it was wanted."""
         if self.offline:
             raise OfflineError(url)
         with self._lock:
