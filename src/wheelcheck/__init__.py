@@ -42,15 +42,22 @@ __all__ = [
     "verify",
 ]
 
-_HOMES = {
-    **dict.fromkeys(("audit", "tree"), "wheelcheck.api.audit"),
+_MODULE_OF = {
+    "audit": "wheelcheck.api.audit",
+    "tree": "wheelcheck.api.audit",
     "diff": "wheelcheck.api.diff",
     "doctor": "wheelcheck.api.doctor",
     "repair": "wheelcheck.api.repair",
     "verify": "wheelcheck.api.verify",
-    **dict.fromkeys(("InputError", "NetworkError", "UsageError", "WheelcheckError"), "wheelcheck.errors"),
-    **dict.fromkeys(("Finding", "Report", "TargetReport"), "wheelcheck.model"),
-    **dict.fromkeys(("Environment", "Policy"), "wheelcheck.options"),
+    "InputError": "wheelcheck.errors",
+    "NetworkError": "wheelcheck.errors",
+    "UsageError": "wheelcheck.errors",
+    "WheelcheckError": "wheelcheck.errors",
+    "Finding": "wheelcheck.model",
+    "Report": "wheelcheck.model",
+    "TargetReport": "wheelcheck.model",
+    "Environment": "wheelcheck.options",
+    "Policy": "wheelcheck.options",
     "RepairOptions": "wheelcheck.options.repair",
     "Progress": "wheelcheck.progress",
     "render": "wheelcheck.report",
@@ -58,10 +65,10 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Each name is imported on first use, so that a small audit starts quickly."""
-    if name not in _HOMES:
+    """Import a public name on its first use, so that a small audit starts quickly."""
+    if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:

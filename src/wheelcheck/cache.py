@@ -1,4 +1,4 @@
-"""The disk cache. Entries appear whole, carry a checksum, and may vanish at any time."""
+"""This module is the disk cache. Its entries appear whole, carry a checksum, and may vanish at any time."""
 
 from __future__ import annotations
 
@@ -30,10 +30,12 @@ _ABANDONED_AFTER = 24 * 3600
 _VALUE_SUFFIX = ".wheelcheck"
 _KEY = re.compile(r"[0-9a-f]{40}")
 _VALUE = re.compile(r"[0-9a-f]{40}\.wheelcheck|\.?[0-9a-f]{12}\.part")
-_PIECE = re.compile(r"\d+-\d+-\d+|\.?[0-9a-f]{12}\.part")
+_RANGE = re.compile(r"\d+-\d+-\d+|\.?[0-9a-f]{12}\.part")
 
 
 class Cache:
+    """The cache stores plain Python data by area and key. A disabled cache stores nothing beyond the run."""
+
     def __init__(self, folder: Path | None = None, *, enabled: bool = True) -> None:
         self._folder = folder
         self._enabled = enabled
@@ -48,7 +50,7 @@ class Cache:
 
     @property
     def scratch(self) -> Path:
-        """A folder that lasts for this run, for downloads that the cache cannot take."""
+        """Return a folder that lasts for this run, for downloads that the cache cannot take."""
         return Path(self._temporary.name)
 
     @cached_property
@@ -64,22 +66,24 @@ class Cache:
         return user_cache_path("wheelcheck", appauthor=False)
 
     def place(self, area: str, key: str) -> Path:
-        """Where the entry for `key` belongs. The key is hashed, so it may be any text."""
+        """Return the path where the entry for `key` belongs. The key is hashed, so it may be any text."""
         return self.root / area / hashlib.sha256(key.encode("utf-8", "replace")).hexdigest()[:40]
 
     def _value_path(self, area: str, key: str) -> Path:
+        """Return the file of a value. Each version of wheelcheck and Python has its own, since formats change."""
         return self.place(area, f"{__version__} {sys.implementation.cache_tag} {key}").with_suffix(_VALUE_SUFFIX)
 
     def has(self, area: str, key: str) -> bool:
-        """A hint: the entry may be damaged, or gone by the time it is read."""
+        """Tell whether there is an entry. This is only a hint: it may be damaged, or gone when it is read."""
         return self._enabled and os.path.exists(self._value_path(area, key))
 
     def get(self, area: str, key: str) -> Any:
-        """The stored value, or None if it is absent or damaged."""
+        """Return the stored value, or None if it is absent or damaged."""
         if not self._enabled:
             return None
         path = self._value_path(area, key)
-        if (data := _checked_content(path)) is None:
+        data = _checked_content(path)
+        if data is None:
             return None
         self.used(path)
         try:
@@ -88,7 +92,7 @@ class Cache:
             return None
 
     def put(self, area: str, key: str, value: Any) -> None:
-        """Store plain data. A cache that cannot be written is only slower."""
+        """Store plain data. A failure to write is ignored, since it only makes a later run slower."""
         if self._enabled:
             data = marshal.dumps(value)
             with suppress(InputError), replacing(self._value_path(area, key), durable=False) as sink:
@@ -97,11 +101,12 @@ class Cache:
 
     @staticmethod
     def used(path: Path) -> None:
+        """Mark an entry as just used, so that it is pruned last."""
         with suppress(OSError):
             os.utime(path)
 
     def entries(self) -> list[tuple[float, int, Path]]:
-        """Last use, size and path of every entry, oldest first."""
+        """Return the time of last use, the size and the path of every entry, the oldest first."""
         found = []
         for area in AREAS:
             for entry in _own_files(self.root / area):
@@ -111,17 +116,24 @@ class Cache:
         return sorted(found)
 
     def prune(self, limit: int) -> int:
-        """Remove the entries that were used longest ago until `limit` holds. Returns the bytes freed."""
+        """Remove the entries that were used longest ago, until at most `limit` bytes remain. Return the bytes freed."""
         entries = self.entries()
-        excess, freed = sum(size for _, size, _ in entries) - limit, 0
-        for used, size, path in entries:
-            # Another run may still be writing a recent partial file.
-            if used < time.time() - _ABANDONED_AFTER if path.suffix == ".part" else freed < excess:
-                with suppress(OSError):
-                    path.unlink()
-                    freed += size
-                    if _KEY.fullmatch(path.parent.name):
-                        path.parent.rmdir()
+        excess = sum(size for _, size, _ in entries) - limit
+        freed = 0
+        for last_used, size, path in entries:
+            if path.suffix == ".part":
+                # Another run may still be writing a recent partial file.
+                should_remove = last_used < time.time() - _ABANDONED_AFTER
+            else:
+                should_remove = freed < excess
+            if not should_remove:
+                continue
+            with suppress(OSError):
+                path.unlink()
+                freed += size
+                # The folder of a wheel's ranges goes with the last of them. Until then, this fails.
+                if _KEY.fullmatch(path.parent.name):
+                    path.parent.rmdir()
         return freed
 
     def close(self) -> None:
@@ -132,11 +144,15 @@ class Cache:
 
 
 def _checked_content(path: Path) -> memoryview | None:
+    """Return a file's content after its leading CRC, or None if the file is absent or the CRC is wrong."""
     try:
         data = memoryview(path.read_bytes())
     except OSError:
         return None
-    return data[4:] if zlib.crc32(data[4:]).to_bytes(4) == data[:4] else None
+    checksum, content = data[:4], data[4:]
+    if zlib.crc32(content).to_bytes(4) != checksum:
+        return None
+    return content
 
 
 def _listing(folder: str | Path) -> list[os.DirEntry[str]]:
@@ -148,15 +164,21 @@ def _listing(folder: str | Path) -> list[os.DirEntry[str]]:
 
 
 def _own_files(area: Path) -> Iterator[os.DirEntry[str]]:
+    """Yield the files in an area that wheelcheck wrote."""
     for entry in _listing(area):
         if entry.is_dir():
             if area.name == "wheels" and _KEY.fullmatch(entry.name):
-                yield from (piece for piece in _listing(entry.path) if _PIECE.fullmatch(piece.name))
+                for file in _listing(entry.path):
+                    if _RANGE.fullmatch(file.name):
+                        yield file
         # Values of version 0.1 have no suffix, and are known by their checksum.
         elif _VALUE.fullmatch(entry.name) or (_KEY.fullmatch(entry.name) and _checked_content(Path(entry))):
             yield entry
 
 
 def size_limit() -> int:
+    """Return the number of bytes that the cache may hold."""
     text = os.environ.get("WHEELCHECK_CACHE_LIMIT")
-    return parse_size(text, "WHEELCHECK_CACHE_LIMIT=") if text else _DEFAULT_LIMIT
+    if not text:
+        return _DEFAULT_LIMIT
+    return parse_size(text, "WHEELCHECK_CACHE_LIMIT=")

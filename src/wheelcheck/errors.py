@@ -1,10 +1,10 @@
-"""The errors that mean "no verdict": exit code 2 on the command line."""
+"""This module defines the errors that mean "no verdict". On the command line, they give exit code 2."""
 
 from collections.abc import Iterable
 
 
 class WheelcheckError(Exception):
-    """The base of every error that wheelcheck raises on purpose. Its text is written for users."""
+    """This is the base of every error that wheelcheck raises on purpose. Its text is written for users."""
 
 
 class InputError(WheelcheckError):
@@ -25,16 +25,20 @@ class NetworkError(WheelcheckError):
 
 
 def describe(error: OSError) -> str:
-    """An operating system error without its number and its repeated path."""
+    """Return the text of an operating system error, without its number and its path."""
     return (error.strerror or str(error)).lower()
 
 
 def internal_error(error: Exception) -> str:
+    """Return what users are told of an unexpected exception."""
     return f"internal error ({error!r}); please report it, with the output of WHEELCHECK_DEBUG=1"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Return a suggestion to append to an error message, or "" if no known word is close."""
     from difflib import get_close_matches
 
     close = get_close_matches(word, list(known), n=1)
-    return f"; did you mean {close[0]}?" if close else ""
+    if not close:
+        return ""
+    return f"; did you mean {close[0]}?"

@@ -1,4 +1,4 @@
-"""Reading users' text files, and writing files whole or not at all."""
+"""This module reads users' text files, and writes files whole or not at all."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from wheelcheck.errors import InputError, describe
 
 
 def decode(data: bytes) -> str:
-    """Text as editors and shells save it: UTF-8 or UTF-16, with or without a BOM, and with any line ends.
+    """Decode text as editors and shells save it: UTF-8 or UTF-16, with or without a BOM, and with any line ends.
 
     Stray bytes become U+FFFD, so that an accent in a comment does no harm.
     """
@@ -31,7 +31,7 @@ def read_text(path: Path) -> str:
 
 
 def short_path(path: Path) -> str:
-    """Names a file for a report: from the working folder if it lies below that, and else in full."""
+    """Name a file for a report: from the working folder if it lies below that, and else in full."""
     if path.is_relative_to(Path.cwd()):
         return str(path.relative_to(Path.cwd()))
     return str(path)
@@ -61,7 +61,10 @@ def check_owner(path: Path, project: Path, advice: str) -> None:
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only when the block ends without an error."""
+    """Open a file that takes the place of `path` only when the block ends without an error.
+
+    If it is `durable`, its content reaches the disk first.
+    """
     # The suffix keeps what a kill leaves behind out of any `*.whl`.
     scratch = path.with_name(f".{os.urandom(6).hex()}.part")
     try:
@@ -82,7 +85,8 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 def write_output(path: Path, data: bytes) -> None:
     """Write where a user points. A file is replaced whole, behind any link; a device or a pipe is written into."""
     try:
-        if (descriptor := _descriptor(path)) is not None:
+        descriptor = _descriptor(path)
+        if descriptor is not None:
             # Opening it anew would truncate a log that the shell appends to.
             with open(descriptor, "wb", closefd=False) as stream:
                 stream.write(data)
@@ -106,14 +110,22 @@ def check_output(path: Path) -> None:
         raise InputError(path, "cannot be written: it is a folder")
     if os.path.exists(path) and not os.path.isfile(path):
         return
-    folder = next(filter(os.path.exists, Path(os.path.realpath(path)).parents), path)
+    folder = _nearest_existing_parent(path)
     if not os.path.isdir(folder):
         raise InputError(path, f"cannot be written: {folder} is not a folder")
     if not os.access(folder, os.W_OK):
         raise InputError(path, f"cannot be written: {folder} is read-only")
 
 
+def _nearest_existing_parent(path: Path) -> Path:
+    for parent in Path(os.path.realpath(path)).parents:
+        if os.path.exists(parent):
+            return parent
+    return path
+
+
 def _descriptor(path: Path) -> int | None:
-    """The open file that a name such as /dev/stdout stands for."""
-    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,9})", str(path))
-    return int(numbered[1]) if numbered else {"/dev/stdout": 1, "/dev/stderr": 2}.get(str(path))
+    """Return the file descriptor that a name such as /dev/stdout stands for, or None for any other path."""
+    if numbered := re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,9})", str(path)):
+        return int(numbered[1])
+    return {"/dev/stdout": 1, "/dev/stderr": 2}.get(str(path))

@@ -1,4 +1,4 @@
-"""Settings for a process that is wheelcheck's own. The API leaves its caller's process alone."""
+"""This module tunes a process that is wheelcheck's own for speed. The API leaves its caller's process alone."""
 
 import gc
 import os
@@ -11,6 +11,7 @@ _MAX_WORKERS = 8
 
 
 def cores() -> int:
+    """Return how many threads or processes may work at once."""
     return min(os.cpu_count() or 1, _MAX_WORKERS)
 
 
@@ -22,8 +23,9 @@ def tune_interpreter() -> None:
 
 
 def with_room_for_frames(work: Callable[[], T]) -> T:
-    """CPython maps and unmaps memory whenever a call crosses the end of its 16 kB chunk of frames, as recursion does.
+    """Call `work` so that deep recursion inside it stays quick.
 
+    CPython maps and unmaps memory whenever a call crosses the end of its 16 kB chunk of frames, as recursion does.
     This frame claims to need 1 MB, so it gets a chunk of 2 MB, and all frames below it fit into the rest.
     """
     return work()

@@ -1,1 +1,1 @@
-"""The user's machine, in memory: what is installed where."""
+"""This package models the user's machine in memory: which files are installed where."""

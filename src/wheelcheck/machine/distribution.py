@@ -1,4 +1,4 @@
-"""Distributions and their files, whether they lie in a wheel, on disk or in memory."""
+"""This module models distributions and their files, whether those lie in a wheel, on disk or in memory."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from wheelcheck.wheelfile.record import Row, hash_chunks
 from wheelcheck.wheelfile.wheel import Wheel
 from wheelcheck.wheelfile.zip_format import Member
 
+# A file with one of these suffixes is never opened to see whether it is a binary.
 _SOURCE_OR_DATA = frozenset(
     """py pyi pyc pyx pxd pxi typed pth start h hh hpp hxx cuh inl inc ipp tcc c cc cpp cxx cu f f90 rs java js mjs
     ts map css html xml xsd json jsonl yaml yml toml ini cfg txt md rst csv tsv cmake pc in qml qmltypes qm po
@@ -27,13 +28,13 @@ _SOURCE_OR_DATA = frozenset(
 
 
 class File:
-    """An installed file. Nothing is read until it is asked for."""
+    """This class stands for an installed file. Nothing is read until it is asked for."""
 
     __slots__ = ("content", "name", "owner", "relative", "scheme")
 
     def __init__(self, name: str, scheme: str, relative: str, owner: Distribution, content: Member | Path | bytes):
         self.name = name
-        """As reports call it: its name in the wheel."""
+        """Its name in the wheel, which is what reports call it."""
         self.scheme = scheme
         self.relative = relative
         """Its path below the scheme's folder, with forward slashes."""
@@ -54,12 +55,16 @@ class File:
                 return self.content.stat().st_size
             except OSError:
                 return 0
-        return len(self.content) if isinstance(self.content, bytes) else self.content.size
+        if isinstance(self.content, bytes):
+            return len(self.content)
+        return self.content.size
 
     @property
     def expected(self) -> Row:
-        """What RECORD says of it."""
-        return self.owner.record.get(self.name, ("", None)) if self.owner.is_original(self) else ("", None)
+        """Return the hash and size that RECORD gives. A file that a repair has put in has neither."""
+        if not self.owner.is_original(self):
+            return "", None
+        return self.owner.record.get(self.name, ("", None))
 
     def chunks(self) -> Iterator[bytes]:
         if isinstance(self.content, bytes):
@@ -76,18 +81,24 @@ class File:
     def read(self) -> bytes:
         if not isinstance(self.content, Member):
             return b"".join(self.chunks())
-        data, fetched_alone = self.owner.archive.read(self.content), not self.owner.archive.source.verified
-        if fetched_alone and not hash_chunks([data], self.expected[0]).matches():
-            raise DamagedMemberError(self.owner.archive.label, self.name, "does not have the hash that RECORD gives")
+        archive = self.owner.archive
+        data = archive.read(self.content)
+        # The wheel's own hash does not cover a member that was downloaded as a range.
+        if not archive.source.verified:
+            digest, _ = self.expected
+            if not hash_chunks([data], digest).matches():
+                raise DamagedMemberError(archive.label, self.name, "does not have the hash that RECORD gives")
         return data
 
 
 class Distribution:
+    """A distribution is one version of a project, with its metadata and the files that it installs."""
+
     archive: Archive
 
     def __init__(self, name: str, version: str, metadata: Metadata, filename: str, origin: str = "") -> None:
         self.name = name
-        """Normalised, as in requirements."""
+        """The project's normalised name."""
         self.version = version
         self.metadata = metadata
         self.filename = filename
@@ -103,7 +114,7 @@ class Distribution:
 
     @cached_property
     def absent(self) -> list[str]:
-        """What RECORD lists, and is not there."""
+        """Return the names that RECORD lists and that are not there."""
         present = {file.name for file in self.files}
         return [name for name in self.record if name not in present and not name.endswith(("/", ".pyc"))]
 
@@ -113,7 +124,7 @@ class Distribution:
 
     @cached_property
     def top_level_modules(self) -> set[str]:
-        """The modules and packages that it puts into site-packages."""
+        """Return the names of the modules and packages that it puts into site-packages."""
         names = set()
         for file in self.files:
             if file.scheme == "site" and file.relative.endswith((".py", ".so", ".pyd")):
@@ -123,40 +134,51 @@ class Distribution:
 
     @cached_property
     def native_candidates(self) -> dict[File, str | None]:
-        """What is named as a binary of any system; and, with its format, what has another name and starts as one."""
-        files = sorted(
-            (f for f in self.files if f.name.rpartition(".")[2].lower() not in _SOURCE_OR_DATA), key=lambda f: f.name
-        )
-        named = {file for file in files if any(platform.binary_names.search(file.name) for platform in PLATFORMS)}
-        unusual = [file for file in files if file not in named and ".dist-info/" not in file.name]
-        self.prefetch(unusual)
-        formats = {file: kind for file in unusual if (kind := _format(file))}
-        return {file: formats.get(file) for file in files if file in named or file in formats}
+        """Return the files that may be binaries of some system, in the order of their names.
+
+        A file that is named like a binary is not read, and maps to None. Any other is included only if its first
+        bytes are those of a binary, and maps to that format.
+        """
+        files = [file for file in self.files if file.name.rpartition(".")[2].lower() not in _SOURCE_OR_DATA]
+        files.sort(key=lambda file: file.name)
+        named = {file for file in files if _is_named_like_binary(file)}
+        to_inspect = [file for file in files if file not in named and ".dist-info/" not in file.name]
+        self.prefetch(to_inspect)
+        formats = {file: _format(file) for file in to_inspect}
+        return {file: formats.get(file) for file in files if file in named or formats.get(file)}
 
     def is_original(self, file: File) -> bool:
-        """False for what a repair has put in."""
+        """Tell whether a file came with the distribution, and was not put in by a repair."""
         return True
 
     def prefetch(self, files: Iterable[File]) -> None:
         """Announce reads, so that a remote wheel can fetch them together."""
 
     def contents(self, files: Iterable[File]) -> Iterator[tuple[File, bytes]]:
-        """Of many small files."""
-        return ((file, file.read()) for file in files)
+        """Yield each file with its content. For many small files, this is quicker than reading each."""
+        for file in files:
+            yield file, file.read()
 
     def overlaid(self, added: Iterable[File], removed: Iterable[str] = ()) -> Self:
-        """This distribution as it would be after a repair."""
+        """Return a copy of this distribution as it would be after a repair."""
         new = {file.name: file for file in added}
         gone = {*removed, *new}
-        twin = copy.copy(self)
-        twin.absent = self.absent
-        for derived in ("native_candidates", "python_files"):
-            vars(twin).pop(derived, None)
-        twin.files = [*(file for file in self.files if file.name not in gone), *new.values()]
-        return twin
+        repaired = copy.copy(self)
+        repaired.files = [file for file in self.files if file.name not in gone]
+        repaired.files += new.values()
+        # What the repair removes is not missing, though the old RECORD still lists it.
+        repaired.absent = self.absent
+        for cached_property_name in ("native_candidates", "python_files"):
+            vars(repaired).pop(cached_property_name, None)
+        return repaired
+
+
+def _is_named_like_binary(file: File) -> bool:
+    return any(platform.binary_names.search(file.name) for platform in PLATFORMS)
 
 
 def _format(file: File) -> str | None:
+    """Return the binary format that a file's first bytes show, if any."""
     try:
         return format_of(next(file.chunks(), b""))
     except InputError:
@@ -165,14 +187,19 @@ def _format(file: File) -> str | None:
 
 
 class WheelDistribution(Distribution):
+    """This distribution reads its files from a wheel."""
+
     def __init__(self, wheel: Wheel, origin: str = "") -> None:
         super().__init__(wheel.name, str(wheel.version), wheel.metadata, wheel.filename, origin)
         self.wheel = wheel
         self.archive = wheel.archive
-        self.files = [
-            File(name, *wheel.place(name), self, member) if ".data/" in name else File(name, "site", name, self, member)
-            for name, member in wheel.members.items()
-        ]
+        for name, member in wheel.members.items():
+            # Nearly every member goes to site-packages under its own name, and is spared the call.
+            if ".data/" in name:
+                scheme, relative = wheel.place(name)
+                self.files.append(File(name, scheme, relative, self, member))
+            else:
+                self.files.append(File(name, "site", name, self, member))
 
     @cached_property
     def record(self) -> Mapping[str, Row]:
@@ -185,16 +212,20 @@ class WheelDistribution(Distribution):
         self.archive.prefetch(file.content for file in files if isinstance(file.content, Member))
 
     def contents(self, files: Iterable[File]) -> Iterator[tuple[File, bytes]]:
-        view = self.archive.in_order() if self.archive.source.verified else None
+        if not self.archive.source.verified:
+            # Each member must be checked against RECORD, which `File.read` does.
+            yield from super().contents(files)
+            return
+        view = self.archive.in_order()
         for file in files:
-            yield (
-                file,
-                view.read(file.content) if view and isinstance(file.content, Member) else file.read(),
-            )
+            if isinstance(file.content, Member):
+                yield file, view.read(file.content)
+            else:
+                yield file, file.read()
 
 
 class Shelf:
-    """The wheels of one run, each opened once."""
+    """This class opens each local wheel of a run once, and closes them all at the end."""
 
     def __init__(self) -> None:
         self.wheels: dict[str, WheelDistribution] = {}

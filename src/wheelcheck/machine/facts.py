@@ -1,4 +1,11 @@
-"""What is known of each binary: read once, on all cores, and cached by content."""
+"""This module reads each binary once, on all cores, and caches what it finds by the file's content.
+
+A caller first passes every binary that it will need to `FactStore.prefetch`, which starts threads, and then asks for
+each with `FactStore.get`. One pass over a file checks its hash and parses it.
+
+The disk cache is keyed by the hash in RECORD, so a large library is not inflated again in the next run. That would
+hide a damaged copy, so the files under audit are prefetched as `fresh`, and their own bytes are read.
+"""
 
 from __future__ import annotations
 
@@ -25,12 +32,17 @@ if TYPE_CHECKING:
 
 # Below this, a thread or a cache entry costs more than the read.
 _SMALL = 128 << 10
+# Above this, reading a file shows its progress.
 _LONG_WORK = 64 << 20
+_FILE_TYPE_MASK = 0o170000
 _SYMLINK = 0o120000
 
 
 class Facts(NamedTuple):
+    """The facts are what reading one binary file has shown."""
+
     slices: tuple[Binary, ...]
+    """The code for each architecture. Only a universal Mach-O file has several slices."""
     digest: str
     unreadable: str | None = None
     """Why no loader would take the file."""
@@ -39,6 +51,7 @@ class Facts(NamedTuple):
 
     @property
     def sound(self) -> bool:
+        """Tell whether the file is both readable and intact."""
         return not (self.unreadable or self.tampered)
 
     def for_arch(self, arch: str) -> Binary | None:
@@ -49,14 +62,18 @@ class Facts(NamedTuple):
 
 
 def _cache_key(file: File) -> str | None:
+    """Return the key for a file's facts, or None for a file that is not cached."""
     member = file.content
-    if isinstance(member, Member) and member.size > _SMALL and (digest := file.expected[0]):
-        return f"{READER_VERSION} {digest} {member.crc} {member.size}"
-    return None
+    if not isinstance(member, Member) or member.size <= _SMALL:
+        return None
+    digest, _ = file.expected
+    if not digest:
+        return None
+    return f"{READER_VERSION} {digest} {member.crc} {member.size}"
 
 
 def _stored_alike(one: File, other: File) -> bool:
-    """Comparing two members as they are stored takes a twentieth of the time of inflating one."""
+    """Tell whether two members have the same stored bytes. That takes a twentieth of the time of inflating one."""
     ours, theirs = one.content, other.content
     assert isinstance(ours, Member) and isinstance(theirs, Member)
     if (ours.method, ours.packed_size, one.expected) != (theirs.method, theirs.packed_size, other.expected):
@@ -69,31 +86,35 @@ def _stored_alike(one: File, other: File) -> bool:
 
 
 class _StoppedError(Exception):
-    pass
+    """The run is over, so a read in a thread is abandoned."""
 
 
 class FactStore:
+    """This class gives the facts of any file, and owns the threads that read them."""
+
     def __init__(self, cache: Cache, progress: Progress) -> None:
         self._cache = cache
         self._progress = progress
         self._known: dict[File, Facts] = {}
         self._pending: dict[File, tuple[Future[Facts], bool]] = {}
-        self._recalled: set[File] = set()
+        """The reads that were handed to a thread, each with whether it is fresh."""
+        self._from_cache: set[File] = set()
+        """The files whose facts came from the cache, and whose own bytes were not read."""
         self._stored: dict[str, Facts] = {}
-        """From the disk cache, by its key. The wheels of a release ship the same libraries."""
+        """The entries of the disk cache that were read, by key. The wheels of a release ship the same libraries."""
         self._intact: dict[str, tuple[File, Facts]] = {}
-        """By the same key: a file whose own bytes were read in this run, and are what RECORD says."""
+        """For each key, a file whose own bytes were read in this run, and are what RECORD says."""
         self._pools: list[ThreadPoolExecutor] = []
         self._stopped = False
 
     @cached_property
     def pool(self) -> ThreadPoolExecutor:
-        """A thread for each core, for work that the caller waits for."""
+        """Return a pool with a thread for each core, for work that the caller waits for."""
         return self._start(spare=0)
 
     @cached_property
     def background(self) -> ThreadPoolExecutor:
-        """Threads that read beside the caller, who keeps a core: with more, the largest file would finish later."""
+        """Return the pool that reads beside the caller. With no core left free, the largest file would end later."""
         return self._start(spare=1)
 
     def _start(self, spare: int) -> ThreadPoolExecutor:
@@ -103,21 +124,28 @@ class FactStore:
         return self._pools[-1]
 
     def prefetch(self, files: Iterable[File], *, fresh: bool = False) -> None:
-        """Start reading, largest first. `fresh` passes over the disk cache: the bytes at hand are in question."""
-        for file in sorted((file for file in files if file.size > _SMALL), key=lambda file: -file.size):
-            if fresh and file in self._recalled:
+        """Start reading the large files in threads, the largest first. With `fresh`, the disk cache is not used."""
+        large = [file for file in files if file.size > _SMALL]
+        large.sort(key=lambda file: file.size, reverse=True)
+        for file in large:
+            if fresh and file in self._from_cache:
                 self.forget([file])
+            if file in self._known or file in self._pending:
+                continue
             # Taking facts from the cache is no quicker in a thread.
-            if file not in self._known and file not in self._pending and (fresh or not self._is_cached(file)):
-                self._pending[file] = self.background.submit(self._load, file, fresh), fresh
+            if fresh or not self._is_cached(file):
+                self._pending[file] = (self.background.submit(self._load, file, fresh), fresh)
 
     def get(self, file: File) -> Facts:
         if file not in self._known:
-            self._known[file] = self._awaited(file) if file in self._pending else self._load(file, fresh=False)
+            if file in self._pending:
+                self._known[file] = self._awaited(file)
+            else:
+                self._known[file] = self._load(file, fresh=False)
         return self._known[file]
 
     def _awaited(self, file: File) -> Facts:
-        """Rather than wait for another thread, read what none has begun."""
+        """Return the facts of a prefetched file. While a thread is busy with it, read files that none has begun."""
         future, fresh = self._pending.pop(file)
         if future.cancel():
             return self._load(file, fresh)
@@ -129,7 +157,7 @@ class FactStore:
         return future.result()
 
     def _read_here(self, file: File, fresh: bool) -> Future[Facts]:
-        """An error is kept for whoever asks for the file, since it may belong to another target."""
+        """Read a file in this thread. An error is kept for whoever asks for the file, which may be another target."""
         from concurrent.futures import Future
 
         future = Future[Facts]()
@@ -143,7 +171,7 @@ class FactStore:
         for file in files:
             self._known.pop(file, None)
             self._pending.pop(file, None)
-            self._recalled.discard(file)
+            self._from_cache.discard(file)
             self._intact.pop(_cache_key(file) or "", None)
 
     def close(self) -> None:
@@ -161,35 +189,47 @@ class FactStore:
         return bool(key and self._cache.has("binaries", key))
 
     def _load(self, file: File, fresh: bool) -> Facts:
-        if not (key := _cache_key(file)):
+        """Return a file's facts from the cache if that is allowed, and else from its bytes."""
+        key = _cache_key(file)
+        if key is None:
             return self._read(file)
         if fresh:
             return self._checked(file, key)
-        if stored := self._stored.get(key) or self._recall(key):
-            self._recalled.add(file)
+        stored = self._stored.get(key) or self._read_cache(key)
+        if stored is not None:
+            self._from_cache.add(file)
             return self._stored.setdefault(key, stored)
-        if (facts := self._read(file)).sound:
-            self._cache.put("binaries", key, (facts.digest, [(part.format, part.dump()) for part in facts.slices]))
+        facts = self._read(file)
+        if facts.sound:
+            slices = [(binary.format, binary.dump()) for binary in facts.slices]
+            self._cache.put("binaries", key, (facts.digest, slices))
         return facts
 
-    def _recall(self, key: str) -> Facts | None:
-        if not (stored := self._cache.get("binaries", key)):
+    def _read_cache(self, key: str) -> Facts | None:
+        stored = self._cache.get("binaries", key)
+        if not stored:
             return None
         digest, slices = stored
-        return Facts(tuple(class_of(kind).load(fields) for kind, fields in slices), digest)
+        binaries = [class_of(binary_format).load(fields) for binary_format, fields in slices]
+        return Facts(tuple(binaries), digest)
 
     def _checked(self, file: File, key: str) -> Facts:
+        """Return the facts of a file's own bytes. A copy of a file that was read in this run is only compared."""
         if key in self._intact:
-            twin, facts = self._intact[key]
-            if _stored_alike(file, twin):
+            earlier, facts = self._intact[key]
+            if _stored_alike(file, earlier):
                 return facts
-        if (facts := self._read(file)).sound:
+        facts = self._read(file)
+        if facts.sound:
             self._intact[key] = file, facts
         return facts
 
     def _read(self, file: File) -> Facts:
+        """Parse a file, and compare it with RECORD, in one pass through its bytes."""
         digest, recorded_size = file.expected
-        hasher, size, done = Hasher(digest), file.size, 0
+        hasher = Hasher(digest)
+        size = file.size
+        done = 0
 
         def observe(chunk: bytes) -> None:
             nonlocal done
@@ -209,7 +249,7 @@ class FactStore:
             return Facts((), "", error.fault, error.fault)
         except FormatError as error:
             unreadable = str(error)
-            if isinstance(file.content, Member) and file.content.mode & 0o170000 == _SYMLINK:
+            if isinstance(file.content, Member) and file.content.mode & _FILE_TYPE_MASK == _SYMLINK:
                 unreadable = "is a symbolic link, which installers write as a small text file"
         if recorded_size not in (None, size):
             tampered = f"has {size:,} bytes, and RECORD says {recorded_size:,}"

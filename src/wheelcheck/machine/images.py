@@ -1,4 +1,8 @@
-"""Random access to a file's bytes after one pass through them, in bounded memory."""
+"""This module gives random access to a file's bytes after one pass through them, in bounded memory.
+
+A small file is simply held in memory. A deflated library of 1 GB is inflated once, and a copy of the inflater is kept
+about every 8 MB. When the parser then reads the symbol table, only the blocks that hold it are inflated again.
+"""
 
 from __future__ import annotations
 
@@ -22,20 +26,27 @@ _MAX_HELD = 32 << 20
 
 
 class _Window:
+    """This image is a range of another source, such as a member that is stored without compression."""
+
     def __init__(self, source: ByteSource, start: int, size: int) -> None:
-        self._source, self._start, self.size = source, start, size
+        self._source = source
+        self._start = start
+        self.size = size
 
     def read(self, offset: int, size: int) -> bytes:
         return self._source.read(self._start + offset, size)
 
 
 class _Checkpointed:
-    """A deflated member. The pass leaves copies of the inflater behind, from which any block is inflated again."""
+    """This image is a deflated member. Any block of it is inflated again from a saved copy of the inflater."""
 
     def __init__(self, archive: Archive, member: Member, observe: Callable[[bytes], object]) -> None:
         self.size = member.size
-        inflater, position = archive.inflater(member), 0
-        self._starts, self._inflaters = [0], [inflater.copy()]
+        inflater = archive.inflater(member)
+        position = 0
+        self._starts = [0]
+        """Where each block starts, and at the end where the last one ends."""
+        self._inflaters = [inflater.copy()]
         self._step = max(_BLOCK, member.size // _MAX_CHECKPOINTS)
         self._blocks: dict[int, bytes] = {}
         for chunk in archive.chunks(member, inflater):
@@ -47,23 +58,35 @@ class _Checkpointed:
         self._starts.append(position)
 
     def _block(self, index: int) -> bytes:
+        """Return a block. The blocks are kept in the order of their last use, and the oldest is dropped."""
         block = self._blocks.pop(index, None)
         if block is None:
-            inflater, left, parts = self._inflaters[index].copy(), self._starts[index + 1] - self._starts[index], []
-            while left > 0 and (chunk := inflater.read()):
-                parts.append(chunk)
-                left -= len(chunk)
-            block = b"".join(parts)
+            block = self._inflate(index)
             if len(self._blocks) >= max(3, _MAX_HELD // self._step):
-                del self._blocks[next(iter(self._blocks))]
+                oldest = next(iter(self._blocks))
+                del self._blocks[oldest]
         self._blocks[index] = block
         return block
 
+    def _inflate(self, index: int) -> bytes:
+        inflater = self._inflaters[index].copy()
+        remaining = self._starts[index + 1] - self._starts[index]
+        parts = []
+        while remaining > 0:
+            chunk = inflater.read()
+            if not chunk:
+                break
+            parts.append(chunk)
+            remaining -= len(chunk)
+        return b"".join(parts)
+
     def read(self, offset: int, size: int) -> bytes:
-        parts, end = [], min(offset + size, self.size)
+        parts = []
+        end = min(offset + size, self.size)
         while offset < end:
             index = bisect_right(self._starts, offset) - 1
-            parts.append(self._block(index)[offset - self._starts[index] : end - self._starts[index]])
+            block_start = self._starts[index]
+            parts.append(self._block(index)[offset - block_start : end - block_start])
             offset = self._starts[index + 1]
         return b"".join(parts)
 

@@ -1,4 +1,4 @@
-"""A machine with one distribution under scrutiny and its dependencies installed."""
+"""This module models a machine that has the subject, which is the distribution under audit, and its dependencies."""
 
 from __future__ import annotations
 
@@ -19,16 +19,16 @@ _TAGGED_SUFFIX = re.compile(r"\.(cp\d+t?-|cpython-\d|pypy|graalpy|abi3)[^.]*\.(p
 
 
 class Host(NamedTuple):
-    """The real machine around an installed environment, in place of the clean one."""
+    """A host is the real machine around an installed environment. It takes the place of the clean one."""
 
     system_libraries: Mapping[str, Path] | None = None
-    """None where the environment is for another operating system."""
+    """This is None where the environment is for another operating system."""
     beside_python: frozenset[str] = frozenset()
     conda: bool = False
 
 
 class Unresolved(NamedTuple):
-    """A requirement for which no wheel could be read."""
+    """This record describes a requirement for which no wheel could be read."""
 
     name: str
     reason: str
@@ -37,14 +37,18 @@ class Unresolved(NamedTuple):
     """If Pyodide hosts it, so that users do get it, its top-level modules. A package of libraries has none."""
 
     def may_hold_library(self, searched: Sequence[str]) -> bool:
-        """Whether it may install a library in one of the folders that a loader searched."""
+        """Tell whether the requirement may install a library in one of the folders that a loader searched."""
         if not self.hosted_modules:
             return True
-        return any(f"/site-packages/{module}" in folder for module in self.hosted_modules for folder in searched)
+        for module in self.hosted_modules:
+            for folder in searched:
+                if f"/site-packages/{module}" in folder:
+                    return True
+        return False
 
 
 class Setup(NamedTuple):
-    """Everything that a machine is made from."""
+    """A setup holds everything that a machine is made from."""
 
     target: Target
     subject: Distribution
@@ -59,6 +63,8 @@ class Setup(NamedTuple):
 
 
 class Machine:
+    """A machine is a setup that has been installed, in memory."""
+
     def __init__(self, setup: Setup, facts: FactStore) -> None:
         self.setup = setup
         self.target = setup.target
@@ -72,51 +78,73 @@ class Machine:
         return isinstance(file, File) and file.owner.name == self.subject.name
 
     def binary(self, file: File) -> Binary | None:
-        """The file's code for this machine's architecture."""
+        """Return the file's code for this machine, or None if it is for another architecture or system."""
         binary = self.facts.get(file).for_arch(self.target.binary_arch)
-        return binary if binary and binary.format == self.target.platform.binary_format else None
+        if binary is None or binary.format != self.target.platform.binary_format:
+            return None
+        return binary
 
     @cached_property
     def own_binaries(self) -> list[File]:
         return binaries_of(self.subject, self.target.platform)
 
     def is_for_other_python(self, file: File) -> bool:
-        """Whether its name says that it is an extension module for another interpreter or platform."""
-        suffix = file.basename[len(file.basename.partition(".")[0]) :].lower()
-        return bool(_TAGGED_SUFFIX.fullmatch(suffix)) and suffix not in self.target.extension_suffixes
+        """Tell whether a file is named as an extension module for another interpreter or platform."""
+        suffix = _tagged_suffix(file)
+        return suffix is not None and suffix not in self.target.extension_suffixes
 
     @staticmethod
     def is_named_for_one_python(file: File) -> bool:
-        suffix = file.basename[len(file.basename.partition(".")[0]) :].lower()
-        return bool(_TAGGED_SUFFIX.fullmatch(suffix)) and not suffix.startswith(".abi3")
+        """Tell whether a file is named as an extension module for one version of Python, and not the stable ABI."""
+        suffix = _tagged_suffix(file)
+        return suffix is not None and not suffix.startswith(".abi3")
 
     def reaches_native_code(self, distribution: Distribution) -> bool:
-        """Whether it, or anything installed that it may require, holds a library."""
+        """Tell whether a distribution, or anything installed that it may require, is the subject or has a library."""
         installed = {other.name: other for other in self.distributions}
-        family, named = [distribution], self.target.platform.binary_names.search
-        for member in family:
-            libraries = (f for f in member.files if not f.name.endswith((".py", ".exe")) and named(f.name))
-            if member.name == self.subject.name or any(libraries):
+        reached = [distribution]
+        # The list grows while it is walked.
+        for current in reached:
+            if current.name == self.subject.name or self._has_library(current):
                 return True
-            required = map(installed.get, member.metadata.required_names)
-            family += (other for other in required if other and other not in family)
+            for name in current.metadata.required_names:
+                if name in installed and installed[name] not in reached:
+                    reached.append(installed[name])
         return False
 
+    def _has_library(self, distribution: Distribution) -> bool:
+        is_binary_name = self.target.platform.binary_names.search
+        return any(not file.name.endswith((".py", ".exe")) and is_binary_name(file.name) for file in distribution.files)
+
     def installed_as(self, name: str, importer: File | None = None) -> list[File]:
-        """The usable copies of a library, wherever they lie: the importer's distribution first, then the subject's."""
+        """Return the copies of a library wherever they lie, except those for another architecture or system.
+
+        The importer's own distribution comes first, then the subject, and then what the subject requires directly.
+        """
         owner = importer.owner.name if importer else self.subject.name
-        copies = [f for f in self.files.named(name) if self.binary(f) or self.facts.get(f).unreadable]
-        return sorted(
-            copies, key=lambda f: (f.owner.name != owner, not self.is_own(f), f.owner.name not in self.setup.declared)
-        )
+
+        def remoteness(file: File) -> tuple[bool, bool, bool]:
+            return file.owner.name != owner, not self.is_own(file), file.owner.name not in self.setup.declared
+
+        copies = [file for file in self.files.named(name) if self.binary(file) or self.facts.get(file).unreadable]
+        return sorted(copies, key=remoteness)
+
+
+def _tagged_suffix(file: File) -> str | None:
+    """Return a file's suffix if it names an ABI, as ".cp312-win_amd64.pyd" does."""
+    _, dot, rest = file.basename.lower().partition(".")
+    suffix = dot + rest
+    if _TAGGED_SUFFIX.fullmatch(suffix):
+        return suffix
+    return None
 
 
 def binaries_of(distribution: Distribution, platform: Platform) -> list[File]:
-    """The files that are native code for this system, by their name or else by their first bytes."""
-    named = platform.binary_names.search
-    # A program for another system is as wrong in `scripts` as a library with this system's suffix.
-    return [
-        file
-        for file, kind in distribution.native_candidates.items()
-        if named(file.name) or kind == platform.binary_format or (kind not in (None, "PE") and file.scheme == "scripts")
-    ]
+    """Return the files that are native code for this system, by their name or else by their first bytes."""
+    binaries = []
+    for file, binary_format in distribution.native_candidates.items():
+        # A program for another system is as wrong in `scripts` as a library with this system's suffix.
+        is_program = file.scheme == "scripts" and binary_format not in (None, "PE")
+        if platform.binary_names.search(file.name) or binary_format == platform.binary_format or is_program:
+            binaries.append(file)
+    return binaries

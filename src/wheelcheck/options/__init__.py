@@ -1,4 +1,4 @@
-"""What callers choose. Each field is the one description of its flag and of its configuration key."""
+"""This package defines what callers choose. Each field describes both its flag and its configuration key."""
 
 from wheelcheck.options.environment import Environment
 from wheelcheck.options.policy import Policy

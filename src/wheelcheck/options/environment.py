@@ -1,3 +1,5 @@
+"""This module defines the options that every command takes."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +14,7 @@ RESOLUTIONS = ("highest", "lowest", "all")
 
 @dataclass(frozen=True, kw_only=True)
 class Environment(Options):
-    """The user's machine, and where dependencies come from."""
+    """These options describe the user's machine, and where dependencies come from."""
 
     project: StrPath | None = text(
         None, "DIR", "Look for pyproject.toml and uv.toml from here, not the working folder.", path=True, whole_run=True

@@ -1,3 +1,5 @@
+"""This module defines the options that turn findings into a verdict."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
@@ -8,7 +10,7 @@ from wheelcheck.options.table import Options, StrPath, many, pairs, switch, text
 
 @dataclass(frozen=True, kw_only=True)
 class Policy(Options):
-    """Which findings fail, and what `audit` holds a release to."""
+    """These options say which findings fail, and what `audit` demands of a release."""
 
     strict: bool = switch("Warnings fail too.", negatable=True)
     ignore: Sequence[str] = many("CODE[:GLOB]", "Drop these findings. The glob is on the library or the binary.")

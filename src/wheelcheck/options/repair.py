@@ -1,3 +1,5 @@
+"""This module defines the options of `repair`. Many have the names that auditwheel, delvewheel and delocate use."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
@@ -21,7 +23,7 @@ split_list = partial(many, separators=PATH_SEPARATORS)
 
 @dataclass(frozen=True, kw_only=True)
 class RepairOptions(Options):
-    """How wheels are repaired."""
+    """These options say how wheels are repaired."""
 
     wheel_dir: StrPath = text("wheelhouse", "DIR", "Where to write. Default: wheelhouse.", short="-w", path=True)
     dry_run: bool = switch("Print the plan, and write nothing.", overrides=("extract_dir", "sign_command"))

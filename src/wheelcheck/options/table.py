@@ -1,4 +1,8 @@
-"""How a field of the options is given on the command line and in pyproject.toml."""
+"""This module describes how an option is given on the command line and in pyproject.toml.
+
+The field `no_deps: bool = switch("Install no dependencies.")` defines the keyword `no_deps`, the flag `--no-deps` with
+its help, and the key `no-deps` of [tool.wheelcheck].
+"""
 
 from __future__ import annotations
 
@@ -23,6 +27,8 @@ PATH_SEPARATORS = f";{os.pathsep}"
 
 
 class Shape(Enum):
+    """A shape is the kind of value that an option takes: its type in TOML, and the words for that in errors."""
+
     SWITCH = bool, "true or false"
     NUMBER = int, "a number"
     TEXT = str, "a string"
@@ -30,10 +36,13 @@ class Shape(Enum):
     TABLE = dict, "a table of strings"
 
     def __init__(self, toml_type: type, described: str) -> None:
-        self.toml_type, self.described = toml_type, described
+        self.toml_type = toml_type
+        self.described = described
 
 
 class Option(NamedTuple):
+    """This record tells the command line and the configuration reader how to treat one field."""
+
     shape: Shape
     help: str
     metavar: str | None = None
@@ -59,54 +68,67 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Options:
-    """What the three kinds of options share."""
+    """This is the base of every class of options."""
 
     per_system: Mapping[str, Self] = field(default_factory=dict)
-    """By a name in `SYSTEMS`, such as "linux": what takes the place of these options for that system's wheels."""
+    """The options that replace these for one system's wheels. The keys are from `SYSTEMS`, such as "linux"."""
 
     def __post_init__(self) -> None:
         if unknown := self.per_system.keys() - SYSTEMS:
             raise UsageError(f"per_system takes {', '.join(SYSTEMS)}, and not {', '.join(sorted(unknown))}")
         for name, option in options_of(type(self)).items():
-            # A lone string is a sequence too, of its letters.
-            if option.shape is Shape.LIST and isinstance(value := getattr(self, name), str | os.PathLike):
+            value = getattr(self, name)
+            # A lone string would otherwise count as the list of its letters.
+            if option.shape is Shape.LIST and isinstance(value, str | os.PathLike):
                 object.__setattr__(self, name, (value,))
 
     def on(self, *systems: str) -> Self:
-        """For a wheel of these systems. One that is for several, or for none, gets the general options."""
-        return self.per_system.get(systems[0], self) if len(set(systems)) == 1 else self
+        """Return the options for a wheel of these systems. One for several, or for none, gets the general options."""
+        if len(set(systems)) != 1:
+            return self
+        return self.per_system.get(systems[0], self)
 
 
 def switch(help: str, **details: Any) -> bool:
+    """Declare an option that is on or off."""
     return field(default=False, metadata={"option": Option(Shape.SWITCH, help, **details)})
 
 
 def tristate(help: str) -> bool | None:
-    """A switch with a flag --no-NAME too, which is None where neither is given."""
+    """Declare a switch that has a flag --no-NAME too, and is None where neither flag is given."""
     return field(default=None, metadata={"option": Option(Shape.SWITCH, help, negatable=True)})
 
 
 def number(default: T, help: str, **details: Any) -> T:
+    """Declare an option that takes a whole number."""
     return field(default=default, metadata={"option": Option(Shape.NUMBER, help, "N", **details)})
 
 
 def text(default: T, metavar: str | None, help: str, **details: Any) -> T:
+    """Declare an option that takes one string."""
     return field(default=default, metadata={"option": Option(Shape.TEXT, help, metavar, **details)})
 
 
 def many(metavar: str, help: str, **details: Any) -> Sequence[str]:
+    """Declare an option that may be repeated, and collects a list of strings."""
     return field(default=(), metadata={"option": Option(Shape.LIST, help, metavar, **details)})
 
 
 def pairs(metavar: str, help: str, **details: Any) -> Mapping[str, str]:
+    """Declare an option that may be repeated, and collects KEY=VALUE pairs."""
     return field(default_factory=dict, metadata={"option": Option(Shape.TABLE, help, metavar, **details)})
 
 
 def options_of(*classes: type[DataclassInstance]) -> dict[str, Option]:
-    """By field name."""
-    return {entry.name: entry.metadata["option"] for cls in classes for entry in fields(cls) if entry.metadata}
+    """Return the options that these classes declare, by field name."""
+    options = {}
+    for cls in classes:
+        for entry in fields(cls):
+            if entry.metadata:
+                options[entry.name] = entry.metadata["option"]
+    return options
 
 
 def key_of(name: str) -> str:
-    """A field's key in the configuration, which is its flag without the dashes."""
+    """Return a field's key in the configuration, which is its flag without the dashes."""
     return name.rstrip("_").replace("_", "-")

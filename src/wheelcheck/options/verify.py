@@ -1,4 +1,4 @@
-"""The options of `verify` that belong to a project, and so may stand in its configuration."""
+"""This module defines the options of `verify` that belong to a project, and so may stand in its configuration."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from wheelcheck.options.table import Options, many
 
 @dataclass(frozen=True, kw_only=True)
 class VerifyOptions(Options):
-    """What `verify` does after its loads."""
+    """These options say what `verify` does after its loads."""
 
     run: Sequence[str] = many(
         "COMMAND", "After the loads, run this in the clean venv. --with supplies test tools.", whole_run=True

@@ -1,1 +1,1 @@
-"""Reading and writing wheels: members, RECORD, metadata."""
+"""This package reads and writes wheels: their zip members, their RECORD and their metadata."""

@@ -1,4 +1,8 @@
-"""Compressing files on all cores. The bytes do not depend on their number."""
+"""This module compresses files on all cores. The resulting bytes do not depend on the number of cores.
+
+A file below `WHOLE_BELOW` is one job for libdeflate. A larger one is cut into blocks, as pigz does. Each block is a job
+for zlib that knows the end of the block before it, and the results join into one deflate stream.
+"""
 
 from __future__ import annotations
 
@@ -21,12 +25,14 @@ else:
 
 _DEFAULT_LEVEL = 6
 _USUAL_RATIO = 3.3
-"""How much deflate shrinks a binary."""
+"""Deflate usually shrinks a binary by this factor."""
 _WINDOW = 1 << 15
 # Shorter runs of symbols than the default's follow a binary's changing content more closely.
 _MEMORY_LEVEL = 7
 _LAST_BLOCK = b"\x03\x00"
+"""This empty final block ends a deflate stream."""
 _MAX_WAITING = 24 << 20
+"""The jobs that are under way may hold this many bytes of input."""
 
 
 class Content(NamedTuple):
@@ -35,19 +41,32 @@ class Content(NamedTuple):
 
 
 class _Job(NamedTuple):
-    file: int
+    file_index: int
     size: int
     run: Callable[[], bytes | bytearray]
 
 
+class _StartedJob(NamedTuple):
+    file_index: int
+    size: int
+    future: Future[bytes | bytearray]
+
+
 def _block_level(files: Sequence[Content], other_bytes: int) -> int:
-    """The quickest level that keeps a wheel within about 1% of what zlib's default gives.
+    """Return the quickest level that keeps a wheel within about 1% of what zlib's default gives.
 
     On binaries, zlib-ng's levels 6 and 7 give up to 3% and 2.2% more than that, and its level 9 a little less.
     """
-    in_blocks = sum(file.size for file in files if file.size >= WHOLE_BELOW)
-    share = in_blocks / (sum(file.size for file in files) + other_bytes * _USUAL_RATIO + 1)
-    return _DEFAULT_LEVEL if not hasattr(zlib, "ZLIBNG_VERSION") or share < 0.35 else 7 if share < 0.45 else 9
+    if not hasattr(zlib, "ZLIBNG_VERSION"):
+        return _DEFAULT_LEVEL
+    sizes = [file.size for file in files]
+    in_blocks = sum(size for size in sizes if size >= WHOLE_BELOW)
+    share = in_blocks / (sum(sizes) + other_bytes * _USUAL_RATIO + 1)
+    if share < 0.35:
+        return _DEFAULT_LEVEL
+    if share < 0.45:
+        return 7
+    return 9
 
 
 def _deflate_block(block: bytes, history: bytes, level: int) -> bytes:
@@ -73,15 +92,20 @@ def _jobs(files: Iterable[Content], whole_level: int, block_level: int) -> Itera
 def compress(
     files: Sequence[Content], pool: Executor, *, level: int | None = None, other_bytes: int = 0
 ) -> Iterator[tuple[int, bytes | bytearray]]:
-    """The pieces of each file's raw deflate stream in order, each with the file's index.
+    """Yield the pieces of each file's raw deflate stream in order, each with the file's index.
 
-    Without a `level`, it is chosen for a wheel that also holds `other_bytes`, which are compressed already.
+    Without a `level`, one is chosen for a wheel that also holds `other_bytes`, which are compressed already.
     """
-    levels = (_DEFAULT_LEVEL, _block_level(files, other_bytes)) if level is None else (level, level)
-    waiting: deque[tuple[int, int, Future[bytes | bytearray]]] = deque()
-    for job in _jobs(files, *levels):
-        waiting.append((job.file, job.size, pool.submit(job.run)))
-        while len(waiting) > 4 * cores() or sum(size for _, size, _ in waiting) > _MAX_WAITING:
-            file, _, future = waiting.popleft()
-            yield file, future.result()
-    yield from ((file, future.result()) for file, _, future in waiting)
+    if level is None:
+        jobs = _jobs(files, _DEFAULT_LEVEL, _block_level(files, other_bytes))
+    else:
+        jobs = _jobs(files, level, level)
+    started: deque[_StartedJob] = deque()
+    for job in jobs:
+        started.append(_StartedJob(job.file_index, job.size, pool.submit(job.run)))
+        # Enough jobs are under way to keep every core busy, but not so many that memory grows.
+        while len(started) > 4 * cores() or sum(entry.size for entry in started) > _MAX_WAITING:
+            oldest = started.popleft()
+            yield oldest.file_index, oldest.future.result()
+    for entry in started:
+        yield entry.file_index, entry.future.result()

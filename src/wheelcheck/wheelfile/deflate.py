@@ -1,4 +1,4 @@
-"""The fastest zlib at hand."""
+"""This module picks the fastest zlib that is installed."""
 
 from typing import TYPE_CHECKING
 
@@ -13,3 +13,4 @@ else:
 __all__ = ["RAW", "zlib"]
 
 RAW = -15
+"""This value of `wbits` selects a deflate stream without a header, as in a zip archive."""

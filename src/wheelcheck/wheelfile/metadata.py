@@ -1,4 +1,4 @@
-"""The few fields of METADATA and WHEEL that decide what gets installed."""
+"""This module reads the few fields of METADATA and WHEEL that decide what gets installed."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 
 
 def parse_headers(data: bytes) -> Mapping[str, Sequence[str]]:
-    """Fields by lower-case name, read with the parser that pip uses."""
+    """Return the fields by their lower-case names. They are read with the parser that pip uses."""
     # The description that follows the headers can be long.
     return _fields(re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0])
 
 
 @lru_cache(maxsize=32)
 def _fields(head: bytes) -> Mapping[str, Sequence[str]]:
-    """The wheels of one release repeat each other's headers, which may hold a whole licence."""
+    """Parse headers. They are cached, since the wheels of a release repeat them and they may hold a whole licence."""
     fields: dict[str, list[str]] = {}
     for name, value in HeaderParser().parsestr(head.decode("utf-8-sig", "replace")).items():
         fields.setdefault(name.lower(), []).append(re.sub(r"\r?\n", "", value).strip())
@@ -35,7 +35,7 @@ def _fields(head: bytes) -> Mapping[str, Sequence[str]]:
 
 @lru_cache(maxsize=4096)
 def _requirement(line: str) -> Requirement | None:
-    """The wheels of one project repeat each other's lines."""
+    """Parse a Requires-Dist, or return None if it is invalid. The wheels of a project repeat these lines."""
     from packaging.requirements import InvalidRequirement, Requirement
 
     try:
@@ -46,7 +46,7 @@ def _requirement(line: str) -> Requirement | None:
 
 @lru_cache(maxsize=1024)
 def python_allowed(requires_python: str | None, version: str) -> bool:
-    """Installers ignore a Requires-Python that they cannot parse."""
+    """Tell whether a Requires-Python allows this version. Installers ignore one that they cannot parse."""
     if not requires_python:
         return True
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -57,14 +57,17 @@ def python_allowed(requires_python: str | None, version: str) -> bool:
         return True
 
 
-def _may_hold(marker: Marker, worlds: list[dict[str, str]]) -> bool:
+def _may_hold(marker: Marker, environments: list[dict[str, str]]) -> bool:
+    """Tell whether a marker may hold. Only one that names an extra is evaluated, and so can be ruled out."""
     try:
-        return "extra" not in str(marker) or any(map(marker.evaluate, worlds))
+        return "extra" not in str(marker) or any(map(marker.evaluate, environments))
     except (ValueError, KeyError):
         return True
 
 
 class Metadata:
+    """This class holds the fields of a METADATA file. `label` names the distribution in errors."""
+
     def __init__(self, data: bytes, label: object) -> None:
         self._label = label
         fields = parse_headers(data)
@@ -76,8 +79,11 @@ class Metadata:
 
     @cached_property
     def invalid_requirement(self) -> str | None:
-        """The first Requires-Dist that does not parse. Whatever its marker, indexes and pip refuse the wheel."""
-        return next((line for line in self.requires_dist if _requirement(line) is None), None)
+        """Return the first Requires-Dist that does not parse. Whatever its marker, indexes and pip refuse the wheel."""
+        for line in self.requires_dist:
+            if _requirement(line) is None:
+                return line
+        return None
 
     def validate(self) -> None:
         if self.invalid_requirement:
@@ -90,17 +96,27 @@ class Metadata:
 
     @cached_property
     def required_names(self) -> frozenset[str]:
-        """Whatever their markers say."""
+        """Return the normalised name of every requirement, whatever its marker says."""
         return frozenset(canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in self.requires_dist)
 
     def requirements_for(self, extras: frozenset[str]) -> tuple[Requirement, ...]:
-        """Those that may apply on some system, with these extras."""
-        worlds = [
-            {"extra": extra, "sys_platform": p.sys_platform, "platform_system": p.system, "os_name": p.os_name}
-            for extra in ("", *extras)
-            for p in PLATFORMS
-        ]
-        return tuple(r for r in self.requirements if r.marker is None or _may_hold(r.marker, worlds))
+        """Return the requirements that may apply on some system, with these extras."""
+        environments = []
+        for extra in ("", *extras):
+            for platform in PLATFORMS:
+                environments.append(
+                    {
+                        "extra": extra,
+                        "sys_platform": platform.sys_platform,
+                        "platform_system": platform.system,
+                        "os_name": platform.os_name,
+                    }
+                )
+        applicable = []
+        for requirement in self.requirements:
+            if requirement.marker is None or _may_hold(requirement.marker, environments):
+                applicable.append(requirement)
+        return tuple(applicable)
 
     def allows_python(self, version: str) -> bool:
         return python_allowed(self.requires_python, version)

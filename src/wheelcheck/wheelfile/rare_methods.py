@@ -1,4 +1,4 @@
-"""bzip2 and LZMA members: pip installs them, though hardly any tool writes them."""
+"""This module decompresses bzip2 and LZMA members. pip installs them, though hardly any tool writes them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _MAX_DICTIONARY = 256 << 20
 
 
 def decompress(packed: Iterator[bytes], *, bzip2: bool, size: int) -> Iterator[bytes]:
-    """Raises OSError or ValueError for damaged data."""
+    """Yield the content of a member of `size` bytes. Damaged data raises OSError or ValueError."""
     decompressor: bz2.BZ2Decompressor | lzma.LZMADecompressor
     if bzip2:
         decompressor = bz2.BZ2Decompressor()
@@ -24,7 +24,9 @@ def decompress(packed: Iterator[bytes], *, bzip2: bool, size: int) -> Iterator[b
     try:
         for data in packed:
             while not decompressor.eof and size > 0 and (data or not decompressor.needs_input):
-                chunk, data = decompressor.decompress(data, _STEP), b""
+                chunk = decompressor.decompress(data, _STEP)
+                # The decompressor keeps the input that it has not used yet.
+                data = b""
                 size -= len(chunk)
                 yield chunk
     except lzma.LZMAError as error:

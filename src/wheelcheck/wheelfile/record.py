@@ -1,4 +1,4 @@
-"""RECORD: the hash and size of every file of a distribution."""
+"""This module reads and writes RECORD, which gives the hash and size of every file of a distribution."""
 
 from __future__ import annotations
 
@@ -11,30 +11,39 @@ from collections.abc import Iterable
 from wheelcheck.errors import InputError
 
 Row = tuple[str, int | None]
-"""The hash as "algorithm=digest" or "", and the size."""
+"""A row holds a file's hash, as "algorithm=digest" or "", and its size."""
 
 
 def parse_record(data: bytes, label: object) -> dict[str, Row]:
+    """Return the rows of a RECORD by file name. `label` names the distribution in errors."""
     text = data.decode("utf-8-sig", "replace").replace("\\", "/")
+    rows: dict[str, Row] = {}
     try:
-        rows = (row if len(row) == 3 else _three_columns(row) for row in csv.reader(io.StringIO(text, newline="")))
-        return {
-            name.removeprefix("./"): (digest.strip(), int(size) if size.strip().isdecimal() else None)
-            for name, digest, size in rows
-            if name.strip()
-        }
+        for columns in csv.reader(io.StringIO(text, newline="")):
+            if len(columns) != 3:
+                columns = _three_columns(columns)
+            name, digest, size_text = columns
+            if name.strip():
+                size = int(size_text) if size_text.strip().isdecimal() else None
+                rows[name.removeprefix("./")] = (digest.strip(), size)
     except (csv.Error, ValueError) as error:
         raise InputError(label, f"RECORD cannot be read: {error}") from None
+    return rows
 
 
-def _three_columns(row: list[str]) -> list[str]:
-    # Some tools do not quote a name that holds commas.
-    return [",".join(row[:-2]), *row[-2:]] if len(row) > 3 else [*row, "", "", ""][:3]
+def _three_columns(columns: list[str]) -> list[str]:
+    if len(columns) > 3:
+        # Some tools do not quote a name that holds commas.
+        *name_parts, digest, size = columns
+        return [",".join(name_parts), digest, size]
+    return [*columns, "", "", ""][:3]
 
 
 def format_record(rows: Iterable[tuple[str, Row]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows((name, digest, size) for name, (digest, size) in rows)
+    writer = csv.writer(text, lineterminator="\n")
+    for name, (digest, size) in rows:
+        writer.writerow((name, digest, size))
     return text.getvalue().encode()
 
 
@@ -43,19 +52,22 @@ def _entry(algorithm: str, digest: bytes) -> str:
 
 
 class Hasher:
-    """Hashes a file as RECORD does, with the algorithm of the `expected` entry."""
+    """This class hashes a file as RECORD does, with the algorithm of the `expected` entry."""
 
     def __init__(self, expected: str = "") -> None:
         algorithm, _, self._expected = expected.partition("=")
         if algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith("shake"):
-            algorithm, self._expected = "sha256", ""
+            algorithm = "sha256"
+            self._expected = ""
         self._state = hashlib.new(algorithm)
         self.update = self._state.update
 
     def entry(self) -> str:
+        """Return the hash as RECORD spells it."""
         return _entry(self._state.name, self._state.digest())
 
     def matches(self) -> bool:
+        """Tell whether the hash is the expected one. Any hash matches if none is expected."""
         # Some build tools write padding, the other base64 alphabet, or hexadecimal.
         expected = self._expected.rstrip("=").replace("+", "-").replace("/", "_")
         return expected in ("", self.entry().partition("=")[2], self._state.hexdigest())

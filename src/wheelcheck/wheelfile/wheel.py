@@ -1,4 +1,4 @@
-"""A wheel, read in place."""
+"""This module reads a wheel in place, without unpacking it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.tags import Tag
+from packaging.utils import InvalidWheelFilename, NormalizedName, canonicalize_name, parse_wheel_filename
+from packaging.version import Version
 
 from wheelcheck.errors import InputError
 from wheelcheck.wheelfile.archive import Archive
@@ -20,7 +22,7 @@ _SCHEMES = {"purelib": "site", "platlib": "site", "scripts": "scripts", "data": 
 
 
 def _variant_label(filename: str) -> str | None:
-    """Returns the label that follows the platform tag in the file name of a wheel variant."""
+    """Return the label that follows the platform tag in the file name of a wheel variant."""
     match = re.fullmatch(r"(.+)-([0-9a-z_.]+)\.whl", filename)
     if match is None:
         return None
@@ -31,28 +33,43 @@ def _variant_label(filename: str) -> str | None:
     return match[2]
 
 
+def _parse_filename(filename: str, label: str) -> tuple[NormalizedName, Version, frozenset[Tag]]:
+    """Return the name, version and tags in a wheel's file name, or explain why installers refuse it."""
+    try:
+        name, version, _, tags = parse_wheel_filename(filename)
+    except InvalidWheelFilename:
+        if variant := _variant_label(filename):
+            raise InputError(
+                label,
+                f"is named as the wheel variant {variant!r} (PEP 817), which wheelcheck does not support;"
+                f" to check its binaries, copy it to {filename.removesuffix(f'-{variant}.whl')}.whl",
+            ) from None
+        raise InputError(label, "a wheel's file name must be NAME-VERSION-PYTHON-ABI-PLATFORM.whl") from None
+    # `packaging` takes any text for a tag, such as the " (1)" that a browser adds.
+    if stray := re.search(r"[^\w.+!-].*(?=\.whl)", filename):
+        raise InputError(label, f"installers refuse this file name, because of {stray[0]!r}; rename the file")
+    return name, version, tags
+
+
 class Wheel:
+    """This class opens a wheel, and raises `InputError` for one that no installer would accept."""
+
     def __init__(self, source: ByteSource, filename: str, label: str) -> None:
         self.filename = filename
         self.label = label
         self.archive = Archive(source, label)
-        try:
-            self.name, self.version, _, self.tags = parse_wheel_filename(filename)
-        except InvalidWheelFilename:
-            if variant := _variant_label(filename):
-                raise InputError(
-                    label,
-                    f"is named as the wheel variant {variant!r} (PEP 817), which wheelcheck does not support;"
-                    f" to check its binaries, copy it to {filename.removesuffix(f'-{variant}.whl')}.whl",
-                ) from None
-            raise InputError(label, "a wheel's file name must be NAME-VERSION-PYTHON-ABI-PLATFORM.whl") from None
-        # `packaging` takes any text for a tag, such as the " (1)" that a browser adds.
-        if stray := re.search(r"[^\w.+!-].*(?=\.whl)", filename):
-            raise InputError(label, f"installers refuse this file name, because of {stray[0]!r}; rename the file")
+        self.name, self.version, self.tags = _parse_filename(filename, label)
+
         self.members: dict[str, Member] = {}
+        """The files by name. Folders are left out."""
         for member in self.archive.members:
-            if not member.name.endswith("/") and self.members.setdefault(member.name, member) is not member:
-                raise InputError(label, f"has a duplicate member: {member.name}")
+            name = member.name
+            if name.endswith("/"):
+                continue
+            if name in self.members:
+                raise InputError(label, f"has a duplicate member: {name}")
+            self.members[name] = member
+
         self.dist_info = self._find_dist_info()
         self.archive.prefetch(self._dist_info_member(name) for name in ("METADATA", "WHEEL", "RECORD"))
         self.metadata = Metadata(self.read_dist_info("METADATA"), label)
@@ -74,7 +91,8 @@ class Wheel:
         found = sorted(top for top in tops if top.endswith(".dist-info"))
         if len(found) != 1:
             raise InputError(self.label, f"must have one .dist-info folder, and has {', '.join(found) or 'none'}")
-        if not f"{canonicalize_name(found[0].removesuffix('.dist-info'))}-".startswith(f"{self.name}-"):
+        stem = canonicalize_name(found[0].removesuffix(".dist-info"))
+        if stem != self.name and not stem.startswith(f"{self.name}-"):
             raise InputError(self.label, f"{found[0]} is not named after the wheel, so installers refuse it")
         return found[0]
 
@@ -95,7 +113,7 @@ class Wheel:
 
     @property
     def normal_stem(self) -> str:
-        """NAME-VERSION as PyPI wants the file name and the .dist-info folder to start."""
+        """Return NAME-VERSION as PyPI wants the file name and the .dist-info folder to start."""
         return f"{self.name.replace('-', '_')}-{self.filename.split('-')[1]}"
 
     def normal_name(self, member: str) -> str:
@@ -110,22 +128,31 @@ class Wheel:
         return all(tag.platform == "any" for tag in self.tags)
 
     def place(self, name: str) -> tuple[str, str]:
-        """The scheme ("site", "scripts", "data" or "headers") that a member is installed to, and its path there."""
+        """Return the scheme ("site", "scripts", "data" or "headers") that a member goes to, and its path there."""
         top, _, rest = name.partition("/")
         if not top.endswith(".data") or not rest:
             return "site", name
         key, _, relative = rest.partition("/")
         if key not in _SCHEMES or not relative:
             raise InputError(self.label, f"{name} is not below one of {top}/{{{','.join(_SCHEMES)}}}/")
-        return _SCHEMES[key], f"{self.name}/{relative}" if key == "headers" else relative
+        if key == "headers":
+            relative = f"{self.name}/{relative}"
+        return _SCHEMES[key], relative
 
     def member_name(self, scheme: str, relative: str) -> str:
-        """The member that would be installed at this place."""
+        """Return the name of the member that would be installed at this place."""
         if scheme == "site":
             return relative
-        tops = (name.partition("/")[0] for name in self.members if ".data/" in name)
-        default = self.dist_info.removesuffix(".dist-info") + ".data"
-        return f"{next((top for top in tops if top.endswith('.data')), default)}/{scheme}/{relative}"
+        return f"{self._data_folder()}/{scheme}/{relative}"
+
+    def _data_folder(self) -> str:
+        """Return the wheel's .data folder, or the name that it would have."""
+        for name in self.members:
+            if ".data/" in name:
+                top = name.partition("/")[0]
+                if top.endswith(".data"):
+                    return top
+        return self.dist_info.removesuffix(".dist-info") + ".data"
 
     def close(self) -> None:
         self.archive.source.close()

@@ -1,8 +1,9 @@
-"""Writing a wheel: unchanged members are copied still compressed, and the same input gives the same bytes.
+"""This module writes a wheel. Unchanged members are copied still compressed, and equal input gives equal bytes.
+
 Whatever the input, the result is packed as PyPI demands, and its .dist-info folder has the normalised name.
 
 There are two steps. `prepare` does the bulk of the work in large pieces, and so suits a thread in the background.
-`write_wheel` takes many small steps, for each of which such a thread would queue for the interpreter's lock.
+`write_wheel` takes many small steps, for each of which such a thread would have to wait for the GIL.
 """
 
 from __future__ import annotations
@@ -25,6 +26,8 @@ _UNIX = 3 << 8
 
 
 class NewMember(NamedTuple):
+    """This is a file that a repair adds to a wheel, or puts in place of a member."""
+
     content: Path | bytes
     replaces: str | None = None
     """The member whose place and mode it takes."""
@@ -32,12 +35,16 @@ class NewMember(NamedTuple):
 
 
 class _Fresh:
-    """A member that is compressed anew. It is measured as its chunks pass."""
+    """A fresh member is one that is compressed anew. Its hash and CRC are taken as its chunks pass."""
 
     def __init__(self, like: Member, chunks: Iterable[bytes]) -> None:
-        self._like, self._chunks = like, chunks
-        self.name, self.size = like.name, like.size
-        self.hasher, self._crc, self.packed_size = Hasher(), 0, 0
+        self._like = like
+        self._chunks = chunks
+        self._crc = 0
+        self.name = like.name
+        self.size = like.size
+        self.packed_size = 0
+        self.hasher = Hasher()
 
     def __iter__(self) -> Iterator[bytes]:
         for chunk in self._chunks:
@@ -51,6 +58,8 @@ class _Fresh:
 
 
 class Prepared(NamedTuple):
+    """A prepared wheel has all its members compressed, and only remains to be written."""
+
     wheel: Wheel
     entries: list[Member | _Fresh]
     spool: BinaryIO
@@ -79,7 +88,8 @@ def prepare(
     entries = list(_entries(wheel, changes, recompress=level is not None))
     fresh = [entry for entry in entries if isinstance(entry, _Fresh)]
     kept = [entry for entry in entries if isinstance(entry, Member)]
-    contents, kept_size = [Content(entry.size, entry) for entry in fresh], sum(member.packed_size for member in kept)
+    contents = [Content(entry.size, entry) for entry in fresh]
+    kept_size = sum(member.packed_size for member in kept)
     for index, piece in compress(contents, pool, level=level, other_bytes=kept_size):
         if stop and stop.is_set():
             raise CancelledError
@@ -89,11 +99,16 @@ def prepare(
 
 def write_wheel(prepared: Prepared, sink: BinaryIO) -> int:
     """Write the wheel with a new RECORD, and return its size."""
-    wheel, writer = prepared.wheel, ArchiveWriter(sink)
-    name = f"{wheel.dist_info}/RECORD"
+    wheel = prepared.wheel
+    writer = ArchiveWriter(sink)
     _copy_members(prepared, writer)
-    rows = [*_rows(prepared), (wheel.normal_name(name), ("", None))]
-    record = _fresh(wheel.members[name]._replace(name=wheel.normal_name(name)), format_record(rows))
+
+    # RECORD comes last, and lists itself without a hash or a size.
+    old_record = wheel.members[f"{wheel.dist_info}/RECORD"]
+    name = wheel.normal_name(old_record.name)
+    rows = list(_rows(prepared))
+    rows.append((name, ("", None)))
+    record = _fresh(old_record._replace(name=name), format_record(rows))
     packed = zlib.compress(b"".join(record), wbits=RAW)
     record.packed_size = len(packed)
     writer.add(record.member, [packed])
@@ -102,22 +117,30 @@ def write_wheel(prepared: Prepared, sink: BinaryIO) -> int:
 
 
 def _copy_members(prepared: Prepared, writer: ArchiveWriter) -> None:
-    wheel, spool = prepared.wheel, prepared.spool
+    wheel = prepared.wheel
+    spool = prepared.spool
     archive = wheel.archive.in_order()
     spool.seek(0)
     for entry in prepared.entries:
         if isinstance(entry, Member):
-            member, packed = entry, archive.packed(entry)
+            member = entry
+            packed = archive.packed(entry)
         else:
-            member, size = entry.member, entry.packed_size
-            packed = (spool.read(min(CHUNK, size - at)) for at in range(0, size, CHUNK))
+            member = entry.member
+            packed = _next_bytes(spool, entry.packed_size)
         name = wheel.normal_name(member.name)
         if name != member.name:
             member = member._replace(name=name)
         writer.add(member, packed)
 
 
+def _next_bytes(spool: BinaryIO, size: int) -> Iterator[bytes]:
+    for done in range(0, size, CHUNK):
+        yield spool.read(min(CHUNK, size - done))
+
+
 def _rows(prepared: Prepared) -> Iterator[tuple[str, Row]]:
+    """Yield the rows of the new RECORD, and hash each member whose hash is not known yet."""
     wheel = prepared.wheel
     archive = wheel.archive.in_order()
     for entry in prepared.entries:
@@ -134,26 +157,34 @@ def _is_sha256(digest: str) -> bool:
 
 
 def _fresh(like: Member, content: Path | bytes) -> _Fresh:
-    size = len(content) if isinstance(content, bytes) else content.stat().st_size
+    """Return a member with this content, and with the name, date and mode of `like`."""
+    if isinstance(content, bytes):
+        size = len(content)
+    else:
+        size = content.stat().st_size
     return _Fresh(like._replace(size=size), _chunks(content))
 
 
 def _chunks(content: Path | bytes) -> Iterator[bytes]:
     if isinstance(content, bytes):
-        yield from (content[at : at + CHUNK] for at in range(0, len(content), CHUNK))
+        for start in range(0, len(content), CHUNK):
+            yield content[start : start + CHUNK]
     else:
         with content.open("rb") as file:
             yield from iter(lambda: file.read(CHUNK), b"")
 
 
 def _entries(wheel: Wheel, changes: Mapping[str, NewMember], recompress: bool) -> Iterator[Member | _Fresh]:
-    """The members of the new wheel in their order, without RECORD."""
+    """Yield the members of the new wheel in their order, without RECORD and its signatures."""
     dropped = {f"{wheel.dist_info}/RECORD{suffix}" for suffix in ("", ".jws", ".p7s")}
     successors = {new.replaces: name for name, new in changes.items() if new.replaces}
-    template = wheel.members[f"{wheel.dist_info}/WHEEL"]._replace(made_by=_UNIX)
-    # New files go before the final run of metadata members, which the format recommends to keep last.
     members = [member for member in wheel.archive.members if member.name not in dropped]
-    last = max((n for n, m in enumerate(members) if not m.name.startswith(f"{wheel.dist_info}/")), default=0)
+
+    # New files go before the final run of metadata members, which the format recommends to keep last.
+    insert_after = len(members) - 1
+    while insert_after > 0 and members[insert_after].name.startswith(f"{wheel.dist_info}/"):
+        insert_after -= 1
+
     for position, member in enumerate(members):
         if name := successors.get(member.name):
             yield _fresh(member._replace(name=name), changes[name].content)
@@ -162,7 +193,15 @@ def _entries(wheel: Wheel, changes: Mapping[str, NewMember], recompress: bool) -
             yield _Fresh(member, wheel.archive.chunks(member))
         else:
             yield member
-        if position == last:
-            for name in sorted(name for name, new in changes.items() if not new.replaces):
-                mode = 0o100755 if changes[name].executable else 0o100644
-                yield _fresh(template._replace(name=name, attributes=mode << 16), changes[name].content)
+        if position == insert_after:
+            yield from _added_entries(wheel, changes)
+
+
+def _added_entries(wheel: Wheel, changes: Mapping[str, NewMember]) -> Iterator[_Fresh]:
+    """Yield the files that replace no member. They get the date of WHEEL, so that the output is reproducible."""
+    template = wheel.members[f"{wheel.dist_info}/WHEEL"]._replace(made_by=_UNIX)
+    for name in sorted(changes):
+        new = changes[name]
+        if not new.replaces:
+            mode = 0o100755 if new.executable else 0o100644
+            yield _fresh(template._replace(name=name, attributes=mode << 16), new.content)

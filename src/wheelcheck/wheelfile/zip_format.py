@@ -1,12 +1,21 @@
-"""The records of a zip archive."""
+"""This module defines the records of a zip archive, as PKWARE's APPNOTE describes them."""
 
 from __future__ import annotations
 
 import struct
 from typing import NamedTuple
 
-STORED, DEFLATED, BZIP2, LZMA = 0, 8, 12, 14
+# These are the compression methods.
+STORED = 0
+DEFLATED = 8
+BZIP2 = 12
+LZMA = 14
+
 OVERFLOW = 0xFFFFFFFF
+"""A size or an offset with this value has its true value in the ZIP64 record of the extra field."""
+ZIP64_EXTRA_ID = 1
+
+ENCRYPTED_FLAG = 1
 UTF8_FLAG = 0x800
 DATA_DESCRIPTOR_FLAG = 8
 DATA_DESCRIPTOR_SIZES: tuple[int, ...] = (12, 16, 20, 24)
@@ -20,6 +29,8 @@ LOCATOR_64 = struct.Struct("<4sIQI")
 
 
 class Member(NamedTuple):
+    """A member is an entry of the zip directory. `offset` is where its local header starts."""
+
     name: str
     size: int
     packed_size: int
@@ -33,4 +44,5 @@ class Member(NamedTuple):
 
     @property
     def mode(self) -> int:
+        """Return the Unix file type and permissions."""
         return self.attributes >> 16
