@@ -1,4 +1,4 @@
-"""Who owns a file on Windows, where `os.stat` does not say."""
+"""This module finds out who owns a file on Windows, where `os.stat` does not say."""
 
 from __future__ import annotations
 
@@ -17,8 +17,11 @@ _OWNER_SECURITY_INFORMATION = 1
 
 def owner_of(path: Path) -> str:
     """Return the owner's security identifier, or "unknown" on a file system that records none."""
-    security, kernel = ctypes.WinDLL("advapi32"), ctypes.WinDLL("kernel32")
-    owner, descriptor, text = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_wchar_p()
+    security = ctypes.WinDLL("advapi32")
+    kernel = ctypes.WinDLL("kernel32")
+    owner = ctypes.c_void_p()
+    descriptor = ctypes.c_void_p()
+    text = ctypes.c_wchar_p()
     results = (ctypes.byref(owner), None, None, None, ctypes.byref(descriptor))
     if security.GetNamedSecurityInfoW(str(path), _SE_FILE_OBJECT, _OWNER_SECURITY_INFORMATION, *results):
         return "unknown"

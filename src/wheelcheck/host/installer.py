@@ -1,4 +1,4 @@
-"""The commands that change an installed environment, as its user would type them."""
+"""This module writes the commands that change an installed environment, as its user would type them."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from wheelcheck.host.installed import Installation, InstalledDistribution
 
 
 def _quoted(word: str) -> str:
-    """Quotes a word with double quotes, which every shell understands, where it has a space or a sign such as `<`."""
+    """Put a word with a space or a sign such as `<` in double quotes, which every shell understands."""
     if re.fullmatch(r"[\w@+=:,./\\~-]+", word):
         return word
     return f'"{word}"'
 
 
 class Installer:
-    """Words commands for one environment, which need not be the active one, and may have no pip."""
+    """This class writes the commands for one environment, which need not be the active one, and may have no pip."""
 
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
@@ -26,7 +26,7 @@ class Installer:
 
     @property
     def python(self) -> str:
-        """The command that starts the environment's Python."""
+        """Return the command that starts the environment's Python."""
         for name in ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe"):
             path = self._installation.root / name
             if os.path.lexists(path):
@@ -45,7 +45,7 @@ class Installer:
         return self._pip("uninstall", *names)
 
     def reinstall(self, distribution: InstalledDistribution) -> str:
-        """Says how to get the same release back. Without its version, pip would upgrade it past every requirement."""
+        """Say how to get the same release back. Without its version, pip would upgrade it past every requirement."""
         pin = f"{distribution.name}=={distribution.version}"
         if distribution.installer == "conda":
             return f"reinstall {distribution} with `conda install --force-reinstall`"

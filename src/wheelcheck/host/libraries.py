@@ -1,4 +1,4 @@
-"""The real machine that wheelcheck runs on. Only `doctor` and `repair` look at it."""
+"""This module finds the libraries of the host. Only `doctor` and `repair` look at them."""
 
 from __future__ import annotations
 
@@ -21,64 +21,85 @@ def is_host(platform: Platform) -> bool:
 
 
 def host_tag() -> str:
-    """The platform tag of the running Python."""
+    """Return the platform tag of the running Python."""
     tag = re.sub(r"[-.]", "_", sysconfig.get_platform())
     if is_host(MACOS):
         return f"macosx_11_0_{os.uname().machine}"
-    return tag.replace("linux", "musllinux_1_2") if "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "") else tag
+    triplet = sysconfig.get_config_var("HOST_GNU_TYPE") or ""
+    if "musl" in triplet:
+        return tag.replace("linux", "musllinux_1_2")
+    return tag
 
 
 def _configured(path: Path, depth: int = 0) -> Iterator[Path]:
-    """The folders of ld.so.conf and of the files that it includes."""
+    """Yield the folders that ld.so.conf lists, and those of the files that it includes."""
     with suppress(OSError, ValueError):
-        for line in (raw.partition("#")[0].strip() for raw in path.read_text(errors="replace").splitlines()):
+        for raw_line in path.read_text(errors="replace").splitlines():
+            line = raw_line.partition("#")[0].strip()
             if line.startswith("include") and depth < 8:
                 pattern = path.parent / line.removeprefix("include").strip()
                 for included in sorted(pattern.parent.glob(pattern.name)):
                     yield from _configured(included, depth + 1)
             else:
-                yield from (Path(folder) for folder in line.split(":") if folder.startswith("/"))
+                for folder in line.split(":"):
+                    if folder.startswith("/"):
+                        yield Path(folder)
 
 
 def variable_folders(*names: str) -> list[Path]:
-    return [
-        Path(folder.strip('"')) for name in names for folder in os.environ.get(name, "").split(os.pathsep) if folder
-    ]
+    """Return the folders that these environment variables list, as PATH does."""
+    folders = []
+    for name in names:
+        for folder in os.environ.get(name, "").split(os.pathsep):
+            if folder:
+                folders.append(Path(folder.strip('"')))
+    return folders
 
 
 def system_folders(target: Target) -> list[Path] | None:
-    """Where the host's loader finds the system's libraries; None if the host is another operating system."""
+    """Return where the host's loader finds system libraries, or None if the host is another operating system."""
     if not is_host(target.platform):
         return None
     if target.platform is WINDOWS:
         root = Path(os.environ.get("SYSTEMROOT", "C:\\Windows"))
-        return [root / "SysWOW64" if target.bits == 32 and (root / "SysWOW64").is_dir() else root / "System32"]
+        if target.bits == 32 and (root / "SysWOW64").is_dir():
+            return [root / "SysWOW64"]
+        return [root / "System32"]
     if target.platform is MACOS:
         return [*variable_folders("DYLD_FALLBACK_LIBRARY_PATH"), Path("/usr/local/lib")]
-    configurations = (Path("/etc/ld.so.conf"), *Path("/etc").glob("ld-musl-*.path"))
-    defaults = map(Path, ("/lib64", "/usr/lib64", "/lib", "/usr/local/lib", "/usr/lib"))
-    return [*(folder for path in configurations for folder in _configured(path)), *defaults]
+    folders: list[Path] = []
+    for configuration in (Path("/etc/ld.so.conf"), *Path("/etc").glob("ld-musl-*.path")):
+        folders += _configured(configuration)
+    folders += map(Path, ("/lib64", "/usr/lib64", "/lib", "/usr/local/lib", "/usr/lib"))
+    return folders
 
 
 def redistributable_folders(target: Target) -> list[Path]:
-    """Where Visual Studio keeps the C++ runtime."""
-    programs = filter(None, map(os.environ.get, ("ProgramFiles", "ProgramFiles(x86)")))
-    studios = (found for root in programs for found in Path(root).glob("Microsoft Visual Studio/*/*/VC/Redist/MSVC/*"))
-    roots = (*variable_folders("VCToolsRedistDir"), *sorted(studios))
-    return [folder for root in roots for folder in sorted(root.glob(f"{_REDIST_FOLDERS[target.arch]}/Microsoft.VC*"))]
+    """Return the folders where Visual Studio keeps the C++ runtime for the target's architecture."""
+    studios: list[Path] = []
+    for variable in ("ProgramFiles", "ProgramFiles(x86)"):
+        if programs := os.environ.get(variable):
+            studios += Path(programs).glob("Microsoft Visual Studio/*/*/VC/Redist/MSVC/*")
+    folders = []
+    for root in variable_folders("VCToolsRedistDir") + sorted(studios):
+        folders += sorted(root.glob(f"{_REDIST_FOLDERS[target.arch]}/Microsoft.VC*"))
+    return folders
 
 
 def listing(folders: Iterable[Path], platform: Platform) -> dict[str, Path]:
-    """The first file of each name."""
+    """Return the first file of each name in the folders. The names are in lower case if the platform ignores case."""
     found: dict[str, Path] = {}
     for folder in folders:
         with suppress(OSError):
             for name in sorted(os.listdir(folder)):
-                found.setdefault(name.lower() if platform.ignores_case else name, folder / name)
+                key = name.lower() if platform.ignores_case else name
+                found.setdefault(key, folder / name)
     return found
 
 
 def beside(library: Path, suffix: str) -> Path | None:
     """Return the file beside a DLL that has its name with another suffix, in any case."""
     path = listing([library.parent], WINDOWS).get(library.stem.lower() + suffix)
-    return path if path and path.is_file() else None
+    if path is None or not path.is_file():
+        return None
+    return path

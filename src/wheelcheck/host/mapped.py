@@ -1,4 +1,4 @@
-"""Watches which libraries real processes map.
+"""This module watches which libraries real processes map.
 
 glibc's loader logs every load of every process, with the file that asked for it. Other loaders have no such log that
 can be relied on, so there each Python process of the venv lists its libraries as it exits.
@@ -61,7 +61,7 @@ _SUCCESS = re.compile(r"file=.* \[\d+\];  generating link map")
 
 
 class Mapped(NamedTuple):
-    """A library that a process mapped."""
+    """This record describes a library that a process mapped."""
 
     path: Path
     asked_by: Path | None = None
@@ -95,14 +95,17 @@ def _read_log(file: Path, host_path: Callable[[str], Path]) -> list[Mapped]:
                 asker = host_path(request[2])
                 name = request[1].replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", str(asker.parent))
                 pending[process] = Mapped(host_path(name), asker)
-            elif process in pending and (attempt := _ATTEMPT.fullmatch(text)):
+            elif process not in pending:
+                continue
+            elif attempt := _ATTEMPT.fullmatch(text):
                 pending[process] = pending[process]._replace(path=host_path(attempt[1]))
-            elif process in pending and _SUCCESS.fullmatch(text):
+            elif _SUCCESS.fullmatch(text):
                 mapped.append(pending.pop(process))
     return mapped
 
 
 def _read_list(file: Path, host_path: Callable[[str], Path]) -> list[Mapped]:
+    """Read the list that `WATCHER` wrote when its process ended."""
     try:
         record = json.loads(file.read_text(encoding="utf-8"))
     except ValueError:

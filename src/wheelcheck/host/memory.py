@@ -1,11 +1,11 @@
-"""This process's memory."""
+"""This module keeps the memory of this process small."""
 
 import sys
 from contextlib import suppress
 
 
 def release_freed_memory() -> None:
-    """glibc keeps the buffers that threads have freed, and Python's objects, which lie elsewhere, never reuse them."""
+    """Make glibc give back the buffers that threads have freed. Python's own objects would never reuse them."""
     if sys.platform == "linux":
         # musl has no such function, and needs none.
         with suppress(ImportError, OSError, AttributeError):

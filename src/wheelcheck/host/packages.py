@@ -1,4 +1,4 @@
-"""Which package of this machine a library came from."""
+"""This module finds out which of the host's packages a library came from."""
 
 from __future__ import annotations
 
@@ -8,27 +8,32 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from wheelcheck.host.packages_base import LICENCE_NAME, HostPackage, files_below, paragraphs, text_of
 from wheelcheck.host.packages_system import system_packages
 
 
 def packages_of(paths: Iterable[Path]) -> dict[Path, HostPackage]:
-    """For those of the files that dpkg, rpm, apk, conda, vcpkg or Homebrew installed."""
-    real = {path: path.resolve() for path in paths}
+    """Return the package of each of the files that dpkg, rpm, apk, conda, vcpkg or Homebrew installed."""
+    real_paths = {path: path.resolve() for path in paths}
     found: dict[Path, HostPackage] = {}
     for lookup in (_conda, _vcpkg, _homebrew, system_packages):
-        if left := [path for path in dict.fromkeys(real.values()) if path not in found]:
-            found.update(lookup(left))
-    return {path: found[target] for path, target in real.items() if target in found}
+        remaining = [path for path in dict.fromkeys(real_paths.values()) if path not in found]
+        if remaining:
+            found.update(lookup(remaining))
+    return {path: found[real] for path, real in real_paths.items() if real in found}
 
 
 def _by_root(paths: Sequence[Path], marker: str) -> dict[Path, dict[str, Path]]:
-    """The files by the nearest folder above them that holds `marker`, and by their lower-case path from there."""
+    """Group files by the nearest folder above them that holds `marker`, and key them by their lower-case path in it."""
     roots: dict[Path, dict[str, Path]] = {}
     for path in paths:
-        if root := next((folder for folder in path.parents if os.path.isdir(folder / marker)), None):
-            roots.setdefault(root, {})[path.relative_to(root).as_posix().lower()] = path
+        for root in path.parents:
+            if os.path.isdir(root / marker):
+                relative = path.relative_to(root).as_posix().lower()
+                roots.setdefault(root, {})[relative] = path
+                break
     return roots
 
 
@@ -38,25 +43,54 @@ def _conda(paths: Sequence[Path]) -> Iterator[tuple[Path, HostPackage]]:
             # A damaged record costs only its provenance.
             with suppress(ValueError, LookupError, TypeError, AttributeError):
                 record = json.loads(text_of(file))
-                if not (owned := wanted.keys() & {name.replace("\\", "/").lower() for name in record["files"]}):
-                    continue
-                unpacked = record.get("extracted_package_dir") or (record.get("link") or {}).get("source")
-                info = Path(unpacked, "info") if unpacked else None
-                texts = (*files_below(info / "licenses"), *info.glob("LICENSE*")) if info else ()
-                # Of a channel's URL only the name is kept: the rest may hold a token, or a folder of this machine.
-                subdir, url = record.get("subdir") or "", (record.get("channel") or "").rstrip("/")
-                channel = url.removesuffix(f"/{subdir}").rpartition("/")[2] if url.count("/") != 2 else ""
-                qualifiers = {"build": record.get("build") or "", "channel": channel, "subdir": subdir}
-                name, version, licence = str(record["name"]), str(record["version"]), str(record.get("license") or "")
-                package = HostPackage("conda", name, version, qualifiers=qualifiers, licence=licence, texts=texts)
-                yield from ((wanted[name], package) for name in owned)
+                listed = {name.replace("\\", "/").lower() for name in record["files"]}
+                owned = wanted.keys() & listed
+                if owned:
+                    package = _conda_package(record)
+                    for name in owned:
+                        yield wanted[name], package
+
+
+def _conda_package(record: dict[str, Any]) -> HostPackage:
+    """Describe the package of a record in conda-meta."""
+    # The licence texts stay where the package was unpacked, and are not installed.
+    unpacked = record.get("extracted_package_dir") or (record.get("link") or {}).get("source")
+    texts = []
+    if unpacked:
+        info = Path(unpacked, "info")
+        texts = [*files_below(info / "licenses"), *info.glob("LICENSE*")]
+
+    # Of a channel's URL only the name is kept: the rest may hold a token, or a folder of this machine.
+    subdir = record.get("subdir") or ""
+    url = (record.get("channel") or "").rstrip("/")
+    channel = url.removesuffix(f"/{subdir}").rpartition("/")[2]
+    if url.count("/") == 2:
+        # The URL has no path, so its last part is the host, perhaps with a login.
+        channel = ""
+
+    return HostPackage(
+        "conda",
+        str(record["name"]),
+        str(record["version"]),
+        qualifiers={"build": record.get("build") or "", "channel": channel, "subdir": subdir},
+        licence=str(record.get("license") or ""),
+        texts=tuple(texts),
+    )
+
+
+def _vcpkg_revisions(root: Path) -> dict[tuple[str | None, str | None], str]:
+    """Return the revision of each installed port, by its name and triplet."""
+    revisions = {}
+    for record in (root / "vcpkg/status", *sorted(root.glob("vcpkg/updates/*"))):
+        for fields in paragraphs(text_of(record)):
+            if "Feature" not in fields:
+                revisions[fields.get("Package"), fields.get("Architecture")] = fields.get("Port-Version", "")
+    return revisions
 
 
 def _vcpkg(paths: Sequence[Path]) -> Iterator[tuple[Path, HostPackage]]:
     for root, wanted in _by_root(paths, "vcpkg/info").items():
-        records = (root / "vcpkg/status", *sorted(root.glob("vcpkg/updates/*")))
-        stanzas = (stanza for record in records for stanza in paragraphs(text_of(record)) if "Feature" not in stanza)
-        revisions = {(s.get("Package"), s.get("Architecture")): s.get("Port-Version", "") for s in stanzas}
+        revisions = _vcpkg_revisions(root)
         for file in sorted(root.glob("vcpkg/info/*_*_*.list")):
             # A port's name has no underscore; its version may.
             name, _, rest = file.stem.partition("_")
@@ -70,10 +104,19 @@ def _vcpkg(paths: Sequence[Path]) -> Iterator[tuple[Path, HostPackage]]:
 
 def _homebrew(paths: Sequence[Path]) -> Iterator[tuple[Path, HostPackage]]:
     for path in paths:
-        if keg := next((folder for folder in path.parents if folder.parent.parent.name == "Cellar"), None):
-            name = keg.parent.name
-            stated = re.search(r'(?m)^  license "([^"]+)"', text_of(keg / ".brew" / f"{name}.rb"))
-            texts = tuple(file for file in sorted(keg.glob("*")) if LICENCE_NAME.match(file.name) and file.is_file())
-            # After an underscore comes the formula's revision, which is no part of the library's version.
-            version = re.sub(r"_\d+$", "", keg.name)
-            yield path, HostPackage("brew", name, version, licence=stated[1] if stated else "", texts=texts)
+        for folder in path.parents:
+            if folder.parent.parent.name == "Cellar":
+                yield path, _homebrew_package(folder)
+                break
+
+
+def _homebrew_package(keg: Path) -> HostPackage:
+    """Describe the package in a folder Cellar/NAME/VERSION, which Homebrew calls a keg."""
+    name = keg.parent.name
+    # After an underscore comes the formula's revision, which is no part of the library's version.
+    version = re.sub(r"_\d+$", "", keg.name)
+    licence = ""
+    if stated := re.search(r'(?m)^  license "([^"]+)"', text_of(keg / ".brew" / f"{name}.rb")):
+        licence = stated[1]
+    texts = [file for file in sorted(keg.glob("*")) if LICENCE_NAME.match(file.name) and file.is_file()]
+    return HostPackage("brew", name, version, licence=licence, texts=tuple(texts))

@@ -1,4 +1,4 @@
-"""What the lookups of this machine's packages share."""
+"""This module holds what the lookups of the host's packages share."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ LICENCE_NAME = re.compile(r"licen[cs]e|copying|copyright|notice|unlicense", re.I
 
 
 class HostPackage(NamedTuple):
+    """This record describes a package that one of the host's package managers installed."""
+
     kind: str
     """Its type in a package URL: "deb", "rpm", "apk", "conda", "vcpkg" or "brew"."""
     name: str
@@ -21,13 +23,13 @@ class HostPackage(NamedTuple):
     qualifiers: Mapping[str, str] = {}
     """What else tells this build from others. An empty value is unknown."""
     licence: str = ""
-    """As the package states it."""
+    """Its licence, as the package states it."""
     texts: tuple[Path, ...] = ()
     """Its licence files."""
 
 
 def text_of(path: Path) -> str:
-    """Empty if it cannot be read: provenance is never a reason to fail."""
+    """Return a file's text, or "" if it cannot be read, since provenance is never a reason to fail."""
     try:
         return path.read_text("utf-8", "replace")
     except OSError:
@@ -39,5 +41,6 @@ def files_below(folder: Path) -> list[Path]:
 
 
 def paragraphs(text: str) -> Iterator[dict[str, str]]:
-    """Those of a Debian control file, with the first line of each field."""
-    return (dict(re.findall(r"(?m)^([\w-]+): *(.*)", part)) for part in text.split("\n\n"))
+    """Yield the paragraphs of a Debian control file, with the first line of each field."""
+    for paragraph in text.split("\n\n"):
+        yield dict(re.findall(r"(?m)^([\w-]+): *(.*)", paragraph))

@@ -1,4 +1,4 @@
-"""A real Python with a real loader, for `verify`: the host's, or a Windows one under Wine."""
+"""This module runs a real Python with a real loader, for `verify`. It is the host's, or a Windows one under Wine."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ _WINE_LOG = re.compile(r"[0-9a-f]{4}:\w+:module:")
 
 
 class Description(NamedTuple):
-    """What a real Python says of itself."""
+    """A description is what a real Python says of itself."""
 
     sys_platform: str
     machine: str
@@ -55,26 +55,28 @@ class Description(NamedTuple):
     musl: bool
     executable: Path
     library_folders: tuple[Path, ...]
-    """Those of the standard library and its extension modules."""
+    """The folders of the standard library and its extension modules."""
     system_folder: Path | None
-    """That of Windows."""
+    """The folder of Windows itself."""
 
     @property
     def has_loader_log(self) -> bool:
-        """Whether it runs on glibc, whose loader can log what it loads."""
+        """Tell whether this Python runs on glibc, whose loader can log what it loads."""
         return self.sys_platform == "linux" and not self.musl
 
     @property
     def platform_tag(self) -> str:
         if self.sys_platform == "win32":
-            return next(name for name, machine in _WINDOWS_MACHINES.items() if machine == self.machine).replace(
-                "-", "_"
-            )
+            platforms = {machine: name for name, machine in _WINDOWS_MACHINES.items()}
+            return platforms[self.machine].replace("-", "_")
         if self.sys_platform == "darwin":
             return f"macosx_11_0_{self.machine}"
-        return f"musllinux_1_2_{self.machine}" if self.musl else f"linux_{self.machine}"
+        if self.musl:
+            return f"musllinux_1_2_{self.machine}"
+        return f"linux_{self.machine}"
 
     def runs(self, target: Target) -> bool:
+        """Tell whether this Python is the target's, on the target's system."""
         system = target.platform.sys_platform, target.machine
         python = target.implementation, target.python, target.free_threaded
         # A plain `linux` tag is for either C library.
@@ -87,26 +89,27 @@ class Description(NamedTuple):
 
 
 class Finished(NamedTuple):
-    """How a real program ended."""
+    """This record says how a real program ended."""
 
     status: int | None
-    """None if it was ended at the time limit."""
+    """The exit status, or None if the program was ended at the time limit."""
     output: str
     processes: list[list[Mapped]]
     """What it and its children mapped, if they were watched."""
 
     @property
     def own_lines(self) -> list[str]:
-        """The output without Wine's log."""
+        """Return the lines of the output, without Wine's log."""
         return [line.rstrip() for line in self.output.splitlines() if line.strip() and not _WINE_LOG.match(line)]
 
     @property
     def last_words(self) -> str:
+        """Return the end of the output as one line, for an error message."""
         return " ".join(line.strip() for line in self.own_lines)[-300:]
 
 
 class RealPython:
-    """Runs a Python, and the programs of its venvs, in a scrubbed environment."""
+    """This class runs a Python, and the programs of its venvs, in a scrubbed environment."""
 
     def __init__(self, executable: Path | None, wine: str | None) -> None:
         self._executable = executable or Path(sys.executable)
@@ -114,13 +117,14 @@ class RealPython:
         if not self._executable.is_file():
             raise InputError(self._executable, "no such file (--python)")
         if self._executable.suffix.lower() == ".exe" and not is_host(WINDOWS):
-            names = [wine] if wine else ["wine64", "wine", "/usr/lib/wine/wine64"]
-            if not (found := next(filter(None, map(shutil.which, names)), None)):
+            found = _find_wine(wine)
+            if found is None:
                 raise UsageError(f"{self._executable} needs Wine, which was not found; name it with --wine")
             self._wine = [found]
-        windows = os.environ.get("SYSTEMROOT")
-        self.system_path = f"{windows}\\System32;{windows}" if windows else "/usr/bin:/bin"
+        self.system_path = "/usr/bin:/bin"
         """The PATH of a machine on which nothing is installed."""
+        if windows := os.environ.get("SYSTEMROOT"):
+            self.system_path = f"{windows}\\System32;{windows}"
 
     def path(self, path: Path) -> str:
         """Return a path of this machine as the Python under test spells it."""
@@ -140,7 +144,9 @@ class RealPython:
 
     def _real_path(self, text: str) -> Path:
         path = self._host_path(text)
-        return path.resolve() if path.is_absolute() else path
+        if path.is_absolute():
+            return path.resolve()
+        return path
 
     @cached_property
     def description(self) -> Description:
@@ -148,18 +154,21 @@ class RealPython:
         line = re.search(r"wheelcheck: (\{.*\})", done.output)
         if not line:
             raise InputError(self._executable, f"does not start as a Python: {done.last_words}")
-        told = json.loads(line[1])
-        system = told["platform"].partition("-")[0]
+        answer = json.loads(line[1])
+        system = answer["platform"].partition("-")[0]
+        system_folder = None
+        if answer["system_folder"]:
+            system_folder = self._host_path(answer["system_folder"])
         return Description(
             sys_platform=_SYS_PLATFORMS.get(system, system),
-            machine=_WINDOWS_MACHINES.get(told["platform"], told["machine"]),
-            python=tuple(told["python"]),
-            free_threaded=told["free_threaded"],
-            implementation=told["implementation"],
-            musl=told["musl"],
-            executable=self._real_path(told["executable"]),
-            library_folders=tuple(map(self._real_path, told["library_folders"])),
-            system_folder=self._host_path(told["system_folder"]) if told["system_folder"] else None,
+            machine=_WINDOWS_MACHINES.get(answer["platform"], answer["machine"]),
+            python=tuple(answer["python"]),
+            free_threaded=answer["free_threaded"],
+            implementation=answer["implementation"],
+            musl=answer["musl"],
+            executable=self._real_path(answer["executable"]),
+            library_folders=tuple(map(self._real_path, answer["library_folders"])),
+            system_folder=system_folder,
         )
 
     def make_venv(self, root: Path) -> None:
@@ -172,7 +181,8 @@ class RealPython:
     ) -> Finished:
         """Run a program in an empty folder. Given the `scripts` folder of a venv, it runs there and is watched."""
         with tempfile.TemporaryDirectory(prefix="wheelcheck-", ignore_cleanup_errors=True) as temporary:
-            records, work = Path(temporary), Path(temporary, "work")
+            records = Path(temporary)
+            work = records / "work"
             work.mkdir()
             env = self._environment(scripts)
             if scripts:
@@ -200,6 +210,16 @@ class RealPython:
         elif scripts:
             env |= {"VIRTUAL_ENV": str(scripts.parent), "PATH": f"{scripts}{os.pathsep}{self.system_path}"}
         return env
+
+
+def _find_wine(chosen: str | None) -> str | None:
+    """Return the path of the Wine that the user chose, or else of the first usual one that is installed."""
+    if chosen:
+        return shutil.which(chosen)
+    for name in ("wine64", "wine", "/usr/lib/wine/wine64"):
+        if found := shutil.which(name):
+            return found
+    return None
 
 
 def _wait_for(command: list[str], env: dict[str, str], work: Path, timeout: float | None) -> tuple[int | None, str]:

@@ -1,4 +1,4 @@
-"""Installs a modelled machine's distributions in a real venv, and runs their code there."""
+"""This module installs a modelled machine's distributions in a real venv, and runs their code there."""
 
 from __future__ import annotations
 
@@ -52,6 +52,7 @@ os._exit(0)"""
 _LAUNCHER = (
     "#!python\nimport sys\nfrom {module} import {name}\nif __name__ == '__main__':\n    sys.exit({function}())\n"
 )
+# Windows gives these statuses for a missing DLL, a missing symbol, a bad image and a DLL that fails to initialise.
 _NEVER_STARTED = (0xC0000135, 0xC0000139, 0xC000007B, 0xC0000142)
 _LOADER_SAYS = re.compile(
     r".*(error while loading shared libraries|symbol lookup error|Library not loaded|err:module:import_dll).*"
@@ -61,19 +62,22 @@ _LINES_SHOWN = 30
 
 
 class Attempt(NamedTuple):
-    """How a load or a command went."""
+    """This record says how a load or a command went."""
 
     succeeded: bool | None
-    """None if Wine cannot tell."""
+    """This is None if Wine cannot tell."""
     said: str
     processes: list[list[Mapped]]
 
 
 def split_command(command: str) -> list[str]:
-    """Split a command of --run into words. Raises `UsageError`."""
-    try:
+    """Split a command of --run into words, or raise `UsageError`."""
+    escaped = command
+    if os.sep == "\\":
         # Backslashes are path separators on Windows, not escapes.
-        words = shlex.split(command.replace("\\", "\\\\") if os.sep == "\\" else command)
+        escaped = command.replace("\\", "\\\\")
+    try:
+        words = shlex.split(escaped)
     except ValueError as error:
         raise UsageError(f"--run {command} cannot be split into words: {str(error).lower()}") from None
     if not words:
@@ -84,7 +88,7 @@ def split_command(command: str) -> list[str]:
 
 
 class Venv:
-    """A real venv at `root` that holds what is installed on `system`."""
+    """This class makes a real venv at `root`, which holds what is installed on `system`."""
 
     def __init__(self, real: RealPython, system: System, root: Path) -> None:
         self._real = real
@@ -108,6 +112,7 @@ class Venv:
     # Installing.
 
     def _place(self, modelled_path: str) -> Path:
+        """Return the real path in the venv for a path of the modelled machine."""
         files = self._machine.files
         return self.root.joinpath(*modelled_path.removeprefix(files.prefix).split(files.paths.sep))
 
@@ -139,6 +144,7 @@ class Venv:
             path.chmod(0o755)
 
     def _with_interpreter(self, script: bytes) -> bytes:
+        """Point a script's `#!python` line at the venv's Python, as an installer does."""
         if not script.startswith(b"#!python"):
             return script
         return b"#!" + os.fsencode(self.python) + b"\n" + script.partition(b"\n")[2]
@@ -157,7 +163,9 @@ class Venv:
                     self._write(self._launcher(command), [self._with_interpreter(text.encode())], executable=True)
 
     def _launcher(self, command: str) -> Path:
-        return self._scripts / (f"{command}-script.py" if self._is_windows else command)
+        if self._is_windows:
+            return self._scripts / f"{command}-script.py"
+        return self._scripts / command
 
     # Running.
 
@@ -170,25 +178,37 @@ class Venv:
 
     def load(self, entry: Entry, timeout: float) -> Attempt:
         """Import a module, load a library or start a program, in a process of its own."""
-        file = self._place(self._machine.files.path_of(entry.file)) if entry.file else None
+        file = None
+        if entry.file:
+            file = self._place(self._machine.files.path_of(entry.file))
         if entry.how is How.PROGRAM and file:
-            # It has loaded if it gets to run at all.
-            done = self._real.run(file, ["--version"], timeout=min(timeout, 10), scripts=self._scripts)
-            loaded, said = True, ""
-            if complaint := _LOADER_SAYS.search(done.output):
-                loaded, said = False, complaint[0]
-            elif done.status in _NEVER_STARTED:
-                loaded, said = False, f"exit status {done.status:#x}"
-        else:
-            arguments = ["-I", "-B", "-c", _PROBE, entry.module or "-", self._real.path(file) if file else "-"]
-            done = self._real.run(self.python, arguments, timeout=timeout, scripts=self._scripts)
-            messages = re.findall(r"^wheelcheck: (.*?)\r?$", done.output, re.MULTILINE)
-            loaded, said = done.status == 0, messages[-1] if messages else ""
-            if done.status is None:
-                said = f"no answer in {timeout:g} s"
-            elif done.status not in (0, 3):
-                said = f"it ended with status {done.status}: {done.last_words}"
-        return self._corrected_for_wine(Attempt(loaded, said, done.processes), done.output)
+            return self._start_program(file, timeout)
+        return self._probe(entry.module, file, timeout)
+
+    def _start_program(self, program: Path, timeout: float) -> Attempt:
+        """Start a program. It has loaded if it gets to run at all, whatever it then does."""
+        done = self._real.run(program, ["--version"], timeout=min(timeout, 10), scripts=self._scripts)
+        said = ""
+        if complaint := _LOADER_SAYS.search(done.output):
+            said = complaint[0]
+        elif done.status in _NEVER_STARTED:
+            said = f"exit status {done.status:#x}"
+        return self._corrected_for_wine(Attempt(not said, said, done.processes), done.output)
+
+    def _probe(self, module: str | None, file: Path | None, timeout: float) -> Attempt:
+        """Run `_PROBE`, which imports the module or else loads the file. It exits with 3 if the loader fails."""
+        path = self._real.path(file) if file else "-"
+        arguments = ["-I", "-B", "-c", _PROBE, module or "-", path]
+        done = self._real.run(self.python, arguments, timeout=timeout, scripts=self._scripts)
+        messages = re.findall(r"^wheelcheck: (.*?)\r?$", done.output, re.MULTILINE)
+        said = ""
+        if done.status is None:
+            said = f"no answer in {timeout:g} s"
+        elif done.status not in (0, 3):
+            said = f"it ended with status {done.status}: {done.last_words}"
+        elif messages:
+            said = messages[-1]
+        return self._corrected_for_wine(Attempt(done.status == 0, said, done.processes), done.output)
 
     def run(self, words: Sequence[str], timeout: float | None) -> Attempt:
         """Run a command of --run, in an empty folder."""
@@ -197,7 +217,8 @@ class Venv:
         if program is None:
             return Attempt(False, f"the venv has no {words[0]}; name the package that has it with --with", [])
         if program.suffix == ".py":
-            program, arguments = self.python, [self._real.path(program), *arguments]
+            arguments.insert(0, self._real.path(program))
+            program = self.python
         done = self._real.run(program, arguments, timeout=timeout, scripts=self._scripts)
         said = ""
         if done.status is None:
@@ -207,10 +228,13 @@ class Venv:
         return self._corrected_for_wine(Attempt(done.status == 0, said, done.processes), done.output)
 
     def _program(self, word: str) -> Path | None:
+        """Find the program that the first word of a command names."""
         if word in ("python", "python3"):
             return self.python
         if os.path.dirname(word):
-            return Path(word).absolute() if os.path.isfile(word) else None
+            if not os.path.isfile(word):
+                return None
+            return Path(word).absolute()
         for path in (self._scripts / f"{word}.exe", self._launcher(word), self._scripts / word):
             if path.is_file():
                 return path
@@ -229,6 +253,7 @@ class Venv:
         return self._real.path(Path(path)) + separator + rest
 
     def _corrected_for_wine(self, attempt: Attempt, output: str) -> Attempt:
+        """Return the result that Windows would give, where Wine's log shows that Wine differs."""
         system = self._system
         # Wine binds a missing symbol to a stub where Windows fails with error 127.
         for library, symbol, _ in _UNBOUND.findall(output):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class PyodideAbi(NamedTuple):
-    """One ABI of Pyodide, which fixes the versions of both Python and Emscripten."""
+    """An ABI of Pyodide fixes the versions of both Python and Emscripten."""
 
     version: tuple[int, int]
     python: tuple[int, int]
@@ -20,7 +20,7 @@ class PyodideAbi(NamedTuple):
 
     @property
     def tags(self) -> tuple[str, ...]:
-        """The platform tags that this ABI installs, the best first."""
+        """Return the platform tags that this ABI installs, the best first."""
         emscripten = self.emscripten.replace(".", "_")
         return f"pyemscripten_{self}_wasm32", f"pyodide_{self}_wasm32", f"emscripten_{emscripten}_wasm32"
 
@@ -49,7 +49,7 @@ class MobileTag(NamedTuple):
 
 
 def parse_mobile_tag(tag: str) -> MobileTag | None:
-    """Returns None for another system's tag, and for a processor or an ABI that is not modelled."""
+    """Parse a platform tag. Return None for another system, and for a processor or ABI that is not modelled."""
     if android := _ANDROID_TAG.fullmatch(tag):
         for arch, spelling in ANDROID_ABIS.items():
             if spelling == android[2]:
@@ -62,12 +62,12 @@ def parse_mobile_tag(tag: str) -> MobileTag | None:
 
 
 def pyodide_abi(tag: str) -> PyodideAbi:
-    """Returns the ABI of a tag that `parse_mobile_tag` has accepted as Pyodide's."""
+    """Return the ABI of a tag that `parse_mobile_tag` has accepted as Pyodide's."""
     return _PYODIDE_BY_TAG[tag]
 
 
 def ios_sdk(tag: str) -> str:
-    """Returns "iphoneos" or "iphonesimulator"."""
+    """Return "iphoneos" or "iphonesimulator"."""
     return tag.rpartition("_")[2]
 
 

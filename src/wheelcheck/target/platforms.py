@@ -1,4 +1,4 @@
-"""What differs between operating systems outside their loaders, as data."""
+"""This module holds, as data, what differs between operating systems outside their loaders."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 
 class Platform(NamedTuple):
+    """A platform is an operating system, with the paths and values that Python has on it."""
+
     name: str
     title: str
     families: tuple[str, ...]
@@ -28,8 +30,7 @@ class Platform(NamedTuple):
     binary_names: re.Pattern[str]
     library_suffix: str
     extension_tags: Mapping[str, str]
-    """By implementation, what an extension's name says of its Python. These and the following are templates for
-    `Target.expand`."""
+    """The tag in an extension module's name, by implementation. From here on, texts are `Target.expand` templates."""
     extension_suffix: str
     sysconfig_platform: str
     prefix: str
@@ -37,7 +38,7 @@ class Platform(NamedTuple):
     user_base: str
     executable: str
     folders: Mapping[str, tuple[str, str, str]]
-    """For each layout: site-packages, scripts and headers, below the folder that data files land in."""
+    """Each layout's folders for site-packages, scripts and headers, below the folder that data files land in."""
     environment: Mapping[str, str]
     python_like: str | None = None
     """The system whose tables of Python's symbols and modules this one starts from, if it has none of its own."""

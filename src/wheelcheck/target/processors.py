@@ -1,4 +1,4 @@
-"""The processors that are modelled, as data."""
+"""This module holds, as data, the processors that are modelled."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,11 @@ class Processor(NamedTuple):
     gnu_name: str
     """Its name in an extension module's suffix."""
     pypy_name: str | None = None
-    """The same for PyPy, where that differs."""
+    """Its name in the suffix of PyPy's extension modules, where that differs."""
     bits: int = 64
     byte_order: str = "little"
     largest_page: int = 4 << 10
-    """Of the Linux kernels that distributions build for it."""
+    """The largest page size of the Linux kernels that distributions build for it."""
 
 
 PROCESSORS = {
@@ -28,9 +28,9 @@ PROCESSORS = {
     "loongarch64": Processor(("loongarch64",), "loongarch64", largest_page=16 << 10),
     "wasm32": Processor((), "wasm32", bits=32),
 }
-"""By the name that the readers in `binary` give as `arch`."""
+"""The keys are the names that the readers in `binary` give as `arch`."""
 
 
 def architectures_of(spelling: str) -> tuple[str, ...]:
-    """Two for universal2, and none for a processor that is not modelled."""
+    """Return the architectures that the end of a platform tag names. universal2 has two, and an unknown one none."""
     return tuple(arch for arch, processor in PROCESSORS.items() if spelling in processor.spellings)

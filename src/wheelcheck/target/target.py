@@ -1,4 +1,8 @@
-"""The machine that a wheel is for, read from its tags and never from the host."""
+"""This module works out the machines that a wheel is for, from its tags and never from the host.
+
+A wheel tagged `cp39-abi3-macosx_11_0_universal2` has two targets, x86_64 and arm64. Each promises every CPython from
+3.9 on, and is modelled with the one that is nearest to the running Python.
+"""
 
 from __future__ import annotations
 
@@ -16,10 +20,10 @@ from wheelcheck.target.processors import PROCESSORS, Processor, architectures_of
 
 LEGACY_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 PUBLISHED_AS = {"linux": "manylinux"}
-"""Families of tags that indexes refuse, and what such a wheel becomes."""
+"""Indexes refuse the tags of these families. Each maps to the family that a repair gives such a wheel."""
 _FAMILIES = {family: platform for platform in PLATFORMS for family in platform.families}
 _IMPLEMENTATIONS = {"py": "cpython", "cp": "cpython", "pp": "pypy", "graalpy": "graalpy"}
-"""By the start of an interpreter tag."""
+"""The keys are how interpreter tags start."""
 _TITLES = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
 _ONE_OF_A_SERIES = re.compile(r"py3\d+")
 """Later Pythons install such a wheel too, but projects that tag so publish one for each, which installers prefer."""
@@ -38,32 +42,42 @@ class PlatformTag(NamedTuple):
 
 
 def parse_platform_tag(tag: str) -> PlatformTag | None:
-    """None for a platform that is not modelled."""
+    """Parse a tag such as "manylinux_2_28_x86_64". Return None for a platform that is not modelled."""
     if parsed := mobile.parse_mobile_tag(tag):
         return PlatformTag(parsed.family, parsed.floor, (parsed.arch,))
     floor: tuple[int, int] | None = None
-    head, _, machine = tag.partition("_")
+    family, _, machine = tag.partition("_")
     if tag.startswith("win"):
-        head, machine = "win", tag
-    elif head in LEGACY_MANYLINUX:
-        head, floor = "manylinux", LEGACY_MANYLINUX[head]
+        # "win32" has no separate part for the machine, so Windows' tags are looked up whole.
+        family = "win"
+        machine = tag
+    elif family in LEGACY_MANYLINUX:
+        floor = LEGACY_MANYLINUX[family]
+        family = "manylinux"
     elif versioned := re.fullmatch(r"(\d{1,3})_(\d{1,3})_(.+)", machine):
-        floor, machine = (int(versioned[1]), int(versioned[2])), versioned[3]
+        floor = (int(versioned[1]), int(versioned[2]))
+        machine = versioned[3]
     architectures = architectures_of(machine)
-    if _FAMILIES.get(head) not in DESKTOPS or not architectures:
+    if _FAMILIES.get(family) not in DESKTOPS or not architectures:
         return None
-    return PlatformTag(head, floor, architectures)
+    return PlatformTag(family, floor, architectures)
 
 
 class PythonBuild(NamedTuple):
+    """A build is a minor version of Python 3, with or without the GIL."""
+
     minor: int
     free_threaded: bool = False
 
     def __str__(self) -> str:
-        return f"3.{self.minor}{'t' * self.free_threaded}"
+        if self.free_threaded:
+            return f"3.{self.minor}t"
+        return f"3.{self.minor}"
 
 
 class Target(NamedTuple):
+    """A target is one machine on which a wheel is judged: a system, an architecture and a Python."""
+
     family: str
     arch: str
     tag: str
@@ -76,11 +90,11 @@ class Target(NamedTuple):
     portable: bool = False
     """Whether the wheel is tagged `any`, so that this is only one of the places where it is judged."""
     implementation: str = "cpython"
-    """Or "pypy", or "graalpy"."""
+    """This is "cpython", "pypy" or "graalpy"."""
     abi_tag: str = ""
-    """The wheel's own, such as "abi3" or "pypy311_pp73"."""
+    """The wheel's own ABI tag, such as "abi3" or "pypy311_pp73"."""
     promised: tuple[PythonBuild, ...] = ()
-    """Every Python that installs the wheel, oldest first. Empty where it is judged by this one alone."""
+    """Every Python that installs the wheel, oldest first. It is empty where this Python alone is judged."""
     patch: int = LATEST_PATCH
     """The last number of Python's version."""
 
@@ -94,17 +108,23 @@ class Target(NamedTuple):
 
     @property
     def machine(self) -> str:
-        """As tags spell it. ARMv6 and ARMv7 share one architecture, since their files do not differ for a loader."""
-        return "armv6l" if self.tag.endswith("armv6l") else self.platform.machines.get(self.arch, self.arch)
+        """Return the system's own name for the architecture, such as "aarch64" on Linux."""
+        # ARMv6 and ARMv7 share one architecture, since their files do not differ for a loader.
+        if self.tag.endswith("armv6l"):
+            return "armv6l"
+        return self.platform.machines.get(self.arch, self.arch)
 
     @property
     def reported_machine(self) -> str:
-        """What `platform.machine()` says. A 32-bit Python mostly runs on a 64-bit Windows, and reports that."""
-        return "AMD64" if self.tag == "win32" else self.machine
+        """Return what `platform.machine()` says."""
+        if self.tag == "win32":
+            # A 32-bit Python mostly runs on a 64-bit Windows, and reports that.
+            return "AMD64"
+        return self.machine
 
     @property
     def binary_arch(self) -> str:
-        """The `arch` of the binaries that load here. Apple's name their system, since the processor does not tell."""
+        """Return the `arch` of the binaries that load here. For iOS it names the system, unlike the processor."""
         if self.platform is not IOS:
             return self.arch
         if mobile.is_ios_simulator(self.tag):
@@ -113,7 +133,7 @@ class Target(NamedTuple):
 
     @property
     def release(self) -> str:
-        """What `platform.release()` says."""
+        """Return what `platform.release()` says."""
         if self.platform is PYODIDE:
             return mobile.pyodide_abi(self.tag).emscripten
         return self.platform.release
@@ -123,6 +143,7 @@ class Target(NamedTuple):
         return PythonBuild(self.python[1], self.free_threaded)
 
     def on(self, build: PythonBuild) -> Target:
+        """Return the same target with another build of Python."""
         return self._replace(python=(3, build.minor), free_threaded=build.free_threaded)
 
     @property
@@ -131,13 +152,13 @@ class Target(NamedTuple):
 
     @property
     def python_title(self) -> str:
-        """Such as "Python 3.13t" or "PyPy 3.11"."""
+        """Return the Python's name for people, such as "Python 3.13t" or "PyPy 3.11"."""
         name = {"cpython": "Python", "pypy": "PyPy", "graalpy": "GraalPy"}[self.implementation]
         return f"{name} {self.build}"
 
     @property
     def implementation_title(self) -> str:
-        """What `platform.python_implementation()` says."""
+        """Return what `platform.python_implementation()` says."""
         return _TITLES[self.implementation]
 
     @property
@@ -154,44 +175,67 @@ class Target(NamedTuple):
 
     @property
     def abi(self) -> str:
-        x, y = self.python
+        """Return the interpreter's own ABI tag, such as "cp313t" or "pypy311_pp73"."""
+        major, minor = self.python
         if self.implementation == "cpython":
-            return f"cp{x}{y}{'t' * self.free_threaded}{'m' * (self.python < (3, 8))}"
+            abi = f"cp{major}{minor}"
+            if self.free_threaded:
+                abi += "t"
+            if self.python < (3, 8):
+                abi += "m"
+            return abi
         if self.abi_tag.startswith(self.implementation):
             return self.abi_tag
-        return f"pypy{x}{y}_pp73" if self.implementation == "pypy" else "none"
+        if self.implementation == "pypy":
+            return f"pypy{major}{minor}_pp73"
+        return "none"
 
     @property
     def extension_suffixes(self) -> tuple[str, ...]:
-        """In the order that `import` tries them."""
+        """Return the suffixes of extension modules, in the order that `import` tries them."""
         return _extension_suffixes(self)
 
     @property
     def _triplet(self) -> str:
+        """Return the platform part of an extension module's suffix, such as "x86_64-linux-gnu"."""
         if self.platform is IOS:
             return mobile.ios_sdk(self.tag)
         if self.platform is PYODIDE:
             return "wasm32-emscripten"
         if self.platform is ANDROID:
-            return "arm-linux-androideabi" if self.arch == "armv7l" else f"{self.machine}-linux-android"
-        cpu = (self.implementation == "pypy" and self.processor.pypy_name) or self.processor.gnu_name
+            if self.arch == "armv7l":
+                return "arm-linux-androideabi"
+            return f"{self.machine}-linux-android"
+        cpu = self.processor.gnu_name
+        if self.implementation == "pypy" and self.processor.pypy_name:
+            cpu = self.processor.pypy_name
+        libc = "gnu"
         # CPython learnt to tell musl from glibc in 3.11.
-        musl = self.family == "musllinux" and self.implementation == "cpython" and self.python >= (3, 11)
-        return f"{cpu}-linux-{'musl' if musl else 'gnu'}{'eabihf' * (cpu == 'arm')}"
+        if self.family == "musllinux" and self.implementation == "cpython" and self.python >= (3, 11):
+            libc = "musl"
+        if cpu == "arm":
+            libc += "eabihf"
+        return f"{cpu}-linux-{libc}"
+
+    @property
+    def _soabi(self) -> str:
+        """Return the Python part of an extension module's suffix, such as "cpython-313t"."""
+        if self.implementation == "cpython":
+            return f"cpython-{self.abi.removeprefix('cp')}"
+        return self.abi.replace("_", "-")
 
     def expand(self, template: str) -> str:
         """Fill in one of the templates of `Platform`."""
-        cpython = self.implementation == "cpython"
         return template.format(
             x=self.python[0],
             y=self.python[1],
-            t="t" * self.free_threaded,
+            t="t" if self.free_threaded else "",
             python="pypy" if self.implementation == "pypy" else "python",
             tag=self.tag,
             dashed_tag=self.tag.replace("_", "-"),
             machine=self.machine,
             cpu=self.processor.gnu_name,
-            soabi=f"cpython-{self.abi[2:]}" if cpython else self.abi.replace("_", "-"),
+            soabi=self._soabi,
             triplet=self._triplet,
             release=self.release,
             floor=self.floor[0] if self.floor else "",
@@ -200,13 +244,13 @@ class Target(NamedTuple):
 
     @property
     def _implementation_version(self) -> str:
-        """PyPy's and GraalPy's own, as far as the ABI tag tells: pp73 is 7.3, and graalpy250 is 25.0."""
+        """Return the implementation's own version, as far as the ABI tag tells: pp73 is 7.3, graalpy250 is 25.0."""
         if release := re.search(r"(?:_pp|^graalpy)(\d+)(\d)", self.abi):
             return f"{release[1]}.{release[2]}.{LATEST_PATCH}"
         return self.full_version
 
     def markers(self) -> dict[str, str]:
-        """The whole marker environment: `packaging` fills any gap from the host."""
+        """Return the environment for markers. It must be complete, since `packaging` fills any gap from the host."""
         return {
             "implementation_name": self.implementation,
             "implementation_version": self._implementation_version,
@@ -225,39 +269,87 @@ class Target(NamedTuple):
 @cache
 def _extension_suffixes(target: Target) -> tuple[str, ...]:
     platform = target.platform
-    names = [target.expand(platform.extension_tags[target.implementation])]
+    tags = [target.expand(platform.extension_tags[target.implementation])]
     if target.implementation == "cpython" and platform is not WINDOWS:
-        # Until 3.14 a free-threaded build looks for .abi3.so too, though no installer gives it an abi3 wheel.
-        stable = ["abi3"] if target.python < (3, 15) else ["abi3", "abi3t"][target.free_threaded :]
-        place = "darwin" if platform is MACOS else target.expand("{triplet}")
-        for abi in stable:
-            names += [f"{abi}-{place}", abi] if target.python >= (3, 15) else [abi]
-    tagged = tuple(f".{name}{platform.extension_suffix}" for name in names)
+        tags += _stable_abi_tags(target)
+    suffixes = [f".{tag}{platform.extension_suffix}" for tag in tags]
     # PyPy imports no .so that is not named for it.
-    only_tagged = target.implementation == "pypy" and platform is not WINDOWS
-    return tagged if only_tagged else (*tagged, platform.extension_suffix)
+    if target.implementation != "pypy" or platform is WINDOWS:
+        suffixes.append(platform.extension_suffix)
+    return tuple(suffixes)
+
+
+def _stable_abi_tags(target: Target) -> list[str]:
+    """Return the tags that CPython accepts in the name of a stable-ABI module, outside Windows."""
+    if target.python < (3, 15):
+        # A free-threaded build looks for .abi3.so too, though no installer gives it an abi3 wheel.
+        return ["abi3"]
+    place = "darwin" if target.platform is MACOS else target.expand("{triplet}")
+    tags = []
+    if not target.free_threaded:
+        tags += [f"abi3-{place}", "abi3"]
+    tags += [f"abi3t-{place}", "abi3t"]
+    return tags
 
 
 def _interpreter(tag: Tag) -> tuple[str, range] | None:
-    """The implementation, and the minor versions of Python 3, that install a wheel with this tag."""
+    """Return the implementation and the minor versions of Python 3 that install this tag, if it is modelled."""
     match = re.fullmatch(r"([a-z]+)3(\d{0,2})", tag.interpreter)
-    if not match or match[1] not in _IMPLEMENTATIONS:
+    if match is None:
         return None
-    minor = int(match[2] or 0)
-    open_ended = match[1] == "py" or tag.abi.startswith("abi3") or not match[2]
-    return _IMPLEMENTATIONS[match[1]], range(minor, (_NEWEST_MINOR if open_ended else minor) + 1)
+    prefix, digits = match.groups()
+    if prefix not in _IMPLEMENTATIONS:
+        return None
+    oldest = newest = int(digits or 0)
+    if prefix == "py" or tag.abi.startswith("abi3") or not digits:
+        newest = _NEWEST_MINOR
+    return _IMPLEMENTATIONS[prefix], range(oldest, newest + 1)
 
 
-def _builds(interpreters: Mapping[Tag, range], allows: Callable[[str], bool]) -> list[PythonBuild]:
-    builds = {PythonBuild(minor, tag.abi.endswith("t")) for tag, minors in interpreters.items() for minor in minors}
-    if len(minors := {build.minor for build in builds}) > 1:
-        allowed = {minor for minor in minors if allows(f"3.{minor}.{LATEST_PATCH}")} or minors
-        builds = {build for build in builds if build.minor in allowed}
+def _by_implementation(wheel_tags: Iterable[Tag]) -> dict[str, dict[Tag, range]]:
+    """Group the modelled tags by implementation, each with the minor versions that install it."""
+    grouped: dict[str, dict[Tag, range]] = {}
+    for tag in sorted(wheel_tags, key=str):
+        interpreter = _interpreter(tag)
+        if interpreter is not None:
+            implementation, minors = interpreter
+            grouped.setdefault(implementation, {})[tag] = minors
+    return grouped
+
+
+def _builds(minors_by_tag: Mapping[Tag, range], allows: Callable[[str], bool]) -> list[PythonBuild]:
+    """Return the Pythons that the tags promise, oldest first. Requires-Python narrows them, but never to none."""
+    builds = set()
+    for tag, tag_minors in minors_by_tag.items():
+        for minor in tag_minors:
+            builds.add(PythonBuild(minor, free_threaded=tag.abi.endswith("t")))
+    minors = {build.minor for build in builds}
+    if len(minors) > 1:
+        allowed = {minor for minor in minors if allows(f"3.{minor}.{LATEST_PATCH}")}
+        if allowed:
+            builds = {build for build in builds if build.minor in allowed}
     return sorted(builds)
 
 
+def _platforms_oldest_first(wheel_tags: Iterable[Tag]) -> list[tuple[Tag, PlatformTag]]:
+    """Parse the modelled platforms of the tags. The oldest floor comes first, since that promise has to hold."""
+    parsed = []
+    for tag in wheel_tags:
+        platform = parse_platform_tag(tag.platform)
+        if platform is not None:
+            parsed.append((tag, platform))
+    return sorted(parsed, key=lambda pair: pair[1].floor or (99, 0))
+
+
+def _machine_key(target: Target) -> tuple[str, object, str]:
+    """Return what tells a wheel's targets apart: the system, its C library or ABI, and the architecture."""
+    if target.platform is PYODIDE:
+        return target.platform.name, target.floor, target.binary_arch
+    return target.platform.name, target.family == "musllinux", target.binary_arch
+
+
 def _existing(builds: list[PythonBuild], tag: str, platform: Platform) -> list[PythonBuild]:
-    """Narrows the Pythons that a wheel's tags promise to those that exist on its platform, if any does."""
+    """Narrow the Pythons that a wheel's tags promise to those that exist on its platform, if any does."""
     if platform is PYODIDE:
         existing = [build for build in builds if build.minor == mobile.pyodide_abi(tag).python[1]]
     elif platform in (ANDROID, IOS):
@@ -273,27 +365,35 @@ def targets_for(
     layout: str = "venv",
     allows: Callable[[str], bool] = lambda version: True,
 ) -> tuple[Target, ...]:
-    """One target for each system, C library and architecture that the tags promise; none if they are not modelled.
+    """Return one target for each modelled system, C library and architecture that the tags promise.
 
     `allows` is the wheel's Requires-Python. The Python is `python` or the host's, or else the nearest that fits.
     """
-    known = {tag: read for tag in sorted(wheel_tags, key=str) if (read := _interpreter(tag))}
-    if not known:
+    # Find the Pythons. A wheel for several implementations is judged on one, and CPython sorts first.
+    by_implementation = _by_implementation(wheel_tags)
+    if not by_implementation:
         return ()
-    implementation = min(name for name, _ in known.values())
-    interpreters = {tag: minors for tag, (name, minors) in known.items() if name == implementation}
-    tagged, wanted = _builds(interpreters, allows), (python or sys.version_info)[1]
-    if not tagged:
+    implementation = min(by_implementation)
+    minors_by_tag = by_implementation[implementation]
+    tagged_builds = _builds(minors_by_tag, allows)
+    if not tagged_builds:
         return ()
+    wanted_minor = (python or sys.version_info)[1]
+
+    def distance(build: PythonBuild) -> tuple[int, int, bool]:
+        return abs(build.minor - wanted_minor), -build.minor, build.free_threaded
+
+    # Make a target for each machine, from the first tag that names it.
     found: dict[tuple[str, object, str], Target] = {}
-    parsed = [(tag, platform) for tag in interpreters if (platform := parse_platform_tag(tag.platform))]
-    # The oldest floor is the promise that has to hold.
-    for tag, platform in sorted(parsed, key=lambda pair: pair[1].floor or (99, 0)):
+    for tag, platform in _platforms_oldest_first(minors_by_tag):
         system = _FAMILIES[platform.family]
         if implementation not in system.extension_tags:
             continue
-        builds = _existing(tagged, tag.platform, system)
-        chosen = min(builds, key=lambda build: (abs(build.minor - wanted), -build.minor, build.free_threaded))
+        builds = _existing(tagged_builds, tag.platform, system)
+        chosen = min(builds, key=distance)
+        promised: tuple[PythonBuild, ...] = ()
+        if len(builds) > 1 and not _ONE_OF_A_SERIES.fullmatch(tag.interpreter):
+            promised = tuple(builds)
         for arch in platform.architectures:
             target = Target(
                 family=platform.family,
@@ -306,9 +406,7 @@ def targets_for(
                 layout=layout,
                 implementation=implementation,
                 abi_tag=tag.abi,
-                promised=tuple(builds) if builds[1:] and not _ONE_OF_A_SERIES.fullmatch(tag.interpreter) else (),
+                promised=promised,
             )
-            # Each ABI of Pyodide is a machine of its own, as each C library is.
-            abi = platform.floor if system is PYODIDE else platform.family == "musllinux"
-            found.setdefault((system.name, abi, target.binary_arch), target)
+            found.setdefault(_machine_key(target), target)
     return tuple(found.values())
