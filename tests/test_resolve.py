@@ -143,10 +143,15 @@ def test_a_lock_file(project, packages):
     assert "sha256" in wheelcheck.audit("dist", project.environment(lock="pylock.toml")).targets[0].error
 
 
-def test_the_hint_names_the_extra(project):
-    project.dependency({"base/lib/core.dll": core()})
-    wheel = project.wheel(app(), requires=["base; extra == 'gpu'"], headers="Provides-Extra: gpu\n")
-    assert "--extra gpu" in project.audit(wheel).findings[0].hint
+@pytest.mark.parametrize(
+    ("start_up", "advice"), [(ADDS_LIB, "or pass --extra gpu"), ("", "and then run `wheelcheck repair`")]
+)
+def test_the_hint_names_the_extra_and_whether_it_is_enough(project, start_up, advice):
+    project.dependency({"base/__init__.py": start_up, "base/lib/core.dll": core()})
+    code = "try:\n    import base\nexcept ImportError:\n    pass\nfrom . import _ext"
+    wheel = project.wheel(app(code), requires=["base; extra == 'gpu'"], headers="Provides-Extra: gpu\n")
+    (finding,) = project.audit(wheel).findings
+    assert finding.hint == f"base ships it, and comes only with the extra [gpu]: require it always, {advice}"
 
 
 def test_all_versions_give_the_specifier_to_publish(project):
