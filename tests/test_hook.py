@@ -2,6 +2,8 @@ import ast
 
 import pytest
 
+from wheelcheck.machine.distribution import File
+from wheelcheck.repairs.plan import Hook
 from wheelcheck.repairs.python_patch import insert, patch_text
 from wheelcheck.target.target import Target
 
@@ -34,8 +36,8 @@ def test_every_other_byte_stays(source, expected):
 
 def test_a_name_from_a_wheel_stays_a_string():
     name = "lib'); import os; os.system('x') #\n\u202e/a.dll"
-    tree = ast.parse(
-        patch_text(Target("win", "x86_64", "win_amd64", None, (3, 12)), "app/__init__.py", [("site", name)], [])
-    )
+    hook = Hook()
+    hook.folders[File(name, "site", name, None, b"")] = "a reason"
+    tree = ast.parse(patch_text(Target("win", "x86_64", "win_amd64", None, (3, 12)), "app/__init__.py", hook))
     assert name in [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
     assert "system" not in [node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)]

@@ -134,7 +134,7 @@ def needing_core(name):
 
 LOADS_X = "import ctypes\nctypes.CDLL(__path__[0] + '/x.so')\n"
 # The wheel's files, and how many replays its repair takes.
-FORESEEABLE = {
+PLANNED_FROM_TABLES = {
     "a chain": (package, 1),
     "two extensions": (lambda: package() | {"app/_a.abi3.so": elf("_a.abi3.so", (), {"libcodec.so": ["codec"]})}, 1),
     "also asked for by name": (lambda: package(init=f"import ctypes\nctypes.CDLL('{CORE}')\n"), 2),
@@ -145,12 +145,12 @@ FORESEEABLE = {
 }
 
 
-@pytest.mark.parametrize("shape", FORESEEABLE)
+@pytest.mark.parametrize("shape", PLANNED_FROM_TABLES)
 def test_planning_from_tables_gives_what_a_replay_gives(project, monkeypatch, shape):
     project.built(
         {CORE: elf(CORE, ("core",), {"libcodec.so": ["codec"]}), "libcodec.so": elf("libcodec.so", ("codec",))}
     )
-    files, expected = FORESEEABLE[shape]
+    files, expected = PLANNED_FROM_TABLES[shape]
     wheel = project.wheel(files(), tag="cp39-abi3-linux_x86_64")
     replays, examine = [], Resources.examine
     monkeypatch.setattr(Resources, "examine", lambda self, setup: replays.append(setup) or examine(self, setup))
@@ -166,7 +166,7 @@ def test_planning_from_tables_gives_what_a_replay_gives(project, monkeypatch, sh
 
     quick = outcome()
     assert len(replays) == expected
-    monkeypatch.setattr(LinuxStrategy, "foresees", False)
+    monkeypatch.setattr(LinuxStrategy, "plans_from_tables", False)
     assert quick == outcome()
 
 

@@ -96,7 +96,7 @@ def test_a_publishers_signature_is_kept_on_request(project):
     assert library in members(project.repaired(wheel, keep_signed=True)).values()
 
 
-def test_a_bare_name_is_not_mended(project):
+def test_a_bare_name_cannot_be_repaired(project):
     project.built({"libcore.dylib": macho(CORE, ("core",))})
     target = project.repair(project.wheel({"app/__init__.py": "import ctypes\nctypes.CDLL('libcore.dylib')"}, tag=MAC))
     assert not target.ok and "by its full path" in target.findings[0].hint

@@ -138,7 +138,7 @@ def test_nothing_is_copied_from_a_dependency(project, forgotten, windows, member
         assert windows.run([result, base], ANSWER, layout) == (True, "2")
 
 
-def test_a_name_clash_is_mended_by_renaming_ours(project, windows):
+def test_a_name_clash_is_fixed_by_renaming_ours(project, windows):
     base = project.dependency({"base/__init__.py": PRELOADS_CORE, "base/lib/core.dll": pe("core.dll", ("old",))})
     result = project.repaired(
         project.wheel(app("import base\n" + IMPORTS_EXT, core_dll=core()), tag=ABI3, requires=["base"])

@@ -14,7 +14,7 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.model import Finding
 from wheelcheck.repairs.linux import LinuxStrategy
 from wheelcheck.repairs.plan import Item, RefusalError
-from wheelcheck.repairs.strategy import Lack
+from wheelcheck.repairs.strategy import MissingLibrary, folders_named_by
 from wheelcheck.rules import Examination
 from wheelcheck.systems.android import LARGEST_PAGE, Feature
 from wheelcheck.target.mobile import ANDROID_ABIS, parse_mobile_tag
@@ -26,7 +26,7 @@ _C_LIBRARIES_OF_LINUX = ("libc.so.6", "libc.musl-", "ld-linux", "ld-musl-")
 class AndroidStrategy(LinuxStrategy):
     @property
     def _android_tag(self) -> str | None:
-        """The value of --plat, unless it is meant for the Linux wheels of the same run."""
+        """Returns the value of --plat, unless it is meant for the Linux wheels of the same run."""
         tag = self.options.plat
         return tag if tag and tag.startswith("android") else None
 
@@ -52,10 +52,7 @@ class AndroidStrategy(LinuxStrategy):
         folders = host.variable_folders("AUDITWHEEL_LD_LIBRARY_PATH")
         folders += [Path(folder) for folder in (self.options.ldpaths or "").split(":") if folder]
         if importer is not None:
-            paths = (name.rpartition("/")[0], *importer.slices[0].run_paths)
-            folders += [Path(path) for path in paths if path.startswith("/")]
-            if importer.origin:
-                folders.append(importer.origin.parent)
+            folders += folders_named_by(importer, name)
         return folders
 
     def objection(self, candidate: Binary) -> str | None:
@@ -63,18 +60,18 @@ class AndroidStrategy(LinuxStrategy):
             return "is built for Linux"
         return None
 
-    def unlink(self, lack: Lack, trace: Trace) -> bool:
+    def drop_import(self, missing: MissingLibrary, trace: Trace) -> bool:
         """Returns False, because an extension sees Python's symbols only if it names the library."""
         return False
 
-    def reach(self, lack: Lack, library: Item | File) -> None:
+    def reach(self, missing: MissingLibrary, library: Item | File) -> None:
         floor, level = self.target.floor, Feature.RUN_PATH.level
-        if lack.importer and floor and floor[0] < level:
+        if missing.importer and floor and floor[0] < level:
             raise RefusalError(
                 f"Android follows a run path only from API level {level}; link {library.name} statically,"
                 f" or pass --plat android_{level}_{ANDROID_ABIS[self.target.arch]}"
             )
-        super().reach(lack, library)
+        super().reach(missing, library)
 
     def edit(self, item: Item) -> Edit | None:
         edit = super().edit(item)

@@ -1,4 +1,4 @@
-"""The audits that a repair makes, of the wheel as it came and of each draft, and the report that follows from them."""
+"""This module audits a wheel as it came and each of its drafts, and makes the report that follows from them."""
 
 from __future__ import annotations
 
@@ -26,37 +26,40 @@ _BEYOND_REPAIR = "a repair cannot mend this; change how the library is built or 
 
 
 class Auditor(NamedTuple):
-    """The functions by which the caller has the wheel and its drafts judged."""
+    """An auditor holds the functions by which the caller has the wheel and its drafts judged."""
 
     setup: Callable[[Target], Setup]
-    """Says what is installed with the wheel."""
+    """This says what is installed with the wheel."""
     examine: Callable[[Setup], Examination]
     conclude: Callable[[Sequence[Examination], Iterable[Finding]], TargetReport]
-    """Makes the report on these findings, once the policy has had its say."""
+    """This makes the report on these findings, once the policy has had its say."""
     elsewhere: Callable[[WheelDistribution], Iterable[Finding]]
-    """Says what a wheel that stays tagged `any` meets on the systems that it has no binaries for."""
+    """This says what a wheel that stays tagged `any` meets on the systems that it has no binaries for."""
     acceptance: Callable[[Draft], Iterable[Finding]]
-    """Says why installers or PyPI would refuse the wheel that is written from a draft."""
+    """This says why installers or PyPI would refuse the wheel that is written from a draft."""
     digests: Callable[[], Mapping[str, str]]
-    """Gives the hashes of the input's members, which the checks have worked out."""
+    """This gives the hashes of the input's members, which the checks have worked out."""
     siblings: frozenset[str]
-    """The other wheels of the call, as findings name their owners. A fault in one of them is not a stranger's."""
+    """These are the other wheels of the call, as findings name their owners. A fault in one is not a stranger's."""
 
 
 class Examined(NamedTuple):
-    """The examination of one target, with the strategy that repairs for that target."""
+    """This record pairs the examination of one target with the strategy that repairs for that target."""
 
     strategy: Strategy
     examination: Examination
 
 
 class Audits:
-    """Examines a wheel, before and after its repair, on every target of its strategies."""
+    """This class examines a wheel, before and after its repair, on every target of its strategies."""
 
     def __init__(self, auditor: Auditor, strategies: Sequence[Strategy]) -> None:
         self.auditor = auditor
         self.strategies = strategies
-        self.setups = [(strategy, auditor.setup(target)) for strategy in strategies for target in strategy.targets]
+        self.setups: list[tuple[Strategy, Setup]] = []
+        for strategy in strategies:
+            for target in strategy.targets:
+                self.setups.append((strategy, auditor.setup(target)))
         self._of_input: list[Examined] = []
 
     def of_input(self) -> list[Examined]:
@@ -98,7 +101,10 @@ class Audits:
 
     def _assumed(self) -> tuple[str, ...]:
         """Return the libraries that the plans leave to users' machines, as patterns."""
-        return tuple(glob.escape(name) for strategy in self.strategies for name in strategy.plan.assumed)
+        patterns = []
+        for strategy in self.strategies:
+            patterns += [glob.escape(name) for name in strategy.plan.assumed]
+        return tuple(patterns)
 
     def _examine(self, strategy: Strategy, setup: Setup) -> Examined:
         examination = self.auditor.examine(setup)
@@ -107,7 +113,7 @@ class Audits:
 
 
 class DraftAudit:
-    """The verdict on one draft. Its costly parts are worked out only for a draft that needs no further planning."""
+    """This is the verdict on one draft. Its costly parts are worked out only if no more needs planning."""
 
     def __init__(self, audits: Audits, draft: Draft, examined: Sequence[Examined]) -> None:
         self._audits = audits
@@ -117,7 +123,7 @@ class DraftAudit:
 
     @cached_property
     def report(self) -> TargetReport:
-        """The report on what is still wrong."""
+        """Return the report on what is still wrong."""
         findings = [self._as_remaining(finding) for finding in _findings_of(self.examined)]
         findings += map(self._as_remaining, _findings_of(self.on_other_python))
         for strategy, examination in self.examined:
@@ -126,12 +132,14 @@ class DraftAudit:
         if self._strategies[0].target.portable and not self.draft.platforms:
             findings += self._audits.auditor.elsewhere(self.draft.wheel)
         findings += self._audits.auditor.acceptance(self.draft)
-        notes = [note for strategy in self._strategies for note in strategy.notes()]
+        notes = []
+        for strategy in self._strategies:
+            notes += strategy.notes()
         return replace(self._audits.conclude(self.examined, findings), notes=tuple(notes))
 
     @cached_property
     def on_other_python(self) -> list[Examined]:
-        """The loads that cross installation schemes, under a second Python of those that the tags promise."""
+        """Examine the loads that cross installation schemes under a second Python that the tags promise."""
         examined = []
         for strategy, examination in self.examined:
             if other := on_other_python(examination, self._audits.auditor.examine):
@@ -140,7 +148,7 @@ class DraftAudit:
 
     @cached_property
     def in_other_layouts(self) -> list[Examined]:
-        """The draft in the layouts that were not asked for, if its repair could work differently there."""
+        """Examine the draft in the layouts that were not asked for, if its repair could work differently there."""
         if not self.draft.depends_on_layout:
             return []
         examined = []
@@ -179,7 +187,7 @@ class DraftAudit:
         # A repair supplies libraries. A missing module is for the build or the requirements to supply.
         if finding.owner or finding.code == "missing-module":
             return replace(finding, severity="warning")
-        if self._hides_an_error(finding) or (refusal and refusal.insisted):
+        if self._hides_an_error(finding) or (refusal and refusal.demanded):
             return replace(finding, severity="error")
         return finding
 
@@ -194,7 +202,10 @@ class DraftAudit:
 
 
 def _findings_of(examined: Sequence[Examined]) -> list[Finding]:
-    return [finding for _, examination in examined for finding in examination.findings]
+    findings: list[Finding] = []
+    for _, examination in examined:
+        findings += examination.findings
+    return findings
 
 
 def _subject(finding: Finding) -> str:

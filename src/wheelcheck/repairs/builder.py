@@ -1,4 +1,4 @@
-"""Builds a draft from the plans: the edited and vendored binaries, the patched Python files, and the new tags."""
+"""This module builds a draft from the plans: the new binaries, the patched Python files, and the new tags."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from pathlib import Path
 
 from wheelcheck.binary import edit_binary
@@ -18,13 +18,17 @@ from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.facts import FactStore
 from wheelcheck.model import Action
 from wheelcheck.options.repair import RepairOptions
-from wheelcheck.repairs.plan import Draft, Hook, Item, Output, RefusalError, spot_of
+from wheelcheck.repairs.actions import binary_actions, patch_actions
+from wheelcheck.repairs.plan import Draft, Item, Output, RefusalError, location_of
 from wheelcheck.repairs.python_patch import insert, patch_text
 from wheelcheck.repairs.strategy import Strategy
 
+_ANY_EXECUTE_BIT = 0o111
+_TOOL_OUTPUT_SHOWN = 300
+
 
 class Builder:
-    """Builds a wheel's drafts in a folder. A binary whose plan has not changed since the last draft is kept."""
+    """A builder makes a wheel's drafts in a folder. It reuses a binary whose plan is as in the last draft."""
 
     def __init__(
         self,
@@ -48,24 +52,31 @@ class Builder:
         for strategy in self._strategies:
             for output in self._binaries(strategy):
                 outputs.append(output)
-                actions += _binary_actions(output, self._options)
+                actions += binary_actions(output, self._options)
 
+        # Several systems may ask for a patch of the same file, or for the same folder.
         plans = [strategy.plan for strategy in self._strategies]
-        for anchor in dict.fromkeys(anchor for plan in plans for anchor in plan.hooks):
+        anchors: dict[File | None, None] = {}
+        folders: dict[str, None] = {}
+        for plan in plans:
+            anchors.update(dict.fromkeys(plan.hooks))
+            folders.update(plan.folders)
+
+        for anchor in anchors:
             patched = self._patched(anchor)
             outputs += patched
             for plan in plans:
                 if patched and anchor in plan.hooks:
-                    actions += _patch_actions(anchor, plan.hooks[anchor])
+                    actions += patch_actions(anchor, plan.hooks[anchor])
 
         for relative, path in plans[0].data.items():
             # What is only data on one of the wheel's systems may be a plug-in on another, and is built already.
             if all(relative in plan.data for plan in plans):
                 file = self._file("site", relative, path)
-                outputs.append(Output(file, executable=bool(path.stat().st_mode & 0o111)))
+                outputs.append(Output(file, executable=bool(path.stat().st_mode & _ANY_EXECUTE_BIT)))
                 actions.append(Action("vendor", file.name, f"--include-data; from {path}", origin=str(path)))
 
-        for folder in dict.fromkeys(folder for plan in plans for folder in plan.folders):
+        for folder in folders:
             # Installers do not make empty folders.
             outputs.append(Output(self._file("site", f"{folder}/.keep", b"")))
             reason = "the code adds this folder to the search, which fails if it is absent"
@@ -97,6 +108,7 @@ class Builder:
         return File(name, scheme, relative, self._wheel, content)
 
     def _binaries(self, strategy: Strategy) -> list[Output]:
+        """Return the binaries that one strategy adds or changes."""
         strategy.name_items()
         edits: dict[Item, Edit | None] = {}
         for item in strategy.plan.items.values():
@@ -104,32 +116,39 @@ class Builder:
             if edit is not None or item.added or item.label:
                 edits[item] = edit
 
-        jobs = {}
-        for item in sorted(edits, key=lambda item: item.source.size, reverse=True):
-            old = self._built.get(item)
-            if old and old.edit == edits[item] and spot_of(old.file) == spot_of(item):
-                continue
-            if old:
-                self._facts.forget([self._built.pop(item).file])
-            jobs[item] = self._facts.pool.submit(self._make, item, edits[item], strategy)
-        # All threads must have left the folder before a failure has it removed.
-        try:
-            wait(jobs.values())
-        finally:
-            wait([job for job in jobs.values() if not job.cancel()])
-
-        for item, job in jobs.items():
+        for item, job in self._make_in_parallel(edits, strategy).items():
             try:
-                self._built[item] = output = job.result()
+                output = job.result()
             except FormatError as error:
                 if isinstance(error, NoRoomError) and strategy.shorten_names():
                     return self._binaries(strategy)
                 raise RefusalError(f"{item.source.name} {error}") from None
+            self._built[item] = output
             if self._options.sign_command and not self._options.dry_run and output.needs_signing:
                 _sign(self._options.sign_command, str(output.file.content))
         return [self._built[item] for item in edits]
 
+    def _make_in_parallel(self, edits: dict[Item, Edit | None], strategy: Strategy) -> dict[Item, Future[Output]]:
+        """Make the binaries that differ from the last draft's, largest first, and return the finished jobs."""
+        jobs = {}
+        for item in sorted(edits, key=lambda item: item.source.size, reverse=True):
+            old = self._built.get(item)
+            if old and old.edit == edits[item] and location_of(old.file) == location_of(item):
+                continue
+            if old:
+                del self._built[item]
+                self._facts.forget([old.file])
+            jobs[item] = self._facts.pool.submit(self._make, item, edits[item], strategy)
+        try:
+            wait(jobs.values())
+        finally:
+            # All threads must have left the folder before an interrupt has it removed.
+            started = [job for job in jobs.values() if not job.cancel()]
+            wait(started)
+        return jobs
+
     def _make(self, item: Item, edit: Edit | None, strategy: Strategy) -> Output:
+        """Copy one binary into a folder of its own, and edit it there."""
         try:
             path = Path(tempfile.mkdtemp(dir=self._folder), item.final_name)
             with path.open("wb") as sink:
@@ -141,18 +160,18 @@ class Builder:
         except OSError as error:
             raise InputError(error.filename or self._folder, f"cannot be written: {describe(error)}") from None
         replaces = None if item.added else item.source
-        return Output(self._file(*spot_of(item), path, replaces), replaces, item, edit, strategy.executable_files)
+        scheme, relative = location_of(item)
+        return Output(self._file(scheme, relative, path, replaces), replaces, item, edit, strategy.executable_files)
 
     def _patched(self, anchor: File | None) -> list[Output]:
         """Return the patched `anchor`. Without one, the patch goes into a module of its own, run by a .pth file."""
         module = f"_{self._wheel.name.replace('-', '_')}_libraries"
         relative = anchor.relative if anchor else f"{module}.py"
-        old = anchor or next((file for file in self._wheel.files if file.name == relative), None)
+        old = anchor or self._member(relative)
         text = ""
         for strategy in self._strategies:
-            if hook := strategy.plan.hooks.get(anchor):
-                folders, preloads, on_path = hook.spots()
-                text += patch_text(strategy.target, relative, folders, preloads, on_path, hook.variables)
+            if anchor in strategy.plan.hooks:
+                text += patch_text(strategy.target, relative, strategy.plan.hooks[anchor])
         source = old.read() if old else b""
         if text.encode() in source.replace(b"\r\n", b"\n"):
             # An earlier repair with the same flags has put it there.
@@ -166,49 +185,11 @@ class Builder:
             outputs.append(Output(self._file("site", f"{module}.pth", f"import {module}\n".encode())))
         return outputs
 
-
-def _binary_actions(output: Output, options: RepairOptions) -> list[Action]:
-    """Say what was done to one binary, and why."""
-    name, item, edit = output.file.name, output.item, output.edit
-    assert item is not None
-    actions = []
-    if item.added:
-        actions.append(Action("vendor", name, f"{item.reason}; from {item.source.name}", origin=item.source.name))
-    elif item.label:
-        actions.append(Action("rename", name, item.reason))
-    if edit is not None:
-        changes = [f"{old} is now {new}" for old, new in edit.renames.items()]
-        changes += [f"no longer needs {library}" for library in edit.dropped_imports]
-        changes += [f"searches {path}" for path in edit.search_paths]
-        if item.rewrite:
-            changes.append(item.rewrite)
-        if changes:
-            actions.append(Action("edit", name, "; ".join(changes)))
-        if item.signed:
-            actions.append(Action("unsign", name, "the edit voids its signature"))
-    if options.sign_command and output.needs_signing:
-        actions.append(Action("sign", name, "--sign-command"))
-    return actions
-
-
-def _patch_actions(anchor: File | None, hook: Hook) -> list[Action]:
-    """Say what the patch of one Python file does, and why."""
-    where = anchor.name if anchor else "a new .pth file, which does not run in a --target folder"
-    steps = {
-        "adds the folder of {}": hook.folders,
-        "loads {} first": hook.preloads,
-        "puts {} on PATH": hook.on_path,
-    }
-    actions = []
-    for step, libraries in steps.items():
-        for library, reason in libraries.items():
-            scheme, name = spot_of(library)
-            if scheme != "site":
-                name += f" among the {scheme} files"
-            actions.append(Action("patch", where, f"{step.format(name)}, {reason}"))
-    for name, destination in hook.variables.items():
-        actions.append(Action("patch", where, f"sets {name} to {destination}"))
-    return actions
+    def _member(self, name: str) -> File | None:
+        for file in self._wheel.files:
+            if file.name == name:
+                return file
+        return None
 
 
 def _sign(command: str, path: str) -> None:
@@ -227,10 +208,11 @@ def _sign(command: str, path: str) -> None:
 
 
 def _run(words: list[str], flag: str) -> None:
+    """Run the external tool that a flag asks for. Raises `RefusalError` if it fails."""
     try:
         done = subprocess.run(words, input="", capture_output=True, text=True, errors="replace")
     except OSError as error:
         raise RefusalError(f"{flag} cannot run {words[0]}: {describe(error)}") from None
     if done.returncode:
-        said = (done.stderr or done.stdout).strip()[-300:]
+        said = (done.stderr or done.stdout).strip()[-_TOOL_OUTPUT_SHOWN:]
         raise RefusalError(f"{flag} failed with status {done.returncode}: {said}")

@@ -1,4 +1,4 @@
-"""Makes the members that describe a draft: its SBOM, its licences and symbol files, and its new WHEEL."""
+"""This module makes the members that describe a draft: its SBOM, licences and symbol files, and its new WHEEL."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _SBOM = "sboms/wheelcheck.cdx.json"
 
 
 class DistInfo:
-    """The members that describe a draft, and the file name that goes with them."""
+    """This class collects the members that describe a draft, and the file name that goes with them."""
 
     def __init__(self, wheel: Wheel) -> None:
         self._wheel = wheel
@@ -87,7 +87,8 @@ def _developer_files(library: Path, options: RepairOptions) -> list[Path]:
         suffixes.append(".pdb")
     if options.include_imports:
         suffixes.append(".lib")
-    return [path for suffix in suffixes if (path := host.beside(library, suffix))]
+    found = [host.beside(library, suffix) for suffix in suffixes]
+    return [path for path in found if path]
 
 
 def _licence_texts(
@@ -95,10 +96,17 @@ def _licence_texts(
 ) -> Iterator[tuple[str, bytes]]:
     """Yield each text with its member's name. What --license gives takes the place of the package's own."""
     given = [Path(path) for pattern, path in options.license.items() if matches(library, [pattern])]
-    folder, texts = (package.name, package.texts) if package and not given else (library, tuple(given))
+    if package and not given:
+        folder = package.name
+        texts = list(package.texts)
+    else:
+        folder = library
+        texts = given
     names = [text.name for text in texts]
     for text in texts:
-        name = text.name if names.count(text.name) == 1 else f"{text.parent.name}-{text.name}"
+        name = text.name
+        if names.count(name) > 1:
+            name = f"{text.parent.name}-{name}"
         owner = COMMON_LICENCES.name if text.parent == COMMON_LICENCES else folder
         try:
             yield f"{wheel.dist_info}/licenses/{_plain(owner)}/{_plain(name)}", text.read_bytes()
@@ -113,7 +121,11 @@ def _plain(name: str) -> str:
 
 def _retagged(wheel: Wheel, platforms: Sequence[str]) -> bytes:
     """Return the text of WHEEL for these platforms."""
-    fields = sorted({f"Tag: {tag.interpreter}-{tag.abi}-{platform}" for tag in wheel.tags for platform in platforms})
+    tag_fields = set()
+    for tag in wheel.tags:
+        for platform in platforms:
+            tag_fields.add(f"Tag: {tag.interpreter}-{tag.abi}-{platform}")
+    fields = sorted(tag_fields)
     replaced = [b"tag:"]
     if wheel.pure:
         fields.insert(0, "Root-Is-Purelib: false")

@@ -1,4 +1,4 @@
-"""Plans what is shipped although no load asks for it: --include, --include-data and --set-env."""
+"""This module plans what is shipped although no load asks for it: --include, --include-data and --set-env."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from wheelcheck.machine.facts import FactStore
 from wheelcheck.machine.machine import Machine
 from wheelcheck.options.repair import RepairOptions
 from wheelcheck.repairs.library_search import LibrarySearch, host_file
-from wheelcheck.repairs.plan import FlagError, Hook, Item, Place, RefusalError
+from wheelcheck.repairs.plan import FlagError, Item, Place, RefusalError
 from wheelcheck.repairs.strategy import Strategy, matches
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
@@ -23,11 +23,10 @@ from wheelcheck.systems.tags import tag_for
 
 
 class DataSource(NamedTuple):
-    """One use of --include-data."""
+    """This record is one use of --include-data. `destination` is a path below site-packages."""
 
     source: Path
     destination: str
-    """Its path below site-packages."""
 
 
 def data_sources(options: RepairOptions) -> list[DataSource]:
@@ -104,27 +103,31 @@ def platform_of_includes(options: RepairOptions, facts: FactStore) -> str | None
     folders = [*map(Path, options.add_path), *host.variable_folders("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")]
     candidates = []
     for pattern in options.include:
-        for folder in (Path(pattern).parent, *folders) if leaf(pattern) != pattern else folders:
+        searched = list(folders)
+        if leaf(pattern) != pattern:
+            searched.insert(0, Path(pattern).parent)
+        for folder in searched:
             candidates += [path for path in sorted(folder.glob("*")) if matches(path.name, [leaf(pattern)])]
     for path in (*candidates, *_data_files(options).values()):
         file = host_file(path)
         if path.is_file() and _is_binary(file):
             for part in facts.get(file).slices:
-                if part.loadable and (tag := tag_for(part)):
+                tag = tag_for(part)
+                if part.loadable and tag:
                     return tag
     # What is left is in this machine's own folders, or is no binary.
     return host.host_tag()
 
 
 class Includes:
-    """Adds to one strategy's plan what the three flags ask for."""
+    """This class adds to one strategy's plan what the three flags ask for."""
 
     def __init__(self, strategy: Strategy, search: LibrarySearch) -> None:
         self._strategy = strategy
         self._plan = strategy.plan
         self._search = search
         self._libraries: list[Item] = []
-        """The libraries of this machine that --include names."""
+        """These are the libraries of this machine that --include names."""
 
     def add_libraries(self, system: System) -> list[Item]:
         """Plan for --include, and return the libraries that are new. Raises `FlagError`."""
@@ -134,7 +137,7 @@ class Includes:
                 self._plan.notes[f"--exclude wins over --include {pattern}"] = None
                 continue
             for source in self._matching(system, pattern):
-                known = [item for item in self._plan.items.values() if item.source is source]
+                known = self._plan.copies_of(source)
                 if source.owner is self._plan.wheel:
                     known = [self._plan.own(source)]
                 elif self._strategy.is_excluded(source.name):
@@ -160,9 +163,11 @@ class Includes:
 
     def _is_named_in_python(self, name: str) -> bool:
         """Return whether Python code holds this name as a string, and so may load it where no replay goes."""
-        quoted = (f"{name}'".encode(), f'{name}"'.encode())
         wheel = self._plan.wheel
-        return any(text in source for _, source in wheel.contents(wheel.python_files) for text in quoted)
+        for _, source in wheel.contents(wheel.python_files):
+            if f"{name}'".encode() in source or f'{name}"'.encode() in source:
+                return True
+        return False
 
     def _matching(self, system: System, pattern: str) -> list[File]:
         """Return the wheel's own libraries that match, and those of this machine that the wheel lacks."""
@@ -175,14 +180,15 @@ class Includes:
                 raise FlagError(f"--include {pattern}", leaf(pattern), str(refusal)) from None
             found = []
         shipped = {file.basename.lower() for file in own}
-        return [*own, *(file for file in found if file.basename.lower() not in shipped)]
+        return own + [file for file in found if file.basename.lower() not in shipped]
 
     def add_data(self) -> None:
         """Plan for --include-data. Raises `RefusalError` rather than replace a file of the wheel."""
-        fold = str.lower if self._strategy.target.platform.ignores_case else str
+        fold = self._strategy.fold
         shipped = {fold(file.relative): file for file in self._plan.wheel.files if file.scheme == "site"}
         for relative, path in _data_files(self._plan.options).items():
-            source, old = host_file(path), shipped.get(fold(relative))
+            source = host_file(path)
+            old = shipped.get(fold(relative))
             if old and old.read() != source.read():
                 raise RefusalError(f"--include-data would replace {old.name} with {path}; choose another DEST")
             if old:
@@ -222,7 +228,7 @@ class Includes:
                 extensions.append(file)
         anchors = self._strategy.anchors.of_every_import(extensions)
         for anchor in anchors:
-            self._plan.hooks.setdefault(anchor, Hook()).variables.update(wanted)
+            self._plan.hook(anchor).variables.update(wanted)
         if None in anchors:
             reason = "the wheel can be imported without running a Python file of its own"
             self._plan.notes[f"{reason}, so a .pth file sets {', '.join(wanted)} in every Python process"] = None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wheelcheck.machine.distribution import File
 from wheelcheck.repairs.plan import Item, RefusalError
-from wheelcheck.repairs.strategy import Lack, Strategy
+from wheelcheck.repairs.strategy import MissingLibrary, Strategy
 from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 
@@ -19,7 +19,7 @@ class IosStrategy(Strategy):
     def choose(self, system: System, name: str, candidates: Iterable[File], importer: Item | None) -> File | None:
         raise _refusal(name)
 
-    def reach(self, lack: Lack, library: Item | File) -> None:
+    def reach(self, missing: MissingLibrary, library: Item | File) -> None:
         raise _refusal(library.name)
 
 

@@ -1,4 +1,4 @@
-"""Warns of what a vendored library uses on this machine, and the repaired wheel does not hold.
+"""This module warns of what a vendored library uses on this machine, and the repaired wheel does not hold.
 
 A library's tables list only what it links to. What it opens by itself shows in its strings:
 
@@ -50,6 +50,7 @@ _NOT_NEEDED_TO_RUN = frozenset(("locale", "man", "doc", "info", "zoneinfo", "inc
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".f", ".f90", ".rs", ".go", ".pyx", ".pdb")
 _CA_BUNDLES = ("ca-certificates.crt", "ca-bundle.crt", "cert.pem", "cacert.pem")
 _MOST_FILES = 20_000
+_PRINTABLE = range(ord(" "), ord("~") + 1)
 
 
 class _Kind(Enum):
@@ -58,7 +59,7 @@ class _Kind(Enum):
 
 
 class _Resource(NamedTuple):
-    """A folder or file of this machine that a library names."""
+    """A resource is a folder or file of this machine that a library names."""
 
     kind: _Kind
     path: Path
@@ -66,7 +67,7 @@ class _Resource(NamedTuple):
 
 
 class _Library(NamedTuple):
-    """A binary of the repaired wheel whose strings are looked at."""
+    """This is a binary of the repaired wheel whose strings are looked at."""
 
     item: Item
     binary: Binary
@@ -85,7 +86,7 @@ def left_behind(strategy: Strategy, system: System) -> list[Finding]:
 
 
 class _Inspector:
-    """Compares the strings of binaries with this machine. What several of them name is reported once."""
+    """An inspector compares the strings of binaries with this machine, and reports each path only once."""
 
     def __init__(self, strategy: Strategy, system: System) -> None:
         self._strategy = strategy
@@ -117,7 +118,7 @@ class _Inspector:
             return []
         origin = library.item.origin
         folders = [origin.parent, origin.resolve().parent] if origin else []
-        folders += [Path(path) for path in library.binary.run_paths if os.path.isabs(path)]
+        folders += [Path(path) for path in library.binary.run_paths if Path(path).is_absolute()]
         folders += map(Path, self._strategy.options.add_path)
 
         # Code often tries several names that are links to one file. The one with the longest name stands for it.
@@ -139,8 +140,11 @@ class _Inspector:
         for folder in folders:
             if folder not in self._listings:
                 self._listings[folder] = host.listing([folder], self._platform)
-            listing, wanted = self._listings[folder], self._system.machine.files.fold(pattern)
-            names = [name for name in listing if fnmatchcase(name, wanted)] if "*" in wanted else [wanted]
+            listing = self._listings[folder]
+            wanted = self._system.machine.files.fold(pattern)
+            names = [wanted]
+            if "*" in wanted:
+                names = [name for name in listing if fnmatchcase(name, wanted)]
             for name in names:
                 if name in listing and listing[name].is_file():
                     found.setdefault(name, listing[name])
@@ -154,7 +158,10 @@ class _Inspector:
         return not may_be_vendored(system, name)
 
     def _belongs_with(self, library: _Library, path: Path) -> bool:
-        """In a folder that many packages share, most names that a library holds are of optional strangers."""
+        """Return whether a library of this machine is part of the same product as the binary that names it.
+
+        In a folder that many packages share, most names that a library holds are of optional strangers.
+        """
         if _family(path.name) == _family(library.item.name):
             return True
         origin = library.item.origin
@@ -183,7 +190,7 @@ class _Inspector:
         return findings
 
     def _check_ca_bundle(self, library: _Library, path: Path) -> list[Finding]:
-        """libcurl has one path for the trusted certificates, and Linux distributions do not agree on it."""
+        """Warn of libcurl's one path for the trusted certificates, on which Linux distributions do not agree."""
         has_certifi = "certifi" in self._strategy.plan.wheel.metadata.required_names
         if not _family(library.item.name).startswith("curl") or has_certifi or self._is_shipped(path):
             return []
@@ -200,8 +207,10 @@ class _Inspector:
             return None
         if self._holds_plugins(library, path):
             return _Resource(_Kind.PLUGINS, path, _files_of(path))
-        if _is_data_of(library, origin, path) and (files := _files_of(path)):
-            return _Resource(_Kind.DATA, path, files)
+        if _is_data_of(library, origin, path):
+            files = _files_of(path)
+            if files:
+                return _Resource(_Kind.DATA, path, files)
         return None
 
     def _holds_plugins(self, library: _Library, path: Path) -> bool:
@@ -223,8 +232,12 @@ class _Inspector:
         return all(self._system.machine.files.named(file.name) for file in _files_of(path))
 
     def _resources_finding(self, library: _Library, resources: list[_Resource], variables: set[str]) -> Finding:
-        uses, flags, steps = [], [], []
+        uses = []
+        flags = []
+        steps = []
+        all_files = []
         for kind, path, files in resources:
+            all_files += files
             uses.append(f"{kind.value} in {path} ({counted(len(files), 'file')})")
             destination = f"{self._strategy.libs.folder}/{_family(library.item.name)}/{path.name}"
             flags.append(_flag("--include-data", f"{path}={destination}"))
@@ -234,8 +247,7 @@ class _Inspector:
             else:
                 steps.append(f", and have your code tell the library where {destination} is installed")
         message = f"{library.item.name} uses {' and '.join(uses)}, which the wheel lacks"
-        size = _size(file for resource in resources for file in resource.files)
-        advice = f"add `{' '.join(flags)}` ({size}){''.join(steps)}"
+        advice = f"add `{' '.join(flags)}` ({_size(all_files)}){''.join(steps)}"
         return _finding(library, str(resources[0].path), message, advice)
 
 
@@ -246,9 +258,13 @@ def _strings(path: Path, binary: Binary, pattern: re.Pattern[bytes], lead: int =
         for offset, size in binary.constants or [(0, file.size)]:
             for number, piece in enumerate(file.pieces(offset, size)):
                 for match in pattern.finditer(piece):
-                    start, end = match.start() - lead, match.end()
-                    # A string at the very start of a later piece may be cut. The piece before held it whole.
-                    starts_here = number == 0 if start <= 0 else not ord(" ") <= piece[start - 1] <= ord("~")
+                    start = match.start() - lead
+                    end = match.end()
+                    if start > 0:
+                        starts_here = piece[start - 1] not in _PRINTABLE
+                    else:
+                        # A string at the very start of a later piece may be cut. The piece before held it whole.
+                        starts_here = number == 0
                     if starts_here and piece[end : end + 1] == b"\0":
                         yield piece[start:end].decode("ascii", "replace")
 
@@ -263,7 +279,7 @@ def _absolute_paths(origin: Path, binary: Binary) -> list[Path]:
         if "%" in text:
             # Of a format such as "/usr/lib/foo/%s.so", the folder is known.
             text = os.path.dirname(text.partition("%")[0])
-        if os.path.isabs(text) and os.path.exists(text):
+        if Path(text).is_absolute() and os.path.exists(text):
             paths.add(Path(os.path.normpath(text)))
     return sorted(paths)
 

@@ -1,4 +1,4 @@
-"""Finds the libraries to vendor on the machine that repairs."""
+"""This module finds the libraries to vendor on the machine that repairs."""
 
 from __future__ import annotations
 
@@ -41,13 +41,13 @@ def may_be_vendored(system: System, name: str) -> bool:
 
 
 class LibrarySearch:
-    """Looks for libraries in --add-path, and then where a strategy says."""
+    """This class looks for libraries in --add-path, and then where a strategy says."""
 
     def __init__(self, strategy: Strategy) -> None:
         self._strategy = strategy
         self._listings: dict[Path, dict[str, Path]] = {}
         self._files: dict[Path, list[File]] = {}
-        """By the real path: the file under each name that was asked for."""
+        """For each real path, this holds the file under each name that was asked for."""
 
     def find(self, system: System, name: str, importer: Item | None, *, keeps_name: bool = False) -> File:
         """Return the library to vendor. Raises `RefusalError`.
@@ -95,7 +95,10 @@ class LibrarySearch:
                 by_file.setdefault(Path(file.name).resolve(), []).append(file)
         if not by_file:
             raise NotFoundError(reason)
-        return [file for links in by_file.values() for file in self._names_in_use(links)]
+        files = []
+        for links in by_file.values():
+            files += self._names_in_use(links)
+        return files
 
     def _names_in_use(self, links: list[File]) -> list[File]:
         """Choose among libfoo.so, libfoo.so.1 and libfoo.so.1.2: those that a binary opens, or else the SONAME."""

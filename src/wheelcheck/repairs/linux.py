@@ -1,4 +1,4 @@
-"""Repairs for Linux, where libraries are found through run paths from `$ORIGIN`, and a tag names a policy."""
+"""This module repairs wheels for Linux, where run paths from `$ORIGIN` find libraries, and a tag names a policy."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
-from wheelcheck.repairs.plan import Item, RefusalError, spot_of
-from wheelcheck.repairs.strategy import Lack, Strategy
+from wheelcheck.repairs.plan import Item, RefusalError, location_of
+from wheelcheck.repairs.strategy import MissingLibrary, Strategy
 from wheelcheck.rules import Examination
 from wheelcheck.systems.linux import needs_glibc, oldest_glibc
 from wheelcheck.systems.musl import needs_musl
@@ -30,67 +30,94 @@ _LIBPYTHON = re.compile(r"libpython3(?:\.(\d+))?[dmt]*\.so[\d.]*")
 
 class LinuxStrategy(Strategy):
     strips = True
-    foresees = True
+    plans_from_tables = True
 
     @property
     def _chosen_tag(self) -> str | None:
-        return None if self.options.plat == "auto" else self.options.plat
+        """Return the tag that --plat names, if it names one."""
+        if self.options.plat == "auto":
+            return None
+        return self.options.plat
 
     def _elves(self, target: Target) -> list[tuple[File, Elf]]:
         return [(file, binary) for file, binary in self.binaries(target) if isinstance(binary, Elf)]
 
     def retarget(self, target: Target) -> Target:
-        musl = target.family == "musllinux"
-        if tag := self._chosen_tag:
-            platform = parse_platform_tag(tag)
-            if not (platform and platform.family.endswith("linux") and target.arch in platform.architectures):
-                raise UsageError(f"--plat {tag} is not a Linux platform tag for {target.machine}")
-            if musl and platform.family == "manylinux":
-                raise UsageError(f"--plat {tag} is for glibc, and {self.plan.wheel.filename} was built on musl")
-            return target._replace(family=platform.family, floor=platform.floor, tag=tag)
-        if musl and target.floor is None and not target.portable:
+        if self._chosen_tag:
+            return self._with_tag(target, self._chosen_tag)
+        if target.family == "musllinux" and target.floor is None and not target.portable:
             return target._replace(family="musllinux", floor=(1, 2), tag=f"musllinux_1_2_{target.machine}")
         if self.options.plat == "auto" and target.family == "manylinux":
+            # The old tag's promise is dropped, so that the binaries alone choose the new one.
             return target._replace(family="linux", floor=None, tag=f"linux_{target.machine}")
         return target
 
+    def _with_tag(self, target: Target, tag: str) -> Target:
+        """Return the target that --plat asks for. Raises `UsageError` if the wheel cannot have that tag."""
+        platform = parse_platform_tag(tag)
+        if not platform or not platform.family.endswith("linux") or target.arch not in platform.architectures:
+            raise UsageError(f"--plat {tag} is not a Linux platform tag for {target.machine}")
+        if target.family == "musllinux" and platform.family == "manylinux":
+            raise UsageError(f"--plat {tag} is for glibc, and {self.plan.wheel.filename} was built on musl")
+        return target._replace(family=platform.family, floor=platform.floor, tag=tag)
+
     @property
     def _gives_tag(self) -> bool:
-        """A wheel that has a policy's tag keeps it, unless --plat is given."""
-        unpublishable = any(tag.platform.startswith(("linux", "any")) for tag in self.plan.wheel.wheel.tags)
-        return bool(self.options.plat or unpublishable) and not self.targets[1:]
+        """Return whether the repair chooses the tag. A wheel that has a policy's keeps it, unless --plat is given."""
+        if len(self.targets) > 1:
+            return False
+        if self.options.plat:
+            return True
+        return any(tag.platform.startswith(("linux", "any")) for tag in self.plan.wheel.wheel.tags)
 
     def platform_tags(self, *, changed: bool) -> list[str]:
         target = self.target
         if not self._gives_tag:
             return []
-        # No installer takes a manylinux tag for ARMv6, and indexes take its plain one.
-        plain = target.family == "linux" and (self._chosen_tag or target.machine == "armv6l")
-        if plain or target.family == "musllinux":
+        if target.family == "musllinux":
             return [target.tag]
-        floors = {target.floor[1]} if target.floor else set()
-        if not (self._chosen_tag and self.options.only_plat):
-            oldest = oldest_glibc(target.machine, [binary for _, binary in self._elves(target)])
-            if oldest is None and not floors:
-                raise RefusalError("its binaries use private symbols of the system, which no manylinux policy allows")
-            floors.add(min(filter(None, (oldest, *floors))))
-        legacy = (f"{name}_{target.machine}" for name, (_, minor) in LEGACY_MANYLINUX.items() if minor in floors)
-        return sorted((*legacy, *(f"manylinux_2_{minor}_{target.machine}" for minor in floors)))
+        # No installer takes a manylinux tag for ARMv6, and indexes take its plain one.
+        if target.family == "linux" and (self._chosen_tag or target.machine == "armv6l"):
+            return [target.tag]
+
+        minors = self._glibc_minors()
+        tags = [f"manylinux_2_{minor}_{target.machine}" for minor in minors]
+        for name, (_, minor) in LEGACY_MANYLINUX.items():
+            if minor in minors:
+                tags.append(f"{name}_{target.machine}")
+        return sorted(tags)
+
+    def _glibc_minors(self) -> set[int]:
+        """Return each x of glibc 2.x to tag for: the target's own, and an older one if the binaries allow it."""
+        target = self.target
+        minors = set()
+        if target.floor:
+            minors.add(target.floor[1])
+        if self._chosen_tag and self.options.only_plat:
+            return minors
+        oldest = oldest_glibc(target.machine, [binary for _, binary in self._elves(target)])
+        if oldest is not None:
+            minors.add(min([oldest, *minors]))
+        if not minors:
+            raise RefusalError("its binaries use private symbols of the system, which no manylinux policy allows")
+        return minors
 
     def begin(self) -> None:
         if self.options.strip and self._gives_tag:
             for file, _ in self._elves(self.target):
-                self.plan.own(file).rewrite = "--strip"
+                self.plan.own(file).rewrite_reason = "--strip"
 
     def unmet_demands(self, examination: Examination) -> Iterator[Finding]:
-        """A tag that a repair gives, or a library that it adds, must not need a newer processor than tags promise."""
+        """Yield an error for each binary that needs more than a baseline x86-64, if the repair tags or adds it."""
         machine = examination.machine
         if self.options.disable_isa_ext_check or machine.target.family == "linux":
             return
-        vendored = {spot_of(item) for item in self.plan.items.values() if item.origin}
+        vendored = {location_of(item) for item in self.plan.items.values() if item.origin}
         for file in machine.own_binaries:
-            binary, answerable = machine.binary(file), self._gives_tag or (file.scheme, file.relative) in vendored
-            if answerable and isinstance(binary, Elf) and binary.level_needed > 1:
+            if not self._gives_tag and location_of(file) not in vendored:
+                continue
+            binary = machine.binary(file)
+            if isinstance(binary, Elf) and binary.level_needed > 1:
                 yield Finding(
                     code="needs-cpu-feature",
                     severity="error",
@@ -111,76 +138,109 @@ class LinuxStrategy(Strategy):
 
     @cached_property
     def _inherited_folders(self) -> dict[Path, None]:
-        """The run paths of the wheel's binaries, and those of each vendored library so far with its own folder."""
-        paths = (path for _, binary in self._elves(self.target) for path in binary.rpath)
-        return dict.fromkeys(Path(path) for path in paths if path.startswith("/"))
+        """Return the RPATH folders of the wheel's binaries. `host_folders` adds those of each vendored library."""
+        folders: dict[Path, None] = {}
+        for _, binary in self._elves(self.target):
+            for path in binary.rpath:
+                if path.startswith("/"):
+                    folders[Path(path)] = None
+        return folders
 
     def host_folders(self, name: str, importer: Item | None) -> Iterable[Path]:
-        """Where ld.so would look, on a Linux host."""
+        """Return the folders where ld.so would look, in its order. A host that is not Linux has none."""
         if self._system_folders is None:
             return []
-        rpath: list[Path] = [Path(name).parent] if "/" in name and not _ORIGIN.match(name) else []
+        rpath: list[Path] = []
         runpath: list[Path] = []
-        if importer and isinstance(binary := importer.slices[0], Elf):
-            origin = str(importer.origin.resolve().parent) if importer.origin else "$ORIGIN"
-            paths = (_ORIGIN.sub(lambda _: origin, path) for path in binary.runpath or binary.rpath)
-            (runpath if binary.runpath else rpath).extend(Path(path) for path in paths if path.startswith("/"))
-            self._inherited_folders.update(dict.fromkeys((*rpath, importer.origin.parent) if importer.origin else ()))
-        variables = ("AUDITWHEEL_LD_LIBRARY_PATH", *["LD_LIBRARY_PATH"] * (self.options.ldpaths is None))
+        if "/" in name and not _ORIGIN.match(name):
+            rpath.append(Path(name).parent)
+
+        if importer and isinstance(importer.slices[0], Elf):
+            binary = importer.slices[0]
+            if binary.runpath:
+                runpath += _on_host(binary.runpath, importer)
+            else:
+                rpath += _on_host(binary.rpath, importer)
+            if importer.origin:
+                self._inherited_folders.update(dict.fromkeys([*rpath, importer.origin.parent]))
+
+        variables = ["AUDITWHEEL_LD_LIBRARY_PATH"]
+        if self.options.ldpaths is None:
+            variables.append("LD_LIBRARY_PATH")
         return [*rpath, *host.variable_folders(*variables), *runpath, *self._system_folders, *self._inherited_folders]
 
     def objection(self, candidate: Binary) -> str | None:
-        """A process has one C library."""
+        """Object to a library that is built for the other C library, since a process has only one."""
         if self.target.family == "musllinux":
-            return "is built for glibc" if needs_glibc(candidate) else None
-        return "is built for musl" if needs_musl(candidate) else None
+            if needs_glibc(candidate):
+                return "is built for glibc"
+        elif needs_musl(candidate):
+            return "is built for musl"
+        return None
 
-    def unlink(self, lack: Lack, trace: Trace) -> bool:
-        """Python itself supplies its symbols to what it loads. Only a program that embeds Python needs the library."""
-        importer, name = lack.importer, lack.fault.library
-        if not (importer and (python := _LIBPYTHON.fullmatch(name))):
+    def drop_import(self, missing: MissingLibrary, trace: Trace) -> bool:
+        """Drop an import of libpython, since Python itself supplies its symbols to what it loads."""
+        libpython = _LIBPYTHON.fullmatch(missing.fault.library)
+        if missing.importer is None or libpython is None:
             return False
-        if self.target.pinned and python[1] and int(python[1]) != self.target.python[1]:
+        minor = libpython[1]
+        if self.target.pinned and minor and int(minor) != self.target.python[1]:
             return False
-        roots = (load.root for load in trace.loads if any(k.importer is lack.fault.importer for k in load.links))
-        binaries = (lack.machine.binary(root) for root in roots if isinstance(root, File))
-        if any(binary and binary.program for binary in binaries):
+        # A program that embeds Python does need the library.
+        if _is_used_by_program(missing.machine, trace, missing.fault.importer):
             return False
-        importer.dropped_imports[name] = None
+        missing.importer.dropped_imports[missing.fault.library] = None
         return True
 
-    def reach(self, lack: Lack, library: Item | File) -> None:
-        importer, name = lack.importer, lack.fault.library
+    def reach(self, missing: MissingLibrary, library: Item | File) -> None:
+        importer = missing.importer
+        name = missing.fault.library
         if importer is None:
-            self.preload(lack, library)
+            self.preload(missing, library)
             return
         if "/" in name and name not in importer.links:
             importer.renames[name] = leaf(name)
-        self._add_run_path(lack.machine, importer, library)
+        self.add_origin_path(missing.machine, importer, library)
 
     def include(self, machine: Machine, library: Item) -> None:
-        """Which binary will open it is unknown, so each that can is given its folder."""
+        """Give the library's folder to each binary that can open one, since it is unknown which will."""
         for file, binary in self._elves(self.target):
             if binary.opens_libraries and file is not library.source:
                 self.let_open(machine, self.plan.item_of(file), library)
 
     def let_open(self, machine: Machine, opener: Item, library: Item) -> None:
         if self.can_reach(opener, library):
-            self._add_run_path(machine, opener, library)
+            self.add_origin_path(machine, opener, library)
 
-    def _add_run_path(self, machine: Machine, importer: Item, library: Item | File) -> None:
-        path = f"$ORIGIN/{self.relative_folder(machine, importer, library)}".removesuffix("/.")
-        if ":" in path:
-            raise RefusalError(f"the folder of {library.name} has a colon in its name, which a run path cannot hold")
-        importer.search_paths[path] = None
+    def own_name(self, item: Item) -> str | None:
+        binary = item.slices[0]
+        if (item.added or item.label) and isinstance(binary, Elf) and binary.soname != item.final_name:
+            return item.final_name
+        return None
 
-    def identity(self, item: Item) -> str | None:
-        renamed = isinstance(binary := item.slices[0], Elf) and binary.soname != item.final_name
-        return item.final_name if (item.added or item.label) and renamed else None
-
-    def is_dead(self, item: Item, path: str) -> bool:
-        """A path from $ORIGIN stays in the wheel's own binaries, since it may lead into a dependency."""
+    def is_stale_run_path(self, item: Item, path: str) -> bool:
         if self.target.family == "musllinux" and "$" in _ORIGIN.sub("", path):
             # Such an entry makes musl ignore all the others.
             return True
-        return bool(item.origin) or not _ORIGIN.match(path)
+        if item.origin:
+            return True
+        # A path from $ORIGIN stays in the wheel's own binaries, since it may lead into a dependency.
+        return not _ORIGIN.match(path)
+
+
+def _on_host(run_paths: Iterable[str], importer: Item) -> list[Path]:
+    """Return the folders of this machine that run paths name. Only a vendored library has an $ORIGIN here."""
+    if importer.origin:
+        folder = str(importer.origin.resolve().parent)
+        # A function keeps `sub` from reading the folder's backslashes as escapes.
+        run_paths = [_ORIGIN.sub(lambda _: folder, path) for path in run_paths]
+    return [Path(path) for path in run_paths if path.startswith("/")]
+
+
+def _is_used_by_program(machine: Machine, trace: Trace, file: File | None) -> bool:
+    for load in trace.loads:
+        if isinstance(load.root, File) and any(link.importer is file for link in load.links):
+            root = machine.binary(load.root)
+            if root and root.program:
+                return True
+    return False

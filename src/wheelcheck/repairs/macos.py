@@ -1,4 +1,8 @@
-"""Repairs for macOS, where install names are paths from `@loader_path`, and every edited file is signed again."""
+"""This module repairs wheels for macOS, where imports become paths from `@loader_path`.
+
+Every edited file is signed again. Load commands must fit into the room that the linker left in the header, so a wheel
+whose usual names do not fit is built again with short ones.
+"""
 
 from __future__ import annotations
 
@@ -18,8 +22,8 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.machine.files import Files
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
-from wheelcheck.repairs.plan import Item, Place, RefusalError
-from wheelcheck.repairs.strategy import Lack, Strategy
+from wheelcheck.repairs.plan import Item, Location, Place, RefusalError, location_of
+from wheelcheck.repairs.strategy import MissingLibrary, Strategy
 from wheelcheck.rules import Examination
 from wheelcheck.systems.macos import SYSTEM_FOLDERS, oldest_macos
 from wheelcheck.systems.names import leaf
@@ -27,7 +31,7 @@ from wheelcheck.target.target import Target, parse_platform_tag
 
 Version = tuple[int, int]
 _FIRST_RELEASE = {"x86_64": (10, 4), "arm64": (11, 0)}
-_MENDED_BY_REWRITING = (
+_FIXED_BY_REWRITING = (
     Rejection.UNSIGNED,
     Rejection.VOID_SIGNATURE,
     Rejection.REPEATED_RPATH,
@@ -37,12 +41,13 @@ _MENDED_BY_REWRITING = (
 
 class MacStrategy(Strategy):
     _short_names = False
-    """Whether some binary's header has no room for the usual ones."""
+    """This becomes true once some binary's header has had no room for the usual names."""
 
     def platform_tags(self, *, changed: bool) -> list[str]:
         floors = {target.arch: self._floor(target, changed) for target in self.targets}
         if all(_tag_states(target, floors[target.arch]) for target in self.targets):
             return []
+        # One universal2 tag will do if it promises for arm64 just what a tag of its own would.
         if len(floors) == 2 and max(floors["x86_64"], _FIRST_RELEASE["arm64"]) == floors["arm64"]:
             floors = {"universal2": floors["x86_64"]}
         return sorted(f"macosx_{major}_{minor}_{arch}" for arch, (major, minor) in floors.items())
@@ -54,7 +59,10 @@ class MacStrategy(Strategy):
         promised = _as_tagged(max(first, target.floor or first))
         needs = {}
         for file, binary in self.binaries(target):
-            if isinstance(binary, MachO) and (version := oldest_macos(binary)):
+            if not isinstance(binary, MachO):
+                continue
+            version = oldest_macos(binary)
+            if version:
                 needs[file] = version
         if not needs:
             return promised
@@ -75,10 +83,13 @@ class MacStrategy(Strategy):
         return floor
 
     def begin(self) -> None:
-        for target in self.targets if self.options.sanitize_rpaths else ():
-            for item in (self.plan.own(file) for file, _ in self.binaries(target)):
-                if self.dead_paths(item) and self.may_edit(item):
-                    item.rewrite = "--sanitize-rpaths"
+        if not self.options.sanitize_rpaths:
+            return
+        for target in self.targets:
+            for file, _ in self.binaries(target):
+                item = self.plan.own(file)
+                if self.stale_run_paths(item) and self.may_edit(item):
+                    item.rewrite_reason = "--sanitize-rpaths"
 
     def unmet_demands(self, examination: Examination) -> Iterator[Finding]:
         """Yield an error for each binary that lacks a slice which --require-archs or --check-archs asks for."""
@@ -110,65 +121,82 @@ class MacStrategy(Strategy):
         return {part.arch for part in self.plan.facts.get(file).slices}
 
     def is_excluded(self, name: str) -> bool:
-        """delocate excludes by any part of the path."""
+        """Return whether --exclude matches. As in delocate, any part of the path will do."""
         return super().is_excluded(name) or any(text in name for text in self.options.exclude)
 
-    def _on_host(self, path: str, holder: Path | None) -> str:
+    def _on_host(self, path: str, origin: Path | None) -> str:
+        """Expand dyld's tokens in a path, for the binary that lies at `origin` on this machine."""
         executable = self.options.executable_path or Path(sys.executable).parent
         path = path.replace("@executable_path", str(executable))
-        return path.replace("@loader_path", str(holder.resolve().parent)) if holder else path
+        if origin:
+            path = path.replace("@loader_path", str(origin.resolve().parent))
+        return path
 
     @cached_property
     def _inherited_rpaths(self) -> dict[str, None]:
-        """Those of the wheel's binaries, and of each vendored library so far."""
-        binaries = (binary for target in self.targets for _, binary in self.binaries(target))
-        return dict.fromkeys(self._on_host(path, None) for binary in binaries for path in binary.run_paths)
+        """Return the rpaths of the wheel's binaries. `host_folders` adds those of each vendored library."""
+        rpaths: dict[str, None] = {}
+        for target in self.targets:
+            for _, binary in self.binaries(target):
+                for path in binary.run_paths:
+                    rpaths[self._on_host(path, None)] = None
+        return rpaths
 
     def host_folders(self, name: str, importer: Item | None) -> Iterable[Path]:
-        """Where the install name leads on this machine; on a Mac, also where dyld would look.
+        """Return the folders that the install name leads to on this machine, and on a Mac those that dyld tries.
 
         As for dyld, a relative name or rpath starts from the working folder.
         """
-        holder, slices = (importer.origin, importer.slices) if importer else (None, ())
-        own = dict.fromkeys(self._on_host(path, holder) for part in slices for path in part.run_paths)
-        self._inherited_rpaths.update(own)
-        paths = [self._on_host(name, holder)]
+        origin = None
+        own_rpaths: dict[str, None] = {}
+        if importer:
+            origin = importer.origin
+            own_rpaths = dict.fromkeys(self._on_host(path, origin) for path in importer.run_paths())
+        self._inherited_rpaths.update(own_rpaths)
+
         if name.startswith("@rpath/"):
-            paths = [rpath + name.removeprefix("@rpath") for rpath in own | self._inherited_rpaths]
-        named = [Path(path).parent for path in paths if not path.startswith("@")]
-        beside = [holder.parent] if holder else []
-        return [*host.variable_folders("DYLD_LIBRARY_PATH"), *named, *(host.system_folders(self.target) or ()), *beside]
+            paths = [rpath + name.removeprefix("@rpath") for rpath in own_rpaths | self._inherited_rpaths]
+        else:
+            paths = [self._on_host(name, origin)]
 
-    def accept(self, item: Item, fault: Fault) -> None:
-        if fault.detail in _MENDED_BY_REWRITING and self.may_edit(item):
-            item.rewrite = "dyld refuses it as it is"
+        folders = host.variable_folders("DYLD_LIBRARY_PATH")
+        folders += [Path(path).parent for path in paths if not path.startswith("@")]
+        folders += host.system_folders(self.target) or ()
+        if origin:
+            folders.append(origin.parent)
+        return folders
 
-    def reach(self, lack: Lack, library: Item | File) -> None:
-        importer, name = lack.importer, lack.fault.library
+    def fix_rejected(self, item: Item, fault: Fault) -> None:
+        if fault.detail in _FIXED_BY_REWRITING and self.may_edit(item):
+            item.rewrite_reason = "dyld refuses it as it is"
+
+    def reach(self, missing: MissingLibrary, library: Item | File) -> None:
+        importer = missing.importer
+        name = missing.fault.library
         if importer is None:
-            if isinstance(library, Item) or not lack.fault.chain or not name.startswith("@rpath/"):
+            # A preload helps only a binary that asks for an installed library by a name from @rpath.
+            if isinstance(library, Item) or not missing.fault.chain or not name.startswith("@rpath/"):
                 advice = "ship it, and load it by its full path"
                 raise RefusalError(f"dyld does not search a wheel's folders for {leaf(name)}; {advice}")
-            self.preload(lack, library)
+            self.preload(missing, library)
         elif not self.may_edit(importer):
             raise RefusalError(f"{importer.name} would have to be edited, and --keep-signed was given")
         elif isinstance(library, Item):
             importer.links[name] = library
-        elif lack.machine.is_own(library) and library.scheme == importer.place.scheme:
+        elif missing.machine.is_own(library) and library.scheme == importer.place.scheme:
             importer.links[name] = self.plan.own(library)
         else:
             # A dependency's copy may be loaded already, and then it is found by this name.
             importer.renames[name] = f"@rpath/{leaf(name)}"
-            self._add_rpath(lack.machine, importer, library)
+            self._add_rpath(missing.machine, importer, library)
 
     def let_open(self, machine: Machine, opener: Item, library: Item) -> None:
-        """For a name without a folder, dlopen tries the rpaths of its caller."""
+        """Give the opener an rpath, since dlopen tries those of its caller for a name without a folder."""
         if self.may_edit(opener) and self.can_reach(opener, library):
             self._add_rpath(machine, opener, library)
 
     def _add_rpath(self, machine: Machine, importer: Item, library: Item | File) -> None:
-        path = f"@loader_path/{self.relative_folder(machine, importer, library)}"
-        importer.search_paths[path.removesuffix("/.")] = None
+        importer.search_paths[self.path_from("@loader_path", machine, importer, library)] = None
 
     @cached_property
     def _files(self) -> Files:
@@ -176,15 +204,22 @@ class MacStrategy(Strategy):
 
     @cached_property
     def _nearest_folder(self) -> Place:
-        """For short names: in the innermost folder that holds all the wheel's binaries."""
-        files = (file for target in self.targets for file, _ in self.binaries(target) if file.owner is self.plan.wheel)
-        folders = [Place.of(file).folder for file in files if file.scheme == "site"]
+        """Return the folder that gives the shortest paths: one in the innermost that holds all the wheel's binaries."""
+        folders = []
+        for target in self.targets:
+            for file, _ in self.binaries(target):
+                if file.owner is self.plan.wheel and file.scheme == "site":
+                    folders.append(Place.of(file).folder)
         common = posixpath.commonpath(folders) if folders else ""
-        return Place("site", f"{common}/.dylibs") if common else self.libs
+        if not common:
+            return self.libs
+        return Place("site", f"{common}/.dylibs")
 
     def shorten_names(self) -> bool:
-        untried, self._short_names = not self._short_names, True
-        return untried
+        if self._short_names:
+            return False
+        self._short_names = True
+        return True
 
     def name_items(self) -> None:
         if self._short_names:
@@ -192,13 +227,18 @@ class MacStrategy(Strategy):
         super().name_items()
 
     def _move_closer(self) -> None:
-        """A library that is named by its path needs no hash, unless another of its name shares the folder."""
-        taken = {(file.scheme, file.relative) for file in self.plan.wheel.files}
-        for item in (item for item in self.plan.items.values() if item.origin):
-            item.place = self._nearest_folder if item.place == self.libs else item.place
-            if (spot := (item.place.scheme, item.place.join(item.name))) not in taken:
-                item.label = None
-            taken.add(spot)
+        """Move the vendored libraries to the nearest folder, and take the hashes out of their names."""
+        taken = {location_of(file) for file in self.plan.wheel.files}
+        for item in self.plan.items.values():
+            if not item.origin:
+                continue
+            if item.place == self.libs:
+                item.place = self._nearest_folder
+            # A library that is named by its path needs no hash, unless another of its name shares the folder.
+            location = Location(item.place.scheme, item.place.join(item.name))
+            if location not in taken:
+                item.keep_name()
+            taken.add(location)
         note = f"a header has little room, so libraries have short names, in {self._nearest_folder.folder}"
         self.plan.notes[note] = None
 
@@ -216,23 +256,35 @@ class MacStrategy(Strategy):
             self.plan.notes[f"{item.name} is edited and loses its entitlements; {advice}"] = None
         return edit
 
-    def identity(self, item: Item) -> str | None:
-        if not ((item.added or item.label) and self.may_edit(item)):
+    def own_name(self, item: Item) -> str | None:
+        if not (item.added or item.label) or not self.may_edit(item):
             return None
-        # Under a plain name from @rpath, it would stand in for other wheels' libraries.
-        return f"/{self.plan.wheel.name}/{item.final_name}" if self._short_names else f"@rpath/{item.final_name}"
+        if self._short_names:
+            # Under a plain name from @rpath, it would stand in for other wheels' libraries.
+            return f"/{self.plan.wheel.name}/{item.final_name}"
+        return f"@rpath/{item.final_name}"
 
-    def is_dead(self, item: Item, path: str) -> bool:
-        """A path from @loader_path stays in the wheel's own binaries, since it may lead into a dependency."""
+    def is_stale_run_path(self, item: Item, path: str) -> bool:
         if f"{path}/".startswith(SYSTEM_FOLDERS):
             return False
         if item.origin or not path.startswith("@"):
             return True
-        names = (entry.library for part in item.slices if isinstance(part, MachO) for entry in part.imports)
-        searches = any(name.startswith("@rpath/") and name not in item.links for name in names)
-        if searches or not self._short_names or not path.startswith("@loader_path"):
+        # A path from @loader_path stays in the wheel's own binaries, since it may lead into a dependency.
+        # Only if the header is short of room does one go that no import uses, and that leads to no folder of the wheel.
+        if not self._short_names or not path.startswith("@loader_path") or _still_uses_rpaths(item):
             return False
         return not self._files.is_folder(path.replace("@loader_path", self._folder(item.place)))
+
+
+def _still_uses_rpaths(item: Item) -> bool:
+    """Return whether a binary has an import from @rpath that the plan does not replace."""
+    for part in item.slices:
+        if not isinstance(part, MachO):
+            continue
+        for entry in part.imports:
+            if entry.library.startswith("@rpath/") and entry.library not in item.links:
+                return True
+    return False
 
 
 def _parse_deployment_target(setting: str | None) -> Version | None:
@@ -254,5 +306,7 @@ def _tag_states(target: Target, floor: Version) -> bool:
 
 
 def _as_tagged(version: Version) -> Version:
-    """From macOS 11, a tag names only the major version."""
-    return version if version[0] == 10 else (version[0], 0)
+    """Return a release as a tag names it: from macOS 11, only by its major version."""
+    if version[0] == 10:
+        return version
+    return version[0], 0

@@ -1,4 +1,7 @@
-"""Plans for the libraries that native code opens by name: they are shipped if required, and never renamed."""
+"""This module plans for the libraries that native code opens by name: they are shipped if required, and never renamed.
+
+A companion is such a library that another is known to need, as NVRTC needs its `nvrtc-builtins`.
+"""
 
 from __future__ import annotations
 
@@ -34,11 +37,13 @@ def _vendor_companion(strategy: Strategy, search: LibrarySearch, system: System,
         if isinstance(refusal, NotFoundError) and plan.options.ignore_missing_dependencies:
             plan.assumed[name] = "was not found"
         else:
-            plan.refusals[name.lower()] = Refusal(str(refusal), insisted=opener.added)
+            plan.refusals[name.lower()] = Refusal(str(refusal), demanded=opener.added)
         return
     # If something links to it too, the copy that is planned for that serves both.
-    copies = [item for item in plan.items.values() if item.source is source]
-    for companion in copies or [plan.add(source, opener.place, name, f"{opener.name} cannot work without it")]:
+    copies = plan.copies_of(source)
+    if not copies:
+        copies = [plan.add(source, opener.place, name, f"{opener.name} cannot work without it")]
+    for companion in copies:
         companion.included = True
         companion.keep_name()
         strategy.let_open(system.machine, opener, companion)

@@ -1,4 +1,4 @@
-"""Packs a draft into a wheel, and puts that in the output folder."""
+"""This module packs a draft into a wheel, and puts that in the output folder."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from wheelcheck.wheelfile.writer import NewMember, Prepared, prepare, write_whee
 
 
 class Packer:
-    """Compresses a draft in the background while it is audited, since most drafts pass."""
+    """A packer compresses a draft in the background while it is audited, since most drafts pass."""
 
     _packing: Future[Prepared | None]
 
@@ -70,7 +70,7 @@ class Packer:
 
 
 class Wheelhouse:
-    """The output folders of one call. No wheel takes the place of an input, or of another."""
+    """This class writes the wheels of one call, so that none takes the place of an input or of another."""
 
     def __init__(self, inputs: Iterable[str]) -> None:
         self._taken = {os.path.realpath(path) for path in inputs}
@@ -93,25 +93,40 @@ class Wheelhouse:
         actions: Sequence[Action],
         options: RepairOptions,
     ) -> Repair:
-        """Write `packed` under the normalised form of this name; without it, the wheel as it is."""
+        """Write `packed` under the normalised form of this name; without it, copy the wheel as it is."""
         if packed:
-            name = f"{wheel.wheel.normal_stem}-{name.split('-', 2)[2]}"
-        output, original = Path(options.wheel_dir, name), wheel.archive.source
-        place = os.path.realpath(output)
-        if packed is None and place == os.path.realpath(wheel.wheel.label):
+            _project, _version, tags = name.split("-", 2)
+            name = f"{wheel.wheel.normal_stem}-{tags}"
+        output = Path(options.wheel_dir, name)
+        real_path = os.path.realpath(output)
+        if packed is None and real_path == os.path.realpath(wheel.wheel.label):
+            # The wheel needs no change, and lies in the output folder already.
             return Repair((), str(output), written=not options.dry_run)
-        if self._is_taken(place):
+        if self._is_taken(real_path):
             advice = "choose another folder with -w"
             raise InputError(output, f"is an input or another output of this run, and is not overwritten; {advice}")
-        self._taken.add(place)
-        with open(os.devnull, "wb") if options.dry_run else replacing(output) as sink:
-            size = write_wheel(packed, sink) if packed else original.size
-            if not (packed or options.dry_run):
-                original.prefetch([(0, size)])
-                sink.writelines(original.read(at, CHUNK) for at in range(0, size, CHUNK))
-        if options.extract_dir and not options.dry_run:
-            _extract(output, Path(options.extract_dir))
-        return Repair(tuple(dict.fromkeys(actions)), str(output), not options.dry_run, size - original.size)
+        self._taken.add(real_path)
+
+        original = wheel.archive.source
+        size = original.size
+        if options.dry_run:
+            if packed:
+                # Only writing tells the exact size.
+                with open(os.devnull, "wb") as nowhere:
+                    size = write_wheel(packed, nowhere)
+        else:
+            with replacing(output) as sink:
+                if packed:
+                    size = write_wheel(packed, sink)
+                else:
+                    original.prefetch([(0, size)])
+                    for offset in range(0, size, CHUNK):
+                        sink.write(original.read(offset, CHUNK))
+            if options.extract_dir:
+                _extract(output, Path(options.extract_dir))
+        return Repair(
+            tuple(dict.fromkeys(actions)), str(output), written=not options.dry_run, size_added=size - original.size
+        )
 
 
 def _extract(wheel: Path, folder: Path) -> None:

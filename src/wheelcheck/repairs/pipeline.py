@@ -1,4 +1,4 @@
-"""The repair of one wheel: plan, build, audit, write."""
+"""This module repairs one wheel in four steps: plan, build, audit, write."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ from wheelcheck.target.target import Target
 
 
 class Outcome(NamedTuple):
-    """What the repair of one wheel came to."""
+    """An outcome is the result of one wheel's repair."""
 
     report: TargetReport
     wheel: WheelDistribution
-    """What users will install: the input itself, unless a repaired one was written."""
+    """This is what users will install: the input itself, unless a repaired wheel was written."""
 
 
 def repair_wheel(
@@ -57,16 +57,18 @@ def repair_wheel(
             # Plan what the wheel is seen to lack.
             planners.begin()
 
-            # Build the plan and audit the result, which may show more to plan. This ends, since plans start over
-            # once at most, and there is only so much to vendor.
-            while True:
+            # The loop ends, since plans start over once at most, and there is only so much to vendor.
+            plan_has_changed = True
+            while plan_has_changed:
+                # Build a draft in place of the last one. It is packed in the background, since most drafts pass.
+                packer.cancel()
                 draft = builder.build()
                 dist_info = dist_info_for(draft, options)
                 packer.start(wheel, draft.members() | dist_info.members)
+
+                # Audit the draft, which may show more to plan.
                 audit = audits.of_draft(draft)
-                if not planners.extend(audit):
-                    break
-                packer.cancel()
+                plan_has_changed = planners.extend(audit)
         except RefusalError as refusal:
             return Outcome(audits.report_refusal(refusal), wheel)
 
@@ -75,7 +77,8 @@ def repair_wheel(
 
         # Write the very bytes that were audited.
         actions = (*draft.actions, *dist_info.actions)
-        repair = wheelhouse.put(wheel, dist_info.filename, packer.result(auditor.digests()), actions, options)
+        packed = packer.result(auditor.digests())
+        repair = wheelhouse.put(wheel, dist_info.filename, packed, actions, options)
 
     notes = dict.fromkeys((*audit.report.notes, *audit.notes_on_layouts(), *dist_info.notes))
     return Outcome(replace(audit.report, notes=tuple(notes), repair=repair), draft.wheel)
@@ -126,7 +129,7 @@ def _strategy_class(platform: Platform) -> type[Strategy]:
 
 
 class _Planners:
-    """The planners of one wheel. Each is shown the audits of its own strategy's targets."""
+    """This class runs all the planners of one wheel. Each is shown the audits of its own strategy's targets."""
 
     def __init__(self, strategies: Sequence[Strategy], audits: Audits, linked_by_others: frozenset[str]) -> None:
         self._planners = {strategy: Planner(strategy, linked_by_others) for strategy in strategies}
@@ -134,16 +137,16 @@ class _Planners:
 
     def begin(self) -> None:
         """Make the first plans: from the binaries' tables where that is possible, which saves a replay."""
-        if all(strategy.foresees for strategy in self._planners):
+        if all(strategy.plans_from_tables for strategy in self._planners):
             for strategy, setup in self._audits.setups:
-                self._planners[strategy].foresee(Machine(setup, strategy.plan.facts))
+                self._planners[strategy].plan_from_tables(Machine(setup, strategy.plan.facts))
         else:
             self._plan_for(self._audits.of_input(), None)
 
     def extend(self, audit: DraftAudit) -> bool:
         """Plan for what is still wrong with a draft. Return whether any plan has changed."""
         for strategy, examination in audit.examined:
-            if self._planners[strategy].foresaw_wrongly(examination, audit.draft.items):
+            if self._planners[strategy].tables_misled(examination, audit.draft.items):
                 self._start_over()
                 return True
         if self._plan_for(audit.examined, audit.draft):

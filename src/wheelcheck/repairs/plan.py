@@ -1,14 +1,12 @@
-"""The plan says what a repair will do, and a draft is a plan that has been built.
+"""This module holds the plan, which says what a repair will do, and the draft, which is a plan that has been built.
 
 A plan only grows, so that the loop that makes it ends.
 """
 
 from __future__ import annotations
 
-import hashlib
 import posixpath
 from collections.abc import Sequence
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,14 +15,11 @@ from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.machine.facts import Facts, FactStore
 from wheelcheck.model import Action
 from wheelcheck.options.repair import RepairOptions
+from wheelcheck.repairs.hashed_names import deep_digests, hashed_name
 from wheelcheck.systems.names import unhashed
 from wheelcheck.wheelfile.writer import NewMember
 
-_HASH_LENGTH = 16
 _OWN_FOLDER = ("$ORIGIN", "${ORIGIN}", "@loader_path")
-
-Spot = tuple[str, str]
-"""A library's scheme, and its path there."""
 
 
 class RefusalError(Exception):
@@ -41,53 +36,72 @@ class FlagError(RefusalError):
 
 
 class Refusal(NamedTuple):
+    """A refusal records why a library was not supplied, for the hint of the finding that remains."""
+
     reason: str
-    insisted: bool
-    """Whether a flag asked for this very mend, so that even a warning fails the repair."""
+    demanded: bool
+    """This is true if a flag asked for this very fix, so that even a warning fails the repair."""
+
+
+class Location(NamedTuple):
+    """A location is a file of the installed wheel: its installation scheme, and its path there."""
+
+    scheme: str
+    relative: str
 
 
 class Place(NamedTuple):
-    """A folder of the installed wheel."""
+    """A place is a folder of the installed wheel: its installation scheme, and its path there."""
 
     scheme: str
     folder: str
 
     @classmethod
     def of(cls, file: File | Item) -> Place:
-        return file.place if isinstance(file, Item) else cls(file.scheme, file.relative.rpartition("/")[0])
+        if isinstance(file, Item):
+            return file.place
+        return cls(file.scheme, file.relative.rpartition("/")[0])
 
     def join(self, name: str) -> str:
         return f"{self.folder}/{name}".lstrip("/")
 
 
+SITE_PACKAGES = Place("site", "")
+
+
 class Item:
-    """A binary of the repaired wheel: one that it has, or one that is added."""
+    """An item is a binary of the repaired wheel, either its own or an added one, with the changes planned for it."""
 
     def __init__(self, source: File, facts: Facts, place: Place, name: str, *, added: bool, reason: str = "") -> None:
         self.source = source
-        self.slices, self.digest = facts.slices, facts.digest
+        self.slices = facts.slices
+        self.digest = facts.digest
         self.place = place
         self.name = name
         self.final_name = name
-        """With its hash, as of the last `Plan.name_items`."""
+        """This is the name with its hash, as of the last `Plan.name_items`."""
         self.added = added
         self.reason = reason
-        self.label = "" if added and unhashed(name) == name.lower() else None
-        """What goes between the name and its hash. None keeps the name as it is."""
+        self.wants_hash = added and unhashed(name) == name.lower()
+        """An added library gets a hash in its name, unless another repair has given it one."""
+        self.label = ""
+        """A label goes between the name and the hash. Only a library that is renamed to end a clash has one."""
         self.included = False
-        """Whether it is repaired as if something loaded it. Unless a binary links to it, it keeps its name."""
+        """An included item is repaired as if something loaded it. Unless a binary links to it, it keeps its name."""
         self.links: dict[str, Item] = {}
-        """Imports, as the source spells them, that must lead to these items."""
+        """These imports, spelled as in the source, must lead to these items."""
         self.renames: dict[str, str] = {}
         self.dropped_imports: dict[str, None] = {}
         self.search_paths: dict[str, None] = {}
-        self.rewrite = ""
-        """Why it is rewritten even if no name or path changes."""
+        self.rewrite_reason = ""
+        """With a reason here, the file is rewritten even if no name or path changes."""
 
     @property
     def origin(self) -> Path | None:
-        """Where it lies on the machine that repairs; None if it comes from the wheel."""
-        return self.source.content if isinstance(self.source.content, Path) else None
+        """Return where the binary lies on the machine that repairs, or None if it comes from the wheel."""
+        if isinstance(self.source.content, Path):
+            return self.source.content
+        return None
 
     @property
     def signed(self) -> bool:
@@ -95,48 +109,70 @@ class Item:
 
     def keep_name(self) -> None:
         """Give it no hash, since something finds it by its name."""
-        self.label = None
+        self.wants_hash = False
+        self.label = ""
+
+    def run_paths(self) -> list[str]:
+        """Return the run paths that the binary came with, from all its slices, each once."""
+        paths: list[str] = []
+        for part in self.slices:
+            paths += part.run_paths
+        return list(dict.fromkeys(paths))
 
     def searches_outside_scheme(self) -> bool:
         """Return whether a binary of the wheel came with a run path that climbs out of its scheme's folder."""
         if self.origin:
             return False
-        for part in self.slices:
-            for path in part.run_paths:
-                start, _, rest = path.partition("/")
-                if start in _OWN_FOLDER and posixpath.normpath(self.place.join(rest)).startswith(".."):
-                    return True
+        for path in self.run_paths():
+            start, _, rest = path.partition("/")
+            if start in _OWN_FOLDER and posixpath.normpath(self.place.join(rest)).startswith(".."):
+                return True
         return False
 
     def state(self) -> tuple[object, ...]:
-        size = len(self.links) + len(self.renames) + len(self.dropped_imports) + len(self.search_paths)
-        return self.added, self.label, self.rewrite, self.included, size
+        """Return a value that differs whenever more is planned. All its parts are false if nothing is."""
+        edits = len(self.links) + len(self.renames) + len(self.dropped_imports) + len(self.search_paths)
+        return self.added, self.wants_hash, self.label, self.rewrite_reason, self.included, edits
 
 
-def spot_of(library: Item | File) -> Spot:
+def location_of(library: Item | File) -> Location:
     if isinstance(library, Item):
-        return library.place.scheme, library.place.join(library.final_name)
-    return library.scheme, library.relative
+        return Location(library.place.scheme, library.place.join(library.final_name))
+    return Location(library.scheme, library.relative)
+
+
+def source_of(library: Item | File) -> File:
+    """Return the file that holds the library's bytes before any edit."""
+    if isinstance(library, Item):
+        return library.source
+    return library
 
 
 class Hook:
-    """What one Python file does before anything else. Each entry is an item, or an installed file."""
+    """A hook is what one patched Python file does before anything else.
+
+    Its libraries are items or installed files, and each comes with the reason why it is there.
+    """
 
     def __init__(self) -> None:
         self.folders: dict[Item | File, str] = {}
-        """A library in each folder to add, and why."""
+        """The folder of each of these is passed to `os.add_dll_directory`."""
         self.preloads: dict[Item | File, str] = {}
+        """These are loaded with ctypes, in this order."""
         self.on_path: dict[Item | File, str] = {}
+        """The folder of each of these is put on PATH."""
         self.variables: dict[str, str] = {}
-        """Environment variables, each with the path below site-packages that it is set to."""
+        """Each of these environment variables is set to a path below site-packages."""
 
-    def spots(self) -> list[list[Spot]]:
-        """Those of `folders`, of `preloads` and of `on_path`."""
-        return [list(map(spot_of, libraries)) for libraries in (self.folders, self.preloads, self.on_path)]
+    def libraries(self) -> list[Item | File]:
+        return [*self.folders, *self.preloads, *self.on_path]
+
+    def state(self) -> tuple[int, ...]:
+        return len(self.folders), len(self.preloads), len(self.on_path), len(self.variables)
 
 
 class Plan:
-    """All that is to be done to one wheel for one kind of binary."""
+    """A plan holds all that is to be done to one wheel for one kind of binary."""
 
     def __init__(self, wheel: WheelDistribution, options: RepairOptions, facts: FactStore) -> None:
         self.wheel = wheel
@@ -146,30 +182,50 @@ class Plan:
 
     def clear(self) -> None:
         self.items: dict[tuple[File, Place, bool], Item] = {}
+        """The key of an item is its source, its first place, and whether it is added."""
         self.hooks: dict[File | None, Hook] = {}
-        """By the file to patch. None stands for a new .pth file."""
+        """The key of a hook is the file to patch. None stands for a new .pth file."""
         self.assumed: dict[str, str] = {}
-        """Libraries that are left to users' machines, and why."""
+        """These libraries are left to users' machines, each with the reason."""
         self.folders: dict[str, None] = {}
-        """Below site-packages: those that the code adds to the search, and that the wheel lacks."""
+        """The code adds these folders below site-packages to the search, and the wheel lacks them."""
         self.data: dict[str, Path] = {}
-        """Files of this machine that are copied as they are, by their paths below site-packages."""
+        """These files of this machine are copied as they are, to these paths below site-packages."""
         self.refusals: dict[str, Refusal] = {}
+        """The key of a refusal is the library's name in lower case."""
         self.notes: dict[str, None] = {}
         self.crosses_schemes = False
-        """Whether a run path leads from the folder of one installation scheme to that of another."""
+        """This is true if a run path leads from the folder of one installation scheme to that of another."""
+
+    def hook(self, anchor: File | None) -> Hook:
+        """Return the hook of this Python file, which is planned if it is new."""
+        return self.hooks.setdefault(anchor, Hook())
 
     def own(self, file: File) -> Item:
+        """Return the item for one of the wheel's own binaries."""
         item = Item(file, self.facts.get(file), Place.of(file), file.basename, added=False)
         return self.items.setdefault((file, item.place, False), item)
 
     def added(self) -> list[Item]:
         return [item for item in self.items.values() if item.added]
 
+    def copies_of(self, source: File) -> list[Item]:
+        return [item for item in self.items.values() if item.source is source]
+
+    def added_copy(self, source: File, place: Place) -> Item | None:
+        """Return the copy of `source` that was added to this folder, if there is one."""
+        return self.items.get((source, place, True))
+
     def unhashed_items(self) -> set[Item]:
         """Return the items that keep their names: by a decision, or as only --include asks for them."""
-        linked = {library for item in self.items.values() for library in item.links.values()}
-        return {item for item in self.items.values() if item.label is None or (item.included and item not in linked)}
+        linked: set[Item] = set()
+        for item in self.items.values():
+            linked.update(item.links.values())
+        keeping = set()
+        for item in self.items.values():
+            if not item.wants_hash or (item.included and item not in linked):
+                keeping.add(item)
+        return keeping
 
     def item_of(self, source: File) -> Item:
         """Return the item for a binary of the wheel, or the first that is a copy of a library of this machine."""
@@ -178,20 +234,22 @@ class Plan:
         return next(item for item in self.items.values() if item.source is source)
 
     def add(self, source: File, place: Place, name: str, reason: str) -> Item:
+        """Return the item that copies `source` into this folder, which is planned if it is new."""
         item = Item(source, self.facts.get(source), place, name, added=True, reason=reason)
         return self.items.setdefault((source, place, True), item)
 
     def name_items(self) -> None:
         """Settle the final names. A hash covers all that an item loads from this wheel, and changes with any of it."""
         unhashed_items = self.unhashed_items()
-        for item, digest in _deep_digests(list(self.items.values())).items():
+        digests = {item: item.digest for item in self.items.values()}
+        links = {item: item.links.values() for item in self.items.values()}
+        for item, deep_digest in deep_digests(digests, links).items():
             if item in unhashed_items:
                 item.final_name = item.name
                 continue
             # Every wheel installs into the scripts folder, and no two may own one file.
             salt = self.wheel.name if item.place.scheme == "scripts" else ""
-            stem, suffix = _split_name(item.name)
-            item.final_name = "-".join(filter(None, (stem, item.label, _hash(item.digest, digest, salt)))) + suffix
+            item.final_name = hashed_name(item.name, item.label, [item.digest, deep_digest, salt])
 
     def depends_on_layout(self) -> bool:
         """Return whether what is planned could work in a venv, and fail in a user site or a --target folder."""
@@ -203,48 +261,19 @@ class Plan:
             if any(library.place.scheme != item.place.scheme for library in item.links.values()):
                 return True
         for hook in self.hooks.values():
-            if any(scheme != "site" for spots in hook.spots() for scheme, _ in spots):
+            if any(Place.of(library).scheme != "site" for library in hook.libraries()):
                 return True
         return False
 
     def state(self) -> object:
         """Return a value that differs whenever the plan has grown."""
         items = [item.state() for item in self.items.values() if any(item.state())]
-        hooks = [(len(h.folders), len(h.preloads), len(h.on_path), len(h.variables)) for h in self.hooks.values()]
+        hooks = [hook.state() for hook in self.hooks.values()]
         return items, hooks, len(self.assumed), len(self.folders), len(self.data)
 
 
-def _split_name(name: str) -> tuple[str, str]:
-    """Split a library's name where its hash goes: before ".dll", or else before ".so.1" and the like."""
-    at = name.rfind(".") if name.lower().endswith(".dll") else name.find(".")
-    if at <= 0:
-        return name, ""
-    return name[:at], name[at:]
-
-
-def _hash(*parts: str) -> str:
-    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:_HASH_LENGTH]
-
-
-def _deep_digests(items: list[Item]) -> dict[Item, str]:
-    """Of each item's content and, in turn, that of its links. Items that link to each other count as one."""
-    group = {item: frozenset([item]) for item in items}
-    while True:
-        needs = {g: {group[other] for item in g for other in item.links.values()} - {g} for g in set(group.values())}
-        try:
-            order = list(TopologicalSorter(needs).static_order())
-            break
-        except CycleError as cycle:
-            merged = frozenset[Item]().union(*cycle.args[1])
-            group |= dict.fromkeys(merged, merged)
-    digests: dict[frozenset[Item], str] = {}
-    for members in order:
-        digests[members] = _hash(*sorted(item.digest for item in members), *sorted(digests[g] for g in needs[members]))
-    return {item: digests[group[item]] for item in items}
-
-
 class Output(NamedTuple):
-    """A member that is new, or takes another's place."""
+    """An output is a member of the wheel that is new, or that takes another's place."""
 
     file: File
     replaces: File | None = None
@@ -258,7 +287,7 @@ class Output(NamedTuple):
 
 
 class Draft:
-    """The wheel as it would be written. `platforms` are its new tags, if it gets any."""
+    """A draft is the wheel as it would be written. `platforms` are its new tags, if it gets any."""
 
     def __init__(
         self,
@@ -280,9 +309,15 @@ class Draft:
             self.wheel = wheel.overlaid([output.file for output in outputs], replaced)
 
     def members(self) -> dict[str, NewMember]:
+        """Return the outputs by their names in the archive, in the form that the writer takes."""
         members = {}
-        for file, replaces, _, _, executable in self.outputs:
+        for output in self.outputs:
+            file = output.file
             assert isinstance(file.content, Path | bytes)
-            old = replaces.name if replaces else file.name if file.name in self.wheel.wheel.members else None
-            members[file.name] = NewMember(file.content, old, executable)
+            replaced = None
+            if output.replaces:
+                replaced = output.replaces.name
+            elif file.name in self.wheel.wheel.members:
+                replaced = file.name
+            members[file.name] = NewMember(file.content, replaced, output.executable)
         return members

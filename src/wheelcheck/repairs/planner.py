@@ -1,24 +1,45 @@
-"""Extends a plan with what fixes the faults of a trace."""
+"""This module extends a plan with what fixes the faults of an audit.
+
+Suppose that `app/_ext.pyd` links to `core.dll`, which links to `codec.dll`, and the wheel has neither:
+
+1. The audit of the input has one fault: `core.dll` is absent. No installed wheel has a copy, so `Vendoring` finds one
+   on this machine, plans to copy it to `app.libs`, and points the extension's import at the copy.
+2. The strategy makes the load find that folder. On Windows it plans a patch of `app/__init__.py`, and on Linux it
+   would plan a run path.
+3. The import table of the new `core.dll` names `codec.dll`, which is vendored at once. Otherwise each level of such a
+   chain would cost one more audit.
+4. The pipeline builds the plan and audits the draft. `Planner.extend` finds nothing to add, so the plan is final.
+
+| fault | fix |
+|---|---|
+| a library is absent, and an installed wheel has a copy | make the load find that copy |
+| a library is absent, and Python code loads it by its path | put it at that path |
+| any other library is absent | vendor it |
+| another library of the same name is loaded | rename the wheel's own (`name_clashes`) |
+| the code adds a folder that is not there | create the folder |
+| the loader refuses a file | rewrite the file, if the strategy knows how |
+
+A fault that cannot be fixed is recorded in `Plan.refusals`, and its reason becomes the hint of the finding.
+"""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Mapping
 
 from wheelcheck.binary.elf import Elf
 from wheelcheck.loader.blame import installed_copy, owner_of
 from wheelcheck.loader.faults import Fault, Kind, Provider
-from wheelcheck.loader.start import new_process, system_of
+from wheelcheck.loader.start import system_of
 from wheelcheck.loader.trace import How, Load, Request, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.repairs.includes import Includes
 from wheelcheck.repairs.library_search import LibrarySearch, NotFoundError
+from wheelcheck.repairs.name_clashes import NameClashes
 from wheelcheck.repairs.opened_by_name import keep_opened_names, vendor_companions
-from wheelcheck.repairs.plan import Item, Place, Refusal, RefusalError
-from wheelcheck.repairs.strategy import Lack, Strategy, matches
+from wheelcheck.repairs.plan import Item, Place, Refusal, RefusalError, source_of
+from wheelcheck.repairs.strategy import MissingLibrary, Strategy
+from wheelcheck.repairs.vendoring import Vendoring
 from wheelcheck.replay.entry_points import is_extension
 from wheelcheck.rules import Examination
 from wheelcheck.systems.base import System
@@ -26,7 +47,10 @@ from wheelcheck.systems.names import leaf
 
 
 class Planner:
-    """Grows one strategy's plan. `linked_by_others` are the lower-case names that the call's other wheels import."""
+    """A planner grows one strategy's plan.
+
+    `linked_by_others` are the lower-case names that the other wheels of the call import.
+    """
 
     def __init__(self, strategy: Strategy, linked_by_others: frozenset[str]) -> None:
         self.strategy = strategy
@@ -34,18 +58,72 @@ class Planner:
         self.options = strategy.options
         self._search = LibrarySearch(strategy)
         self._linked_by_others = linked_by_others
+        self._name_clashes = NameClashes(strategy, linked_by_others, self._item)
         self.start_over()
 
     def start_over(self) -> None:
+        """Forget all that was planned."""
         self.strategy.start_over()
         self._includes = Includes(self.strategy, self._search)
-        self._chosen: dict[tuple[str, ...], File] = {}
+        self._vendoring = Vendoring(self.strategy, self._search, self._linked_by_others)
         self._drafted: Mapping[File, Item] = {}
-        self._begun = False
+        self._has_begun = False
         self._has_included = False
-        self._arrivals: deque[tuple[Load, Item, Item | None]] = deque()
-        """Binaries whose own needs have not been looked at, each with the load that brings it, and its root."""
-        self._foreseen: set[str] = set()
+        self._vendored_from_tables: set[str] = set()
+
+    def plan_from_tables(self, machine: Machine) -> None:
+        """Vendor what the extensions link to and nothing has, going by their import tables and not by a replay."""
+        system = system_of(machine)
+        self._begin()
+        for file in machine.own_binaries:
+            if is_extension(machine, file) and machine.binary(file):
+                self._vendoring.queue(self.plan.own(file), Request(machine.files.path_of(file), How.IMPORT))
+        self._complete(system)
+        for item in self.plan.items.values():
+            self._vendored_from_tables.update(item.links)
+
+    def tables_misled(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
+        """Return whether `plan_from_tables` may have vendored a library that the process has anyway.
+
+        That is so if a loaded file of another name has the library's SONAME, which only a replay shows.
+        """
+        loaded: set[File] = set()
+        for load in examination.trace.loads:
+            loaded.update(_files_of(load))
+        for file in loaded:
+            binary = examination.machine.binary(file)
+            is_vendored = file in drafted and drafted[file].added
+            if isinstance(binary, Elf) and binary.soname in self._vendored_from_tables and not is_vendored:
+                return True
+        return False
+
+    def extend(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
+        """Plan for the faults of an examination, and return whether the plan has grown. Raises `RefusalError`.
+
+        `drafted` leads from the examined files back to the plan.
+        """
+        system = system_of(examination.machine)
+        trace = examination.trace
+        state_before = self.plan.state()
+        self._drafted = drafted
+        self._begin()
+
+        for load in trace.loads:
+            if not self._is_to_be_repaired(system, trace, load):
+                continue
+            for fault in load.faults:
+                try:
+                    self._fix(system, trace, load, fault)
+                except RefusalError as refusal:
+                    self._record_refusal(system, load, fault, refusal)
+            self._link_to_included(load)
+        self._complete(system)
+
+        # Python code that asks for a vendored library would not find it under a hashed name.
+        for item in self.plan.added():
+            if not item.label and system.machine.files.fold(item.name) in trace.names_asked:
+                item.keep_name()
+        return self.plan.state() != state_before
 
     def _item(self, file: Provider | None) -> Item | None:
         """Return the item that an examined file stands for, or None if the file is not this wheel's."""
@@ -57,141 +135,56 @@ class Planner:
             return self.plan.own(file)
         return None
 
-    def foresee(self, machine: Machine) -> None:
-        """Vendor what extensions link to and nothing has, without a replay."""
-        system = system_of(machine)
-        self._begin()
-        for file in machine.own_binaries:
-            if is_extension(machine, file) and machine.binary(file):
-                item, request = self.plan.own(file), Request(machine.files.path_of(file), How.IMPORT)
-                self._arrivals.append((Load(request, file, (), ()), item, item))
-        self._complete(system)
-        self._foreseen = {name for item in self.plan.items.values() for name in item.links}
-
-    def foresaw_wrongly(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
-        """Return whether a loaded file of another name has the SONAME of what was vendored. It might have served."""
-        for file in {file for load in examination.trace.loads for file in _files_of(load)}:
-            binary = examination.machine.binary(file)
-            is_vendored = file in drafted and drafted[file].added
-            if isinstance(binary, Elf) and binary.soname in self._foreseen and not is_vendored:
-                return True
-        return False
-
-    def extend(self, examination: Examination, drafted: Mapping[File, Item]) -> bool:
-        """Plan for the faults of an examination, and return whether the plan has grown. Raises `RefusalError`.
-
-        `drafted` leads from the examined files back to the plan.
-        """
-        system, trace = system_of(examination.machine), examination.trace
-        state = self.plan.state()
-        self._drafted = drafted
-        self._begin()
-        for load in trace.loads:
-            if not self._is_analysed(system, trace, load):
-                continue
-            for fault in load.faults:
-                try:
-                    self._fix(system, trace, load, fault)
-                except RefusalError as refusal:
-                    self._refuse(system, load, fault, refusal)
-            self._link_to_included(load)
-        self._complete(system)
-        for item in self.plan.items.values():
-            if item.added and item.label == "" and system.machine.files.fold(item.name) in trace.names_asked:
-                item.keep_name()
-        return state != self.plan.state()
+    # What is planned whatever the faults are.
 
     def _begin(self) -> None:
         """Plan, once, what the options ask for whatever the audit finds."""
-        if not self._begun:
-            self._begun = True
+        if not self._has_begun:
+            self._has_begun = True
             self.strategy.begin()
             self._includes.add_data()
 
     def _complete(self, system: System) -> None:
         """Plan what no load shows: the needs of new libraries, --include, and what binaries open by name."""
-        self._vendor_for_arrivals(system)
+        self._vendoring.vendor_needs_of_queued(system)
+
         # This comes after what is linked to, so that a library which is both is shipped once, and with a hash.
         if not self._has_included:
             self._has_included = True
-            for item in self._includes.add_libraries(system):
-                self._expect(item)
-            self._vendor_for_arrivals(system)
+            self._vendor_needs_of(system, self._includes.add_libraries(system))
             self._includes.set_variables()
+
+        # What a companion needs may have companions of its own.
         while companions := vendor_companions(self.strategy, self._search, system):
-            for item in companions:
-                self._expect(item)
-            self._vendor_for_arrivals(system)
+            self._vendor_needs_of(system, companions)
+
         keep_opened_names(self.strategy, system.machine)
         self._includes.make_findable(system.machine)
 
-    def _expect(self, item: Item) -> None:
-        """Have the needs of a library vendored, although no load is known to bring it."""
-        self._arrivals.append((Load(Request(item.name, How.DORMANT), item.source, (), ()), item, item))
+    def _vendor_needs_of(self, system: System, libraries: list[Item]) -> None:
+        """Vendor what these libraries need, although no load is known to bring them."""
+        for library in libraries:
+            self._vendoring.queue(library, Request(library.name, How.DORMANT))
+        self._vendoring.vendor_needs_of_queued(system)
 
     def _link_to_included(self, load: Load) -> None:
         """Record the imports that found an included library under its plain name, so that it can get a hash."""
         for link in load.links:
-            library = self._drafted.get(link.provider) if isinstance(link.provider, File) else None
+            if not isinstance(link.provider, File):
+                continue
+            library = self._drafted.get(link.provider)
             if library is None or not (library.included and library.added):
                 continue
             importer = self._item(link.importer)
             if importer is None:
                 library.keep_name()
             elif library not in importer.links.values():
-                self._link(importer, link.name, link.kind, library)
+                self._vendoring.link(importer, link.name, link.kind, library)
 
-    def _fix(self, system: System, trace: Trace, load: Load, fault: Fault) -> None:
-        if fault.kind is Kind.ABSENT:
-            lack = Lack(system, load, fault, self._item(fault.importer), self._item(load.root))
-            if not self.strategy.unlink(lack, trace):
-                self._supply(lack)
-        elif fault.kind in (Kind.COLLISION, Kind.SYMBOLS) and not (fault.doubts or load.condition):
-            self._separate(system, trace, fault)
-        elif fault.kind is Kind.NO_FOLDER and system.machine.is_own(load.request.caller):
-            if (folder := system.machine.files.in_site(fault.library)) and not load.condition:
-                self.plan.folders[folder] = None
-        elif fault.kind is Kind.REJECTED and (item := self._item(fault.file)):
-            self.strategy.accept(item, fault)
+    # Which faults are fixed, and how.
 
-    def _refuse(self, system: System, load: Load, fault: Fault, refusal: RefusalError) -> None:
-        name = leaf(fault.library)
-        if isinstance(refusal, NotFoundError) and self.options.ignore_missing_dependencies:
-            self.plan.assumed[name] = "was not found"
-            return
-        asked = self.options.analyze_existing_exes if _is_program(system, load) else self.options.analyze_existing
-        # The audit only warns of a binary that nothing loads. If a flag asked for its repair, that is not enough.
-        insisted = load.request.how is How.DORMANT and fault.fatal and (asked or self._brings_included(load))
-        earlier = self.plan.refusals.get(name.lower())
-        if earlier and earlier.insisted:
-            insisted = True
-        self.plan.refusals[name.lower()] = Refusal(str(refusal), insisted)
-
-    def _vendor_for_arrivals(self, system: System) -> None:
-        while self._arrivals:
-            for lack in self._certain_lacks(system, *self._arrivals.popleft()):
-                # The next audit meets the same fault, and records why it stays.
-                with suppress(RefusalError):
-                    self._vendor(lack)
-
-    def _certain_lacks(self, system: System, load: Load, item: Item, root: Item | None) -> Iterator[Lack]:
-        """Yield a binary's needs that nothing installed has, nor the system. Audits would find one level each."""
-        machine = system.machine
-        binary = self.plan.facts.get(item.source).for_arch(system.target.arch)
-        if binary is None:
-            return
-        # What is loaded first, by its path, finds its needs beside it.
-        first = item if load.request.how in (How.IMPORT, How.LIBRARY) else root
-        for entry in binary.imports:
-            name = entry.library
-            if entry.kind != "import" or self.strategy.is_excluded(name):
-                continue
-            if machine.files.named(leaf(name)) or system.stock(leaf(name)):
-                continue
-            if new_process(machine).load(Request(name, How.LIBRARY)).root is None:
-                yield Lack(system, load, Fault(Kind.ABSENT, name, (item.source,)), item, first)
-
-    def _is_analysed(self, system: System, trace: Trace, load: Load) -> bool:
+    def _is_to_be_repaired(self, system: System, trace: Trace, load: Load) -> bool:
+        """Return whether to fix the faults of a load. Only those of a binary that nothing loads may be left."""
         if load.request.how is not How.DORMANT or load.root in trace.products:
             return True
         if self._brings_included(load):
@@ -199,43 +192,116 @@ class Planner:
         # What a sibling links to is loaded there, though nothing in this wheel loads it.
         if any(file.basename.lower() in self._linked_by_others for file in _files_of(load)):
             return True
-        return self.strategy.analyses_dormant(_is_program(system, load))
+        return self.strategy.repairs_dormant(is_program=_is_program(system, load))
 
     def _brings_included(self, load: Load) -> bool:
-        items = map(self._item, _files_of(load))
-        return any(item and item.included for item in items)
+        for file in _files_of(load):
+            item = self._item(file)
+            if item and item.included:
+                return True
+        return False
 
-    def _supply(self, lack: Lack) -> None:
-        machine, fault, strategy = lack.machine, lack.fault, self.strategy
-        name, copy = leaf(fault.library), installed_copy(machine, fault)
-        inside_dependency = owner_of(machine, lack.load, fault) is not None
-        if fault.link == "lookup" and not strategy.serves_find_library and not strategy.is_excluded(name):
+    def _fix(self, system: System, trace: Trace, load: Load, fault: Fault) -> None:
+        """Plan the fix for one fault, if its kind has one. Raises `RefusalError`."""
+        machine = system.machine
+        if fault.kind is Kind.ABSENT:
+            missing = MissingLibrary(system, load, fault, self._item(fault.importer), self._item(load.root))
+            if not self.strategy.drop_import(missing, trace):
+                self._supply(missing)
+        elif fault.kind in (Kind.COLLISION, Kind.SYMBOLS):
+            if _is_certain(load, fault):
+                self._name_clashes.rename_ours(machine, trace, fault)
+        elif fault.kind is Kind.NO_FOLDER:
+            folder = machine.files.in_site(fault.library)
+            if folder and machine.is_own(load.request.caller) and not load.condition:
+                self.plan.folders[folder] = None
+        elif fault.kind is Kind.REJECTED:
+            item = self._item(fault.file)
+            if item:
+                self.strategy.fix_rejected(item, fault)
+
+    def _record_refusal(self, system: System, load: Load, fault: Fault, refusal: RefusalError) -> None:
+        name = leaf(fault.library)
+        if isinstance(refusal, NotFoundError) and self.options.ignore_missing_dependencies:
+            self.plan.assumed[name] = "was not found"
+            return
+        demanded = self._is_demanded(system, load, fault)
+        earlier = self.plan.refusals.get(name.lower())
+        if earlier and earlier.demanded:
+            demanded = True
+        self.plan.refusals[name.lower()] = Refusal(str(refusal), demanded)
+
+    def _is_demanded(self, system: System, load: Load, fault: Fault) -> bool:
+        """Return whether a flag asked for the repair of a binary that nothing loads, of which the audit only warns."""
+        if load.request.how is not How.DORMANT or not fault.fatal:
+            return False
+        if _is_program(system, load):
+            is_asked_for = self.options.analyze_existing_exes
+        else:
+            is_asked_for = self.options.analyze_existing
+        return is_asked_for or self._brings_included(load)
+
+    # Absent libraries.
+
+    def _supply(self, missing: MissingLibrary) -> None:
+        """Plan for an absent library. Raises `RefusalError`."""
+        fault = missing.fault
+        name = leaf(fault.library)
+        if fault.link == "lookup" and not self.strategy.serves_find_library and not self.strategy.is_excluded(name):
             advice = f"ship {name}, and load it by its full path"
             raise RefusalError(f"find_library() sees only the system's libraries; {advice}")
-        if strategy.is_excluded(fault.library) and not copy:
-            self.plan.assumed[name] = "is excluded"
-        elif not fault.chain and name != fault.library and not inside_dependency:
-            self._supply_at_path(lack, copy)
-        elif copy and (machine.is_own(copy) or not lack.system.is_a("redistributable", name) or not self._has(lack)):
-            # Where the search cannot be seen, the code may well choose among several copies.
-            if not (fault.doubts or lack.load.condition) and (lack.root or not inside_dependency):
-                self._reach(lack, self._as_planned(copy))
-        elif not inside_dependency:
-            self._vendor(lack)
 
-    def _reach(self, lack: Lack, library: Item | File) -> None:
-        """Make a load find a library that is installed already."""
-        importer = lack.importer
+        copy = installed_copy(missing.machine, fault)
+        is_inside_dependency = owner_of(missing.machine, missing.load, fault) is not None
+        is_loaded_by_path = not fault.chain and name != fault.library
+        if self.strategy.is_excluded(fault.library) and not copy:
+            self.plan.assumed[name] = "is excluded"
+        elif is_loaded_by_path and not is_inside_dependency:
+            self._supply_at_path(missing, copy)
+        elif copy and not self._prefers_vendoring(missing, copy):
+            # Where the search cannot be seen, the code may well choose among several copies.
+            if _is_certain(missing.load, fault) and (missing.root or not is_inside_dependency):
+                self._reach_installed(missing, self._as_planned(copy))
+        elif not is_inside_dependency:
+            self._vendoring.vendor(missing)
+
+    def _prefers_vendoring(self, missing: MissingLibrary, copy: File) -> bool:
+        """Return whether the copy is a dependency's Visual C++ runtime, and this machine has one to vendor."""
+        if missing.machine.is_own(copy):
+            return False
+        if not missing.system.is_a("redistributable", leaf(missing.fault.library)):
+            return False
+        return self._vendoring.can_vendor(missing)
+
+    def _supply_at_path(self, missing: MissingLibrary, copy: File | None) -> None:
+        """Put a library at the path by which Python code loads it."""
+        relative = missing.machine.files.in_site(missing.fault.library)
+        if relative is None or (copy and not missing.machine.is_own(copy)):
+            raise RefusalError(f"the code loads {missing.fault.library}, and that path must be corrected")
+        shipped = self._item(copy)
+        if shipped:
+            source = shipped.source
+        else:
+            source = self._vendoring.source_for(missing)
+        folder, _, name = relative.rpartition("/")
+        if "." not in name:
+            # The code leaves it to the loader to add the suffix.
+            name = source.basename
+        self.plan.add(source, Place("site", folder), name, missing.reason).keep_name()
+
+    def _reach_installed(self, missing: MissingLibrary, library: Item | File) -> None:
+        """Make a load find a library that is installed already, or else a second copy that is within its reach."""
+        importer = missing.importer
         if importer is None or self.strategy.can_reach(importer, library):
-            self.strategy.reach(lack, library)
+            self.strategy.reach(missing, library)
             return
-        if isinstance(library, File) and not lack.machine.is_own(library):
+        if isinstance(library, File) and not missing.machine.is_own(library):
             reason = f"the path from {importer.name} to {library.name} ({library.owner}) differs for each Python"
             raise RefusalError(f"{reason}; tag the wheel for one, or start the program from a Python entry point")
-        source = library.source if isinstance(library, Item) else library
-        copy = self.plan.add(source, self.strategy.destination(lack), source.basename, lack.reason)
-        self._link(importer, lack.fault.library, lack.fault.link, copy)
-        self.strategy.reach(lack, copy)
+        source = source_of(library)
+        copy = self.plan.add(source, self.strategy.destination(missing), source.basename, missing.reason)
+        self._vendoring.link(importer, missing.fault.library, missing.fault.link, copy)
+        self.strategy.reach(missing, copy)
 
     def _as_planned(self, file: File) -> Item | File:
         """Return the item, if the plan gives it a place or a name, or else the file as it was before any draft."""
@@ -246,97 +312,19 @@ class Planner:
             return item
         return item.source
 
-    def _source(self, lack: Lack) -> File:
-        """Return the library of this machine to vendor. One copy of each serves the whole wheel."""
-        name = lack.fault.library
-        if "." not in leaf(name) and not lack.fault.chain:
-            name += lack.machine.target.platform.library_suffix
-        architectures = [lack.machine.target.arch]
-        if lack.importer:
-            architectures = [part.arch for part in lack.importer.slices]
-        # Two paths may lead to different libraries of one name.
-        key = name if name.startswith("/") else lack.machine.files.fold(leaf(name)), *architectures
-        if key not in self._chosen:
-            self._chosen[key] = self._search.find(lack.system, name, lack.importer)
-        return self._chosen[key]
 
-    def _has(self, lack: Lack) -> bool:
-        try:
-            return not self.strategy.is_excluded(lack.fault.library) and bool(self._source(lack))
-        except RefusalError:
-            return False
-
-    def _vendor(self, lack: Lack) -> None:
-        source, importer = self._source(lack), lack.importer
-        if any(self.strategy.is_excluded(str(path)) for path in (source.name, Path(source.name).resolve())):
-            self.plan.assumed[leaf(lack.fault.library)] = "is excluded"
-            return
-        shared, count = self.strategy.loaded_before(lack, source), len(self.plan.items)
-        item = shared or self.plan.add(source, self.strategy.destination(lack), source.basename, lack.reason)
-        if len(self.plan.items) > count:
-            self._arrivals.append((lack.load, item, lack.root))
-        if importer:
-            self._link(importer, lack.fault.library, lack.fault.link, item)
-        else:
-            item.keep_name()
-        if not shared:
-            self.strategy.reach(lack, item)
-
-    def _link(self, importer: Item, name: str, kind: str, library: Item) -> None:
-        """Make an import lead to a vendored library, which gets a hash unless there is a reason against it."""
-        importer.links[name] = library
-        if not self.strategy.may_edit(importer) or self.strategy.must_keep_name(library, importer, kind):
-            library.keep_name()
-        if self.options.no_mangle_all or matches(library.name, self.options.no_mangle):
-            library.keep_name()
-        if library.name.lower() in self._linked_by_others:
-            library.keep_name()
-
-    def _supply_at_path(self, lack: Lack, copy: File | None) -> None:
-        """Python code loads it by its path, so that is where it goes."""
-        relative = lack.machine.files.in_site(lack.fault.library)
-        if relative is None or (copy and not lack.machine.is_own(copy)):
-            raise RefusalError(f"the code loads {lack.fault.library}, and that path must be corrected")
-        folder, _, name = relative.rpartition("/")
-        source = item.source if (item := self._item(copy)) else self._source(lack)
-        self.plan.add(source, Place("site", folder), name if "." in name else source.basename, lack.reason).keep_name()
-
-    def _separate(self, system: System, trace: Trace, fault: Fault) -> None:
-        """Another library of the same name is loaded in place of ours, or ours in its place: rename ours."""
-        machine, name = system.machine, leaf(fault.library)
-        sides: Iterable[Provider | None] = (fault.rival, fault.file)
-        if fault.kind is Kind.SYMBOLS:
-            copies = machine.installed_as(name, fault.importer) if machine.is_own(fault.importer) else []
-            sides = (file for file in copies if file is not fault.file)
-        ours = next((file for file in sides if isinstance(file, File) and machine.is_own(file)), None)
-        item = self._item(ours)
-        wanted_by_name = machine.files.fold(name) in trace.names_asked or name.lower() in self._linked_by_others
-        wanted_by_name |= bool(self.strategy.openers_of(name))
-        if item is None or item.added or item.label or (wanted_by_name and fault.kind is Kind.COLLISION):
-            return
-        users = {(link.importer, link.name) for load in trace.loads for link in load.links if link.provider is ours}
-        if fault.importer and ours is not fault.file:
-            users.add((fault.importer, fault.library))
-        importers = [(found, spelled) for file, spelled in sorted(users, key=str) if (found := self._item(file))]
-        if self.options.no_mangle_all or matches(name, self.options.no_mangle) or not importers:
-            return
-        if not all(self.strategy.may_edit(importer) for importer, _ in importers):
-            raise RefusalError(f"renaming {name} would void a signature, and --keep-signed was given")
-        if wanted_by_name:
-            item = self.plan.add(item.source, item.place, item.name, "")
-        # The label sets it apart from a vendored copy of the dependency's library.
-        item.label = self.plan.wheel.name.replace("-", "_")
-        item.reason = f"another {name} gets loaded in the same process"
-        for importer, spelled in importers:
-            importer.links[spelled] = item
+def _is_certain(load: Load, fault: Fault) -> bool:
+    return not fault.doubts and not load.condition
 
 
 def _files_of(load: Load) -> list[File]:
     """Return the installed files that a load maps."""
-    providers = (load.root, *(link.provider for link in load.links))
+    providers = [load.root] + [link.provider for link in load.links]
     return [provider for provider in providers if isinstance(provider, File)]
 
 
 def _is_program(system: System, load: Load) -> bool:
-    binary = system.machine.binary(load.root) if isinstance(load.root, File) else None
-    return bool(binary and binary.program)
+    if not isinstance(load.root, File):
+        return False
+    binary = system.machine.binary(load.root)
+    return binary is not None and binary.program

@@ -9,8 +9,8 @@ from wheelcheck.binary.base import Binary
 from wheelcheck.binary.wasm import Wasm
 from wheelcheck.loader.pyodide import libs_folder
 from wheelcheck.machine.distribution import File
-from wheelcheck.repairs.plan import Item, Place, RefusalError
-from wheelcheck.repairs.strategy import Lack, Strategy
+from wheelcheck.repairs.plan import SITE_PACKAGES, Item, Place, RefusalError
+from wheelcheck.repairs.strategy import MissingLibrary, Strategy, folders_named_by
 from wheelcheck.systems.names import leaf
 from wheelcheck.target.mobile import pyodide_abi
 
@@ -24,38 +24,31 @@ class PyodideStrategy(Strategy):
         """Returns the folders that the importer itself names. The host's own hold another system's libraries."""
         if importer is None:
             return []
-        paths = (name.rpartition("/")[0], *importer.slices[0].run_paths)
-        folders = [Path(path) for path in paths if path.startswith("/")]
-        if importer.origin:
-            folders.append(importer.origin.parent)
-        return folders
+        return folders_named_by(importer, name)
 
     def objection(self, candidate: Binary) -> str | None:
         if isinstance(candidate, Wasm) and candidate.shared_memory:
             return "is built with -pthread"
         return None
 
-    def destination(self, lack: Lack) -> Place:
-        if lack.importer is None:
+    def destination(self, missing: MissingLibrary) -> Place:
+        if missing.importer is None:
             # Python code asks for it by name, and site-packages itself is on LD_LIBRARY_PATH.
-            return Place("site", "")
+            return SITE_PACKAGES
         return self.libs
 
-    def reach(self, lack: Lack, library: Item | File) -> None:
-        importer, name, place = lack.importer, lack.fault.library, Place.of(library)
+    def reach(self, missing: MissingLibrary, library: Item | File) -> None:
+        importer = missing.importer
+        name = missing.fault.library
+        place = Place.of(library)
         if importer is None:
-            if place != Place("site", ""):
+            if place != SITE_PACKAGES:
                 raise RefusalError(
                     f"Pyodide finds a library by its name only in site-packages; load {name} by its path"
                 )
             return
         if self._has_run_paths:
-            path = f"$ORIGIN/{self.relative_folder(lack.machine, importer, library)}".removesuffix("/.")
-            if ":" in path:
-                raise RefusalError(
-                    f"the folder of {library.name} has a colon in its name, which a run path cannot hold"
-                )
-            importer.search_paths[path] = None
+            self.add_origin_path(missing.machine, importer, library)
             spelled = leaf(name)
         elif place.scheme == "site":
             spelled = self._from_site(place, leaf(name))
@@ -75,6 +68,6 @@ class PyodideStrategy(Strategy):
             return name
         return f"{place.folder}/{name}"
 
-    def is_dead(self, item: Item, path: str) -> bool:
+    def is_stale_run_path(self, item: Item, path: str) -> bool:
         """Keeps a path from $ORIGIN in the wheel's own binaries, since it may lead into a dependency."""
         return bool(item.origin) or not path.startswith("$ORIGIN")

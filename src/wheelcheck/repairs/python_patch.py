@@ -1,4 +1,7 @@
-"""The patch that prepares the library search: which Python files it goes into, where in them, and its text."""
+"""This module writes the patch that prepares the library search, and inserts it into a Python file.
+
+The patch goes as early as Python allows, which is after the docstring and the `__future__` imports.
+"""
 
 from __future__ import annotations
 
@@ -7,138 +10,107 @@ import io
 import posixpath
 import re
 import tokenize
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.files import Files
-from wheelcheck.options.repair import RepairOptions
-from wheelcheck.pysource.parsing import MAX_SOURCE_SIZE
-from wheelcheck.repairs.plan import RefusalError, Spot
+from wheelcheck.repairs.plan import Hook, RefusalError, location_of
 from wheelcheck.target.platforms import LAYOUTS
 from wheelcheck.target.target import Target
 
 CUSTOM_MARKER = re.compile(
     rb"(?m)(?:^|(?<=\A\xef\xbb\xbf))#[ \t]*(?:delvewheel|wheelcheck)[ \t]*:[ \t]*patch[ \t]*(?:\r\n|\n|\Z)"
 )
-_NOT_CODE = re.compile(rb'#.*|(?s:""".*?""")|\b(try|except|ImportError|pass)\b|:|(import|from) pkg.*')
-_NAMESPACE_DECLARATION = re.compile(rb".*(extend_path|declare_namespace)\(.*")
 
 
-class Anchors:
-    """Chooses the Python files to patch, which must run before a library is needed."""
+class _Position(NamedTuple):
+    """The patch goes before the line of this index, or with a column into the middle of that line."""
 
-    def __init__(self, wheel: Distribution, options: RepairOptions) -> None:
-        self._options = options
-        self._files = {file.relative: file for file in wheel.python_files if file.size <= MAX_SOURCE_SIZE}
-        self._usable: dict[str, bool] = {}
-
-    def _is_regular(self, folder: str) -> bool:
-        """A namespace package's __init__.py, where it has one, may be overwritten by another distribution's."""
-        if folder not in self._usable:
-            file, name = self._files.get(f"{folder}/__init__.py"), folder.replace("/", ".")
-            declared = any(f"{namespace}.".startswith(f"{name}.") for namespace in self._options.namespace_pkg)
-            code = _NOT_CODE.sub(b"", file.read()) if file and file.size < 4096 else b""
-            only_declares = _NAMESPACE_DECLARATION.search(code) and not _NAMESPACE_DECLARATION.sub(b"", code).strip()
-            self._usable[folder] = bool(file and not declared and not only_declares)
-        return self._usable[folder]
-
-    def _first_to_run(self, file: File) -> File | None:
-        """The outermost package around a file, or else the file itself if it is Python."""
-        parts = file.relative.split("/")[:-1] if file.scheme == "site" else []
-        folders = ("/".join(parts[: depth + 1]) for depth in range(len(parts)))
-        if package := next(filter(self._is_regular, folders), None):
-            return self._files[f"{package}/__init__.py"]
-        return None if file.basename == "__init__.py" else self._files.get(file.relative)
-
-    @cached_property
-    def _marked(self) -> list[File]:
-        marked = [file for file in self._files.values() if CUSTOM_MARKER.search(file.read())]
-        if not marked:
-            raise RefusalError("--custom-patch was given, and no .py file has the line `# delvewheel: patch`")
-        return marked
-
-    def everywhere(self) -> list[File]:
-        """Every outermost package."""
-        if self._options.custom_patch:
-            return self._marked
-        packages = (file for file in self._files.values() if file.basename == "__init__.py")
-        return list(dict.fromkeys(filter(None, map(self._first_to_run, packages))))
-
-    def of_every_import(self, extensions: Iterable[File]) -> list[File | None]:
-        """Return the files of which one runs first, whatever users import. None stands for a new .pth file."""
-        if self._options.custom_patch:
-            return [*self._marked]
-        anchors: list[File | None] = [*dict.fromkeys(filter(None, map(self._first_to_run, self._files.values())))]
-        if not anchors or not all(map(self.is_in_package, extensions)):
-            anchors.append(None)
-        return anchors
-
-    def is_in_package(self, file: File) -> bool:
-        """Whether importing it runs some Python file first."""
-        return self._first_to_run(file) is not None
-
-    def before(self, trigger: File | None, library: File | None) -> list[File]:
-        """The files that run before `trigger` does; without one, before `library` can be used."""
-        if self._options.custom_patch:
-            return self._marked
-        anchor = (start := trigger or library) and self._first_to_run(start)
-        return [anchor] if anchor else [] if trigger else self.everywhere()
-
-
-_SKIPPED = (tokenize.COMMENT, tokenize.NL)
-
-
-def _statements(text: str) -> Iterator[list[tokenize.TokenInfo]]:
-    """The tokens of each simple statement, with the `;` or line end after it. Newer syntax further on is never read."""
-    tokens: list[tokenize.TokenInfo] = []
-    for token in tokenize.generate_tokens(io.StringIO(text).readline):
-        if token.type not in _SKIPPED:
-            tokens.append(token)
-            # Only a docstring or an import can have to stay first, so other statements are not read to their end.
-            ends = token.type in (tokenize.NEWLINE, tokenize.ENDMARKER) or token.string == ";"
-            if ends or not _may_stay_first(tokens):
-                yield tokens
-                tokens = []
-
-
-def _may_stay_first(tokens: list[tokenize.TokenInfo]) -> bool:
-    words = [token.string for token in tokens[:2]]
-    docstring = all(token.type == tokenize.STRING or token.string in "()" for token in tokens)
-    return docstring or words == ["from", "__future__"][: len(words)]
-
-
-def _insertion_point(text: str) -> tuple[int, int | None]:
-    """The line before which the patch goes; with a column if it goes into the middle of that line."""
-    point: tuple[int, int | None] | None = None
-    for tokens in _statements(text):
-        *body, end = tokens
-        if not body or not _may_stay_first(body) or not (end.type == tokenize.NEWLINE or end.string == ";"):
-            if point and point[1] is not None and end.type == tokenize.NEWLINE and not body:
-                return end.end[0], None
-            return point or (tokens[0].start[0] - 1, None)
-        point = (end.end[0] - 1, end.end[1]) if end.string == ";" else (end.end[0], None)
-    return point or (0, None)
+    line: int
+    column: int | None = None
 
 
 def insert(source: bytes, patch: str, *, at_markers: bool) -> bytes:
-    """Put the patch after the docstring and the `__future__` imports. Every other byte stays."""
-    newline = ending[0] if (ending := re.search(rb"\r\n|\n|\r", source)) else b"\n"
+    """Put the patch into a source file, and keep every other byte. Raises `RefusalError`."""
+    first_line_end = re.search(rb"\r\n|\n|\r", source)
+    newline = first_line_end[0] if first_line_end else b"\n"
     block = patch.encode().replace(b"\n", newline)
     if at_markers:
+        # A function keeps `sub` from reading the block's backslashes as escapes.
         return CUSTOM_MARKER.sub(lambda _: block, source)
-    mark = codecs.BOM_UTF8 if source.startswith(codecs.BOM_UTF8) else b""
-    lines = source[len(mark) :].splitlines(keepends=True)
+
+    byte_order_mark = codecs.BOM_UTF8 if source.startswith(codecs.BOM_UTF8) else b""
+    before, after = _split_for_patch(source.removeprefix(byte_order_mark))
+    if before and not before.endswith((b"\n", b"\r")):
+        before += newline
+    return byte_order_mark + before + block + after
+
+
+def _split_for_patch(source: bytes) -> tuple[bytes, bytes]:
+    """Return what goes before the patch, and what goes after it."""
+    lines = source.splitlines(keepends=True)
     try:
-        encoding = tokenize.detect_encoding(iter(lines).__next__)[0]
-        line, column = _insertion_point("".join(raw.rstrip(b"\r\n").decode(encoding) + "\n" for raw in lines))
+        encoding, _ = tokenize.detect_encoding(iter(lines).__next__)
+        text = "".join(line.rstrip(b"\r\n").decode(encoding) + "\n" for line in lines)
+        position = _patch_position(text)
     except (SyntaxError, ValueError, LookupError, tokenize.TokenError) as error:
         raise RefusalError(f"it is not valid Python: {error}") from None
-    before, after = b"".join(lines[:line]), b"".join(lines[line:])
-    if column is not None:
-        cut = len(lines[line].decode(encoding)[:column].encode(encoding))
-        before, after = before + after[:cut], re.sub(rb"\A([ \t]|\\\r?\n)*", b"", after[cut:])
-    return mark + before + (newline if before and not before.endswith((b"\n", b"\r")) else b"") + block + after
+
+    before = b"".join(lines[: position.line])
+    after = b"".join(lines[position.line :])
+    if position.column is None:
+        return before, after
+    # A column counts characters. The rest of the line becomes a line of its own, so it must not be indented.
+    start_of_line = lines[position.line].decode(encoding)[: position.column]
+    cut = len(start_of_line.encode(encoding))
+    return before + after[:cut], re.sub(rb"\A([ \t]|\\\r?\n)*", b"", after[cut:])
+
+
+def _patch_position(text: str) -> _Position:
+    """Return the position after the statements that must stay first, or else that of the first statement."""
+    position = None
+    for tokens in _statements(text):
+        *body, last = tokens
+        last_line, last_column = last.end
+        stays_first = bool(body) and _may_stay_first(body)
+        if stays_first and last.type == tokenize.NEWLINE:
+            position = _Position(last_line)
+        elif stays_first and last.string == ";":
+            position = _Position(last_line - 1, last_column)
+        elif position is None:
+            first_line, _ = tokens[0].start
+            return _Position(first_line - 1)
+        elif position.column is not None and not body and last.type == tokenize.NEWLINE:
+            # Nothing follows the semicolon, so the line need not be split.
+            return _Position(last_line)
+        else:
+            return position
+    return position or _Position(0)
+
+
+def _statements(text: str) -> Iterator[list[tokenize.TokenInfo]]:
+    """Yield the tokens of each simple statement, with the `;` or line end after it.
+
+    The text is read only as far as the caller goes, so newer syntax further on does no harm.
+    """
+    tokens: list[tokenize.TokenInfo] = []
+    for token in tokenize.generate_tokens(io.StringIO(text).readline):
+        if token.type in (tokenize.COMMENT, tokenize.NL):
+            continue
+        tokens.append(token)
+        is_complete = token.type in (tokenize.NEWLINE, tokenize.ENDMARKER) or token.string == ";"
+        # Only a docstring or an import can have to stay first, so other statements are not read to their end.
+        if is_complete or not _may_stay_first(tokens):
+            yield tokens
+            tokens = []
+
+
+def _may_stay_first(tokens: list[tokenize.TokenInfo]) -> bool:
+    """Return whether these tokens can be the start of a docstring or of a `__future__` import."""
+    if all(token.type == tokenize.STRING or token.string in "()" for token in tokens):
+        return True
+    first_words = [token.string for token in tokens[:2]]
+    return first_words in (["from"], ["from", "__future__"])
 
 
 # The patch runs on every Python from 2.7, and does nothing where its files are absent, as in a frozen program.
@@ -194,32 +166,29 @@ del _wheelcheck_patch
 """
 
 
-def _find(target: Target, scheme: str, relative: str) -> str:
-    """A call that tries the library's place in each layout. Names are only ever written as escaped literals."""
-    places = []
-    for files in (Files(target._replace(layout=layout), ()) for layout in LAYOUTS):
-        folder, site = ("/" + files.folders[name].replace("\\", "/") for name in (scheme, "site"))
-        places.append(posixpath.normpath(posixpath.join(posixpath.relpath(folder, site), relative)))
-    return f"find({', '.join(map(ascii, dict.fromkeys(places)))})"
+def _find_call(target: Target, scheme: str, relative: str) -> str:
+    """Return the code that tries a file's path in each layout. Names are only ever written as escaped literals."""
+    paths = []
+    for layout in LAYOUTS:
+        folders = Files(target._replace(layout=layout), ()).folders
+        site = "/" + folders["site"].replace("\\", "/")
+        folder = "/" + folders[scheme].replace("\\", "/")
+        path = posixpath.join(posixpath.relpath(folder, site), relative)
+        paths.append(ascii(posixpath.normpath(path)))
+    return f"find({', '.join(dict.fromkeys(paths))})"
 
 
-def patch_text(
-    target: Target,
-    relative: str,
-    folders: Sequence[Spot],
-    preloads: Sequence[Spot],
-    on_path: Sequence[Spot] = (),
-    variables: Mapping[str, str] = {},
-) -> str:
-    """Return the patch for the file at this path below site-packages."""
-    text = _START.format(up=ascii("/".join([".."] * (relative.count("/") + 1))))
+def patch_text(target: Target, relative: str, hook: Hook) -> str:
+    """Return the code that carries out a hook, for the file at this path below site-packages."""
+    depth = len(relative.split("/"))
+    text = _START.format(up=ascii("/".join([".."] * depth)))
     # A library may read its variables as soon as it is loaded, so they come first.
-    for name, destination in variables.items():
-        text += _VARIABLE.format(name=ascii(name), find=_find(target, "site", destination))
+    for name, destination in hook.variables.items():
+        text += _VARIABLE.format(name=ascii(name), find=_find_call(target, "site", destination))
     if target.portable:
         text += _ONLY_ON.format(platform=target.platform.sys_platform)
-    for template, spots in ((_FOLDERS, folders), (_ON_PATH, on_path), (_PRELOADS, preloads)):
-        if spots:
-            finds = [_find(target, *spot) for spot in spots]
+    for template, libraries in ((_FOLDERS, hook.folders), (_ON_PATH, hook.on_path), (_PRELOADS, hook.preloads)):
+        if libraries:
+            finds = [_find_call(target, *location_of(library)) for library in libraries]
             text += template.format(finds=",\n                 ".join(finds))
     return text + _END

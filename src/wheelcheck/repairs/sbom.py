@@ -1,4 +1,4 @@
-"""Writes the software bill of materials (SBOM) of what was vendored. It names no folder of the build machine."""
+"""This module writes the software bill of materials (SBOM), which names no folder of the build machine."""
 
 from __future__ import annotations
 
@@ -20,23 +20,25 @@ from wheelcheck.wheelfile.wheel import Wheel
 
 
 class Vendored(NamedTuple):
+    """This record describes one vendored library. `member` and `licence_files` are names in the archive."""
+
     member: str
     item: Item
     origin: Path
     package: HostPackage | None
     licence_files: tuple[str, ...]
-    """Their members."""
 
 
 def bill_of_materials(wheel: Wheel, name: str, libraries: Sequence[Vendored]) -> bytes:
-    """CycloneDX, without a timestamp or a serial number, so that the same input gives the same bytes.
+    """Return a CycloneDX document without a timestamp or a serial number, so that the same input gives the same bytes.
 
     What an earlier repair listed, in the file of this name in .dist-info, stays listed.
     """
     components = [_component(library) for library in libraries]
     with suppress(InputError, ValueError, LookupError, TypeError):
         earlier = json.loads(wheel.read_dist_info(name))["components"]
-        components = list({component["bom-ref"]: component for component in (*earlier, *components)}.values())
+        by_reference = {component["bom-ref"]: component for component in (*earlier, *components)}
+        components = list(by_reference.values())
     purl = f"pkg:pypi/{wheel.name}@{quote(str(wheel.version))}"
     subject = {"type": "library", "bom-ref": purl, "name": wheel.name, "version": str(wheel.version), "purl": purl}
     document = {
@@ -54,38 +56,58 @@ def bill_of_materials(wheel: Wheel, name: str, libraries: Sequence[Vendored]) ->
 
 
 def _purl(package: HostPackage) -> str:
+    """Return the package URL, such as `pkg:deb/debian/zlib1g@1.2.13?arch=amd64`."""
     path = "/".join(quote(part, safe="") for part in (package.vendor, package.name) if part)
-    query = "&".join(f"{key}={quote(value, safe=':')}" for key, value in sorted(package.qualifiers.items()) if value)
-    return f"pkg:{package.kind}/{path}@{quote(package.version, safe=':')}?{query}".removesuffix("?")
+    purl = f"pkg:{package.kind}/{path}@{quote(package.version, safe=':')}"
+    qualifiers = []
+    for key, value in sorted(package.qualifiers.items()):
+        if value:
+            qualifiers.append(f"{key}={quote(value, safe=':')}")
+    if qualifiers:
+        purl += "?" + "&".join(qualifiers)
+    return purl
 
 
 def _component(library: Vendored) -> dict[str, object]:
-    """A number in a file's name counts changes of the ABI, and is never given as a version."""
-    item, package = library.item, library.package
+    """Return the SBOM's entry for one library."""
+    item = library.item
     component: dict[str, object] = {"type": "library", "bom-ref": library.member, "name": item.name}
-    if isinstance(binary := item.slices[0], PortableExecutable) and binary.version:
+
+    # A number in a file's name counts changes of the ABI, and is never given as a version.
+    binary = item.slices[0]
+    if isinstance(binary, PortableExecutable) and binary.version:
         component["version"] = ".".join(map(str, binary.version))
-        component |= {"publisher": publisher} if (publisher := _publisher(library.origin)) else {}
+        publisher = _publisher(library.origin)
+        if publisher:
+            component["publisher"] = publisher
+    package = library.package
     if package:
-        component |= {"name": package.name, "version": package.version, "purl": _purl(package)}
-        component |= {"licenses": [{"license": {"name": package.licence}}]} if package.licence else {}
-    digest = base64.urlsafe_b64decode(item.digest.removeprefix("sha256=") + "=").hex()
-    properties = [("path", library.member), *(("license-file", name) for name in library.licence_files)]
-    return component | {
-        "hashes": [{"alg": "SHA-256", "content": digest}],
-        "properties": [{"name": f"wheelcheck:{name}", "value": value} for name, value in properties],
-    }
+        component.update(name=package.name, version=package.version, purl=_purl(package))
+        if package.licence:
+            component["licenses"] = [{"license": {"name": package.licence}}]
+
+    # The item's digest is in the form of RECORD, which is base64 without padding.
+    digest = base64.urlsafe_b64decode(item.digest.removeprefix("sha256=") + "=")
+    component["hashes"] = [{"alg": "SHA-256", "content": digest.hex()}]
+    properties = [{"name": "wheelcheck:path", "value": library.member}]
+    for name in library.licence_files:
+        properties.append({"name": "wheelcheck:license-file", "value": name})
+    component["properties"] = properties
+    return component
 
 
 def _publisher(path: Path) -> str | None:
-    """The company that a version resource names."""
+    """Return the company that a DLL's version resource names."""
     import pefile
 
     with suppress(pefile.PEFormatError, OSError), path.open("rb") as file:
         # pefile would collect all the garbage of the process when it closes a file that it has opened itself.
         image = pefile.PE(data=mmap(file.fileno(), 0, access=ACCESS_READ), fast_load=True)
         image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_RESOURCE"]])
-        entries = (entry for group in getattr(image, "FileInfo", ()) for entry in group)
-        names = (table.entries.get(b"CompanyName") for entry in entries for table in getattr(entry, "StringTable", ()))
-        return next((name.decode("utf-8", "replace") for name in names if name), None)
+        for group in getattr(image, "FileInfo", ()):
+            for entry in group:
+                for table in getattr(entry, "StringTable", ()):
+                    name: bytes | None = table.entries.get(b"CompanyName")
+                    if name:
+                        return name.decode("utf-8", "replace")
     return None

@@ -1,4 +1,4 @@
-"""Repairs for Windows, where libraries are found through `os.add_dll_directory`, or by being loaded first."""
+"""This module repairs wheels for Windows, where a DLL is found through `os.add_dll_directory` or a preload."""
 
 from __future__ import annotations
 
@@ -11,11 +11,15 @@ from wheelcheck.host import libraries as host
 from wheelcheck.loader.trace import How
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.repairs.plan import Hook, Item, Place, RefusalError
-from wheelcheck.repairs.strategy import Lack, Strategy
+from wheelcheck.repairs.plan import SITE_PACKAGES, Item, Place, RefusalError, source_of
+from wheelcheck.repairs.strategy import MissingLibrary, Strategy
 from wheelcheck.systems.base import System
 
-_CONSTEXPR_MUTEX = 14, 40
+# Every Visual C++ toolset since 2015 is 14.x, and has "140" in the names of its runtime DLLs.
+_TOOLSET_MAJOR = 14
+_IN_RUNTIME_NAMES = "140"
+# From this toolset, std::mutex has a constexpr constructor, which an older msvcp140.dll cannot work with.
+_CONSTEXPR_MUTEX = (14, 40)
 
 
 class WindowsStrategy(Strategy):
@@ -23,70 +27,106 @@ class WindowsStrategy(Strategy):
     serves_find_library = True
 
     def _pe(self, file: File) -> PortableExecutable:
+        """Return what was read from a binary, or an empty record if it is no PE file for this processor."""
         binary = self.plan.facts.get(file).for_arch(self.target.arch)
-        return binary if isinstance(binary, PortableExecutable) else PortableExecutable(arch=self.target.arch)
+        if isinstance(binary, PortableExecutable):
+            return binary
+        return PortableExecutable(arch=self.target.arch)
 
     def host_folders(self, name: str, importer: Item | None) -> list[Path]:
-        return [*host.variable_folders("PATH"), *(host.redistributable_folders(self.target) if "140" in name else ())]
+        folders = host.variable_folders("PATH")
+        if _IN_RUNTIME_NAMES in name:
+            folders += host.redistributable_folders(self.target)
+        return folders
 
     def choose(self, system: System, name: str, candidates: Iterable[File], importer: Item | None) -> File | None:
-        is_runtime = system.is_a("redistributable", name) and "140" in name
+        """Return the first candidate that has all the imported symbols; of a Visual C++ runtime, the newest."""
+        is_runtime = system.is_a("redistributable", name) and _IN_RUNTIME_NAMES in name
         if is_runtime:
             candidates = sorted(candidates, key=self._version, reverse=True)
-        imports = self._pe(importer.source).imports if importer else ()
-        symbols = tuple(s for entry in imports if entry.library.lower() == name.lower() for s in entry.symbols)
-        stale = None
+        symbols = self._imported_symbols(importer, name)
+
+        mismatches = []
         for candidate in candidates:
-            if not (lacking := self._pe(candidate).lacks(symbols)):
-                if is_runtime:
-                    self._check_runtime(name, candidate)
-                return candidate
-            stale = stale or f"{candidate.name} lacks {demangle(lacking[0])}"
-        if stale and importer:
+            lacking = self._pe(candidate).lacks(symbols)
+            if lacking:
+                mismatches.append(f"{candidate.name} lacks {demangle(lacking[0])}")
+                continue
+            if is_runtime:
+                self._check_runtime(name, candidate)
+            return candidate
+
+        if mismatches and importer:
             reason = "it is not the build that was linked to, and is not vendored"
-            raise RefusalError(f"{stale}, which {importer.name} imports; {reason}")
+            raise RefusalError(f"{mismatches[0]}, which {importer.name} imports; {reason}")
         return None
+
+    def _imported_symbols(self, importer: Item | None, library: str) -> tuple[str, ...]:
+        if importer is None:
+            return ()
+        symbols: list[str] = []
+        for entry in self._pe(importer.source).imports:
+            if entry.library.lower() == library.lower():
+                symbols += entry.symbols
+        return tuple(symbols)
 
     def _version(self, runtime: File) -> tuple[int, ...]:
         return self._pe(runtime).version or self._pe(runtime).linker
 
     def _check_runtime(self, name: str, runtime: File) -> None:
-        """Microsoft promises nothing of a runtime that is older than the toolset, though most such pairs work."""
-        users = (self._pe(file) for file, _ in self.binaries(self.target))
-        toolsets = (pe.linker for pe in users if any(entry.library.lower() == name.lower() for entry in pe.imports))
-        version, toolset = self._version(runtime)[:2], max((t for t in toolsets if t[0] == 14), default=(0, 0))
-        if version < toolset:
-            older, newer = (".".join(map(str, numbers)) for numbers in (version, toolset))
-            said = f"the newest {name} here is {older}, older than toolset {newer}"
-            if name.lower() == "msvcp140.dll" and version < _CONSTEXPR_MUTEX <= toolset:
-                raise RefusalError(f"{said}, whose std::mutex crashes on it; pass --add-path with a newer one")
-            self.plan.notes[f"{said}; no fault is known of that, but a newer one in --add-path is safer"] = None
+        """Note a runtime that is older than the toolset, and refuse one that is known to crash.
 
-    def analyses_dormant(self, program: bool) -> bool:
-        return self.options.analyze_existing_exes if program else self.options.analyze_existing
+        Microsoft promises nothing of an older runtime, though most such pairs work.
+        """
+        version = self._version(runtime)[:2]
+        toolset = self._newest_toolset_using(name)
+        if version >= toolset:
+            return
+        problem = f"the newest {name} here is {_dotted(version)}, older than toolset {_dotted(toolset)}"
+        if name.lower() == "msvcp140.dll" and version < _CONSTEXPR_MUTEX <= toolset:
+            raise RefusalError(f"{problem}, whose std::mutex crashes on it; pass --add-path with a newer one")
+        self.plan.notes[f"{problem}; no fault is known of that, but a newer one in --add-path is safer"] = None
 
-    def loaded_before(self, lack: Lack, source: File) -> Item | None:
-        """A plug-in is loaded by the wheel's native code, after what that code links to."""
-        plugin = lack.load.request.how is How.DORMANT and lack.root and not self._pe(lack.root.source).program
-        return self.plan.items.get((source, self.libs, True)) if plugin else None
+    def _newest_toolset_using(self, runtime: str) -> tuple[int, ...]:
+        newest: tuple[int, ...] = (0, 0)
+        for file, _ in self.binaries(self.target):
+            binary = self._pe(file)
+            uses_runtime = any(entry.library.lower() == runtime.lower() for entry in binary.imports)
+            if uses_runtime and binary.linker[0] == _TOOLSET_MAJOR:
+                newest = max(newest, binary.linker)
+        return newest
 
-    def destination(self, lack: Lack) -> Place:
-        """Beside the root where no Python runs first: its folder serves the whole chain."""
-        root, how = lack.root, lack.load.request.how
+    def repairs_dormant(self, *, is_program: bool) -> bool:
+        if is_program:
+            return self.options.analyze_existing_exes
+        return self.options.analyze_existing
+
+    def loaded_before(self, missing: MissingLibrary, source: File) -> Item | None:
+        """Return the usual vendored copy for a plug-in, which native code loads after what that code links to."""
+        root = missing.root
+        if missing.load.request.how is How.DORMANT and root and not self._pe(root.source).program:
+            return self.plan.added_copy(source, self.libs)
+        return None
+
+    def destination(self, missing: MissingLibrary) -> Place:
+        """Return the usual folder if a patch can run first, or else the root's, which serves the whole chain."""
+        root = missing.root
+        how = missing.load.request.how
         if root is None or how is How.LIBRARY:
             return self.libs
-        patchable = how is How.IMPORT and not root.added and self.anchors.is_in_package(root.source)
-        return self.libs if patchable else root.place
+        if how is How.IMPORT and not root.added and self.anchors.is_in_package(root.source):
+            return self.libs
+        return root.place
 
     def place_for_included(self, name: str) -> Place:
         """A wheel without packages has no file to patch, so its DLLs go beside its top-level extensions."""
         place = super().place_for_included(name)
         if place == self.libs and not self.anchors.everywhere():
-            return Place("site", "")
+            return SITE_PACKAGES
         return place
 
     def can_reach(self, importer: Item, library: Item | File) -> bool:
-        """`reach` makes a copy wherever no Python runs first."""
+        """Return True, since `reach` itself makes a copy wherever no Python runs first."""
         return True
 
     def must_keep_name(self, library: Item, importer: Item, link: str) -> bool:
@@ -100,46 +140,56 @@ class WindowsStrategy(Strategy):
         is_existing_dll = not importer.added and not importer.name.lower().endswith((".pyd", ".exe"))
         return is_existing_dll and options.ignore_existing and not options.with_mangle
 
-    def reach(self, lack: Lack, library: Item | File) -> None:
-        importer, root, how = lack.importer, lack.root, lack.load.request.how
-        place = Place.of(library)
-        confined = importer and self._pe(importer.source).dependent_load_flags and self.may_edit(importer)
-        if importer and confined and not importer.rewrite:
-            importer.rewrite = "its DependentLoadFlags hid the libraries that it needs"
-        elif how in (How.PROGRAM, How.DORMANT):
-            if root and place != root.place:
-                self._copy_beside(lack, root, library)
-        elif lack.fault.link == "lookup":
-            for hook in self.hooks(lack):
-                hook.on_path[library] = lack.reason
-        elif lack.fault.legacy:
-            self.preload(lack, library)
-        elif not (root and place == root.place):
-            for hook in self.hooks(lack):
-                self._add_folder(hook, library, lack.reason)
+    def reach(self, missing: MissingLibrary, library: Item | File) -> None:
+        # These flags confine the search, so they go first. The next audit shows whether more is needed.
+        importer = missing.importer
+        if importer and self._has_load_flags_to_clear(importer):
+            importer.rewrite_reason = "its DependentLoadFlags hid the libraries that it needs"
+            return
 
-    def _copy_beside(self, lack: Lack, root: Item, library: Item | File) -> None:
-        if isinstance(library, File) and not lack.machine.is_own(library):
+        root = missing.root
+        is_beside_root = root is not None and Place.of(library) == root.place
+        if missing.load.request.how in (How.PROGRAM, How.DORMANT):
+            if root and not is_beside_root:
+                self._copy_beside(missing, root, library)
+        elif missing.fault.link == "lookup":
+            # find_library() searches only PATH.
+            for hook in self.hooks(missing):
+                hook.on_path[library] = missing.reason
+        elif missing.fault.legacy:
+            # The legacy search does not see added folders.
+            self.preload(missing, library)
+        elif not is_beside_root:
+            for hook in self.hooks(missing):
+                _add_folder(hook.folders, library, missing.reason)
+
+    def _has_load_flags_to_clear(self, item: Item) -> bool:
+        return bool(self._pe(item.source).dependent_load_flags) and self.may_edit(item) and not item.rewrite_reason
+
+    def _copy_beside(self, missing: MissingLibrary, root: Item, library: Item | File) -> None:
+        if isinstance(library, File) and not missing.machine.is_own(library):
             advice = "start it from a Python entry point"
             raise RefusalError(f"{root.name} is a program, and cannot be pointed at {library.owner}; {advice}")
-        source = library.source if isinstance(library, Item) else library
-        self.plan.add(source, root.place, source.basename, lack.reason).keep_name()
-
-    def _add_folder(self, hook: Hook, library: Item | File, reason: str) -> None:
-        places = [Place.of(entry) for entry in (library, *hook.folders)]
-        if places[0] not in places[1:]:
-            hook.folders[library] = reason
+        source = source_of(library)
+        self.plan.add(source, root.place, source.basename, missing.reason).keep_name()
 
     def include(self, machine: Machine, library: Item) -> None:
-        for file in self.anchors.everywhere():
-            self._add_folder(self.plan.hooks.setdefault(file, Hook()), library, library.reason)
+        for anchor in self.anchors.everywhere():
+            _add_folder(self.plan.hook(anchor).folders, library, library.reason)
 
     def let_open(self, machine: Machine, opener: Item, library: Item) -> None:
-        """LoadLibrary searches PATH, and neither the added folders nor that of its caller."""
+        """Put the library on PATH, since LoadLibrary searches neither the added folders nor that of its caller."""
         if library.place.scheme != "site" or self._pe(opener.source).program:
             return
-        anchors: list[File | None] = [*self.anchors.everywhere()] or [None]
-        for anchor in anchors:
-            hook = self.plan.hooks.setdefault(anchor, Hook())
-            if library.place not in map(Place.of, hook.on_path):
-                hook.on_path[library] = f"since {opener.name} opens it by name"
+        for hook in self.hooks_of(self.anchors.everywhere()):
+            _add_folder(hook.on_path, library, f"since {opener.name} opens it by name")
+
+
+def _add_folder(libraries: dict[Item | File, str], library: Item | File, reason: str) -> None:
+    """Add a library to those whose folders a hook uses, unless another already stands for its folder."""
+    if all(Place.of(other) != Place.of(library) for other in libraries):
+        libraries[library] = reason
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
