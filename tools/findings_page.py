@@ -1,4 +1,4 @@
-"""Write docs/findings.md from the catalogue that `wheelcheck explain` prints."""
+"""This tool writes docs/findings.md from the catalogue that `wheelcheck explain` prints."""
 
 import textwrap
 from pathlib import Path
@@ -11,29 +11,47 @@ INTRODUCTION = """\
 
 <!-- Made by `python -m tools.findings_page` from src/wheelcheck/codes.py. -->
 
-An error makes the exit code 1. A warning does so only with `--strict`. The table gives each code's usual severity.
-The severity of one finding depends on what a user would meet:
-
-- It is an error if an extension module, a program in `scripts`, or a shipped library that Python code loads cannot be
-  loaded. This holds even if a `try` hides the failure, because a feature goes missing.
-- It is a warning if only a delay-loaded, weak or lazily bound import would fail.
-- It is a warning if the fault is in a shipped library that nothing is seen to load. The exception is a wheel with no
-  Python code that loads its libraries. There the libraries are the product, so their faults are errors.
-- It is no finding if the code tries to load a library that is not shipped, and catches the failure. Such code is only
-  testing for a feature.
-- A fault inside a dependency counts only if importing your wheel runs into it. If the dependency catches the failure,
-  it is a warning.
-- A fault that cannot be proven is never an error.
+Each finding has a code, such as `missing-library`. `wheelcheck explain CODE` prints the same text as this page.
+An error makes the exit code 1. A warning does so only with `--strict`.
 
 A wheel is checked against every Python, C library and architecture that its tags promise. Each cause is reported once,
-and the finding's `affects` field lists what it breaks.
+and the finding's `affects` field in JSON lists what it breaks.
+
+## Error or warning
+
+The [list of codes](#the-codes) gives each code's usual severity. The severity of one finding depends on what a user
+would meet. wheelcheck assumes that users import the wheel's top-level packages, its extension modules and whatever
+`--import` names. They also run its programs in `scripts`, and call any public function that loads one of its libraries
+without needing arguments. All other code is optional.
+
+| what fails | result |
+|---|---|
+| A load fails in code that users run, and nothing catches the failure. | Error. |
+| A load fails in optional code, and nothing catches the failure. | Error if the wheel ships the library. Otherwise \
+`unproven`, because parts such as GPU back ends are often left out on purpose. |
+| A shipped library fails to load, and a `try` hides the failure. | Error, because a feature goes missing. There is no \
+finding if the library loads later. |
+| A library that is not shipped fails to load, and the code catches the failure. | No finding, because the code is \
+testing for a feature. |
+| Another project's module is not installed. | Error if the main package, or a module that `--import` names, needs it \
+in order to import. |
+| A file of the wheel is missing, and the wheel has no native code left. | Error, even if the code is optional or \
+catches the failure. |
+| Only a delay-loaded, weak or lazily bound import would fail. | Warning. |
+| A shipped library has a fault, but nothing is seen to load it. | Warning. It is an error if the wheel has no Python \
+code that loads its libraries, because the libraries are then the product. |
+| A dependency has a fault. | It counts only if importing your wheel runs into it. It is a warning if the dependency \
+catches the failure. |
+| A fault cannot be proven. | The warning `unproven`, and never an error. |
+
+## The codes
 """
 
 
 def page() -> str:
     table = [f"| [`{name}`](#{name}) | {code.severity} | {code.summary} |" for name, code in CODES.items()]
     sections = [
-        f"## {name}\n\n{textwrap.fill(f'{code.summary} {code.cause}', 120)}\n\n"
+        f"### {name}\n\n{textwrap.fill(f'{code.summary} {code.cause}', 120)}\n\n"
         f"{textwrap.fill(f'**Fix.** {code.fix}', 120)}\n"
         for name, code in CODES.items()
     ]

@@ -137,9 +137,12 @@ CODES = {
         " the metadata, or the wheel's Python lacks a standard module that the code imports. Your tests miss this when"
         " they run in the source tree or in a developer's environment. An extension counts as importing NumPy, cffi or"
         " sip if its strings show that it does so as it starts. A caught import counts only if the wheel has no native"
-        " code left, as when its only extension is missing. In a repair, this finding is a warning.",
-        "Build the extension into the wheel, or require the package. If the module is optional, catch ImportError. If"
-        " users install it separately, name it with `--with`.",
+        " code left, as when its only extension is missing. Every venv is taken to have pip, and before Python 3.12"
+        " also setuptools. With `--no-deps`, a module that a declared requirement could supply is not reported. In a"
+        " repair, this finding is a warning.",
+        "Build the extension into the wheel, or require the package. The finding names the likely package, or the extra"
+        " that has it. If the module is optional, catch ImportError. If users install it separately, name it with"
+        " `--with`.",
     ),
     "wrong-tag": FindingCode(
         "error",
@@ -250,7 +253,8 @@ CODES = {
         "A binary needs a DLL or a function that some editions or builds of Windows lack.",
         "N editions lack Media Foundation, Server Core lacks parts of the desktop, and early builds of Windows 10"
         " lack `dxcore.dll` and `icu.dll`. Windows 10 1607 and Server 2016 lack functions such as"
-        " `SetThreadDescription`. wheelcheck knows only a short list of those functions.",
+        " `SetThreadDescription`. wheelcheck knows those functions only from a short table. The table is"
+        " model-labelled, and has not been checked against those versions of Windows.",
         "Delay-load the DLL, or look the function up with `GetProcAddress`. Or pass `--assume NAME`, and tell your"
         " users what they need.",
     ),
@@ -319,10 +323,13 @@ CODES = {
         "warning",
         "The outcome depends on something that cannot be known without running code.",
         "A folder or a library is chosen by native code, by the user's machine, or by Python code that wheelcheck"
-        " cannot follow. Or only optional code needs a missing library, which may have been left out on purpose."
+        " cannot follow, such as code that exceeds its limits. Or only optional code needs a missing library, which may"
+        " have been left out on purpose. Or the loads work only if an unsorted `glob` or `listdir` happens to give the"
+        " right order. Or a wheel with a platform tag has no native code at all, so the build may have lost it."
         " wheelcheck does not report an error that it cannot prove.",
         "Run `wheelcheck verify` to load the wheel for real, or add the library's folder to the search"
-        " unconditionally.",
+        " unconditionally. Put `sorted()` around a listing. If users must be able to import an optional module, name it"
+        " with `--import`.",
     ),
 }
 
