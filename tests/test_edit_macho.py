@@ -13,7 +13,8 @@ from tests.support.native import fat, macho, zig
 from tests.support.wheels import MAC, members
 from tests.test_binary import edited, read
 from tests.test_macos import libraries_of_signed
-from wheelcheck.binary.edit import Canvas, Edit, NoRoomError
+from wheelcheck.binary.edit import Edit, NoRoomError, WritableImage
+from wheelcheck.binary.macho_layout import LC_DYLD_CHAINED_FIXUPS, LC_DYLD_EXPORTS_TRIE, Command
 from wheelcheck.binary.macho_ordinals import renumber
 
 ONE, TWO, THREE = (f"@rpath/lib{name}.dylib" for name in ("one", "two", "three"))
@@ -111,9 +112,12 @@ def test_chained_imports_and_reexports_are_renumbered(tmp_path):
         return imports + b"\0\1_r\0\6" + bytes([4, 8, 0x80 | ordinal, 0, 0, 0])
 
     (tmp_path / "tables").write_bytes(tables(3))
-    commands = [(0x80000034, struct.pack("<8x2I", 0, 40)), (0x80000033, struct.pack("<8x2I", 40, 12))]
+    commands = [
+        Command(LC_DYLD_CHAINED_FIXUPS, struct.pack("<8x2I", 0, 40)),
+        Command(LC_DYLD_EXPORTS_TRIE, struct.pack("<8x2I", 40, 12)),
+    ]
     with (tmp_path / "tables").open("r+b") as file:
-        renumber(Canvas(file), commands, {1: 1, 2: 1, 3: 2})
+        renumber(WritableImage(file), commands, {1: 1, 2: 1, 3: 2})
     assert (tmp_path / "tables").read_bytes() == tables(2)
 
 

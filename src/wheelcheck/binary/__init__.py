@@ -1,4 +1,7 @@
-"""Bytes to facts about a native binary, and edits back to bytes."""
+"""This package reads the facts that a loader needs from a native binary, and edits the names in one.
+
+Each format has a reader (such as `elf`), an editor (`elf_edit`), and the headers that both use (`elf_layout`).
+"""
 
 from __future__ import annotations
 
@@ -7,47 +10,56 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from wheelcheck.binary.base import Binary, FormatError, Image
 
 if TYPE_CHECKING:
     from wheelcheck.binary.edit import Edit
 
-# A Java class file begins like a fat Mach-O file, but goes on with a version where that has a small count.
-_FAT = (b"\xca\xfe\xba%c\0\0\0%c" % (width, count) for width in (0xBE, 0xBF) for count in range(1, 9))
-_MAGIC = {"PE": (b"MZ",), "ELF": (b"\x7fELF",), "Mach-O": (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", *_FAT)}
-_WEBASSEMBLY = b"\0asm"
-# Only a module that begins with this section is a library. Any other is a program for a browser, and so data.
-_SIDE_MODULE = re.compile(rb"\0asm\x01\0\0\0\0[\x80-\xff]{0,4}[\0-\x7f]\x08dylink\.0")
 _HEAD_SIZE = 24
+_WEBASSEMBLY = b"\0asm"
+_SIGNATURES = {
+    "PE": re.compile(rb"MZ"),
+    "ELF": re.compile(rb"\x7fELF"),
+    # A Java class file begins like a fat Mach-O file, but goes on with a version where that has a small count.
+    "Mach-O": re.compile(rb"[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x08]"),
+    # Only a module that begins with this section is a library. Any other is a program for a browser, and so data.
+    "WebAssembly": re.compile(rb"\0asm\x01\0\0\0\0[\x80-\xff]{0,4}[\0-\x7f]\x08dylink\.0"),
+}
 
 
-def _reader(format: str) -> tuple[type[Binary], Callable[[Image], tuple[Binary, ...]]]:
-    """Most runs meet one format, and import only that."""
+class _Format(NamedTuple):
+    binary_class: type[Binary]
+    read: Callable[[Image], tuple[Binary, ...]]
+
+
+def _import_format(format: str) -> _Format:
+    """Import the reader of a format. Most runs meet only one, and need not import the others."""
     if format == "PE":
         from wheelcheck.binary import pe
 
-        return pe.PortableExecutable, pe.read
+        return _Format(pe.PortableExecutable, pe.read)
     if format == "ELF":
         from wheelcheck.binary import elf
 
-        return elf.Elf, elf.read
+        return _Format(elf.Elf, elf.read)
     if format == "WebAssembly":
         from wheelcheck.binary import wasm
 
-        return wasm.Wasm, wasm.read
+        return _Format(wasm.Wasm, wasm.read)
     from wheelcheck.binary import macho
 
-    return macho.MachO, macho.read
+    return _Format(macho.MachO, macho.read)
 
 
 def class_of(format: str) -> type[Binary]:
-    return _reader(format)[0]
+    return _import_format(format).binary_class
 
 
 @contextmanager
 def _damage_reported() -> Iterator[None]:
+    """Turn the errors that a damaged table causes in a reader or an editor into `FormatError`."""
     try:
         yield
     except (struct.error, IndexError, OverflowError):
@@ -55,26 +67,28 @@ def _damage_reported() -> Iterator[None]:
 
 
 def format_of(head: bytes) -> str | None:
-    """By the first bytes of a file."""
-    if _SIDE_MODULE.match(head):
-        return "WebAssembly"
-    return next((format for format, magic in _MAGIC.items() if head.startswith(magic)), None)
+    """Return the format of a file that starts with these bytes, or None if it is no native binary."""
+    for format, signature in _SIGNATURES.items():
+        if signature.match(head):
+            return format
+    return None
 
 
 def read_binary(image: Image) -> tuple[Binary, ...]:
-    """One `Binary` for each architecture in the file. Raises `FormatError`."""
+    """Return one `Binary` for each architecture in the file, or raise `FormatError`."""
     head = image.read(0, min(_HEAD_SIZE, image.size))
     if format := format_of(head):
-        _, read = _reader(format)
         with _damage_reported():
-            return read(image)
+            return _import_format(format).read(image)
     if head.startswith(_WEBASSEMBLY):
         raise FormatError("is WebAssembly without a leading dylink.0 section, so it was not linked as a side module")
-    raise FormatError("is not a native binary" if head else "is empty")
+    if not head:
+        raise FormatError("is empty")
+    raise FormatError("is not a native binary")
 
 
 def edit_binary(path: Path, binary: Binary, edit: Edit) -> None:
-    """Apply `edit` to the file at `path`, in place. Raises `FormatError`."""
+    """Apply `edit` in place to the file at `path`, or raise `FormatError`."""
     # An audit needs none of the editors.
     from wheelcheck.binary import elf_edit, macho_edit, pe_edit, wasm_edit
 

@@ -1,4 +1,4 @@
-"""What PE, ELF, Mach-O and WebAssembly files have in common."""
+"""This module holds what the readers of PE, ELF, Mach-O and WebAssembly files have in common."""
 
 from __future__ import annotations
 
@@ -10,18 +10,27 @@ from itertools import starmap
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 READER_VERSION = 9
-"""Part of every cache key. Raise it when a reader's output changes."""
+"""This is part of every cache key. Raise it when a reader's output changes."""
 MAX_TABLE_SIZE = 256 << 20
 MAX_NAME_LENGTH = 1 << 20
-_PIECE, _OVERLAP = 2 << 20, 256
+_PIECE_SIZE = 2 << 20
+_PIECE_OVERLAP = 256
+
+Span = tuple[int, int]
+"""A span is the offset and the size of a part of a file."""
 
 
 class FormatError(Exception):
     """A binary cannot be read or edited. The text completes a sentence that begins with the file's name."""
 
 
+def align(value: int, unit: int) -> int:
+    """Round a number up to a multiple of `unit`."""
+    return (value + unit - 1) // unit * unit
+
+
 class Image(Protocol):
-    """Random access to a file that may be too large to hold."""
+    """An image gives random access to a file that may be too large to hold in memory."""
 
     size: int
 
@@ -29,6 +38,8 @@ class Image(Protocol):
 
 
 class BytesImage:
+    """This image is a file that is held in memory."""
+
     def __init__(self, data: bytes) -> None:
         self._data = data
         self.size = len(data)
@@ -38,17 +49,24 @@ class BytesImage:
 
 
 class Reader:
-    """Bounds-checked reads from an image, or from one slice of it."""
+    """A reader reads an image, or one slice of it, and trusts no offset or size that the file gives.
+
+    A hostile file's tables may point at one long name a million times, or run in a circle. So a reader has an allowance
+    in proportion to the file's size, and what is extracted is paid from it.
+    """
 
     def __init__(self, image: Image, start: int = 0, size: int | None = None) -> None:
-        self._image, self._start = image, start
-        self.size = image.size - start if size is None else size
-        if start + self.size > image.size:
+        if size is None:
+            size = image.size - start
+        if start + size > image.size:
             raise FormatError("is cut short")
-        # Tables may point at one long name many times over. What is extracted stays in proportion to the file.
-        self._allowance = min(8 * self.size + MAX_NAME_LENGTH, 2 * MAX_TABLE_SIZE)
+        self._image = image
+        self._start = start
+        self.size = size
+        self._allowance = min(8 * size + MAX_NAME_LENGTH, 2 * MAX_TABLE_SIZE)
 
     def spend(self, size: int) -> None:
+        """Pay for work on this many bytes from the allowance."""
         self._allowance -= size
         if self._allowance < 0:
             raise FormatError("has tables that are out of all proportion to its size")
@@ -61,62 +79,70 @@ class Reader:
         return self._image.read(self._start + offset, size)
 
     def unpack(self, layout: str, offset: int) -> tuple[Any, ...]:
+        """Read one record of a `struct` layout."""
         size = struct.calcsize(layout)
         self.spend(size)
         return struct.unpack(layout, self.read(offset, size))
 
     def table(self, layout: str, offset: int, count: int) -> Iterator[tuple[Any, ...]]:
+        """Read `count` records of a `struct` layout."""
         return struct.iter_unpack(layout, self.read(offset, count * struct.calcsize(layout)))
 
     def pieces(self, offset: int, size: int) -> Iterator[bytes]:
-        """A range of any size, to search. The pieces overlap, so that a short pattern lies whole in one."""
+        """Yield a span of any size for searching. The pieces overlap, so that a short pattern lies whole in one."""
         end = min(offset + size, self.size)
-        for start in range(offset, end, _PIECE):
-            piece = self.read(start, min(_PIECE + _OVERLAP, end - start))
+        for start in range(offset, end, _PIECE_SIZE):
+            piece = self.read(start, min(_PIECE_SIZE + _PIECE_OVERLAP, end - start))
             self.spend(len(piece) // 8)
             yield piece
 
     def string(self, offset: int) -> str:
-        for span in (256, 8192, MAX_NAME_LENGTH):
-            data = self.read(offset, min(span, self.size - offset))
-            if (end := data.find(0)) >= 0:
+        """Read a string that ends with a NUL. Most are short, so a short read is tried first."""
+        for size in (256, 8192, MAX_NAME_LENGTH):
+            data = self.read(offset, min(size, self.size - offset))
+            end = data.find(0)
+            if end >= 0:
                 self.spend(end)
                 return data[:end].decode("utf-8", "replace")
         raise FormatError("has a name without an end")
 
     def strings(self, table: bytes, offsets: Iterable[int]) -> list[str]:
-        """The names at these offsets of a string table."""
-        names, find, left = [], table.find, self._allowance
+        """Return the names at these offsets of a string table."""
+        # This runs for every symbol, so the allowance is counted in a local variable and not with `spend`.
+        allowance = self._allowance
+        names = []
         for offset in offsets:
-            end = find(0, offset)
-            left -= end - offset
-            if end < 0 or left < 0:
+            end = table.find(0, offset)
+            allowance -= end - offset
+            if end < 0 or allowance < 0:
                 raise FormatError("has a damaged table of names")
             names.append(table[offset:end].decode("utf-8", "replace"))
-        self._allowance = left
+        self._allowance = allowance
         return names
 
 
 class Import(NamedTuple):
+    """An import is a library that a binary names in its tables."""
+
     library: str
     symbols: tuple[str, ...] = ()
-    """Those that are bound to this library and must be there. "#7" is an ordinal."""
+    """The symbols that are bound to this library and must be there. "#7" is an ordinal."""
     kind: str = "import"
-    """"import", or "delay" or "weak" for those that do not stop the load."""
+    """The text of a `LinkKind`, since the cache stores no enums: "import", "delay" or "weak"."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Binary:
-    """The facts that a loader reads. Every field is plain data, so that it can be cached."""
+    """This record holds the facts that a loader reads in a file. Every field is plain data, so it can be cached."""
 
     format: ClassVar[str]
     records: ClassVar[Mapping[str, type]] = {"imports": Import}
-    """The fields that hold named tuples."""
+    """The fields that hold named tuples, each with their class."""
 
     arch: str
     imports: tuple[Import, ...] = ()
     export_names: str = ""
-    """Joined by NULs: one string is far quicker to store and load than a set, and most are never searched."""
+    """The exports, joined by NULs: one string is far quicker to store and load than a set, and few are searched."""
     program: bool = False
     signed: bool = False
     """Whether it carries a publisher's signature, which an edit would void."""
@@ -125,43 +151,51 @@ class Binary:
     gpu_code: tuple[str, ...] = ()
     """Its CUDA code, such as "sm_80" and "compute_90"."""
     clues: tuple[str, ...] = ()
-    """Those of `clues.CLUES` that it holds."""
+    """The strings of `clues.CLUES` that it holds."""
     opens_libraries: bool = False
     """Whether it imports a function such as `dlopen`."""
     opened_names: tuple[str, ...] = ()
     """If it does: the strings that are a library's name or path, which it may open."""
-    constants: tuple[tuple[int, int], ...] = ()
-    """The offset and size of the sections with its strings, where debugging data could be mistaken for those."""
+    constants: tuple[Span, ...] = ()
+    """The sections with its strings, where debugging data could be mistaken for those."""
 
     @cached_property
     def exports(self) -> frozenset[str]:
         return frozenset(self.export_names.split("\0"))
 
     def has_export(self, name: str) -> bool:
-        """For one name, without building the set."""
+        """Look one name up, without building the set of `exports`."""
         names = self.export_names
         return names == name or names.startswith(f"{name}\0") or names.endswith(f"\0{name}") or f"\0{name}\0" in names
 
     def is_module(self, name: str) -> bool:
-        """Whether `import` finds its entry point."""
-        # Non-ASCII names are exported in Punycode.
-        spelled = f"_{name}" if name.isascii() else "U_" + name.encode("punycode").decode().replace("-", "_")
-        return any(self.has_export(self.c_name(hook + spelled)) for hook in ("PyInit", "PyModExport"))
+        """Tell whether it exports the function that `import` calls to start an extension module of this name."""
+        if name.isascii():
+            suffix = f"_{name}"
+        else:
+            suffix = "U_" + name.encode("punycode").decode().replace("-", "_")
+        return any(self.has_export(self.c_name(hook + suffix)) for hook in ("PyInit", "PyModExport"))
 
     @property
     def run_paths(self) -> tuple[str, ...]:
-        """The folders that the file itself adds to the search."""
+        """Return the folders that the file itself adds to the search."""
         return ()
 
     def c_name(self, name: str) -> str:
+        """Return the symbol that a C function of this name has in this format."""
         return name
 
     def dump(self) -> dict[str, Any]:
-        """The fields, in the types that `marshal` takes."""
+        """Return the fields, in the types that `marshal` takes."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return values | {name: tuple(map(tuple, values[name])) for name in self.records}
+        for name in self.records:
+            values[name] = tuple(map(tuple, values[name]))
+        return values
 
     @classmethod
     def load(cls, dumped: dict[str, Any]) -> Self:
-        records: dict[str, Any] = {name: tuple(starmap(kind, dumped[name])) for name, kind in cls.records.items()}
-        return cls(**dumped | records)
+        """Rebuild a record from what `dump` returned."""
+        values = dict(dumped)
+        for name, record_class in cls.records.items():
+            values[name] = tuple(starmap(record_class, dumped[name]))
+        return cls(**values)

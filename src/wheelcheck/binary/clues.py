@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from wheelcheck.binary.base import Reader
+from wheelcheck.binary.base import Reader, Span
 
 CLUES = {
     b"_ARRAY_API": ("_ARRAY_API", "_ARRAY_API not found"),
@@ -27,15 +27,25 @@ _PYQT_MODULE = re.compile(rb"PyQt\d\.(?:sip(?=\._C_API)|Qt\w+(?=\0))")
 _IMPORTERS = ("PyImport_ImportModule", "PyImport_Import", "PyCapsule_Import")
 
 
-def clues(file: Reader, symbols: Iterable[str], constants: Iterable[tuple[int, int]]) -> tuple[str, ...]:
-    """`constants` are ranges of the file. They are read only if `symbols` show that it can import a module."""
+def clues(file: Reader, symbols: Iterable[str], constants: Iterable[Span]) -> tuple[str, ...]:
+    """Return the clues in `constants`. Those are read only if the imported `symbols` can import a module."""
     if not any(symbol.endswith(_IMPORTERS) for symbol in symbols):
         return ()
     found: set[str] = set()
-    for piece in (piece for place in constants for piece in file.pieces(*place)):
-        if _SIP_CAPSULE in piece:
-            found.update(name.decode() for name in _PYQT_MODULE.findall(piece))
-        for start, texts in CLUES.items():
-            if (at := piece.find(start)) >= 0:
-                found.update(text for text in texts if piece.find(text.encode(), at) >= 0)
+    for offset, size in constants:
+        for piece in file.pieces(offset, size):
+            found.update(_clues_in(piece))
     return tuple(sorted(found))
+
+
+def _clues_in(piece: bytes) -> Iterator[str]:
+    if _SIP_CAPSULE in piece:
+        for name in _PYQT_MODULE.findall(piece):
+            yield name.decode()
+    for start, texts in CLUES.items():
+        first = piece.find(start)
+        if first < 0:
+            continue
+        for text in texts:
+            if piece.find(text.encode(), first) >= 0:
+                yield text

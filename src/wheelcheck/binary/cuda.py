@@ -1,4 +1,8 @@
-"""Which GPUs a binary has CUDA code for, from the headers of its fat binaries. No kernel is unpacked."""
+"""This module finds out which GPUs a binary has CUDA code for.
+
+nvcc puts that code in a section of its own, with one container (a "fat binary") for each source file. A container has
+an entry for each GPU. Only their headers are read, and no kernel is unpacked.
+"""
 
 from __future__ import annotations
 
@@ -9,22 +13,28 @@ from typing import NamedTuple
 
 from wheelcheck.binary.base import FormatError, Reader
 
-ELF_SECTION, PE_SECTION = b".nv_fatbin", b".nv_fatb"
+ELF_SECTION = b".nv_fatbin"
+PE_SECTION = b".nv_fatb"
 _MAGIC = b"\x50\xed\x55\xba\x01\x00"
-_CONTAINER_HEADER, _ENTRY_HEADER = 16, 48
-_PTX, _CUBIN, _NEWER_CUBIN = 0x1, 0x2, 0x10
-_ONE_GPU, _ONE_FAMILY = 1 << 20, 1 << 21
+_CONTAINER_HEADER = 16
+_ENTRY_HEADER = 48
+# These are the kinds of entry, and then two of an entry's flags.
+_PTX = 0x1
+_CUBIN = 0x2
+_NEWER_CUBIN = 0x10
+_ONE_GPU = 1 << 20
+_ONE_FAMILY = 1 << 21
 _SEARCH_STEP = 4096
 
 
 class GpuCode(NamedTuple):
-    """Machine code, such as sm_80, or PTX, such as compute_90, which the driver compiles."""
+    """GPU code is machine code, such as sm_80, or PTX, such as compute_90, which the driver compiles."""
 
     ptx: bool
     capability: int
     """Ten times the major version, plus the minor."""
     suffix: str = ""
-    """"a" for one GPU alone, "f" for one family."""
+    """This is "a" if it runs on one GPU alone, and "f" if it runs on one family."""
 
     @classmethod
     def parse(cls, name: str) -> GpuCode:
@@ -34,17 +44,22 @@ class GpuCode(NamedTuple):
         return cls(match[1] == "compute", int(match[2]), match[3])
 
     def __str__(self) -> str:
-        return f"{'compute' if self.ptx else 'sm'}_{self.capability}{self.suffix}"
+        prefix = "compute" if self.ptx else "sm"
+        return f"{prefix}_{self.capability}{self.suffix}"
 
     def runs_on(self, capability: int) -> bool:
         if self.suffix == "a":
             return capability == self.capability
-        crosses_families = self.ptx and not self.suffix
-        return capability >= self.capability and (crosses_families or capability // 10 == self.capability // 10)
+        if capability < self.capability:
+            return False
+        # Only plain PTX runs on later families, which have a higher major version.
+        if self.ptx and not self.suffix:
+            return True
+        return capability // 10 == self.capability // 10
 
 
 def gpu_code(file: Reader, start: int, size: int) -> tuple[str, ...]:
-    """The names of the code in one section. The loader does not read it, so damage here is no fault."""
+    """Return the names of the code in one section. The loader does not read it, so damage here is no fault."""
     found: set[GpuCode] = set()
     with suppress(FormatError):
         for first, end in _containers(file, start, start + size):
@@ -53,15 +68,17 @@ def gpu_code(file: Reader, start: int, size: int) -> tuple[str, ...]:
 
 
 def _containers(file: Reader, at: int, end: int) -> Iterator[tuple[int, int]]:
-    """Where the entries of each begin and end. There is one for each source file, and linkers pad between them."""
+    """Yield where the entries of each container begin and end."""
     while at + _CONTAINER_HEADER <= end:
         magic, header, size = file.unpack("<6sHQ", at)
         if magic == _MAGIC and header >= _CONTAINER_HEADER:
             yield at + header, min(end, at + header + size)
             at += header + size
         else:
-            ahead = file.read(at + 1, min(_SEARCH_STEP + len(_MAGIC), end - at - 1)).find(_MAGIC)
-            at += 1 + (_SEARCH_STEP if ahead < 0 else ahead)
+            # Linkers pad between containers, so the next one has to be searched for.
+            at += 1
+            distance = file.read(at, min(_SEARCH_STEP + len(_MAGIC), end - at)).find(_MAGIC)
+            at += distance if distance >= 0 else _SEARCH_STEP
 
 
 def _entries(file: Reader, at: int, end: int) -> Iterator[GpuCode]:
@@ -70,7 +87,14 @@ def _entries(file: Reader, at: int, end: int) -> Iterator[GpuCode]:
         if header < _ENTRY_HEADER:
             return
         if kind in (_PTX, _CUBIN, _NEWER_CUBIN):
-            # All machine code keeps to its family, so "f" says something only of PTX.
-            suffix = "a" if flags & _ONE_GPU else "f" if flags & _ONE_FAMILY and kind == _PTX else ""
-            yield GpuCode(kind == _PTX, capability, suffix)
+            yield GpuCode(kind == _PTX, capability, _suffix(kind, flags))
         at += header + size
+
+
+def _suffix(kind: int, flags: int) -> str:
+    if flags & _ONE_GPU:
+        return "a"
+    # All machine code keeps to its family, so "f" says something only of PTX.
+    if flags & _ONE_FAMILY and kind == _PTX:
+        return "f"
+    return ""

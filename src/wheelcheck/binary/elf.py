@@ -1,76 +1,55 @@
-"""Linux ELF files, read as `ld.so` reads them: through the dynamic segment."""
+"""This module reads ELF files as `ld.so` does, through the dynamic segment."""
 
 from __future__ import annotations
 
-import sys
-from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
-from wheelcheck.binary import cuda, elf_android, elf_hardware
-from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
+from wheelcheck.binary import cuda, elf_android, elf_hardware, elf_versions
+from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader, Span
 from wheelcheck.binary.clues import clues
-from wheelcheck.binary.elf_layout import (
-    ET_EXEC,
-    PT_GNU_STACK,
-    PT_LOAD,
-    PT_NOTE,
-    PT_TLS,
-    Layout,
-    Segment,
-    Tag,
-)
+from wheelcheck.binary.elf_layout import ET_EXEC, PT_GNU_STACK, PT_LOAD, PT_NOTE, PT_TLS, Layout, Segment, Tag
+from wheelcheck.binary.elf_relocations import NO_SYMBOL, Relocations
 from wheelcheck.binary.opened_names import opened_names, opens_libraries
 
-_DF_BIND_NOW, _DF_1_NOW, _DF_1_NOOPEN, _DF_1_PIE = 0x8, 0x1, 0x40, 0x8000000
-_DF_TEXTREL, _DF_1_GLOBAL = 0x4, 0x2
-_LOCAL, _WEAK = 0, 2
+_DF_TEXTREL = 0x4
+_DF_BIND_NOW = 0x8
+_DF_1_NOW = 0x1
+_DF_1_GLOBAL = 0x2
+_DF_1_NOOPEN = 0x40
+_DF_1_PIE = 0x8000000
+
+_STB_LOCAL = 0
+_STB_WEAK = 2
 _STT_GNU_IFUNC = 10
-_HIDDEN_VERSION = 0x8000
+_SHN_UNDEF = 0
+_VERSYM_HIDDEN = 0x8000
+
+_LONGEST_SECTION_NAME = 32
 _LINUX_ABIS = (0, 3, 64)
+"""These are System V, GNU and ARM's EABI."""
 _OTHER_ABIS = {2: "NetBSD", 6: "Solaris", 9: "FreeBSD", 12: "OpenBSD"}
-_INITIAL_EXEC = {
-    "x86": (14, 37),
-    "x86_64": (18,),
-    "arm64": (1030,),
-    "armv7l": (19,),
-    "ppc64": (73,),
-    "ppc64le": (73,),
-    "s390x": (56,),
-    "riscv64": (11,),
-    "loongarch64": (11,),
+_ARCHITECTURES = {
+    (3, 32, "<"): "x86",
+    (62, 64, "<"): "x86_64",
+    (183, 64, "<"): "arm64",
+    (40, 32, "<"): "armv7l",
+    (21, 64, ">"): "ppc64",
+    (21, 64, "<"): "ppc64le",
+    (22, 64, ">"): "s390x",
+    (243, 64, "<"): "riscv64",
+    (258, 64, "<"): "loongarch64",
 }
-"""The relocations that ask for a thread-local variable at a fixed offset."""
-_INDIRECT_RELATIVE = {
-    "x86": 42,
-    "x86_64": 37,
-    "arm64": 1032,
-    "armv7l": 160,
-    "ppc64": 248,
-    "ppc64le": 248,
-    "s390x": 61,
-    "riscv64": 58,
-    "loongarch64": 12,
-}
-"""The relocation that asks the loader to call an IFUNC resolver."""
-# By machine number, 64-bit and little-endian.
-_MACHINES = {
-    (3, False, True): "x86",
-    (62, True, True): "x86_64",
-    (183, True, True): "arm64",
-    (40, False, True): "armv7l",
-    (21, True, False): "ppc64",
-    (21, True, True): "ppc64le",
-    (22, True, False): "s390x",
-    (243, True, True): "riscv64",
-    (258, True, True): "loongarch64",
-}
+"""The keys are the machine number, the size of an address in bits, and the byte order."""
+
+_SymbolRow = tuple[int, int, int]
+"""A row has a symbol's st_name, st_info and st_shndx. It is a plain tuple, since there may be a million of them."""
 
 
 class Reference(NamedTuple):
-    """An undefined symbol that is not weak, and that a relocation uses."""
+    """A reference is an undefined symbol that is not weak, and that a relocation uses."""
 
     name: str
     version: str
@@ -81,7 +60,7 @@ class Reference(NamedTuple):
 
     @property
     def spelled(self) -> str:
-        """The name with its version, as tools print it."""
+        """Return the name with its version, as tools print it."""
         if self.version:
             return f"{self.name}@{self.version}"
         return self.name
@@ -89,6 +68,8 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Elf(Binary):
+    """This record holds what the loaders of Linux and Android read in a file."""
+
     format = "ELF"
     records: ClassVar[Mapping[str, type]] = {**Binary.records, "undefined": Reference}
 
@@ -99,7 +80,9 @@ class Elf(Binary):
     """The libraries that DT_FILTER names, which are loaded like needed ones."""
     undefined: tuple[Reference, ...] = ()
     version_needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each library, the symbol versions that it must define."""
     versions: tuple[str, ...] = ()
+    """The symbol versions that the file itself defines."""
     versioned_names: str = ""
     """The exports that have a version, as "name@version", joined by NULs."""
     hidden_names: str = ""
@@ -111,6 +94,7 @@ class Elf(Binary):
     executable_stack: bool = False
     linked_as_program: bool = False
     no_dlopen: bool = False
+    """Whether it was linked with `-z nodlopen`."""
     packed_relocations: bool = False
     text_relocations: bool = False
     writable_code: bool = False
@@ -135,18 +119,19 @@ class Elf(Binary):
 
     @property
     def cpu_level(self) -> int:
-        """The x86-64 level below which it does not run."""
-        telling = self.level_used >= elf_hardware.FIRST_TELLING_USE and not self.tests_cpu
-        return max(self.level_needed, self.level_used) if telling else self.level_needed
+        """Return the x86-64 level below which it does not run."""
+        if self.tests_cpu or self.level_used < elf_hardware.LOWEST_MEANINGFUL_LEVEL_USED:
+            return self.level_needed
+        return max(self.level_needed, self.level_used)
 
     @property
     def is_static_program(self) -> bool:
-        """Whether it is a program that relocates itself, so that no loader sees it."""
+        """Tell whether it is a program that relocates itself, so that no loader sees it."""
         return self.linked_as_program and not self.imports
 
     @property
     def needs_packed_relocations(self) -> bool:
-        """Whether it works only with a loader that knows DT_RELR."""
+        """Tell whether it works only with a loader that knows DT_RELR."""
         return self.packed_relocations and not self.is_static_program
 
     @property
@@ -157,22 +142,24 @@ class Elf(Binary):
 
     @cached_property
     def default_exports(self) -> frozenset[str]:
-        """The exports that can be found without naming a version."""
+        """Return the exports that can be found without naming a version."""
         if not self.hidden_names:
             return self.exports
         return self.exports.difference(self.hidden_exports)
 
     @cached_property
     def _versioned(self) -> frozenset[str]:
-        entries = self.versioned_names.split("\0")
-        return frozenset((*entries, *(entry.rpartition("@")[0] for entry in entries)))
+        """Return each export that has a version in two spellings: "name@version" and "name"."""
+        spelled = self.versioned_names.split("\0")
+        bare = [entry.rpartition("@")[0] for entry in spelled]
+        return frozenset(spelled + bare)
 
     @property
     def run_paths(self) -> tuple[str, ...]:
-        return (*self.rpath, *(self.runpath or ()))
+        return self.rpath + (self.runpath or ())
 
     def defines(self, name: str, version: str) -> bool:
-        """A definition without a version satisfies any reference."""
+        """Tell whether the file satisfies a reference. A definition without a version satisfies any."""
         if name not in self.exports:
             return False
         return not version or name not in self._versioned or f"{name}@{version}" in self._versioned
@@ -183,159 +170,167 @@ def read(image: Image) -> tuple[Elf]:
 
 
 class _Parser(Layout):
-    names = b""
+    """The parser starts with the facts of the headers, and adds those of each further table that the file has."""
 
-    def name(self, offset: int) -> str:
-        return self.file.strings(self.names, (offset,))[0]
-
-    def _named_sections(self) -> dict[bytes, tuple[int, int]]:
-        """File offset and size of each. Only Android's loader reads sections, so damage to them raises nothing."""
-        try:
-            rows = list(self.table("I12x2I16x", "I20x2Q24x", self.sections_at, self.section_count))
-            names = self.file.read(*rows[self.names_index][1:])
-        except (FormatError, IndexError):
-            return {}
-        inside = ((name, start, size) for name, start, size in rows if start + size <= self.file.size)
-        return {names[name : name + 32].partition(b"\0")[0]: (start, size) for name, start, size in inside}
+    _string_table = b""
 
     def parse(self) -> Elf:
-        arch = _MACHINES.get((self.machine, self.wide, self.order == "<"), f"machine {self.machine}")
-        if self.abi not in _LINUX_ABIS:
-            arch += f" {_OTHER_ABIS.get(self.abi, 'of another system')}"
-        by_kind, loads = {segment.kind: segment for segment in self.segments}, self.of_kind(PT_LOAD)
-        if (end := max((s.offset + s.file_size for s in loads if s.file_size), default=0)) > self.file.size:
+        loads = self.segments_of(PT_LOAD)
+        self._check_length(loads)
+        sections = self._sections_by_name()
+        binary = self._from_headers(loads, sections)
+        if dynamic := self.dynamic:
+            binary = self._with_dynamic_table(binary, dynamic)
+            if Tag.SYMTAB in self.tags:
+                binary = self._with_symbols(binary)
+        return self._with_contents(binary, loads, sections)
+
+    def _name(self, offset: int) -> str:
+        return self.file.strings(self._string_table, (offset,))[0]
+
+    # The headers.
+
+    def _check_length(self, loads: list[Segment]) -> None:
+        end = max((load.offset + load.file_size for load in loads if load.file_size), default=0)
+        if end > self.file.size:
             raise FormatError(f"is cut short: its segments need {end:,} bytes, and it has {self.file.size:,}")
-        stack = by_kind.get(PT_GNU_STACK)
-        needed, used = elf_hardware.levels(self.file, self.of_kind(PT_NOTE) if arch == "x86_64" else ())
-        named = self._named_sections()
-        binary = Elf(
+
+    def _sections_by_name(self) -> dict[bytes, Span]:
+        """Return where each section lies. Only Android's loader reads sections, so damage to them raises nothing."""
+        try:
+            sections = list(self.sections(self.section_count))
+            names_section = sections[self.section_names_index]
+            names = self.file.read(names_section.offset, names_section.size)
+        except (FormatError, IndexError):
+            return {}
+        spans = {}
+        for section in sections:
+            if section.offset + section.size <= self.file.size:
+                name = names[section.name_offset : section.name_offset + _LONGEST_SECTION_NAME].partition(b"\0")[0]
+                spans[name] = (section.offset, section.size)
+        return spans
+
+    def _architecture(self) -> str:
+        """Name the architecture. A file for a system other than Linux counts as being of another one."""
+        arch = _ARCHITECTURES.get((self.machine, 8 * self.word_size, self.order), f"machine {self.machine}")
+        if self.os_abi not in _LINUX_ABIS:
+            arch += f" {_OTHER_ABIS.get(self.os_abi, 'of another system')}"
+        return arch
+
+    def _from_headers(self, loads: list[Segment], sections: dict[bytes, Span]) -> Elf:
+        arch = self._architecture()
+        if stacks := self.segments_of(PT_GNU_STACK):
+            executable_stack = stacks[-1].executable
+        else:
+            executable_stack = arch in ("x86", "x86_64")
+        levels = elf_hardware.Levels()
+        if arch == "x86_64":
+            levels = elf_hardware.levels(self.file, self.segments_of(PT_NOTE))
+        android_level = elf_android.api_level(self)
+        gpu_code: tuple[str, ...] = ()
+        if cuda.ELF_SECTION in sections:
+            gpu_code = cuda.gpu_code(self.file, *sections[cuda.ELF_SECTION])
+        return Elf(
             arch=arch,
             program=self.is_program,
-            loadable=self.kind == ET_EXEC,
-            linked_as_program=self.kind == ET_EXEC,
-            executable_stack=stack.executable if stack else arch in ("x86", "x86_64"),
+            loadable=self.file_type == ET_EXEC,
+            linked_as_program=self.file_type == ET_EXEC,
+            executable_stack=executable_stack,
             page_size=elf_hardware.largest_page(loads),
             writable_code=any(load.writable and load.executable for load in loads),
-            has_section_headers=bool(named),
-            has_thread_local_data=PT_TLS in by_kind,
-            android_level=elf_android.api_level(self),
-            level_needed=needed,
-            level_used=used,
-            gpu_code=cuda.gpu_code(self.file, *named[cuda.ELF_SECTION]) if cuda.ELF_SECTION in named else (),
-        )
-        if dynamic := self.dynamic:
-            binary = self._with_dynamic(binary, dynamic)
-            if Tag.SYMTAB in self.tags:
-                binary = self._with_symbols(binary, self.symbol_count(), by_kind.get(PT_TLS))
-        constants = [named[name] for name in (b".rodata", b".data") if name in named]
-        everything = [(load.offset, load.file_size) for load in loads]
-        symbols = [reference.name for reference in binary.undefined]
-        if opens_libraries(symbols):
-            names = opened_names(self.file, Elf.format, constants or everything)
-            if not constants:
-                # Without section headers, the names of the imports cannot be told from the constants.
-                names = tuple(name for name in names if Import(name) not in binary.imports)
-            binary = replace(binary, opens_libraries=True, opened_names=names)
-        return replace(
-            binary,
-            constants=tuple(constants),
-            clues=clues(self.file, symbols, constants or everything),
-            tests_cpu=binary.cpu_level > needed and elf_hardware.tests_cpu(self.file, loads, symbols),
+            has_section_headers=bool(sections),
+            has_thread_local_data=bool(self.segments_of(PT_TLS)),
+            android_level=android_level,
+            level_needed=levels.needed,
+            level_used=levels.used,
+            gpu_code=gpu_code,
         )
 
-    def _with_dynamic(self, binary: Elf, dynamic: Segment) -> Elf:
-        (entries, self.names), tags = self.read_dynamic(dynamic), self.tags
+    # The dynamic table.
+
+    def _with_dynamic_table(self, binary: Elf, dynamic: Segment) -> Elf:
+        entries, self._string_table = self.read_dynamic(dynamic)
+        needed = [self._name(value) for tag, value in entries if tag == Tag.NEEDED]
+        filters = [self._name(value) for tag, value in entries if tag == Tag.FILTER]
+        soname = None
+        if Tag.SONAME in self.tags:
+            soname = self._name(self.tags[Tag.SONAME])
         return replace(
             binary,
             loadable=True,
-            program=binary.program and Tag.SONAME not in tags,
-            imports=tuple(Import(self.name(value)) for tag, value in entries if tag == Tag.NEEDED),
-            filters=tuple(self.name(value) for tag, value in entries if tag == Tag.FILTER),
-            soname=self.name(tags[Tag.SONAME]) if Tag.SONAME in tags else None,
-            rpath=tuple(self.name(tags[Tag.RPATH]).split(":")) if Tag.RPATH in tags else (),
-            runpath=tuple(self.name(tags[Tag.RUNPATH]).split(":")) if Tag.RUNPATH in tags else None,
-            linked_as_program=binary.linked_as_program or bool(tags.get(Tag.FLAGS_1, 0) & _DF_1_PIE),
-            no_dlopen=bool(tags.get(Tag.FLAGS_1, 0) & _DF_1_NOOPEN),
-            packed_relocations=Tag.RELR in tags,
-            text_relocations=Tag.TEXTREL in tags or bool(tags.get(Tag.FLAGS, 0) & _DF_TEXTREL),
-            has_sysv_hash=Tag.HASH in tags,
-            linked_as_global=bool(tags.get(Tag.FLAGS_1, 0) & _DF_1_GLOBAL),
+            # A library such as libc.so.6 can be run too.
+            program=binary.program and soname is None,
+            imports=tuple(map(Import, needed)),
+            filters=tuple(filters),
+            soname=soname,
+            rpath=self._folders(Tag.RPATH) or (),
+            runpath=self._folders(Tag.RUNPATH),
+            linked_as_program=binary.linked_as_program or self.has_flag(Tag.FLAGS_1, _DF_1_PIE),
+            no_dlopen=self.has_flag(Tag.FLAGS_1, _DF_1_NOOPEN),
+            packed_relocations=Tag.RELR in self.tags,
+            text_relocations=Tag.TEXTREL in self.tags or self.has_flag(Tag.FLAGS, _DF_TEXTREL),
+            has_sysv_hash=Tag.HASH in self.tags,
+            linked_as_global=self.has_flag(Tag.FLAGS_1, _DF_1_GLOBAL),
         )
 
-    def _defined_versions(self) -> dict[int, str]:
-        """By index."""
-        records = self.chain("2x2H6x2I", self.offset(Tag.VERDEF)) if Tag.VERDEF in self.tags else ()
-        return {
-            index: self.name(self.unpack("I", at + first)[0])
-            for at, (flags, index, first, _) in records
-            if not flags & 1
-        }
+    def _folders(self, tag: Tag) -> tuple[str, ...] | None:
+        """Return the folders of DT_RPATH or DT_RUNPATH, or None if the file lacks the tag."""
+        if tag not in self.tags:
+            return None
+        return tuple(self._name(self.tags[tag]).split(":"))
 
-    def _needed_versions(self) -> Iterator[tuple[int, str, str, bool]]:
-        """Index, version, file, and whether the file may lack it."""
-        for at, (file, first, _) in self.chain("4x3I", self.offset(Tag.VERNEED)) if Tag.VERNEED in self.tags else ():
-            for _, (flags, index, name, _) in self.chain("4x2H2I", at + first):
-                yield index, self.name(name), self.name(file), bool(flags & _WEAK)
+    @property
+    def _binds_now(self) -> bool:
+        """Tell whether the file forbids lazy binding, which it can do in three ways."""
+        if Tag.BIND_NOW in self.tags:
+            return True
+        return self.has_flag(Tag.FLAGS, _DF_BIND_NOW) or self.has_flag(Tag.FLAGS_1, _DF_1_NOW)
 
-    def _relocations(self, tag: Tag, size_tag: Tag, *, addends: bool, skip: int = 0) -> set[tuple[int, int]]:
-        """Symbol number and type. The first `skip` are relative, name no symbol, and are most of a large table."""
-        words, width = 2 + addends, self.word_size
-        count = self.tags.get(size_tag, 0) // (words * width) - skip
-        if count <= 0 or tag not in self.tags:
-            return set()
-        table = array(self.word, self.file.read(self.offset(tag) + skip * words * width, count * words * width))
-        if (self.order == "<") != (sys.byteorder == "little"):
-            table.byteswap()
-        return {divmod(info, 1 << 32 if self.wide else 1 << 8) for info in set(table[1::words])}
+    # The symbols.
 
-    def _with_symbols(self, binary: Elf, count: int, tls: Segment | None) -> Elf:
-        tags = self.tags
+    def _with_symbols(self, binary: Elf) -> Elf:
+        count = self.symbol_count()
         rows = list(self.table("I8xBxH", "IBxH16x", self.offset(Tag.SYMTAB), count))
-        names = self.file.strings(self.names, (row[0] for row in rows))
-        indexes = self.unpack(f"{count}H", self.offset(Tag.VERSYM)) if Tag.VERSYM in tags else (0,) * count
-        defined = self._defined_versions()
-        versions = {index: (version, "") for index, version in defined.items()}
-        needs: dict[str, list[str]] = {}
-        for index, version, file, weak in self._needed_versions():
-            versions[index] = version, file
-            if not weak:
-                needs.setdefault(file, []).append(version)
-        data = self._relocations(Tag.RELA, Tag.RELASZ, addends=True, skip=tags.get(Tag.RELACOUNT, 0))
-        data |= self._relocations(Tag.REL, Tag.RELSZ, addends=False, skip=tags.get(Tag.RELCOUNT, 0))
-        calls = self._relocations(Tag.JMPREL, Tag.PLTRELSZ, addends=tags.get(Tag.PLTREL) == Tag.RELA)
-        eager, called = {number for number, _ in data - calls}, {number for number, _ in calls}
-        if Tag.ANDROID_REL in tags or Tag.ANDROID_RELA in tags:
-            # Android's compressed relocations are not read. A linker lists only the symbols that it uses.
-            eager = set(range(count))
-        now = Tag.BIND_NOW in tags or tags.get(Tag.FLAGS, 0) & _DF_BIND_NOW or tags.get(Tag.FLAGS_1, 0) & _DF_1_NOW
-        exports, versioned, undefined, ifuncs = [], [], [], []
-        hidden, visible = set(), set()
-        uses_ifunc = (0, _INDIRECT_RELATIVE.get(binary.arch)) in data | calls
-        for number, ((_, info, section), name, index) in enumerate(zip(rows, names, indexes, strict=True)):
-            if info >> 4 == _LOCAL or not name:
+        names = self.file.strings(self._string_table, [row[0] for row in rows])
+        if Tag.VERSYM in self.tags:
+            version_indexes = self.unpack(f"{count}H", self.offset(Tag.VERSYM))
+        else:
+            version_indexes = (0,) * count
+        binary, versions = self._with_versions(binary)
+        relocations = Relocations(self, binary.arch, count)
+        binds_now = self._binds_now
+
+        # This loop runs for each symbol of the largest libraries, so it calls no helpers.
+        undefined = []
+        exports = []
+        versioned = []
+        hidden = set()
+        visible = set()
+        ifuncs = []
+        uses_ifunc = relocations.calls_own_resolver
+        for number, (row, name, version_index) in enumerate(zip(rows, names, version_indexes, strict=True)):
+            _, info, section = row
+            binding = info >> 4
+            if binding == _STB_LOCAL or not name:
                 continue
-            version, file = versions.get(index & ~_HIDDEN_VERSION, ("", ""))
-            is_relocated = number in eager or number in called
-            if not section:
-                if is_relocated and info >> 4 != _WEAK:
-                    undefined.append(Reference(name, version, file, not now and number not in eager))
+            version, library = versions.get(version_index & ~_VERSYM_HIDDEN, ("", ""))
+            if section == _SHN_UNDEF:
+                if binding != _STB_WEAK and number in relocations.used:
+                    lazy = not binds_now and number not in relocations.eager
+                    undefined.append(Reference(name, version, library, lazy))
                 continue
             exports.append(name)
             if version:
                 versioned.append(f"{name}@{version}")
-            if index & _HIDDEN_VERSION:
+            if version_index & _VERSYM_HIDDEN:
                 hidden.add(name)
             else:
                 visible.add(name)
             if info & 0xF == _STT_GNU_IFUNC:
                 ifuncs.append(name)
-                uses_ifunc = uses_ifunc or is_relocated
+                if number in relocations.used:
+                    uses_ifunc = True
 
-        static_tls = 0
-        for number, kind in data:
-            # Number 0 stands for a variable that is not exported.
-            if tls and kind in _INITIAL_EXEC.get(binary.arch, ()) and (not number or rows[number][2]):
-                static_tls = tls.memory_size
         return replace(
             binary,
             export_names="\0".join(exports),
@@ -344,7 +339,59 @@ class _Parser(Layout):
             ifunc_names=tuple(ifuncs),
             uses_ifunc=uses_ifunc,
             undefined=tuple(undefined),
-            versions=tuple(defined.values()),
-            version_needs={file: tuple(wanted) for file, wanted in needs.items()},
-            static_tls=static_tls,
+            static_tls=self._static_tls(rows, relocations),
+        )
+
+    def _with_versions(self, binary: Elf) -> tuple[Elf, dict[int, tuple[str, str]]]:
+        """Add the symbol versions. Return also each one's name and library by its index; its own have no library."""
+        by_index = {}
+        for defined in elf_versions.defined_versions(self):
+            if not defined.is_base:
+                own_name = next(elf_versions.name_offsets(self, defined))
+                by_index[defined.version_index] = (self._name(own_name), "")
+        own_versions = tuple(name for name, _ in by_index.values())
+
+        needs: dict[str, list[str]] = {}
+        for needed_file in elf_versions.needed_files(self):
+            library = self._name(needed_file.name_offset)
+            for needed in elf_versions.needed_versions(self, needed_file):
+                name = self._name(needed.name_offset)
+                by_index[needed.version_index] = (name, library)
+                if not needed.weak:
+                    needs.setdefault(library, []).append(name)
+        version_needs = {library: tuple(names) for library, names in needs.items()}
+        return replace(binary, versions=own_versions, version_needs=version_needs), by_index
+
+    def _static_tls(self, rows: Sequence[_SymbolRow], relocations: Relocations) -> int:
+        """Return the size of the file's thread-local data, if the initial-exec model reaches any of it."""
+        segments = self.segments_of(PT_TLS)
+        if not segments:
+            return 0
+        for number in relocations.initial_exec:
+            if number == NO_SYMBOL:
+                return segments[-1].memory_size
+            _, _, section = rows[number]
+            if section != _SHN_UNDEF:
+                return segments[-1].memory_size
+        return 0
+
+    # The code and the constants.
+
+    def _with_contents(self, binary: Elf, loads: list[Segment], sections: dict[bytes, Span]) -> Elf:
+        """Add what no table says, and only a search of the file's strings or code can find."""
+        symbols = [reference.name for reference in binary.undefined]
+        constants = [sections[name] for name in (b".rodata", b".data") if name in sections]
+        searched = constants or [(load.offset, load.file_size) for load in loads]
+        if opens_libraries(symbols):
+            names = opened_names(self.file, Elf.format, searched)
+            if not constants:
+                # Without section headers, the names of the imports cannot be told from the constants.
+                names = tuple(name for name in names if Import(name) not in binary.imports)
+            binary = replace(binary, opens_libraries=True, opened_names=names)
+        uses_more_than_declared = binary.cpu_level > binary.level_needed
+        return replace(
+            binary,
+            constants=tuple(constants),
+            clues=clues(self.file, symbols, searched),
+            tests_cpu=uses_more_than_declared and elf_hardware.tests_cpu(self.file, loads, symbols),
         )

@@ -12,8 +12,8 @@ _LARGEST_NOTES = 4 << 10
 
 
 def api_level(layout: Layout) -> int:
-    """Returns 0 for a file without the note."""
-    for segment in layout.of_kind(PT_NOTE):
+    """Return the API level, or 0 for a file without the note."""
+    for segment in layout.segments_of(PT_NOTE):
         size = min(segment.file_size, _LARGEST_NOTES)
         if segment.offset + size > layout.file.size:
             continue

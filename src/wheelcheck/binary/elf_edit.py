@@ -1,4 +1,21 @@
-"""Editing an ELF file in place. One segment is appended for the new names, and no code or data changes its address."""
+"""This module edits an ELF file in place, so that it loads the libraries that a repair has copied and renamed.
+
+What changes, and why:
+
+- DT_NEEDED, DT_FILTER and DT_AUXILIARY get the libraries' new names. So do the version needs, since the loader aborts
+  if one of those names a file that it has not loaded.
+- DT_SONAME gets a copied library's own new name, since the loader tells loaded libraries apart by it.
+- DT_RPATH or DT_RUNPATH gains the folder of the copies and loses the build machine's folders, whose text is blanked.
+
+These names lie in the dynamic string table, which has no room to grow. If it must, it moves to a new segment at the
+end of the file. The dynamic table moves there too if it has too few spare entries, and so do the program headers if
+there is no place for the new segment's own. No code or data changes its address, so nothing has to be relocated.
+
+    before   [program headers, strings, code] [dynamic table, data]
+    after    [unused,          zeros,   code] [unused,        data] [program headers, dynamic table, strings]
+
+A second edit replaces the segment that the first one added.
+"""
 
 from __future__ import annotations
 
@@ -6,221 +23,296 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheelcheck.binary.base import FormatError, Reader
-from wheelcheck.binary.edit import Canvas, Edit, align
+from wheelcheck.binary import elf_versions
+from wheelcheck.binary.base import FormatError, Reader, align
+from wheelcheck.binary.edit import Edit, WritableImage
 from wheelcheck.binary.elf_layout import (
+    PF_R,
+    PF_W,
     PT_DYNAMIC,
     PT_GNU_PROPERTY,
     PT_LOAD,
     PT_NOTE,
     PT_PHDR,
+    SHT_DYNAMIC,
+    SHT_STRTAB,
     Entry,
     Layout,
     Segment,
     Tag,
 )
 
-_WRITABLE, _READABLE = 2, 4
-_SHT_STRTAB, _SHT_DYNAMIC, _SHF_ALLOC = 3, 6, 2
-_NAMING_TAGS = (Tag.NEEDED, Tag.SONAME, Tag.RPATH, Tag.RUNPATH, Tag.FILTER, Tag.AUXILIARY)
+_SHF_ALLOC = 2
+_LIBRARY_TAGS = (Tag.NEEDED, Tag.FILTER, Tag.AUXILIARY)
+_RUN_PATH_TAGS = (Tag.RPATH, Tag.RUNPATH)
+_STRING_TAGS = (*_LIBRARY_TAGS, *_RUN_PATH_TAGS, Tag.SONAME)
 _MAX_PADDING = 1 << 30
-_ONLY_SMALL_PAGES = (3, 22, 62)  # x86, s390x and x86-64. Kernels for the others may have pages of 64 KiB.
+_SMALL_PAGE = 4 << 10
+_LARGE_PAGE = 64 << 10
+_MACHINES_WITH_SMALL_PAGES = (3, 22, 62)
+"""These are x86, s390x and x86-64. Kernels for the others may have large pages."""
 
 
-class _Names:
-    """The dynamic string table. It only grows, so that every offset into it stays true."""
+def apply(path: Path, edit: Edit) -> None:
+    with path.open("r+b") as file:
+        _Editor(WritableImage(file), edit).apply()
+
+
+class _StringTable:
+    """This class holds the dynamic string table. It only grows, so that every offset into it stays true."""
 
     def __init__(self, data: bytes) -> None:
         self.data = bytearray(data)
+        self.old_size = len(data)
 
     def at(self, offset: int) -> str:
-        if (end := self.data.find(0, offset)) < 0:
+        end = self.data.find(0, offset)
+        if end < 0:
             raise FormatError("has a damaged table of names")
         return self.data[offset:end].decode("utf-8", "surrogateescape")
 
-    def offset_of(self, name: str) -> int:
+    def add(self, name: str) -> int:
+        """Return the offset of a string, after appending it if the table lacks it."""
         text = name.encode("utf-8", "surrogateescape") + b"\0"
-        if (offset := self.data.find(text)) < 0:
+        offset = self.data.find(text)
+        if offset < 0:
             offset = len(self.data)
             self.data += text
         return offset
 
     def erase(self, offset: int, in_use: set[int]) -> None:
         """Blank a string. Linkers store a name that ends another only once, so what is still in use of it stays."""
-        start, end = self.data.rfind(0, 0, offset) + 1, self.data.find(0, offset)
-        kept_from = min((other for other in range(start, end) if other in in_use), default=end)
+        start = self.data.rfind(0, 0, offset) + 1
+        end = self.data.find(0, offset)
+        kept_from = min(in_use.intersection(range(start, end)), default=end)
         if kept_from > offset:
             self.data[offset:kept_from] = bytes(kept_from - offset)
 
 
-def apply(path: Path, edit: Edit) -> None:
-    with path.open("r+b") as file:
-        _Editor(Canvas(file)).apply(edit)
-
-
 class _Editor(Layout):
-    def __init__(self, canvas: Canvas) -> None:
-        super().__init__(Reader(canvas))
-        if (dynamic := self.dynamic) is None:
+    def __init__(self, image: WritableImage, edit: Edit) -> None:
+        super().__init__(Reader(image))
+        dynamic = self.dynamic
+        if dynamic is None:
             raise FormatError("is linked statically, and has no names to edit")
-        self._canvas, self._dynamic = canvas, dynamic
-        self._capacity = dynamic.file_size // (2 * self.word_size)
-        self._entries, names = self.read_dynamic(dynamic)
-        self._names = _Names(names)
-        self._page = 0x1000 if self.machine in _ONLY_SMALL_PAGES else 0x10000
+        self._image = image
+        self._edit = edit
+        self._old_dynamic = dynamic
+        self._old_entries, strings = self.read_dynamic(dynamic)
+        self._strings = _StringTable(strings)
 
-    def apply(self, edit: Edit) -> None:
-        self._page = max(self._page, edit.page_size)
-        size = len(self._names.data)
-        entries = list(self._edited_entries(edit))
-        self._rename_version_needs(edit)
+    def apply(self) -> None:
+        entries = [*self._changed_entries(), *self._added_entries()]
+        self._rename_version_needs()
         self._erase_dropped_paths(entries)
-        if len(self._names.data) > size or len(entries) >= self._capacity:
-            self._append_segment(entries, size)
+        if len(self._strings.data) == self._strings.old_size and self._fit_old_table(entries):
+            self._image.write(self.offset(Tag.STRTAB), self._strings.data)
+            self._write_dynamic_table(self._old_dynamic, entries)
         else:
-            self._canvas.write(self.offset(Tag.STRTAB), self._names.data)
-            self._canvas.write(self._dynamic.offset, self._table(entries, self._capacity))
+            self._append_segment(entries)
 
-    def _edited_entries(self, edit: Edit) -> Iterator[Entry]:
-        names = self._names
-        for tag, value in self._entries:
-            if tag in (Tag.NEEDED, Tag.FILTER, Tag.AUXILIARY) and (name := names.at(value)) in edit.renames:
-                yield tag, names.offset_of(edit.renames[name])
+    # The new names.
+
+    def _changed_entries(self) -> Iterator[Entry]:
+        """Yield what becomes of each entry of the dynamic table."""
+        edit = self._edit
+        for tag, value in self._old_entries:
+            if tag in _LIBRARY_TAGS:
+                name = self._strings.at(value)
+                if name in edit.renames:
+                    yield tag, self._strings.add(edit.renames[name])
+                elif tag != Tag.NEEDED or name not in edit.dropped_imports:
+                    yield tag, value
             elif tag == Tag.SONAME and edit.identity:
-                yield tag, names.offset_of(edit.identity)
-            elif tag in (Tag.RPATH, Tag.RUNPATH):
-                paths = edit.run_paths(names.at(value).split(":"))
+                yield tag, self._strings.add(edit.identity)
+            elif tag in _RUN_PATH_TAGS:
+                paths = edit.run_paths(self._strings.at(value).split(":"))
                 if edit.only_runpath and Tag.RUNPATH not in self.tags:
                     tag = Tag.RUNPATH
                 # Even an empty RUNPATH keeps the file from inheriting RPATHs, so one stays.
                 if paths or tag == Tag.RUNPATH:
-                    yield tag, names.offset_of(":".join(paths) or "$ORIGIN")
-            elif not (tag == Tag.NEEDED and name in edit.dropped_imports):
+                    yield tag, self._strings.add(":".join(paths) or "$ORIGIN")
+            else:
                 yield tag, value
-        if edit.identity and Tag.SONAME not in self.tags:
-            yield Tag.SONAME, names.offset_of(edit.identity)
-        # A new RUNPATH would cut the file off from the RPATHs that it inherits.
-        if edit.search_paths and not self.tags.keys() & {Tag.RPATH, Tag.RUNPATH}:
-            yield Tag.RUNPATH if edit.only_runpath else Tag.RPATH, names.offset_of(":".join(edit.search_paths))
 
-    def _rename_version_needs(self, edit: Edit) -> None:
-        """A version reference names its file too; left alone, it aborts the loader."""
-        for at, (file, _) in self.chain("4xI4xI", self.offset(Tag.VERNEED)) if Tag.VERNEED in self.tags else ():
-            if new := edit.renames.get(self._names.at(file)):
-                self._canvas.put(f"{self.order}I", at + 4, self._names.offset_of(new))
+    def _added_entries(self) -> Iterator[Entry]:
+        """Yield the entries that the edit needs and the file lacks."""
+        edit = self._edit
+        if edit.identity and Tag.SONAME not in self.tags:
+            yield Tag.SONAME, self._strings.add(edit.identity)
+        if edit.search_paths and self.tags.keys().isdisjoint(_RUN_PATH_TAGS):
+            # RPATH is preferred, since a new RUNPATH would cut the file off from the RPATHs that it inherits.
+            tag = Tag.RUNPATH if edit.only_runpath else Tag.RPATH
+            yield tag, self._strings.add(":".join(edit.search_paths))
+
+    def _rename_version_needs(self) -> None:
+        for library in elf_versions.needed_files(self):
+            if new_name := self._edit.renames.get(self._strings.at(library.name_offset)):
+                self._image.put(f"{self.order}I", library.name_field, self._strings.add(new_name))
 
     def _erase_dropped_paths(self, entries: list[Entry]) -> None:
         """Blank the paths that the dynamic table no longer names, since they show the build machine's folders."""
-        old = {value for tag, value in self._entries if tag in _NAMING_TAGS}
-        new = {value for tag, value in entries if tag in _NAMING_TAGS}
-        dropped = [offset for offset in old - new if "/" in self._names.at(offset)]
+        old = {value for tag, value in self._old_entries if tag in _STRING_TAGS}
+        new = {value for tag, value in entries if tag in _STRING_TAGS}
+        dropped = [offset for offset in old - new if "/" in self._strings.at(offset)]
         if dropped:
-            in_use = new | self._offsets_of_symbols_and_versions()
+            in_use = new | self._names_of_symbols_and_versions()
             for offset in dropped:
-                self._names.erase(offset, in_use)
+                self._strings.erase(offset, in_use)
 
-    def _offsets_of_symbols_and_versions(self) -> set[int]:
-        offsets: set[int] = set()
+    def _names_of_symbols_and_versions(self) -> set[int]:
+        """Return the offsets of the strings that tables other than the dynamic one use."""
+        offsets = set()
         if Tag.SYMTAB in self.tags:
-            offsets.update(name for (name,) in self.table("I12x", "I20x", self.offset(Tag.SYMTAB), self.symbol_count()))
-        if Tag.VERNEED in self.tags:
-            for at, (file, first, _) in self.chain("4x3I", self.offset(Tag.VERNEED)):
-                offsets.add(file)
-                offsets.update(name for _, (name, _) in self.chain("8x2I", at + first))
-        if Tag.VERDEF in self.tags:
-            for at, (first, _) in self.chain("12x2I", self.offset(Tag.VERDEF)):
-                offsets.update(name for _, (name, _) in self.chain("2I", at + first))
+            for (name_offset,) in self.table("I12x", "I20x", self.offset(Tag.SYMTAB), self.symbol_count()):
+                offsets.add(name_offset)
+        for library in elf_versions.needed_files(self):
+            offsets.add(library.name_offset)
+            for needed in elf_versions.needed_versions(self, library):
+                offsets.add(needed.name_offset)
+        for defined in elf_versions.defined_versions(self):
+            offsets.update(elf_versions.name_offsets(self, defined))
         return offsets
 
-    def _table(self, entries: list[Entry], count: int) -> bytes:
-        words = [word for entry in entries for word in entry]
-        return struct.pack(f"{self.order}{len(words)}{self.word}", *words).ljust(2 * count * self.word_size, b"\0")
+    # The new segment.
 
-    def _remove_earlier_segment(self, names_size: int) -> Segment | None:
-        """Take back what an earlier edit appended: a last segment that holds only what `_append_segment` puts."""
-        last = self.of_kind(PT_LOAD)[-1]
-        size = names_size + last.holds(self._dynamic.offset) * self._dynamic.file_size
-        size += last.holds(self.segments_at) * len(self.segments) * self.segment_header.size
-        if not last.offset + size == self.offset(Tag.STRTAB) + names_size == self._canvas.size:
+    def _fit_old_table(self, entries: list[Entry]) -> bool:
+        """Tell whether the dynamic table has room for these entries, and for the DT_NULL that ends them."""
+        return len(entries) + 1 <= self._old_dynamic.file_size // self.entry_size
+
+    def _append_segment(self, entries: list[Entry]) -> None:
+        """Write the strings in a new segment, after the program headers and the dynamic table if those must move."""
+        strings = self._strings.data
+        old_dynamic = self._old_dynamic
+        # The old strings are cleared, since zeros cost nothing in a wheel.
+        self._image.write(self.offset(Tag.STRTAB), bytes(self._strings.old_size))
+
+        # Decide what moves. Whatever lay in an earlier edit's segment has lost its place.
+        earlier = self._remove_earlier_segment()
+        if earlier is None:
+            headers_move = not self._free_a_program_header()
+            old_table_is_gone = False
+        else:
+            headers_move = earlier.holds(self.segments_at)
+            old_table_is_gone = earlier.holds(old_dynamic.offset)
+        table_moves = old_table_is_gone or not self._fit_old_table(entries)
+
+        # Lay the parts out, one after another.
+        load = self._place_segment(headers_move)
+        used = 0
+        if headers_move:
+            used += self._move_program_headers(load)
+        dynamic = old_dynamic
+        if table_moves:
+            dynamic = old_dynamic.moved_into(load, used, (len(entries) + 1) * self.entry_size)
+            used += dynamic.file_size
+            # The loader writes to the dynamic table.
+            load = load._replace(flags=PF_R | PF_W)
+        strings_place = load.moved_into(load, used, len(strings))
+        load = load.moved_into(load, 0, used + len(strings))
+
+        # Write them, and point the headers at them.
+        new_values: dict[int, int] = {Tag.STRTAB: strings_place.address, Tag.STRSZ: len(strings)}
+        entries = [(tag, new_values.get(tag, value)) for tag, value in entries]
+        if table_moves and not old_table_is_gone:
+            # Code may still read the old table, through the symbol _DYNAMIC.
+            self._write_dynamic_table(old_dynamic, entries[: len(self._old_entries)])
+        self._write_dynamic_table(dynamic, entries)
+        self._image.write(strings_place.offset, strings)
+        self._update_section_header(SHT_STRTAB, self.tags[Tag.STRTAB], strings_place)
+        self._update_section_header(SHT_DYNAMIC, old_dynamic.address, dynamic)
+        self._write_program_headers(load, dynamic)
+
+    def _remove_earlier_segment(self) -> Segment | None:
+        """Cut off and return the last segment, if it ends the file and holds only what `_append_segment` writes."""
+        last = self.segments_of(PT_LOAD)[-1]
+        expected_size = self._strings.old_size
+        if last.holds(self._old_dynamic.offset):
+            expected_size += self._old_dynamic.file_size
+        if last.holds(self.segments_at):
+            expected_size += len(self.segments) * self.program_header.size
+        strings_end = self.offset(Tag.STRTAB) + self._strings.old_size
+        if strings_end != last.offset + expected_size or strings_end != self._image.size:
             return None
         self.segments.remove(last)
-        self._canvas.resize(last.offset)
+        self._image.resize(last.offset)
         return last
 
-    def _free_a_header(self) -> bool:
+    def _free_a_program_header(self) -> bool:
         """Let a program's headers stay where they are, by giving up that of its build ID and like notes.
 
         Before Linux 5.18, a program is told that its headers lie at its load address plus their file offset. Headers
         that have moved keep to that only if the file is padded by all its zeroed data, which `strip` would undo.
+        Returns whether a header was freed.
         """
-        properties = {segment.offset for segment in self.of_kind(PT_GNU_PROPERTY)}
-        notes = [note for note in self.of_kind(PT_NOTE) if note.offset not in properties]
-        if self.is_program and notes:
-            self.segments.remove(notes[-1])
-        return self.is_program and bool(notes)
+        properties = {segment.offset for segment in self.segments_of(PT_GNU_PROPERTY)}
+        notes = [note for note in self.segments_of(PT_NOTE) if note.offset not in properties]
+        if not self.is_program or not notes:
+            return False
+        self.segments.remove(notes[-1])
+        return True
 
-    def _place(self, with_headers: bool) -> Segment:
-        """Where the new segment goes: on pages of its own, and one page apart, since `strip` extends it downwards."""
-        loads = self.of_kind(PT_LOAD)
-        page = self._page
-        offset = align(self._canvas.size, page)
-        address = align(max(load.address + load.memory_size for load in loads), page) + page
-        if with_headers and self.is_program:
+    def _place_segment(self, holds_headers: bool) -> Segment:
+        """Return the new segment, still empty. It has pages of its own, at the end of the file and of the image."""
+        page = _SMALL_PAGE if self.machine in _MACHINES_WITH_SMALL_PAGES else _LARGE_PAGE
+        page = max(page, self._edit.page_size)
+        loads = self.segments_of(PT_LOAD)
+        end_in_memory = max(load.address + load.memory_size for load in loads)
+        offset = align(self._image.size, page)
+        # One page is left free before it, since `strip` extends it downwards.
+        address = align(end_in_memory, page) + page
+        alignment = page
+
+        if holds_headers and self.is_program:
+            # Old kernels need the address to be the load address plus the offset; see `_free_a_program_header`.
             base = loads[0].address - loads[0].offset
             offset = max(offset, align(address - base, page))
-            address, page = base + offset, min(page, base & -base or page)
-            if offset - self._canvas.size > _MAX_PADDING:
+            address = base + offset
+            if base != 0:
+                largest_power_of_two_in_base = base & -base
+                alignment = min(page, largest_power_of_two_in_base)
+            if offset - self._image.size > _MAX_PADDING:
                 raise FormatError("has too much zeroed data to be padded by it; link it with -Wl,--build-id")
-        return Segment(PT_LOAD, _READABLE, offset, address, 0, 0, page)
+        return Segment(PT_LOAD, PF_R, offset, address, file_size=0, memory_size=0, alignment=alignment)
 
-    def _append_segment(self, entries: list[Entry], old_names_size: int) -> None:
-        """It holds the program headers and the dynamic table, if they have outgrown their places, and the names."""
-        canvas, names, dynamic = self._canvas, self._names.data, self._dynamic
-        # Zeros cost nothing in a wheel.
-        canvas.write(self.offset(Tag.STRTAB), bytes(old_names_size))
-        earlier = self._remove_earlier_segment(old_names_size)
-        headers_move = earlier.holds(self.segments_at) if earlier else not self._free_a_header()
-        table_lost = bool(earlier and earlier.holds(dynamic.offset))
-        load, size = self._place(headers_move), 0
-        if headers_move:
-            # Without PT_PHDR, glibc would look for them in the first segment whose last page covers their offset.
-            # It has the alignment of a page, since llvm-strip 14 places the segment by it.
-            others = [segment for segment in self.segments if segment.kind != PT_PHDR]
-            self.segments_at, size = load.offset, (len(others) + 2) * self.segment_header.size
-            self.segments = [load._replace(kind=PT_PHDR).within(load, 0, size), *others]
-        if table_lost or len(entries) >= self._capacity:
-            dynamic = dynamic.within(load, size, (len(entries) + 1) * 2 * self.word_size)
-            load, size = load._replace(flags=_READABLE | _WRITABLE), size + dynamic.file_size
-        strings = load.within(load, size, len(names))
-        located: dict[int, int] = {Tag.STRTAB: strings.address, Tag.STRSZ: len(names)}
-        table = [(tag, located.get(tag, value)) for tag, value in entries]
-        if dynamic is not self._dynamic and not table_lost:
-            # Code may still read the old table, through the symbol _DYNAMIC.
-            canvas.write(self._dynamic.offset, self._table(table[: len(self._entries)], self._capacity))
-        canvas.write(dynamic.offset, self._table(table, dynamic.file_size // (2 * self.word_size)))
-        canvas.write(strings.offset, names)
-        self._move_section(_SHT_STRTAB, self.tags[Tag.STRTAB], strings)
-        self._move_section(_SHT_DYNAMIC, self._dynamic.address, dynamic)
+    def _move_program_headers(self, load: Segment) -> int:
+        """Reserve the start of the new segment for the program headers, and return their size."""
+        others = [segment for segment in self.segments if segment.kind != PT_PHDR]
+        # The two more are PT_PHDR and the new PT_LOAD.
+        size = (len(others) + 2) * self.program_header.size
+        # Without PT_PHDR, glibc would look for them in the first segment whose last page covers their offset.
+        # It has the alignment of a page, since llvm-strip 14 places the segment by it.
+        own_header = load._replace(kind=PT_PHDR).moved_into(load, 0, size)
+        self.segments = [own_header, *others]
+        self.segments_at = load.offset
+        return size
+
+    # Writing the tables.
+
+    def _write_dynamic_table(self, place: Segment, entries: list[Entry]) -> None:
+        """Write the entries, and fill the rest of the table with DT_NULL."""
+        data = b"".join(struct.pack(f"{self.order}2{self.word}", tag, value) for tag, value in entries)
+        capacity = place.file_size // self.entry_size
+        self._image.write(place.offset, data.ljust(capacity * self.entry_size, b"\0"))
+
+    def _write_program_headers(self, new_load: Segment, dynamic: Segment) -> None:
         segments = [dynamic if segment.kind == PT_DYNAMIC else segment for segment in self.segments]
-        after_loads = 1 + max(index for index, segment in enumerate(segments) if segment.kind == PT_LOAD)
-        segments.insert(after_loads, load.within(load, 0, size + len(names)))
-        self._write_headers(segments)
+        # PT_LOAD headers must be in the order of their addresses.
+        last_load = max(index for index, segment in enumerate(segments) if segment.kind == PT_LOAD)
+        segments.insert(last_load + 1, new_load)
+        # Packing clears the physical addresses. While there are any, `strip` holds moved headers to theirs.
+        self._image.write(self.segments_at, b"".join(map(self.pack_segment, segments)))
+        self._image.put(self.order + self.word, self.e_phoff_at, self.segments_at)
+        self._image.put(f"{self.order}H", self.e_phnum_at, len(segments))
 
-    def _write_headers(self, segments: list[Segment]) -> None:
-        # That clears the physical addresses. While there are any, `strip` holds moved headers to theirs.
-        self._canvas.write(self.segments_at, b"".join(map(self.packed, segments)))
-        self._canvas.put(self.order + self.word, 24 + self.word_size, self.segments_at)
-        self._canvas.put(f"{self.order}H", 32 + 3 * self.word_size, len(segments))
-
-    def _move_section(self, kind: int, old_address: int, new: Segment) -> None:
-        """`strip` and debuggers go by the section headers."""
-        layout, size = f"{self.order}4xI2{self.word}{8 + 4 * self.word_size}x", 16 + 6 * self.word_size
-        if not 0 < self.sections_at <= self.file.size - size * max(self.section_count, 1):
+    def _update_section_header(self, kind: int, old_address: int, new: Segment) -> None:
+        """Record where a table has moved. The loader ignores section headers, but `strip` and debuggers go by them."""
+        if not self.has_section_headers(max(self.section_count, 1)):
             return
-        # A count that is too large for the file's header stands in the first section's.
-        wide_count = self.unpack(self.word, self.sections_at + 8 + 3 * self.word_size)[0]
-        rows = self.file.table(layout, self.sections_at, self.section_count or wide_count)
-        for index, (its_kind, flags, address) in enumerate(rows):
-            if flags & _SHF_ALLOC and (its_kind, address) == (kind, old_address):
-                at = self.sections_at + index * size + 8 + self.word_size
-                self._canvas.put(f"{self.order}3{self.word}", at, new.address, new.offset, new.file_size)
+        # A count that is too large for the file's header stands in the first section's size.
+        count = self.section_count or next(self.sections(1)).size
+        for index, section in enumerate(self.sections(count)):
+            if section.flags & _SHF_ALLOC and section.kind == kind and section.address == old_address:
+                # sh_addr, sh_offset and sh_size come after two 32-bit fields and a word.
+                sh_addr_at = self.sections_at + index * self.section_header.size + 8 + self.word_size
+                self._image.put(f"{self.order}3{self.word}", sh_addr_at, new.address, new.offset, new.file_size)

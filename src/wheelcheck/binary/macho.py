@@ -1,46 +1,47 @@
-"""macOS Mach-O files, thin or fat, with either form of binding tables."""
+"""This module reads the Mach-O files of macOS and iOS, thin or fat, as dyld does."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 from wheelcheck.binary import macho_signature
-from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader
+from wheelcheck.binary.base import Binary, FormatError, Image, Import, Reader, Span
 from wheelcheck.binary.clues import clues
 from wheelcheck.binary.macho_layout import (
-    BUILD_VERSION,
-    CHAINED_FIXUPS,
-    CODE_SIGNATURE,
-    DYLIB,
-    EXECUTE,
     ID,
-    LOAD_WEAK,
-    LOADABLE,
-    LOADS,
-    REEXPORT,
-    RPATH,
-    SEGMENT,
-    SPLIT_INFO,
-    SYMTAB,
-    THIN_64,
-    UUID,
+    LC_BUILD_VERSION,
+    LC_CODE_SIGNATURE,
+    LC_DYLD_CHAINED_FIXUPS,
+    LC_LOAD_WEAK_DYLIB,
+    LC_REEXPORT_DYLIB,
+    LC_RPATH,
+    LC_SEGMENT_64,
+    LC_SEGMENT_SPLIT_INFO,
+    LC_SYMTAB,
+    LC_UUID,
+    LIBRARY_COMMANDS,
+    MH_DYLIB,
+    MH_EXECUTE,
     Command,
+    Header,
     load_commands,
+    read_header,
     slices,
 )
 from wheelcheck.binary.macho_tables import FLAT_LOOKUP, WEAK_LOOKUP, Tables
 from wheelcheck.binary.opened_names import opened_names, opens_libraries
 
 _CPUS = {0x1000007: "x86_64", 0x100000C: "arm64", 7: "x86", 18: "ppc"}
-_TWO_LEVEL = 0x80
-_ARM64E = 2
+_MH_TWOLEVEL = 0x80
+_CPU_SUBTYPE_ARM64E = 2
+_STRING_SECTIONS = (b"__cstring", b"__const", b"__data")
 _MACOS = 1
 _SYSTEMS = {2: "iOS", 3: "tvOS", 4: "watchOS", 6: "Mac Catalyst", 7: "iOS simulator", 11: "visionOS"}
-_MIN_VERSIONS = {0x24: _MACOS, 0x25: 2, 0x2F: 3, 0x30: 4}
-"""Before LC_BUILD_VERSION, each system had a command of its own."""
+_SYSTEMS_BY_COMMAND = {0x24: _MACOS, 0x25: 2, 0x2F: 3, 0x30: 4}
+"""Before LC_BUILD_VERSION, each system had a command of its own, such as LC_VERSION_MIN_MACOSX."""
 
 Version = tuple[int, int]
 
@@ -52,7 +53,7 @@ class Segment(NamedTuple):
     offset: int
     file_size: int
     rights: int
-    """As it is first mapped: 1 to read, 2 to write and 4 to execute."""
+    """Its protection as it is first mapped: 1 to read, 2 to write and 4 to execute."""
     flags: int
 
 
@@ -63,6 +64,8 @@ class _Build(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MachO(Binary):
+    """This record holds what dyld reads in one slice."""
+
     format = "Mach-O"
     records: ClassVar[Mapping[str, type]] = {**Binary.records, "segments": Segment}
 
@@ -72,7 +75,7 @@ class MachO(Binary):
     rpaths: tuple[str, ...] = ()
     reexports: tuple[str, ...] = ()
     flat_symbols: tuple[str, ...] = ()
-    """Looked up in every loaded image, as extensions reach Python."""
+    """The imports that are looked up in every loaded image, which is how extensions reach Python."""
     weak_lookups: tuple[str, ...] = ()
     """Weak definitions, such as C++ template instances, that it lacks itself and takes from any loaded image."""
     lazy_symbols: tuple[str, ...] = ()
@@ -81,7 +84,7 @@ class MachO(Binary):
     """The oldest release of the system that it is built for. None if no load command names a system."""
     sdk: Version = (0, 0)
     signature: str = "absent"
-    """"absent", "valid" or "void"."""
+    """This is "absent", "valid" or "void"."""
     has_entitlements: bool = False
     flat_namespace: bool = False
     """Whether no symbol names its library, not even one that the linker found."""
@@ -96,7 +99,7 @@ class MachO(Binary):
 
     @property
     def has_uuid(self) -> bool:
-        return UUID in self.command_kinds
+        return LC_UUID in self.command_kinds
 
     @property
     def run_paths(self) -> tuple[str, ...]:
@@ -107,44 +110,60 @@ class MachO(Binary):
 
 
 def read(image: Image) -> tuple[MachO, ...]:
-    parts = [Reader(image, part.offset, part.size) for part in slices(image)] or [Reader(image)]
-    return tuple(map(_read_slice, parts))
+    files = [Reader(image, part.offset, part.size) for part in slices(image)]
+    if not files:
+        files = [Reader(image)]
+    return tuple(map(_read_slice, files))
 
 
 def _read_slice(file: Reader) -> MachO:
-    magic, cpu, subtype, file_type, flags = file.unpack("<4s3I8xI", 0)
-    arch = _CPUS.get(cpu, f"cpu {cpu:#x}")
-    if arch == "arm64" and subtype & 0xFF == _ARM64E:
-        arch = "arm64e"
-    if magic != THIN_64 or file_type not in LOADABLE:
-        return MachO(arch=arch, program=file_type == EXECUTE, loadable=False)
+    header = read_header(file)
+    is_program = header.file_type == MH_EXECUTE
+    if not header.is_loadable:
+        return MachO(arch=_architecture(header), program=is_program, loadable=False)
 
-    commands = list(load_commands(file))
-    by_kind = dict(commands)
+    commands = load_commands(file, header)
+    by_kind = {command.kind: command for command in commands}
+    install_name = None
+    if ID in by_kind:
+        install_name = _text(by_kind[ID])
+    split_info_size = 0
+    if LC_SEGMENT_SPLIT_INFO in by_kind:
+        _, split_info_size = by_kind[LC_SEGMENT_SPLIT_INFO].span
+    strings_offset = 0
+    if LC_SYMTAB in by_kind:
+        strings_offset = by_kind[LC_SYMTAB].symbol_table.strings_offset
     binary = MachO(
-        arch=arch,
-        program=file_type == EXECUTE,
-        is_dylib=file_type == DYLIB,
-        install_name=_text(Command(ID, by_kind[ID])) if ID in by_kind else None,
-        rpaths=tuple(_text(command) for command in commands if command.kind == RPATH),
-        flat_namespace=not flags & _TWO_LEVEL,
-        chained_fixups=CHAINED_FIXUPS in by_kind,
+        arch=_architecture(header),
+        program=is_program,
+        is_dylib=header.file_type == MH_DYLIB,
+        install_name=install_name,
+        rpaths=tuple(_text(command) for command in commands if command.kind == LC_RPATH),
+        flat_namespace=not header.flags & _MH_TWOLEVEL,
+        chained_fixups=LC_DYLD_CHAINED_FIXUPS in by_kind,
         segments=_segments(file, commands),
         command_kinds=tuple(command.kind for command in commands),
-        for_shared_cache=SPLIT_INFO in by_kind and struct.unpack_from("<I", by_kind[SPLIT_INFO], 12)[0] > 0,
-        strings_aligned=SYMTAB not in by_kind or struct.unpack_from("<I", by_kind[SYMTAB], 16)[0] % 8 == 0,
+        for_shared_cache=split_info_size > 0,
+        strings_aligned=strings_offset % 8 == 0,
     )
-    binary = _with_symbols(binary, file, commands)
+    binary = _with_symbols(binary, file, commands, Tables(file, by_kind))
     binary = _with_system(binary, commands)
-    if CODE_SIGNATURE in by_kind:
-        binary = _with_signature(binary, file, by_kind[CODE_SIGNATURE])
+    if LC_CODE_SIGNATURE in by_kind:
+        binary = _with_signature(binary, file, by_kind[LC_CODE_SIGNATURE])
     return binary
+
+
+def _architecture(header: Header) -> str:
+    arch = _CPUS.get(header.cpu, f"cpu {header.cpu:#x}")
+    if arch == "arm64" and header.subtype & 0xFF == _CPU_SUBTYPE_ARM64E:
+        return "arm64e"
+    return arch
 
 
 def _segments(file: Reader, commands: list[Command]) -> tuple[Segment, ...]:
     segments = []
     for command in commands:
-        if command.kind != SEGMENT:
+        if command.kind != LC_SEGMENT_64:
             continue
         name, *numbers = struct.unpack_from("<8x16s4Q4xI4xI", command.data)
         segment = Segment(name.partition(b"\0")[0].decode("utf-8", "replace"), *numbers)
@@ -155,23 +174,24 @@ def _segments(file: Reader, commands: list[Command]) -> tuple[Segment, ...]:
     return tuple(segments)
 
 
-def _with_symbols(binary: MachO, file: Reader, commands: list[Command]) -> MachO:
-    tables = Tables(file, dict(commands))
+def _with_symbols(binary: MachO, file: Reader, commands: list[Command], tables: Tables) -> MachO:
     bound = tables.by_library(two_level=not binary.flat_namespace)
     imports = []
     reexports = []
-    libraries = [command for command in commands if command.kind in LOADS]
+    libraries = [command for command in commands if command.kind in LIBRARY_COMMANDS]
     for ordinal, command in enumerate(libraries, 1):
-        kind = "weak" if command.link_kind == LOAD_WEAK else "import"
+        kind = "weak" if command.link_kind == LC_LOAD_WEAK_DYLIB else "import"
         imports.append(Import(_text(command), tuple(bound.get(ordinal, ())), kind))
-        if command.link_kind == REEXPORT:
+        if command.link_kind == LC_REEXPORT_DYLIB:
             reexports.append(_text(command))
 
     eager = {name for _, name in tables.binds}
     lazy = dict.fromkeys(name for _, name in tables.lazy_binds if name not in eager)
+    symbols = [*eager, *lazy]
     exports = set(tables.exports)
-    if opens_libraries([*eager, *lazy]):
-        names = opened_names(file, MachO.format, _constants(commands))
+    constants = _constants(commands)
+    if opens_libraries(symbols):
+        names = opened_names(file, MachO.format, constants)
         binary = replace(binary, opens_libraries=True, opened_names=names)
     return replace(
         binary,
@@ -181,12 +201,12 @@ def _with_symbols(binary: MachO, file: Reader, commands: list[Command]) -> MachO
         flat_symbols=tuple(bound.get(FLAT_LOOKUP, ())),
         weak_lookups=tuple(name for name in bound.get(WEAK_LOOKUP, ()) if name not in exports),
         lazy_symbols=tuple(lazy),
-        clues=clues(file, [*eager, *lazy], _constants(commands)),
+        clues=clues(file, symbols, constants),
     )
 
 
 def _with_system(binary: MachO, commands: list[Command]) -> MachO:
-    """Adds the system that the slice is built for. One other than macOS counts as another architecture."""
+    """Add the system that the slice is built for. One other than macOS counts as another architecture."""
     builds = _builds(commands)
     if not builds:
         return binary
@@ -199,38 +219,39 @@ def _with_system(binary: MachO, commands: list[Command]) -> MachO:
 
 
 def _builds(commands: list[Command]) -> dict[int, _Build]:
+    """Return the versions that the slice is built for, by the number of each system."""
     builds = {}
     for kind, data in commands:
-        if kind == BUILD_VERSION:
+        if kind == LC_BUILD_VERSION:
             system, oldest, sdk = struct.unpack_from("<3I", data, 8)
             builds[system] = _Build(_version(oldest), _version(sdk))
-        elif kind in _MIN_VERSIONS:
+        elif kind in _SYSTEMS_BY_COMMAND:
             oldest, sdk = struct.unpack_from("<2I", data, 8)
             # At first this command had no field for the SDK, so dyld takes the minimum version for it.
-            builds[_MIN_VERSIONS[kind]] = _Build(_version(oldest), _version(sdk or oldest))
+            builds[_SYSTEMS_BY_COMMAND[kind]] = _Build(_version(oldest), _version(sdk or oldest))
     return builds
 
 
-def _with_signature(binary: MachO, file: Reader, command: bytes) -> MachO:
-    offset, size = struct.unpack_from("<2I", command, 8)
-    valid, signed = macho_signature.check(file, offset, size)
+def _with_signature(binary: MachO, file: Reader, command: Command) -> MachO:
+    offset, size = command.span
+    validity = macho_signature.check(file, offset, size)
     return replace(
         binary,
-        signature="valid" if valid else "void",
-        signed=signed,
+        signature="valid" if validity.valid else "void",
+        signed=validity.by_publisher,
         has_entitlements=macho_signature.has_entitlements(file, offset),
     )
 
 
-def _constants(commands: list[Command]) -> Iterator[tuple[int, int]]:
-    """Yields the file offset and size of each section that holds strings."""
-    for kind, data in commands:
-        if kind != SEGMENT:
-            continue
-        for at in range(72, len(data) - 79, 80):
-            name, size, offset = struct.unpack_from("<16s24xQI", data, at)
-            if name.rstrip(b"\0") in (b"__cstring", b"__const", b"__data"):
-                yield offset, size
+def _constants(commands: list[Command]) -> list[Span]:
+    """Return the sections that hold strings."""
+    spans = []
+    for command in commands:
+        if command.kind == LC_SEGMENT_64:
+            for section in command.sections:
+                if section.name in _STRING_SECTIONS:
+                    spans.append((section.offset, section.size))
+    return spans
 
 
 def _text(command: Command) -> str:
@@ -238,4 +259,5 @@ def _text(command: Command) -> str:
 
 
 def _version(number: int) -> Version:
-    return number >> 16, number >> 8 & 0xFF
+    """Decode a version that is packed as 0xXXXXYYZZ, and drop its last part."""
+    return number >> 16, (number >> 8) & 0xFF

@@ -1,148 +1,218 @@
-"""Editing a Mach-O file: its load commands are rewritten in the header's padding, and each slice is signed again."""
+"""This module edits a Mach-O file, so that it loads the libraries that a repair has copied.
+
+What changes in each slice, and why:
+
+- The commands that name libraries get the copies' paths, and a copy's LC_ID_DYLIB gets its new install name.
+- The LC_RPATH commands gain the new run paths, and lose those of the build machine.
+- Two commands that now name the same library become one, since dyld refuses a duplicate. That shifts the ordinals by
+  which symbols name their libraries, so those are renumbered.
+- The slice gets a new ad hoc signature, since any edit voids the old one, and macOS on arm64 loads no unsigned code.
+
+The load commands can grow only into the padding that the linker left after them. No code or data moves.
+
+    [header] [load commands] [padding] [code, data and tables] [signature]
+"""
 
 from __future__ import annotations
 
 import struct
 from pathlib import Path
+from typing import BinaryIO
 
-from wheelcheck.binary.base import FormatError, Reader
-from wheelcheck.binary.edit import Canvas, Edit, NoRoomError, align
+from wheelcheck.binary.base import FormatError, Reader, Span, align
+from wheelcheck.binary.edit import Edit, NoRoomError, WritableImage
 from wheelcheck.binary.macho_layout import (
-    CODE_SIGNATURE,
-    EXECUTE,
-    FAT,
+    FAT_MAGIC,
     HEADER_SIZE,
     ID,
-    LOADABLE,
-    LOADS,
-    RPATH,
-    SEGMENT,
-    THIN_64,
+    LC_CODE_SIGNATURE,
+    LC_RPATH,
+    LC_SEGMENT_64,
+    LIBRARY_COMMANDS,
+    MH_EXECUTE,
     Command,
+    Slice,
     load_commands,
+    read_header,
     slices,
 )
 from wheelcheck.binary.macho_ordinals import renumber
 from wheelcheck.binary.macho_signature import ad_hoc_signature, signature_size
 
 _PAGE_BITS = 14
-_BLANK_RPATH = Command(RPATH, struct.pack("<3I", RPATH, 12, 12))
+_PAGE_SIZE = 1 << _PAGE_BITS
+_COMMAND_ALIGNMENT = 8
+_SIGNATURE_ALIGNMENT = 16
+_BLANK_RPATH = Command(LC_RPATH, struct.pack("<3I", LC_RPATH, 12, 12))
+
+# These are the offsets of fields, in the header and in an LC_SEGMENT_64.
+_NCMDS_AT = 16
+_VMSIZE_AT = 32
+_FILEOFF_AT = 40
 
 
 def apply(path: Path, edit: Edit) -> None:
     identifier = path.name.encode()
     with path.open("r+b") as file:
-        source = Canvas(file)
-        if not (parts := slices(source)):
+        source = WritableImage(file)
+        parts = slices(source)
+        if not parts:
             _edit_slice(source, edit, identifier)
             return
-        # A signature may grow, so each slice is edited while it is the last one of a new file.
         scratch = path.with_name(f"{path.name}.fat")
-        with scratch.open("w+b") as sink:
-            table, end = struct.pack(">4sI", FAT, len(parts)), 1
-            for part in parts:
-                start = sink.seek(align(end, 1 << _PAGE_BITS))
-                sink.writelines(source.blocks(part.offset, part.size))
-                _edit_slice(edited := Canvas(sink, start), edit, identifier)
-                table += struct.pack(">5I", part.cpu, part.subtype, start, edited.size, _PAGE_BITS)
-                end = start + edited.size
-            Canvas(sink).write(0, table)
+        with scratch.open("w+b") as output:
+            _write_fat_file(source, parts, output, edit, identifier)
     scratch.replace(path)
 
 
-def _edit_slice(canvas: Canvas, edit: Edit, identifier: bytes) -> None:
-    file = Reader(canvas)
-    magic, file_type, old_size = file.unpack("<4s8xI4xI", 0)
-    if magic != THIN_64 or file_type not in LOADABLE:
+def _write_fat_file(source: WritableImage, parts: list[Slice], output: BinaryIO, edit: Edit, identifier: bytes) -> None:
+    """Copy the slices to a new file. A signature may grow, so each slice is edited while it is the last one there."""
+    table = struct.pack(">4sI", FAT_MAGIC, len(parts))
+    # The first page is left for the table.
+    start = _PAGE_SIZE
+    for part in parts:
+        output.seek(start)
+        output.writelines(source.blocks(part.offset, part.size))
+        copy = WritableImage(output, start)
+        _edit_slice(copy, edit, identifier)
+        table += struct.pack(">5I", part.cpu, part.subtype, start, copy.size, _PAGE_BITS)
+        start = align(start + copy.size, _PAGE_SIZE)
+    output.seek(0)
+    output.write(table)
+
+
+def _edit_slice(image: WritableImage, edit: Edit, identifier: bytes) -> None:
+    file = Reader(image)
+    header = read_header(file)
+    if not header.is_loadable:
         return
-    old = list(load_commands(file))
-    commands, ordinals = _merged(_with_run_paths([_renamed(command, edit) for command in old], edit))
-    code_size = _code_size(old, canvas.size)
+    old_commands = load_commands(file, header)
+
+    # Work out the new commands, and check that they fit before anything is written.
+    commands = [_renamed(command, edit) for command in old_commands]
+    commands = _with_run_paths(commands, edit)
+    commands, ordinals = _without_duplicate_libraries(commands)
+    code_size = _size_without_signature(old_commands, image.size)
     commands = _with_signature(commands, code_size, signature_size(code_size, identifier))
     table = b"".join(command.data for command in commands)
-    if (lack := HEADER_SIZE + len(table) - _first_content(old)) > 0:
+    lack = HEADER_SIZE + len(table) - _end_of_padding(old_commands)
+    if lack > 0:
         raise NoRoomError(f"lacks {lack} bytes for longer load commands; link it with -Wl,-headerpad_max_install_names")
-    if any(before != after for before, after in ordinals.items()):
-        renumber(canvas, old, ordinals)
-    canvas.put("<2I", 16, len(commands), len(table))
-    canvas.write(HEADER_SIZE, table.ljust(old_size, b"\0"))
-    canvas.resize(code_size)
-    text = struct.unpack_from("<2Q", _segment(old, "__TEXT").data, 40)
-    canvas.write(code_size, ad_hoc_signature(canvas.blocks(0, code_size), identifier, text, file_type == EXECUTE))
+
+    # Write them.
+    if any(old != new for old, new in ordinals.items()):
+        renumber(image, old_commands, ordinals)
+    image.put("<2I", _NCMDS_AT, len(commands), len(table))
+    image.write(HEADER_SIZE, table.ljust(header.commands_size, b"\0"))
+
+    # Sign last, since the signature covers every byte before it.
+    image.resize(code_size)
+    text_segment = _file_span(_segment(old_commands, "__TEXT"))
+    is_program = header.file_type == MH_EXECUTE
+    image.write(code_size, ad_hoc_signature(image.blocks(0, code_size), identifier, text_segment, is_program))
 
 
 def _text(command: Command) -> str:
     return command.text.decode("utf-8", "surrogateescape")
 
 
-def _saying(command: Command, text: str) -> Command:
-    body = command.data[8 : command.text_at] + text.encode("utf-8", "surrogateescape")
-    size = align(8 + len(body) + 1, 8)
-    return Command(command.kind, (struct.pack("<2I", command.kind, size) + body).ljust(size, b"\0"))
+def _with_text(command: Command, text: str) -> Command:
+    """Return the command with another install name or run path."""
+    body = command.data[8 : command.text_at] + text.encode("utf-8", "surrogateescape") + b"\0"
+    size = align(8 + len(body), _COMMAND_ALIGNMENT)
+    data = struct.pack("<2I", command.kind, size) + body
+    return Command(command.kind, data.ljust(size, b"\0"))
 
 
 def _renamed(command: Command, edit: Edit) -> Command:
-    name = edit.identity if command.kind == ID else edit.renames.get(_text(command)) if command.kind in LOADS else None
-    return _saying(command, name) if name else command
+    new_name = None
+    if command.kind == ID:
+        new_name = edit.identity
+    elif command.kind in LIBRARY_COMMANDS:
+        new_name = edit.renames.get(_text(command))
+    if not new_name:
+        return command
+    return _with_text(command, new_name)
 
 
 def _with_run_paths(commands: list[Command], edit: Edit) -> list[Command]:
-    old = tuple(_text(command) for command in commands if command.kind == RPATH)
-    if (new := edit.run_paths(old)) == old:
+    old_paths = tuple(_text(command) for command in commands if command.kind == LC_RPATH)
+    new_paths = edit.run_paths(old_paths)
+    if new_paths == old_paths:
         return commands
-    return [*(command for command in commands if command.kind != RPATH), *(_saying(_BLANK_RPATH, path) for path in new)]
+    others = [command for command in commands if command.kind != LC_RPATH]
+    return others + [_with_text(_BLANK_RPATH, path) for path in new_paths]
 
 
-def _merged(commands: list[Command]) -> tuple[list[Command], dict[int, int]]:
-    """The strongest command for each library, since dyld refuses two; and each old ordinal's new one."""
+def _without_duplicate_libraries(commands: list[Command]) -> tuple[list[Command], dict[int, int]]:
+    """Keep each library's strongest command, in the place of its first. Return also the new ordinal for each old."""
     kept: list[Command] = []
-    libraries: dict[bytes, tuple[int, int]] = {}
-    ordinals: dict[int, int] = {}
+    positions: dict[bytes, int] = {}
+    new_ordinals: dict[bytes, int] = {}
     for command in commands:
-        if command.kind not in LOADS:
+        if command.kind not in LIBRARY_COMMANDS:
             kept.append(command)
-            continue
-        ordinal, index = libraries.setdefault(command.text, (len(libraries) + 1, len(kept)))
-        ordinals[len(ordinals) + 1] = ordinal
-        if index == len(kept):
+        elif command.text not in positions:
+            positions[command.text] = len(kept)
+            new_ordinals[command.text] = len(new_ordinals) + 1
             kept.append(command)
-        elif LOADS.index(command.link_kind) < LOADS.index(kept[index].link_kind):
-            kept[index] = command
-    return kept, ordinals
+        elif _is_stronger(command, kept[positions[command.text]]):
+            kept[positions[command.text]] = command
+    names = [command.text for command in commands if command.kind in LIBRARY_COMMANDS]
+    return kept, {old: new_ordinals[name] for old, name in enumerate(names, 1)}
+
+
+def _is_stronger(command: Command, other: Command) -> bool:
+    return LIBRARY_COMMANDS.index(command.link_kind) < LIBRARY_COMMANDS.index(other.link_kind)
 
 
 def _segment(commands: list[Command], name: str) -> Command:
     for command in commands:
-        if command.kind == SEGMENT and command.data[8:24].rstrip(b"\0") == name.encode():
+        if command.kind == LC_SEGMENT_64 and command.data[8:24].rstrip(b"\0") == name.encode():
             return command
     raise FormatError(f"has no {name} segment")
 
 
-def _first_content(commands: list[Command]) -> int:
-    """Where the header's padding ends."""
+def _file_span(segment: Command) -> Span:
+    offset, size = struct.unpack_from("<2Q", segment.data, _FILEOFF_AT)
+    return offset, size
+
+
+def _end_of_padding(commands: list[Command]) -> int:
+    """Return the offset of the first section or segment that follows the load commands."""
     starts = []
-    for segment in (command.data for command in commands if command.kind == SEGMENT):
-        sections = struct.iter_unpack("<48xI28x", segment[72 : 72 + 80 * struct.unpack_from("<I", segment, 64)[0]])
-        starts += [*(offset for (offset,) in sections), *struct.unpack_from("<Q", segment, 40)]
-    return int(min(filter(None, starts), default=0))
-
-
-def _code_size(commands: list[Command], size: int) -> int:
-    """All but a signature at the end, padded as a signature's start must be."""
     for command in commands:
-        if command.kind == CODE_SIGNATURE:
-            start, length = struct.unpack_from("<2I", command.data, 8)
-            if start <= size <= align(start + length, 16):
+        if command.kind == LC_SEGMENT_64:
+            segment_start, _ = _file_span(command)
+            starts.append(segment_start)
+            starts += [section.offset for section in command.sections]
+    # An offset of 0 belongs to __TEXT, which includes the header, or to something that has no bytes in the file.
+    return min((start for start in starts if start != 0), default=0)
+
+
+def _size_without_signature(commands: list[Command], size: int) -> int:
+    """Return where the new signature starts: in place of an old one that ends the slice, or else after the end."""
+    for command in commands:
+        if command.kind == LC_CODE_SIGNATURE:
+            start, length = command.span
+            if start <= size <= align(start + length, _SIGNATURE_ALIGNMENT):
                 size = start
-    return align(size, 16)
+    return align(size, _SIGNATURE_ALIGNMENT)
 
 
 def _with_signature(commands: list[Command], start: int, size: int) -> list[Command]:
-    """With a last command that points at the signature, and with __LINKEDIT stretched to its end."""
-    segment = _segment(commands, "__LINKEDIT")
-    data = bytearray(segment.data)
-    (offset,) = struct.unpack_from("<Q", data, 40)
-    length = start + size - offset
-    struct.pack_into("<3Q", data, 32, align(length, 1 << _PAGE_BITS), offset, length)
-    others = (c._replace(data=bytes(data)) if c is segment else c for c in commands if c.kind != CODE_SIGNATURE)
-    return [*others, Command(CODE_SIGNATURE, struct.pack("<4I", CODE_SIGNATURE, 16, start, size))]
+    """End the commands with one that points at the signature, and stretch __LINKEDIT to the signature's end."""
+    linkedit = _segment(commands, "__LINKEDIT")
+    offset, _ = _file_span(linkedit)
+    file_size = start + size - offset
+    stretched = bytearray(linkedit.data)
+    struct.pack_into("<3Q", stretched, _VMSIZE_AT, align(file_size, _PAGE_SIZE), offset, file_size)
+
+    result = []
+    for command in commands:
+        if command is linkedit:
+            result.append(Command(LC_SEGMENT_64, bytes(stretched)))
+        elif command.kind != LC_CODE_SIGNATURE:
+            result.append(command)
+    result.append(Command(LC_CODE_SIGNATURE, struct.pack("<4I", LC_CODE_SIGNATURE, 16, start, size)))
+    return result

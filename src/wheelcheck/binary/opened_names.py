@@ -1,4 +1,4 @@
-"""Finds the names of the libraries that a binary may open by itself, with `dlopen` or `LoadLibrary`.
+"""This module finds the names of the libraries that a binary may open by itself, with `dlopen` or `LoadLibrary`.
 
 No table lists them. They are the string constants that are, from start to end, a library's name or path:
 "libnvrtc-builtins.so.12.4" is one, and "cannot open libnvrtc-builtins.so.12.4" is not.
@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from wheelcheck.binary.base import Reader
+from wheelcheck.binary.base import Reader, Span
 
 _OPENERS = frozenset(
     (
@@ -44,8 +44,8 @@ def opens_libraries(symbols: Iterable[str]) -> bool:
     return not _OPENERS.isdisjoint(symbols)
 
 
-def opened_names(file: Reader, format: str, constants: Iterable[tuple[int, int]]) -> tuple[str, ...]:
-    """Return the library names in `constants`, which are ranges of the file."""
+def opened_names(file: Reader, format: str, constants: Iterable[Span]) -> tuple[str, ...]:
+    """Return the library names among the strings in `constants`."""
     names: set[str] = set()
     for offset, size in constants:
         for number, piece in enumerate(file.pieces(offset, size)):

@@ -12,8 +12,11 @@ from wheelcheck.binary.clues import clues
 from wheelcheck.binary.wasm_layout import Cursor, SectionId, Subsection, dylink_subsections, listed_names, sections
 
 _FUNCTION_TYPE = 0x60
-_HAS_MAXIMUM, _SHARED, _ADDRESS_64 = 1, 2, 4
-_BINDING_MASK, _BINDING_WEAK = 3, 1
+_HAS_MAXIMUM = 1
+_SHARED = 2
+_ADDRESS_64 = 4
+_BINDING_MASK = 3
+_BINDING_WEAK = 1
 _TYPED_REFERENCES = (0x63, 0x64)
 # These are the letters of Emscripten's own signatures.
 _LETTERS = {0x7F: "i", 0x7E: "j", 0x7D: "f", 0x7C: "d", 0x7B: "V", 0x6F: "e"}
@@ -21,7 +24,7 @@ _JAVASCRIPT_BODY = "__em_js__"
 
 
 class External(IntEnum):
-    """What kind of thing an import or an export is."""
+    """These are the kinds of thing that a module can import or export."""
 
     FUNCTION = 0
     TABLE = 1
@@ -43,6 +46,8 @@ class WasmImport(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Wasm(Binary):
+    """This record holds what Emscripten's loader reads in a side module."""
+
     format = "WebAssembly"
     records: ClassVar[Mapping[str, type]] = {**Binary.records, "undefined": WasmImport}
 
@@ -89,7 +94,7 @@ class _Parser:
         )
 
     def _open(self, section_id: SectionId) -> tuple[Cursor, range]:
-        """Returns a cursor at a section's first entry, and a range over its entries."""
+        """Return a cursor at a section's first entry, and a range over its entries."""
         section = self._sections.get(section_id)
         if section is None:
             return Cursor(b""), range(0)
@@ -177,7 +182,7 @@ def _value_types(cursor: Cursor) -> str:
 
 
 def _limits(cursor: Cursor) -> int:
-    """Reads the sizes of a table or a memory, and returns their flags."""
+    """Read the sizes of a table or a memory, and return their flags."""
     flags = cursor.byte()
     cursor.number()
     if flags & _HAS_MAXIMUM:

@@ -1,6 +1,7 @@
-"""This module edits the `dylink.0` section of a WebAssembly module.
+"""This module edits a WebAssembly module, so that it loads the libraries that a repair has copied and renamed.
 
-No section refers to another by its offset in the file, so the rest is copied as it is.
+Only the `dylink.0` section changes, since it lists the needed libraries and the run paths. It may grow freely: no
+section refers to another by its offset in the file, so the rest is copied as it is.
 """
 
 from __future__ import annotations
@@ -54,7 +55,7 @@ def _sized(data: bytes) -> bytes:
 
 
 def _number(value: int) -> bytes:
-    """Encodes a number as unsigned LEB128."""
+    """Encode a number as unsigned LEB128."""
     encoded = bytearray()
     while value >= 0x80:
         encoded.append(value & 0x7F | 0x80)

@@ -27,7 +27,7 @@ class SectionId(IntEnum):
 
 
 class Subsection(IntEnum):
-    """The parts of `dylink.0` that tell the loader what to load and what to bind."""
+    """These parts of `dylink.0` tell the loader what to load and what to bind."""
 
     NEEDED = 2
     IMPORT_INFO = 4
@@ -64,7 +64,7 @@ class Cursor:
         return self.take(1)[0]
 
     def number(self) -> int:
-        """Reads an unsigned LEB128 number."""
+        """Read an unsigned LEB128 number."""
         value = 0
         for index in range(_LONGEST_NUMBER):
             byte = self.byte()
@@ -74,7 +74,7 @@ class Cursor:
         raise FormatError("has a number without an end")
 
     def sized(self) -> bytes:
-        """Reads a length, and that many bytes."""
+        """Read a length, and that many bytes."""
         return self.take(self.number())
 
     def name(self) -> str:
@@ -101,7 +101,7 @@ def sections(file: Reader) -> Iterator[Section]:
 
 
 def dylink_subsections(file: Reader, first: Section) -> dict[int, bytes]:
-    """Returns the content of each subsection of `dylink.0`, which is the first section, by its type."""
+    """Return the content of each subsection of `dylink.0`, which is the first section, by its type."""
     cursor = Cursor(file.read(first.offset, first.size))
     if first.id != SectionId.CUSTOM or cursor.name() != DYLINK:
         raise FormatError(f"does not begin with a {DYLINK} section")
@@ -113,7 +113,7 @@ def dylink_subsections(file: Reader, first: Section) -> dict[int, bytes]:
 
 
 def listed_names(subsections: dict[int, bytes], kind: Subsection) -> tuple[str, ...]:
-    """Returns the needed libraries or the run paths."""
+    """Return the needed libraries or the run paths."""
     if kind not in subsections:
         return ()
     return Cursor(subsections[kind]).names()
