@@ -1,21 +1,19 @@
-"""What it says to people when a binary asks more of Python, a package or the system than they give."""
+"""This module words the findings on a binary that asks more of Python, a package or the system than they give."""
 
 from __future__ import annotations
-
-from itertools import groupby
 
 from wheelcheck.binary.elf import Elf
 from wheelcheck.binary.macho import MachO
 from wheelcheck.binary.symbols import demangle, without_result
-from wheelcheck.loader.faults import Kind, MinimumOs, Pythons, Rejection, SymbolVersions
+from wheelcheck.loader.faults import Kind, MinimumOs, Pythons, SymbolVersions
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Mend, Remedy
+from wheelcheck.model import Remedy
 from wheelcheck.quantities import some_of
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import LINK_STATICALLY, Words, and_others, dotted, name_of, who_needs
+from wheelcheck.rules.phrases import Words, and_others, dotted, foreign_python_message, name_of
 from wheelcheck.systems.library_abis import library_abis
-from wheelcheck.systems.linux import SPARE_STATIC_TLS, oldest_glibc
+from wheelcheck.systems.linux import oldest_glibc
 from wheelcheck.systems.macos import oldest_macos
 from wheelcheck.systems.manylinux import highest_of_each_series
 from wheelcheck.systems.musl import oldest_musl
@@ -24,220 +22,144 @@ from wheelcheck.systems.windows import WindowsSystem
 from wheelcheck.target.platforms import MACOS
 from wheelcheck.target.target import PythonBuild
 
-_REWRITE = Remedy(mend=Mend.REWRITE)
-_DYNAMIC_TLS = Remedy("compile it with -ftls-model=global-dynamic, and without tls_model attributes")
-_REJECTIONS = {
-    Rejection.EXECUTABLE_STACK: (
-        "asks for an executable stack, which glibc 2.41 and later refuse",
-        Remedy("link it with -z noexecstack"),
-    ),
-    Rejection.NO_DLOPEN: ("is marked as not for dlopen()", Remedy("link it without -z nodlopen")),
-    Rejection.PROGRAM: ("is a program, which glibc does not load as a library", Remedy("link it with -shared")),
-    Rejection.MISALIGNED_SEGMENT: (
-        "has a segment whose address and file offset lie differently in a page",
-        Remedy("strip it before patchelf edits it, not after"),
-    ),
-    Rejection.UNDECLARED_RELR: (
-        "has packed relocations without the version GLIBC_ABI_DT_RELR, which glibc refuses",
-        Remedy("link it with -z pack-relative-relocs in place of --pack-dyn-relocs=relr, or with neither"),
-    ),
-    Rejection.TOO_MUCH_STATIC_TLS: (
-        f"uses initial-exec TLS beyond the {SPARE_STATIC_TLS:,} bytes that glibc keeps spare for a whole process",
-        _DYNAMIC_TLS,
-    ),
-    Rejection.STATIC_TLS_ON_MUSL: ("uses initial-exec TLS, which musl refuses in dlopen()", _DYNAMIC_TLS),
-    Rejection.IFUNC_ON_MUSL: (
-        "uses IFUNC, which musl does not support",
-        Remedy("build it without the attributes ifunc and target_clones"),
-    ),
-    Rejection.STRAY_VERSION_NEED: (
-        "needs symbol versions of a library that it does not link to, on which glibc aborts",
-        Remedy("link it again; an edit renamed or removed the library, and left its versions behind"),
-    ),
-    Rejection.UNSIGNED: ("has no code signature, which arm64 code needs", _REWRITE),
-    Rejection.VOID_SIGNATURE: ("has a void code signature, which arm64 code needs", _REWRITE),
-    Rejection.REPEATED_RPATH: ("repeats an LC_RPATH, which dyld refuses in binaries built with recent SDKs", _REWRITE),
-    Rejection.REPEATED_LIBRARY: (
-        "links to one library twice, which dyld refuses in binaries built with recent SDKs",
-        Remedy("link to each library once, and do not rename two to one name"),
-    ),
-    Rejection.NO_UUID: (
-        "has no LC_UUID, which dyld refuses",
-        Remedy("link it without -no_uuid; Go writes one from 1.24"),
-    ),
-    Rejection.NO_LIBRARIES: ("links to no library at all, which dyld refuses", Remedy("link it with -lSystem")),
-    Rejection.MISALIGNED_STRINGS: (
-        "has a string table that is not 8-byte aligned, which macOS 27 refuses",
-        Remedy("leave it unstripped, or use a newer strip and linker"),
-    ),
-    Rejection.NOT_A_DYLIB: (
-        "is a bundle or a program, to which dyld does not link other binaries",
-        Remedy("link it with -dynamiclib"),
-    ),
-    Rejection.WRONG_INSTALL_NAME: (
-        "does not have the one LC_ID_DYLIB that a dylib must have, and that no other file may have",
-        Remedy("link it again, and do not change its file type afterwards"),
-    ),
-    Rejection.UNKNOWN_COMMAND: (
-        "has a required load command that dyld does not know",
-        Remedy("link it again, with the linker of a released Xcode"),
-    ),
-    Rejection.SEGMENT_RIGHTS: (
-        "has a segment with other permissions than dyld demands: r-x for __TEXT, rw- for __DATA, r-- for __LINKEDIT",
-        Remedy("link it without -segprot"),
-    ),
-    Rejection.SEGMENT_LAYOUT: (
-        "has segments that overlap, are out of order, or are larger in the file than in memory, which dyld refuses",
-        Remedy("link it again, and leave out the tool that edited it afterwards"),
-    ),
-    Rejection.WRITABLE_CONSTANTS: (
-        "has a __DATA_CONST segment without SG_READ_ONLY, which dyld refuses in binaries built with recent SDKs",
-        Remedy("link it with a newer linker, or with -no_data_const"),
-    ),
-    Rejection.INTEGRITY_CHECK: (
-        "was linked with /INTEGRITYCHECK and has no signature, so Windows does not load it",
-        Remedy("sign it, or link it without /INTEGRITYCHECK"),
-    ),
-    Rejection.TEXT_RELOCATIONS: (
-        "has text relocations, which Android refuses",
-        Remedy("compile it, its assembly files and its static libraries with -fPIC"),
-    ),
-    Rejection.NO_SECTION_HEADERS: (
-        "has no intact section headers, which Android's loader reads",
-        Remedy("strip it with llvm-strip --strip-unneeded, and not with sstrip or --strip-sections"),
-    ),
-    Rejection.WRITABLE_CODE: (
-        "has a segment that is both writable and executable, which Android refuses",
-        Remedy("link it without -N, and give no section the flags awx"),
-    ),
-    Rejection.STATIC_TLS_ON_ANDROID: ("uses initial-exec TLS, which Android refuses in dlopen()", _DYNAMIC_TLS),
-    Rejection.VERSIONS_WITHOUT_SONAME: (
-        "needs symbol versions of a library whose SONAME is not the name that it links to, which Android refuses",
-        Remedy("link that library with -Wl,-soname and its file's name"),
-    ),
-    Rejection.BUNDLE_ON_IOS: (
-        "is not a dylib, which the binary of an iOS framework must be",
-        Remedy("link it with -dynamiclib in place of -bundle"),
-    ),
-    Rejection.NO_FRAMEWORK: (
-        "is not a *.so file, so it is neither moved into a framework nor signed, and iOS does not load it",
-        Remedy(LINK_STATICALLY),
-    ),
-    Rejection.SHARED_MEMORY: (
-        "imports a shared memory, which Pyodide does not have",
-        Remedy("build it, and its static libraries, without -pthread"),
-    ),
-    Rejection.FOREIGN_IMPORT: (
-        "imports from a JavaScript module that Emscripten's loader does not supply",
-        Remedy("build it without wasm-bindgen and the attribute import_module"),
-    ),
-}
+_SYMBOLS_SHOWN = 3
 
 
-def _rejected(cause: Cause) -> Words:
-    fault = cause.first.fault
-    if fault.kind is Kind.INVALID_FLAGS:
-        return Words(
-            f"{who_needs(cause)} with the flags {cause.first.load.request.flags:#x}, which Windows refuses",
-            Remedy("use 0x100 only with a full path, and do not combine 0x8 with any flag from 0x100 to 0x1000"),
-        )
-    assert isinstance(fault.detail, Rejection)
-    reason, remedy = _REJECTIONS[fault.detail]
-    return Words(f"{name_of(cause, fault.file)} {reason}", remedy)
+def _tag_that_fits(machine: Machine, symbol_versions: set[str]) -> str | None:
+    """Return the oldest platform tag that all the wheel's binaries keep the promise of, if there is one."""
+    target = machine.target
+    binaries = [machine.binary(file) for file in machine.own_binaries]
+    if target.platform is MACOS:
+        major, minor = max(oldest_macos(binary) or (0, 0) for binary in binaries if isinstance(binary, MachO))
+        # From macOS 11 on, installers know only major versions. The release after macOS 15 is 26.
+        if major > 10 and minor:
+            major = 26 if major == 15 else major + 1
+            minor = 0
+        architecture = target.tag.split("_", 3)[-1]
+        return f"macosx_{major}_{minor}_{architecture}"
 
-
-def _true_tag(machine: Machine, versions: set[str]) -> str | None:
-    target, binaries = machine.target, list(map(machine.binary, machine.own_binaries))
+    elves = [binary for binary in binaries if isinstance(binary, Elf)]
     if target.family == "musllinux":
-        release = oldest_musl([binary for binary in binaries if isinstance(binary, Elf)])
+        release = oldest_musl(elves)
         if release[:2] > (target.floor or ()):
             return f"musllinux_{release[0]}_{release[1]}_{target.machine}"
         return None
-    if target.platform is not MACOS:
-        glibc = oldest_glibc(target.machine, [binary for binary in binaries if isinstance(binary, Elf)], versions)
-        return f"manylinux_2_{glibc}_{target.machine}" if glibc else None
-    major, minor = max(oldest_macos(binary) or (0, 0) for binary in binaries if isinstance(binary, MachO))
-    if major > 10 and minor:
-        # The release after macOS 15 is 26.
-        major, minor = (26 if major == 15 else major + 1), 0
-    return f"macosx_{major}_{minor}_{target.tag.split('_', 3)[-1]}"
+    glibc = oldest_glibc(target.machine, elves, symbol_versions)
+    return f"manylinux_2_{glibc}_{target.machine}" if glibc else None
 
 
 def _too_new(cause: Cause) -> Words:
-    fault, details = cause.first.fault, [incident.fault.detail for incident in cause.incidents]
+    fault = cause.first.fault
+    symbol_versions: set[str] = set()
+    releases = []
+    for incident in cause.incidents:
+        detail = incident.fault.detail
+        if isinstance(detail, SymbolVersions):
+            symbol_versions.update(detail.names)
+        elif isinstance(detail, MinimumOs):
+            releases.append(detail.version)
+    versions = highest_of_each_series(symbol_versions)
+    if releases:
+        system_name = cause.system.floor([]).name
+        versions.append(f"{system_name} {dotted(max(releases))}")
+
+    # The message names the versions that are needed, or else the symbols themselves.
+    details = []
+    if versions:
+        needed = ", ".join(sorted(versions))
+        for symbol in cause.symbols[:_SYMBOLS_SHOWN]:
+            details.append(("wants", without_result(demangle(symbol))))
+    else:
+        needed = f"{some_of(cause.symbols)} of {fault.library}"
+    if fault.kind is Kind.NEEDS_UPDATE:
+        details.append(("note", "installers know only major versions, so this fails on Macs that lack the update"))
+
+    advice = "build it for an older system"
+    tag = _tag_that_fits(cause.system.machine, symbol_versions)
+    if tag:
+        advice += f", or tag the wheel {tag}"
     files = dict.fromkeys(incident.fault.file or incident.fault.importer for incident in cause.incidents)
     subject = and_others([name_of(cause, file) for file in files], "needs", "need")
-    versions = {name for detail in details if isinstance(detail, SymbolVersions) for name in detail.names}
-    releases = sorted(detail.version for detail in details if isinstance(detail, MinimumOs))
-    needed = highest_of_each_series(versions)
-    if releases:
-        needed.append(f"{cause.system.floor([]).name} {dotted(releases[-1])}")
-    what = ", ".join(sorted(needed)) or f"{some_of(cause.symbols)} of {fault.library}"
-    tag = _true_tag(cause.system.machine, versions)
-    rows = tuple(("wants", without_result(demangle(symbol))) for symbol in cause.symbols[:3] if needed)
-    if fault.kind is Kind.NEEDS_UPDATE:
-        rows += (("note", "installers know only major versions, so this fails on Macs that lack the update"),)
-    return Words(
-        f"{subject} {what}, which {cause.system.target.tag} does not promise",
-        Remedy("build it for an older system" + (f", or tag the wheel {tag}" if tag else "")),
-        rows,
-    )
+    message = f"{subject} {needed}, which {cause.system.target.tag} does not promise"
+    return Words(message, Remedy(advice), tuple(details))
 
 
-def _spans(builds: list[PythonBuild]) -> str:
-    """Such as "3.9 to 3.11, 3.14"."""
-    ordered = sorted(builds, key=lambda build: (build.free_threaded, build.minor))
-    runs = groupby(enumerate(ordered), key=lambda pair: (pair[1].free_threaded, pair[1].minor - pair[0]))
-    spans = ([build for _, build in run] for _, run in runs)
-    return ", ".join(f"{span[0]} to {span[-1]}" if span[1:] else str(span[0]) for span in spans)
+def _ranges(builds: set[PythonBuild]) -> str:
+    """Return the builds with each run of consecutive versions as a range, such as "3.9 to 3.11, 3.14"."""
+    runs: list[list[PythonBuild]] = []
+    for build in sorted(builds, key=lambda build: (build.free_threaded, build.minor)):
+        if runs and runs[-1][-1] == build._replace(minor=build.minor - 1):
+            runs[-1].append(build)
+        else:
+            runs.append([build])
+    return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
 
 
 def _importers(cause: Cause, singular: str, plural: str) -> str:
+    """Return the start of a sentence about all the importers that have the cause."""
     files = dict.fromkeys(incident.fault.importer for incident in cause.incidents)
     return and_others([name_of(cause, file) for file in files], singular, plural)
 
 
-def _limited_api(oldest: PythonBuild) -> str:
+def _use_limited_api(oldest: PythonBuild) -> str:
     return f"define Py_LIMITED_API as 0x03{oldest.minor:02X}0000, and use only what that declares"
 
 
+def _stable_from(symbols: tuple[str, ...]) -> int | None:
+    """Return the minor version from which all these symbols are in the stable ABI, or None if one never is."""
+    latest = None
+    for symbol in symbols:
+        minor = stable_since(symbol)
+        if not minor:
+            return None
+        latest = max(minor, latest or 0)
+    return latest
+
+
 def _lacked_by_python(cause: Cause) -> Words:
-    target, details = cause.system.target, (incident.fault.detail for incident in cause.incidents)
-    builds = sorted({build for detail in details if isinstance(detail, Pythons) for build in detail.builds})
-    versions = [stable_since(symbol) for symbol in cause.symbols]
-    advice = "build it with the headers of the Python that the tag names"
-    if target.promised and not cause.first.owner:
-        advice, fits = _limited_api(target.promised[0]), builds[-1].minor + 1
-        if all(versions):
-            advice += f"; or tag the wheel cp3{fits}-abi3" if target.stable_abi else f"; or require Python 3.{fits}"
-        else:
+    target = cause.system.target
+    builds: set[PythonBuild] = set()
+    for incident in cause.incidents:
+        if isinstance(incident.fault.detail, Pythons):
+            builds.update(incident.fault.detail.builds)
+
+    if not target.promised or cause.first.owner:
+        advice = "build it with the headers of the Python that the tag names"
+    else:
+        advice = _use_limited_api(target.promised[0])
+        first_that_fits = max(builds).minor + 1
+        if not _stable_from(cause.symbols):
             advice += "; or build a wheel for each Python"
+        elif target.stable_abi:
+            advice += f"; or tag the wheel cp3{first_that_fits}-abi3"
+        else:
+            advice += f"; or require Python 3.{first_that_fits}"
     who = _importers(cause, "imports", "import")
-    return Words(f"{who} {some_of(cause.symbols)}, which Python {_spans(builds)} does not export", Remedy(advice))
+    return Words(f"{who} {some_of(cause.symbols)}, which Python {_ranges(builds)} does not export", Remedy(advice))
 
 
 def _wrong_python(cause: Cause) -> Words:
     if isinstance(cause.first.fault.detail, Pythons):
         return _lacked_by_python(cause)
-    system, target = cause.system, cause.system.target
-    promise = target.python_title if target.pinned else "several versions of Python"
+    system = cause.system
     if not isinstance(system, WindowsSystem):
         advice = "do not link an extension module to Python's library: the interpreter supplies its symbols"
-    elif target.pinned:
+    elif system.target.pinned:
         advice = f"build it against {system.python_dll}, or correct the wheel's tag"
     else:
         advice = f"define Py_LIMITED_API, so that it links to {system.stable_dll}, or tag the wheel for one Python"
-    return Words(f"{who_needs(cause)}, which users need not have: the wheel is tagged for {promise}", Remedy(advice))
+    return Words(foreign_python_message(cause), Remedy(advice))
 
 
 def _unstable_abi(cause: Cause) -> Words:
-    oldest, versions = cause.system.target.promised[0], [stable_since(symbol) for symbol in cause.symbols]
-    advice = _limited_api(oldest)
-    note = "every Python so far exports these, and a later one may not"
-    if all(versions):
-        joined = max(filter(None, versions))
-        advice += f"; or tag the wheel cp3{joined}-abi3"
-        note = f"they are stable from 3.{joined}; earlier Pythons export them, without that promise"
+    oldest = cause.system.target.promised[0]
+    advice = _use_limited_api(oldest)
+    stable_from = _stable_from(cause.symbols)
+    if stable_from:
+        advice += f"; or tag the wheel cp3{stable_from}-abi3"
+        note = f"they are stable from 3.{stable_from}; earlier Pythons export them, without that promise"
+    else:
+        note = "every Python so far exports these, and a later one may not"
     who = _importers(cause, "imports", "import")
     return Words(
         f"{who} {some_of(cause.symbols)}, outside the stable ABI of Python {oldest}",
@@ -248,16 +170,21 @@ def _unstable_abi(cause: Cause) -> Words:
 
 def _abi_mismatch(cause: Cause) -> Words:
     fault = cause.first.fault
-    abi, installed = library_abis()[fault.library], fault.file.owner if isinstance(fault.file, File) else fault.library
-    rebuild = f"build it against {abi.title} {abi.breaks_at} or later"
-    if owner := cause.first.owner:
-        rebuild = f"require a release of {owner.name} that is built for {abi.title} {abi.breaks_at}"
-    note = ("note", f"it may import, and then fail or compute wrongly where it first uses {abi.title}")
+    owner = cause.first.owner
+    abi = library_abis()[fault.library]
+    if owner:
+        advice = f"require a release of {owner.name} that is built for {abi.title} {abi.breaks_at}"
+    else:
+        advice = f"build it against {abi.title} {abi.breaks_at} or later"
+    details = []
+    if fault.kind is Kind.OLD_ABI_ON_USE:
+        details.append(("note", f"it may import, and then fail or compute wrongly where it first uses {abi.title}"))
     who = _importers(cause, "was", "were")
+    installed = fault.file.owner if isinstance(fault.file, File) else fault.library
     return Words(
         f"{who} built for {abi.title} {abi.breaks_at - 1}, and {installed} gets installed",
-        Remedy(f"{rebuild}, or require {fault.library}<{abi.breaks_at}"),
-        (note,) * (fault.kind is Kind.OLD_ABI_ON_USE),
+        Remedy(f"{advice}, or require {fault.library}<{abi.breaks_at}"),
+        tuple(details),
     )
 
 
@@ -266,5 +193,4 @@ WORDS_BY_CODE = {
     "wrong-python": _wrong_python,
     "unstable-abi": _unstable_abi,
     "abi-mismatch": _abi_mismatch,
-    "loader-rejects": _rejected,
 }

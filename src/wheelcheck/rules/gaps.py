@@ -1,4 +1,4 @@
-"""What a report says of the start-up code that was not followed."""
+"""This module lists the start-up code that the replay did not follow."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from wheelcheck.loader.trace import Trace
 
 
 def gaps_of(traces: Iterable[Trace]) -> tuple[str, ...]:
-    """Makes a line for each gap. A gap that could change the verdict is an `unproven` finding too."""
+    """Return a line for each gap. A gap that could change the verdict is an `unproven` finding too."""
     lines = set()
     for trace in traces:
         for gap in trace.gaps:

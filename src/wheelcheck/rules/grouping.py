@@ -1,4 +1,4 @@
-"""Which causes are one for the wheel's author, and which are not worth a warning at all."""
+"""This module decides which causes are one for the wheel's author, and which are not worth a warning at all."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Group
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import library_of
+from wheelcheck.rules.phrases import is_about_a_program, library_of
 from wheelcheck.systems.names import leaf
 
 _PROCESSOR_IN_A_NAME = re.compile(r"(?i)[-_.]?(x86[-_]64|x86|x64|amd64|aarch64|arm64|i[36]86|(win)?(32|64)(bit)?)")
@@ -23,7 +23,7 @@ def _is_about_an_unused_binary(cause: Cause) -> bool:
 
 
 def group_of(cause: Cause) -> Group | None:
-    """Returns the group whose members one change would fix, or None for a cause that stands alone."""
+    """Return the group whose members one change would fix, or None for a cause that stands alone."""
     first = cause.first
     fault = first.fault
     if first.doubts:
@@ -40,15 +40,12 @@ def group_of(cause: Cause) -> Group | None:
     # Qt's wheels hold dozens of plug-ins for libraries that users are meant to bring, such as database clients.
     if first.code == "missing-library" and _is_about_an_unused_binary(cause):
         # Programs and libraries are repaired with different flags.
-        root = first.load.root
-        binary = cause.system.machine.binary(root) if isinstance(root, File) else None
-        is_program = bool(binary and binary.program)
-        return Group("binaries that nothing was seen to load lack other libraries too", is_program)
+        return Group("binaries that nothing was seen to load lack other libraries too", is_about_a_program(cause))
     return None
 
 
 def is_harmless(cause: Cause) -> bool:
-    """Tells whether a warning would leave its reader with nothing to do."""
+    """Tell whether a warning would leave its reader with nothing to do."""
     first = cause.first
     # panda3d ships Python's DLL for the programs that it builds. An extension must get the running Python's.
     if first.code == "shadowed-library" and _PYTHONS_DLL.fullmatch(leaf(library_of(cause))):
@@ -66,7 +63,7 @@ def is_harmless(cause: Cause) -> bool:
 
 
 def _has_build_for_this_processor(machine: Machine, file: File) -> bool:
-    """Looks for a usable binary whose path differs from this one's only in the name of a processor."""
+    """Look for a usable binary whose path differs from this one's only in the name of a processor."""
     wanted = _PROCESSOR_IN_A_NAME.sub("", file.name)
     for other in machine.own_binaries:
         if _PROCESSOR_IN_A_NAME.sub("", other.name) == wanted and machine.binary(other):

@@ -1,4 +1,4 @@
-"""Binaries that load, but not on every processor or kernel that the tag promises."""
+"""This module finds the ELF binaries that load, but not on every processor or kernel that the tag promises."""
 
 from __future__ import annotations
 
@@ -6,68 +6,85 @@ import re
 from collections.abc import Iterator
 
 from wheelcheck.binary.elf import Elf
-from wheelcheck.loader.trace import How, Trace
+from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding, SymptomDetail
+from wheelcheck.rules.loads import files_loaded_by, loads_in_use
 from wheelcheck.rules.phrases import and_others
 
-_INSTRUCTIONS = {2: "SSE4.2", 3: "AVX2", 4: "AVX-512"}
-_ONE_OF_SEVERAL = re.compile(r"(?i)avx|sse\d|[-_]fma|bmi2|64[-_]v[234]|(has|broad)well|(sky|ice|alder)lake|zen\d")
-"""A build that is named for its processor is there to be chosen by other code."""
+_INSTRUCTIONS_BY_LEVEL = {2: "SSE4.2", 3: "AVX2", 4: "AVX-512"}
+_NAMED_FOR_A_PROCESSOR = re.compile(
+    r"(?i)avx|sse\d|[-_]fma|bmi2|64[-_]v[234]|(has|broad)well|(sky|ice|alder)lake|zen\d"
+)
+"""A build with such a name is one of several, and other code chooses the one that suits the processor."""
 
 
 def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
-    yield from page_size(
-        machine, machine.target.processor.largest_page, "ELF load command alignment not page-aligned, or a crash"
+    users_see = "ELF load command alignment not page-aligned, or a crash"
+    yield from check_page_size(machine, machine.target.processor.largest_page, users_see)
+    yield from _check_cpu_level(machine, trace)
+
+
+def check_page_size(machine: Machine, largest_page: int, users_see: str) -> Iterator[Finding]:
+    """Report the binaries that cannot be mapped with pages of `largest_page` bytes."""
+    page_sizes = {}
+    for file, binary in _loadable_binaries(machine).items():
+        # A file that fits no page at all is refused, and reported as that.
+        if 0 < binary.page_size < largest_page:
+            page_sizes[file.name] = binary.page_size
+    if not page_sizes:
+        return
+    names = sorted(page_sizes, key=lambda name: page_sizes[name])
+    kibibytes = page_sizes[names[0]] // 1024
+    yield Finding(
+        code="page-size",
+        severity="warning",
+        message=f"{and_others(names, 'loads', 'load')} only on kernels with pages of up to {kibibytes}K",
+        hint=f"link with -Wl,-z,max-page-size={largest_page}, and pass --page-size {largest_page} to an old patchelf",
+        binary=names[0],
+        affects=tuple(sorted(names)),
+        details=(SymptomDetail("users see", users_see),),
     )
-    yield from _cpu_level(machine, demanding(machine, trace))
 
 
-def _binaries(machine: Machine) -> dict[File, Elf]:
-    return {file: b for file in machine.own_binaries if isinstance(b := machine.binary(file), Elf) and b.loadable}
+def binaries_above_baseline(machine: Machine, trace: Trace) -> dict[File, Elf]:
+    """Return the binaries that need more than x86-64-v1, and that are loaded whatever the processor is."""
+    loaded = set(files_loaded_by(loads_in_use(trace)))
+    binaries = {}
+    for file, binary in _loadable_binaries(machine).items():
+        if binary.cpu_level > 1 and file in loaded and not _NAMED_FOR_A_PROCESSOR.search(file.name):
+            binaries[file] = binary
+    return binaries
 
 
-def demanding(machine: Machine, trace: Trace) -> dict[File, Elf]:
-    """The binaries that need more than the baseline, but for those that are loaded only where the processor suits."""
-    counted_loads = (load for load in trace.loads if load.request.how is not How.DORMANT or load.root in trace.products)
-    used = {file for load in counted_loads for file in (load.root, *(link.provider for link in load.links))}
-    above = ((file, binary) for file, binary in _binaries(machine).items() if binary.cpu_level > 1)
-    return {file: binary for file, binary in above if file in used and not _ONE_OF_SEVERAL.search(file.name)}
+def _check_cpu_level(machine: Machine, trace: Trace) -> Iterator[Finding]:
+    binaries = binaries_above_baseline(machine, trace)
+    if not binaries:
+        return
+    level = max(binary.cpu_level for binary in binaries.values())
+    at_that_level = [file for file, binary in binaries.items() if binary.cpu_level == level]
+    first = at_that_level[0]
+    # glibc refuses a binary that is marked with its level. Any other runs until it meets such an instruction.
+    is_marked = binaries[first].level_needed == level
+    users_see = "CPU ISA level is lower than required" if is_marked else "Illegal instruction"
+    subject = and_others([file.name for file in at_that_level], "needs", "need")
+    processor = f"x86-64-v{level} ({_INSTRUCTIONS_BY_LEVEL[level]})"
+    yield Finding(
+        code="needs-cpu-feature",
+        severity="warning",
+        message=f"{subject} {processor}, which {machine.target.tag} does not promise",
+        hint="build without -march=native, or test the processor before such code runs",
+        binary=first.name,
+        affects=tuple(sorted(file.name for file in binaries)),
+        details=(SymptomDetail("users see", users_see),),
+    )
 
 
-def page_size(machine: Machine, largest: int, users_see: str) -> Iterator[Finding]:
-    """Reports the binaries that cannot be mapped with pages of `largest` bytes."""
-    binaries = _binaries(machine)
-    # A file that fits no page at all is refused, and reported as that.
-    unfit = sorted((f for f, b in binaries.items() if 0 < b.page_size < largest), key=lambda f: binaries[f].page_size)
-    if unfit:
-        subject = and_others([file.name for file in unfit], "loads", "load")
-        yield Finding(
-            code="page-size",
-            severity="warning",
-            message=f"{subject} only on kernels with pages of up to {binaries[unfit[0]].page_size >> 10}K",
-            hint=f"link with -Wl,-z,max-page-size={largest}, and pass --page-size {largest} to an old patchelf",
-            binary=unfit[0].name,
-            affects=tuple(sorted(file.name for file in unfit)),
-            details=(SymptomDetail("users see", users_see),),
-        )
-
-
-def _cpu_level(machine: Machine, binaries: dict[File, Elf]) -> Iterator[Finding]:
-    levels = {file: binary.cpu_level for file, binary in binaries.items()}
-    if files := sorted(levels, key=lambda file: -levels[file]):
-        level = levels[files[0]]
-        subject = and_others([file.name for file in files if levels[file] == level], "needs", "need")
-        marked = binaries[files[0]].level_needed == level
-        yield Finding(
-            code="needs-cpu-feature",
-            severity="warning",
-            message=f"{subject} x86-64-v{level} ({_INSTRUCTIONS[level]}), which {machine.target.tag} does not promise",
-            hint="build without -march=native, or test the processor before such code runs",
-            binary=files[0].name,
-            affects=tuple(sorted(file.name for file in files)),
-            details=(
-                SymptomDetail("users see", "CPU ISA level is lower than required" if marked else "Illegal instruction"),
-            ),
-        )
+def _loadable_binaries(machine: Machine) -> dict[File, Elf]:
+    binaries = {}
+    for file in machine.own_binaries:
+        binary = machine.binary(file)
+        if isinstance(binary, Elf) and binary.loadable:
+            binaries[file] = binary
+    return binaries

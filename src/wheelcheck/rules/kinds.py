@@ -1,4 +1,4 @@
-"""The finding code of each kind of fault. An absent library has several, and `causes` chooses."""
+"""This module gives each kind of fault its finding code. For an absent library, `causes` chooses among several."""
 
 from wheelcheck.loader.faults import Kind
 

@@ -1,4 +1,4 @@
-"""Libraries that an installer leaves out of the layout in which the wheel is judged."""
+"""This module finds the libraries that an installer leaves out of the layout in which the wheel is judged."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
+from wheelcheck.rules.loads import files_loaded_by
 from wheelcheck.rules.phrases import and_others
 
 
 def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
-    """Reports the loaded libraries that `pip install --target` drops, and uv keeps.
+    """Report the loaded libraries that `pip install --target` drops, and uv keeps.
 
     pip installs into a temporary prefix and then moves its contents. It passes over the `lib` folder of the data
     scheme, because site-packages lay inside that.
@@ -20,16 +21,11 @@ def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
     # On a real machine the files are there, whoever installed them.
     if machine.target.layout != "target" or machine.setup.host:
         return
-    dropped: dict[File, None] = {}
-    for load in trace.loads:
-        if load.request.how is How.DORMANT:
-            continue
-        for provider in (load.root, *(link.provider for link in load.links)):
-            if isinstance(provider, File) and _is_in_data_lib(machine, provider):
-                dropped[provider] = None
+    loads = [load for load in trace.loads if load.request.how is not How.DORMANT]
+    dropped = [file for file in files_loaded_by(loads) if _is_in_data_lib(machine, file)]
     if not dropped:
         return
-    first = next(iter(dropped))
+    first = dropped[0]
     subject = and_others([file.name for file in dropped], "is", "are")
     yield Finding(
         code="unreachable-library",

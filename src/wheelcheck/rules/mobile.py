@@ -22,13 +22,13 @@ def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
         # Only 64-bit devices have larger pages.
         if machine.target.bits == 64:
             users_see = "dlopen failed: program alignment (4096) cannot be smaller than system page size (16384)"
-            yield from hardware.page_size(machine, LARGEST_PAGE, users_see)
+            yield from hardware.check_page_size(machine, LARGEST_PAGE, users_see)
     else:
         yield from _python_of_abi(machine)
 
 
 def _outside_frameworks(machine: Machine, trace: Trace) -> Iterator[Finding]:
-    """Reports the binaries that stay outside an app's Frameworks folder, unless a load has been refused for that."""
+    """Report the binaries that stay outside an app's Frameworks folder, unless a load has been refused for that."""
     refused = set()
     for load in trace.loads:
         for fault in load.faults:
@@ -54,6 +54,7 @@ def _outside_frameworks(machine: Machine, trace: Trace) -> Iterator[Finding]:
 
 
 def _python_of_abi(machine: Machine) -> Iterator[Finding]:
+    """Report a wheel for Pyodide whose Python is not the one that its ABI comes with."""
     target = machine.target
     abi = pyodide_abi(target.tag)
     if target.python != abi.python:

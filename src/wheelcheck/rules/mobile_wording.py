@@ -8,7 +8,15 @@ from wheelcheck.loader.faults import ApiLevel, Kind, MinimumOs, Pythons, Unseen
 from wheelcheck.model import Mend, Remedy
 from wheelcheck.quantities import some_of
 from wheelcheck.rules.causes import Cause
-from wheelcheck.rules.phrases import LINK_STATICALLY, Words, and_others, dotted, library_of, name_of, who_needs
+from wheelcheck.rules.phrases import (
+    LINK_STATICALLY,
+    Words,
+    and_others,
+    dotted,
+    foreign_python_message,
+    library_of,
+    name_of,
+)
 from wheelcheck.rules.wording import words_by_code
 from wheelcheck.systems.android import STABLE_PYTHON
 from wheelcheck.systems.names import leaf
@@ -21,23 +29,23 @@ _PRIVATE_ON_ANDROID = ("libssl.so", "libcrypto.so", "libsqlite.so", "libc++.so",
 
 
 def mobile_words(cause: Cause) -> Words:
-    code, platform = cause.first.code, cause.system.target.platform
+    """Return the words for a cause. Most are those of the desktop systems, with another remedy at most."""
+    code = cause.first.code
+    fault = cause.first.fault
+    platform = cause.system.target.platform
     if code == "platform-too-new":
         return _too_new_for_android(cause) if platform is ANDROID else _too_new_for_ios(cause)
-    if code == "wrong-python" and not isinstance(cause.first.fault.detail, Pythons):
+    if code == "wrong-python" and not isinstance(fault.detail, Pythons):
         return _wrong_python(cause)
+
     words = words_by_code(cause)
-    if cause.first.fault.detail is Unseen.MOVED_TO_FRAMEWORK and cause.first.fault.importer is None:
+    if fault.detail is Unseen.MOVED_TO_FRAMEWORK and fault.importer is None:
         return words._replace(remedy=Remedy("on iOS, give ctypes.CDLL the same path with .fwork in place of .so"))
     if code in ("missing-library", "unreachable-library") and platform is IOS:
         return words._replace(remedy=Remedy(LINK_STATICALLY))
     if code == "missing-library" and platform is ANDROID:
         return _missing_on_android(cause, words)
-    if (
-        code == "missing-symbol"
-        and platform is not PYODIDE
-        and not (cause.first.fault.file or cause.first.fault.detail)
-    ):
+    if code == "missing-symbol" and platform is not PYODIDE and not (fault.file or fault.detail):
         # The usual advice, to load another library first, does not help here.
         return words._replace(remedy=Remedy("link to the library that defines it"))
     return words
@@ -57,6 +65,7 @@ def _missing_on_android(cause: Cause, words: Words) -> Words:
 
 
 def _subject(cause: Cause, singular: str, plural: str) -> str:
+    """Return the start of a sentence about all the binaries that have the cause."""
     files = dict.fromkeys(incident.fault.file or incident.fault.importer for incident in cause.incidents)
     names = [name_of(cause, file) if file else "Python code" for file in files]
     return and_others(names, singular, plural)
@@ -95,7 +104,6 @@ def _too_new_for_ios(cause: Cause) -> Words:
 
 def _wrong_python(cause: Cause) -> Words:
     target = cause.system.target
-    promise = target.python_title if target.pinned else "several versions of Python"
     if target.platform is IOS:
         advice = "link it with -framework Python, which it must name as @rpath/Python.framework/Python"
     elif target.platform is PYODIDE:
@@ -104,4 +112,4 @@ def _wrong_python(cause: Cause) -> Words:
         advice = f"link it to {target.expand('libpython{x}.{y}{t}.so')}, or correct the wheel's tag"
     else:
         advice = f"link it to {STABLE_PYTHON}, which is the stable ABI's library, or tag the wheel for one Python"
-    return Words(f"{who_needs(cause)}, which users need not have: the wheel is tagged for {promise}", Remedy(advice))
+    return Words(foreign_python_message(cause), Remedy(advice))

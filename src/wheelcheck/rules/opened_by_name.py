@@ -1,13 +1,15 @@
-"""Findings about libraries that native code opens by name, which no import table shows."""
+"""This module checks the libraries that native code opens by name, which no import table shows."""
 
 from __future__ import annotations
 
 from wheelcheck.binary.base import Binary
-from wheelcheck.loader.trace import How, Trace
+from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding, Group, Mend, Remedy
 from wheelcheck.quantities import some_of
+from wheelcheck.rules.loads import files_loaded_by, loads_in_use
+from wheelcheck.rules.phrases import hint_for
 from wheelcheck.systems.base import System
 from wheelcheck.systems.companions import lacking_companions
 from wheelcheck.systems.names import leaf, unhashed
@@ -26,22 +28,23 @@ def check(system: System, trace: Trace) -> list[Finding]:
 
 
 def _without_companions(system: System, trace: Trace, file: File, binary: Binary) -> list[Finding]:
+    """Report a library such as cuDNN if the companions that it is known to open are not installed."""
     lacking = lacking_companions(system, file.basename, binary)
     if not lacking:
         return []
-    # The wording knows every system, and a sound wheel needs none of it.
-    from wheelcheck.rules.phrases import hint_for
-
-    names = [name for group in lacking for name in group.names]
+    names: list[str] = []
+    for group in lacking:
+        names += group.names
     is_fatal = any(group.is_fatal for group in lacking)
     outcome = "cannot work" if is_fatal else "works only in part"
     message = f"{file.name} opens {some_of(names)} by name, which nothing installed supplies"
     message += f", so {lacking[0].title} {outcome}"
-    is_error = is_fatal and _is_loaded(trace, file)
+    is_error = is_fatal and file in files_loaded_by(loads_in_use(trace))
     code = "missing-library"
     unread = system.machine.setup.unresolved
     if is_error and unread:
-        code, is_error = "unproven", False
+        code = "unproven"
+        is_error = False
         message = f"this may fail: {message}; {unread[0].name} could not be read, and may supply it"
     assume = " ".join(f"--assume {name}" for name in names)
     remedy = Remedy(f"require a package that ships it; if users must install it, pass {assume}", Mend.VENDOR)
@@ -55,16 +58,6 @@ def _without_companions(system: System, trace: Trace, file: File, binary: Binary
         library=names[0],
     )
     return [finding]
-
-
-def _is_loaded(trace: Trace, file: File) -> bool:
-    """Return whether users of the wheel are seen to load this file."""
-    for load in trace.loads:
-        if load.request.how is How.DORMANT and load.root not in trace.products:
-            continue
-        if load.root is file or any(link.provider is file for link in load.links):
-            return True
-    return False
 
 
 def _renamed_files(machine: Machine) -> dict[str, File]:
@@ -83,6 +76,7 @@ def _renamed_files(machine: Machine) -> dict[str, File]:
 
 
 def _opens_renamed(system: System, file: File, binary: Binary, renamed: dict[str, File]) -> list[Finding]:
+    """Report a binary that opens a library by the name which it had before a repair tool renamed it."""
     # A binary also holds its own old name, and may hold those of its imports, without opening them.
     linked = {leaf(entry.library).lower() for entry in binary.imports}
     lost = {}
@@ -95,9 +89,8 @@ def _opens_renamed(system: System, file: File, binary: Binary, renamed: dict[str
     if not lost:
         return []
     names = list(lost)
-    message = f"{file.name} may open {some_of(names)} by name, and a repair tool renamed that file"
-    if len(names) > 1:
-        message = f"{file.name} may open {some_of(names)} by name, and a repair tool renamed those files"
+    files = "that file" if len(names) == 1 else "those files"
+    message = f"{file.name} may open {some_of(names)} by name, and a repair tool renamed {files}"
     finding = Finding(
         code="missing-library",
         severity="warning",

@@ -1,4 +1,4 @@
-"""Judges the loads that cross installation schemes on a second Python of those that the tags promise.
+"""This module judges the loads that cross installation schemes on a second Python that the tags promise.
 
 The path from `bin` to site-packages holds the Python's version. So a program with the run path
 `$ORIGIN/../lib/python3.12/site-packages/geo` starts under Python 3.12 and under no other, whatever its tag says.

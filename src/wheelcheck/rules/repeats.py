@@ -1,4 +1,4 @@
-"""One cause that shows in many files is one finding.
+"""This module merges the findings of one cause that shows in many files.
 
 The rules make a finding for each file or library, so that `--ignore` and a baseline can name any one of them. Each
 finding may say which group it belongs to, and the findings that the policy leaves are then merged by group.
@@ -18,7 +18,7 @@ _LIBRARIES_SHOWN = 3
 
 
 def merge_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Replaces the findings of each group by their first, which lists the others."""
+    """Replace the findings of each group by their first, which lists the others."""
     groups: dict[object, list[Finding]] = {}
     for position, finding in enumerate(findings):
         key: object = position
@@ -50,7 +50,7 @@ def _merge(members: Sequence[Finding]) -> Finding:
 
 
 def _rows(rest: Sequence[Finding]) -> list[tuple[str, str]]:
-    """Makes a row for each further binary, with the libraries that it lacks."""
+    """Make a row for each further binary, with the libraries that it lacks."""
     libraries: dict[str, list[str]] = {}
     for finding in rest:
         binary = finding.binary or finding.library or ""

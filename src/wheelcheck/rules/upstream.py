@@ -1,4 +1,4 @@
-"""The fix for a fault inside a dependency, which the wheel's author can neither rebuild nor repair."""
+"""This module words the fix for a fault inside a dependency, which the wheel's author cannot rebuild or repair."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from wheelcheck.model import Finding, Remedy
 from wheelcheck.rules.causes import Cause
 from wheelcheck.systems.names import leaf
 
-# Their own fix is a flag, a requirement or a step in the importing package, so it holds for a dependency too.
-_WITHIN_REACH = (
+# The usual fix for these is a flag, a requirement or a step in the importing package. It holds for a dependency too.
+_AUTHOR_CAN_FIX = (
     "abi-mismatch",
     "corrupt-file",
     "missing-symbol",
@@ -21,8 +21,9 @@ _WITHIN_REACH = (
 
 
 def with_fix_for_dependents(finding: Finding, cause: Cause) -> Finding:
+    """Replace a fix that only the authors of a dependency could follow."""
     owner = cause.first.owner
-    if owner is None or cause.system.host or finding.code in _WITHIN_REACH:
+    if owner is None or cause.system.host or finding.code in _AUTHOR_CAN_FIX:
         return finding
     hint = f"tell the authors of {owner.name}, and require a release of it that does not have the fault"
     library = leaf(finding.library or "")

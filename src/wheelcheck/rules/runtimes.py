@@ -1,4 +1,4 @@
-"""Runtimes that do no harm alone, and harm the packages that share their process."""
+"""This module finds C++ and OpenMP runtimes that work alone, and harm other packages in the same process."""
 
 from __future__ import annotations
 
@@ -9,33 +9,35 @@ from wheelcheck.loader.trace import How, Trace
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding, SymptomDetail
+from wheelcheck.rules.loads import files_loaded_by
 from wheelcheck.rules.phrases import dotted
 from wheelcheck.systems.names import is_openmp
 from wheelcheck.systems.windows import CONSTEXPR_MUTEX, is_too_old_for, runtime_release
 from wheelcheck.target.platforms import MACOS
 
-_RUNTIME = "msvcp140.dll"
+_MSVCP = "msvcp140.dll"
 _CRASH = "a crash in std::mutex, in another package, depending on the order of imports"
 
 
-def check(machine: Machine, trace: Trace, loading: Sequence[Finding]) -> Iterator[Finding]:
-    """`loading` is what has been found already, and is not said again."""
-    in_python = (load for load in trace.loads if load.request.how in (How.IMPORT, How.LIBRARY))
-    providers = (provider for load in in_python for provider in (load.root, *(link.provider for link in load.links)))
-    loaded = [provider for provider in dict.fromkeys(providers) if isinstance(provider, File)]
-    told = {finding.code for finding in loading}
-    if "old-runtime" not in told:
+def check(machine: Machine, trace: Trace, load_findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Yield the findings about runtimes, except those whose code is among `load_findings` already."""
+    loads_in_python = [load for load in trace.loads if load.request.how in (How.IMPORT, How.LIBRARY)]
+    loaded = files_loaded_by(loads_in_python)
+    reported = {finding.code for finding in load_findings}
+    if "old-runtime" not in reported:
         yield from _own_old_runtime(machine, loaded)
         yield from _others_old_runtime(machine, loaded)
-    if "duplicate-runtime" not in told:
+    if "duplicate-runtime" not in reported:
         yield from _second_openmp(machine, loaded)
 
 
 def _own_old_runtime(machine: Machine, loaded: list[File]) -> Iterator[Finding]:
-    """Finds an old C++ runtime that the wheel loads, and that would serve every package imported after it."""
+    """Find an old C++ runtime that the wheel loads, and that would serve every package imported after it."""
     for file in loaded:
+        if not machine.is_own(file) or file.basename.lower() != _MSVCP:
+            continue
         binary = machine.binary(file)
-        if not machine.is_own(file) or file.basename.lower() != _RUNTIME or not isinstance(binary, PortableExecutable):
+        if not isinstance(binary, PortableExecutable):
             continue
         version = runtime_release(binary)
         if version and version < CONSTEXPR_MUTEX:
@@ -54,11 +56,11 @@ def _own_old_runtime(machine: Machine, loaded: list[File]) -> Iterator[Finding]:
 
 
 def _others_old_runtime(machine: Machine, loaded: list[File]) -> Iterator[Finding]:
-    """Finds an old C++ runtime of another package, which serves this wheel if that package is imported first.
+    """Find an old C++ runtime of another package, which serves this wheel if that package is imported first.
 
     An installed Redistributable does not help, because a loaded DLL wins over any search.
     """
-    for copy in machine.files.named(_RUNTIME):
+    for copy in machine.files.named(_MSVCP):
         runtime = machine.binary(copy)
         if machine.is_own(copy) or not isinstance(runtime, PortableExecutable):
             continue
@@ -86,22 +88,32 @@ def _crashes_on(machine: Machine, file: File, runtime: PortableExecutable) -> bo
     binary = machine.binary(file)
     if not isinstance(binary, PortableExecutable) or not is_too_old_for(runtime, binary):
         return False
-    return any(entry.library.lower() == _RUNTIME for entry in binary.imports)
+    return any(entry.library.lower() == _MSVCP for entry in binary.imports)
 
 
-def _companions(machine: Machine) -> list[Distribution]:
-    """What is installed without being required, as by `--with`, and so is there to be imported too."""
-    required = {name for other in machine.distributions for name in other.metadata.required_names}
-    return [] if machine.setup.host else [d for d in machine.setup.dependencies if d.name not in required]
+def _unrequired_distributions(machine: Machine) -> list[Distribution]:
+    """Return what is installed without being required, as by `--with`, and so is there to be imported too."""
+    # A real environment holds much that is never imported together.
+    if machine.setup.host:
+        return []
+    required: set[str] = set()
+    for distribution in machine.distributions:
+        required.update(distribution.metadata.required_names)
+    return [dependency for dependency in machine.setup.dependencies if dependency.name not in required]
 
 
 def _second_openmp(machine: Machine, loaded: list[File]) -> Iterator[Finding]:
+    """Find an OpenMP runtime of another distribution than that of the first one to be loaded."""
     runtimes = [file for file in loaded if is_openmp(file.basename)]
-    named = machine.target.platform.binary_names.search
-    for companion in _companions(machine) if runtimes else ():
-        runtimes += (f for f in companion.files if named(f.name) and is_openmp(f.basename) and machine.binary(f))
+    if not runtimes:
+        return
+    binary_names = machine.target.platform.binary_names
+    for distribution in _unrequired_distributions(machine):
+        for file in distribution.files:
+            if binary_names.search(file.name) and is_openmp(file.basename) and machine.binary(file):
+                runtimes.append(file)
+    first = runtimes[0]
     for second in runtimes[1:]:
-        first = runtimes[0]
         # Only dyld loads two libraries of one name side by side.
         distinct = machine.target.platform is MACOS or first.basename.lower() != second.basename.lower()
         if distinct and first.owner is not second.owner:
