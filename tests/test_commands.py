@@ -170,7 +170,7 @@ def test_a_closed_pipe_does_not_change_the_exit_code(broken, arguments, status):
 
 
 def test_a_long_run_shows_progress_in_a_log(project, cli, monkeypatch):
-    monkeypatch.setattr("wheelcheck.cli.progress._PATIENCE", 0)
+    monkeypatch.setattr("wheelcheck.cli.progress._SECONDS_OF_SILENCE", 0)
     monkeypatch.setattr("wheelcheck.cli.progress._SECONDS_BETWEEN_LINES", 0)
     for version in ("1", "2"):
         project.wheel(app(), version=version)
@@ -241,7 +241,9 @@ def test_output_survives_a_cp1252_console(project):
 
 
 def test_explain_and_completion(cli):
-    assert all(code in cli("explain", code).out for code in CODES)
+    for code, entry in CODES.items():
+        said = " ".join(cli("explain", code).out.split())
+        assert said.startswith(f"{entry.severity}[{code}]: ") and "Fix: " in said
     assert "_WHEELCHECK_COMPLETE" in cli("completion", "zsh").out
     env = os.environ | {
         "_WHEELCHECK_COMPLETE": "bash_complete",

@@ -1,10 +1,14 @@
-"""Make wheels load. The work is in `repairs`; this gives it what it needs of one call."""
+"""This module holds `repair`, which makes wheels load.
+
+The work on one wheel is in `wheelcheck.repairs`. This module orders the wheels of a call, and gives that work the
+means to audit its drafts.
+"""
 
 from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +20,7 @@ from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import native_files, portable_targets, targets_of, unmodelled_binaries
 from wheelcheck.context.verdicts import conclude, each, gated, not_checked
 from wheelcheck.errors import InputError, UsageError
-from wheelcheck.machine.distribution import WheelDistribution
+from wheelcheck.machine.distribution import File, WheelDistribution
 from wheelcheck.model import Finding, Repair, Report, TargetReport
 from wheelcheck.options import Environment, Policy
 from wheelcheck.options.repair import RepairOptions
@@ -45,23 +49,41 @@ def repair(
     A report's findings are those that are left.
     """
     chosen = options or RepairOptions()
-    notes = tuple(dict.fromkeys(note for own in (chosen, *chosen.per_system.values()) for note in _checked(own)))
+    notes = []
+    for variant in (chosen, *chosen.per_system.values()):
+        _validate(variant)
+        notes += _notes_on_idle_options(variant)
     gate = Gate(policy or Policy())
     # The folder outlives the threads that read from it.
     with tempfile.TemporaryDirectory(prefix="wheelcheck-") as scratch, Resources(environment, progress) as resources:
         given = open_batch(resources, targets)
         wheelhouse = Wheelhouse(subject.path for subject in given.subjects)
-        results: dict[WheelDistribution, WheelDistribution] = {}
+        repaired: dict[WheelDistribution, WheelDistribution] = {}
 
         def work(path: str, wheel: WheelDistribution) -> TargetReport:
-            batch = Batch(tuple(s._replace(wheel=s.wheel and results.get(s.wheel, s.wheel)) for s in given.subjects))
-            report, results[wheel] = _repair_one(resources, gate, batch, path, wheel, chosen, wheelhouse, Path(scratch))
+            batch = _with_repaired_wheels(given, repaired)
+            report, result = _repair_one(resources, gate, batch, path, wheel, chosen, wheelhouse, Path(scratch))
+            repaired[wheel] = result
             return report
 
-        ordered = sorted(given.subjects, key=lambda subject: len(_required(subject, given)))
+        # A wheel comes after the siblings that it requires, since they may come to ship what it lacks.
+        ordered = sorted(given.subjects, key=lambda subject: len(_with_required_siblings(subject, given)))
         report = each(resources, gate, ordered, work)
+
+        # The report has the wheels in the caller's order.
         reports = dict(zip(ordered, report.targets, strict=True))
-        return replace(report, targets=tuple(map(reports.__getitem__, given.subjects)), notes=(*notes, *report.notes))
+        in_given_order = tuple(reports[subject] for subject in given.subjects)
+        return replace(report, targets=in_given_order, notes=(*dict.fromkeys(notes), *report.notes))
+
+
+def _with_repaired_wheels(batch: Batch, repaired: dict[WheelDistribution, WheelDistribution]) -> Batch:
+    """Return the batch with each wheel that is done replaced by its result."""
+    subjects = []
+    for subject in batch.subjects:
+        if subject.wheel in repaired:
+            subject = subject._replace(wheel=repaired[subject.wheel])
+        subjects.append(subject)
+    return Batch(subjects)
 
 
 def _repair_one(
@@ -75,10 +97,13 @@ def _repair_one(
     scratch: Path,
 ) -> Outcome:
     systems = [target.platform.name for target in targets_of(resources, wheel)]
-    resources, options = resources.on(*systems), options.on(*systems)
+    resources = resources.on(*systems)
+    options = options.on(*systems)
     targets = _targets_to_repair(resources, wheel, options)
     acceptance = Acceptance(wheel, targets, resources.facts, hashes=True)
     recompressed = options.zip_compression_level is not None
+
+    # A wheel with nothing to repair is copied, if it passes.
     if not targets:
         report = _without_targets(resources, gate, path, wheel, acceptance.findings(rewritten=recompressed))
         if not report.ok:
@@ -93,9 +118,11 @@ def _repair_one(
         return acceptance.findings(rewritten=rewritten, platforms=draft.platforms)
 
     def judge(examinations: Sequence[Examination], findings: Iterable[Finding]) -> TargetReport:
-        unchecked = not_checked(unmodelled_binaries(resources, wheel)) if wheel.wheel.pure else ()
-        findings = (*(replace(finding, severity="error") for finding in unchecked), *findings)
-        return conclude(gate, path, [e.machine for e in examinations], findings, [e.trace for e in examinations])
+        if wheel.wheel.pure:
+            findings = [*_unchecked_as_errors(unmodelled_binaries(resources, wheel)), *findings]
+        machines = [examination.machine for examination in examinations]
+        traces = [examination.trace for examination in examinations]
+        return conclude(gate, path, machines, findings, traces)
 
     auditor = Auditor(
         setup=lambda target: resources.setup(wheel, target, batch.wheels),
@@ -119,7 +146,7 @@ def _repair_one(
 
 
 def _targets_to_repair(resources: Resources, wheel: WheelDistribution, options: RepairOptions) -> tuple[Target, ...]:
-    """A wheel without binaries has targets only if the options add something to it."""
+    """Return the wheel's targets. One without binaries has a target only if the options add something to it."""
     if native_files(wheel) or not wheel.wheel.pure:
         return targets_of(resources, wheel)
     platform = platform_of_includes(options, resources.facts)
@@ -131,25 +158,37 @@ def _targets_to_repair(resources: Resources, wheel: WheelDistribution, options: 
 def _without_targets(
     resources: Resources, gate: Gate, path: str, wheel: WheelDistribution, refusals: Sequence[Finding]
 ) -> TargetReport:
-    """A pure wheel passes. What is not modelled does not, since nothing could show that it loads."""
+    """Return the report on a wheel without targets. It passes only if it is pure, and has no unchecked binary."""
     wheel.metadata.validate()
     if wheel.wheel.pure and not unmodelled_binaries(resources, wheel):
         report = TargetReport(
             path=path, ok=True, findings=tuple(refusals), notes=("a pure wheel: no native code to check",)
         )
         return gated(gate, wheel.name, report)
-    findings = tuple(replace(finding, severity="error") for finding in not_checked(native_files(wheel)))
+    findings = _unchecked_as_errors(native_files(wheel))
     notes = ("this platform or interpreter is not modelled, so nothing can show that the wheel loads",)
     report = TargetReport(path=path, ok=False, notes=notes, findings=(*findings, *refusals))
     return gated(gate, wheel.name, report) if findings else report
 
 
-def _required(subject: Subject, batch: Batch) -> list[WheelDistribution]:
-    """The wheel and the siblings that it needs. Those are repaired first, since they may come to ship what it lacks."""
-    family = [subject.wheel] if subject.wheel else []
-    for member in family:
-        family += (w for w in batch.wheels if w.name in member.metadata.required_names and w not in family)
-    return family
+def _unchecked_as_errors(files: Sequence[File]) -> list[Finding]:
+    """Return `not-checked` as an error, since a wheel is written only if it is known to work."""
+    return [replace(finding, severity="error") for finding in not_checked(files)]
+
+
+def _with_required_siblings(subject: Subject, batch: Batch) -> list[WheelDistribution]:
+    """Return the subject's wheel, and the wheels of the batch that it requires, directly or not."""
+    if subject.wheel is None:
+        return []
+    found = [subject.wheel]
+    pending = [subject.wheel]
+    while pending:
+        required_names = pending.pop().metadata.required_names
+        for sibling in batch.wheels:
+            if sibling.name in required_names and sibling not in found:
+                found.append(sibling)
+                pending.append(sibling)
+    return found
 
 
 def _linked_by_others(resources: Resources, batch: Batch, wheel: WheelDistribution) -> frozenset[str]:
@@ -158,15 +197,15 @@ def _linked_by_others(resources: Resources, batch: Batch, wheel: WheelDistributi
     for subject in batch.subjects:
         if subject.wheel is None or subject.wheel.name == wheel.name:
             continue
-        if any(required.name == wheel.name for required in _required(subject, batch)):
+        if any(required.name == wheel.name for required in _with_required_siblings(subject, batch)):
             for file in native_files(subject.wheel):
                 for part in resources.facts.get(file).slices:
                     names.update(leaf(entry.library).lower() for entry in part.imports)
     return frozenset(names)
 
 
-def _checked(options: RepairOptions) -> Iterator[str]:
-    """Raises for a setting that cannot work, and yields a note for one that has no effect."""
+def _validate(options: RepairOptions) -> None:
+    """Raise for a setting that cannot work, before any wheel is read."""
     if os.path.lexists(options.wheel_dir) and not os.path.isdir(options.wheel_dir):
         raise InputError(options.wheel_dir, "is not a folder (--wheel-dir)")
     suffix = options.lib_sdir
@@ -177,9 +216,14 @@ def _checked(options: RepairOptions) -> Iterator[str]:
     for licence in options.license.values():
         if not os.path.isfile(licence):
             raise InputError(licence, "no such file (--license)")
+    # Each of these raises for what it cannot parse.
     data_sources(options)
     variables(options)
     source_date()
-    yield from (f"--add-path {path} is not a folder" for path in options.add_path if not os.path.isdir(path))
+
+
+def _notes_on_idle_options(options: RepairOptions) -> list[str]:
+    notes = [f"--add-path {path} is not a folder" for path in options.add_path if not os.path.isdir(path)]
     if options.with_mangle and not options.ignore_existing:
-        yield "--with-mangle does nothing without --ignore-existing"
+        notes.append("--with-mangle does nothing without --ignore-existing")
+    return notes

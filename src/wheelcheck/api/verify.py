@@ -1,4 +1,7 @@
-"""Install a wheel in a real, scrubbed venv and load every binary. The only code that runs a wheel's own."""
+"""This module holds `verify`, which installs a wheel in a real, scrubbed venv and loads every binary.
+
+No other command runs a wheel's code.
+"""
 
 from __future__ import annotations
 
@@ -10,13 +13,13 @@ from pathlib import Path
 
 from wheelcheck.checks.acceptance import Acceptance
 from wheelcheck.checks.borrowed import Borrowing
-from wheelcheck.context.batch import Targets, open_batch
+from wheelcheck.context.batch import Batch, Targets, open_batch
 from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import portable_targets, targets_of
 from wheelcheck.context.verdicts import conclude, each, gated, unmodelled
 from wheelcheck.errors import InputError
-from wheelcheck.host.real import RealPython
+from wheelcheck.host.real import Description, RealPython
 from wheelcheck.host.venv import Attempt, Venv, split_command
 from wheelcheck.loader.start import system_of
 from wheelcheck.loader.trace import How
@@ -51,43 +54,71 @@ def verify(
     come after the loads. `timeout` is for each load and command; by default a load has 60 s, and a command no limit.
     """
     commands = VerifyOptions(run=run).run
+    # A command that cannot be split raises now, before any work.
     for command in commands:
         split_command(command)
     real = RealPython(Path(python) if python else None, wine)
     gate = Gate(policy or Policy())
     with Resources(environment, progress, whole_downloads=True) as resources:
-        interpreter = real.description
-        batch = open_batch(resources, targets, python=interpreter.python)
-
-        def work(path: str, wheel: WheelDistribution) -> TargetReport:
-            candidates = [t._replace(layout="venv") for t in targets_of(resources, wheel, interpreter.python)]
-            if not candidates and commands and wheel.wheel.pure:
-                # A pure wheel has no binaries to load, and its tests may well load those of this machine.
-                candidates = list(portable_targets(resources, wheel, [interpreter.platform_tag], interpreter.python))
-            if not candidates:
-                return unmodelled(gate, path, wheel, Acceptance(wheel, (), resources.facts, hashes=True).findings())
-            if not wheel.wheel.pure and all(target.platform not in DESKTOPS for target in candidates):
-                findings = [*Acceptance(wheel, (), resources.facts, hashes=True).findings(), _embedded(candidates[0])]
-                skipped = TargetReport(path=path, ok=True, skipped=True, findings=tuple(findings))
-                return gated(gate, wheel.name, skipped)
-            if (target := next(filter(interpreter.runs, candidates), None)) is None:
-                have = f"{interpreter.implementation} {PythonBuild(interpreter.python[1], interpreter.free_threaded)}"
-                have += f" for {interpreter.sys_platform} {interpreter.machine}{' with musl' * interpreter.musl}"
-                raise InputError(path, f"cannot be installed on {have}; name a Python that fits with --python")
-            acceptance = Acceptance(wheel, [target], resources.facts, hashes=True)
-            examination = resources.examine(resources.setup(wheel, target, batch.wheels))
-            findings = [*examination.findings, *acceptance.findings()]
-            if elsewhere := on_other_python(examination, resources.examine):
-                findings += elsewhere.findings
-            report = conclude(gate, path, [examination.machine], findings, [examination.trace])
-            runs = _run_all(resources, real, examination, commands, timeout)
-            return replace(report, runs=runs, ok=report.ok and all(run.loaded is not False for run in runs))
-
+        batch = open_batch(resources, targets, python=real.description.python)
+        work = partial(_verify_wheel, resources, gate, batch, real=real, commands=commands, timeout=timeout)
         return each(resources, gate, batch.subjects, work)
 
 
+def _verify_wheel(
+    resources: Resources,
+    gate: Gate,
+    batch: Batch,
+    path: str,
+    wheel: WheelDistribution,
+    *,
+    real: RealPython,
+    commands: Sequence[str],
+    timeout: float | None,
+) -> TargetReport:
+    # Choose the target that the real Python fits.
+    interpreter = real.description
+    targets = [target._replace(layout="venv") for target in targets_of(resources, wheel, interpreter.python)]
+    if not targets and commands and wheel.wheel.pure:
+        # A pure wheel has no binaries to load, and its tests may well load those of this machine.
+        targets = list(portable_targets(resources, wheel, [interpreter.platform_tag], interpreter.python))
+    if not targets:
+        return unmodelled(gate, path, wheel, Acceptance(wheel, (), resources.facts, hashes=True).findings())
+    if not wheel.wheel.pure and all(target.platform not in DESKTOPS for target in targets):
+        findings = [*Acceptance(wheel, (), resources.facts, hashes=True).findings(), _embedded(targets[0])]
+        skipped = TargetReport(path=path, ok=True, skipped=True, findings=tuple(findings))
+        return gated(gate, wheel.name, skipped)
+    fitting = [target for target in targets if interpreter.runs(target)]
+    if not fitting:
+        raise InputError(path, f"cannot be installed on {_title(interpreter)}; name a Python that fits with --python")
+    target = fitting[0]
+
+    # Audit the wheel on that target.
+    acceptance = Acceptance(wheel, [target], resources.facts, hashes=True)
+    examination = resources.examine(resources.setup(wheel, target, batch.wheels))
+    findings = [*examination.findings, *acceptance.findings()]
+    other_python = on_other_python(examination, resources.examine)
+    if other_python:
+        findings += other_python.findings
+    report = conclude(gate, path, [examination.machine], findings, [examination.trace])
+
+    # Load it for real. A run that Wine cannot decide has None for `loaded`, and does not fail the wheel.
+    runs = _run_all(resources, real, examination, commands, timeout)
+    any_failed = any(run.loaded is False for run in runs)
+    return replace(report, runs=runs, ok=report.ok and not any_failed)
+
+
+def _title(interpreter: Description) -> str:
+    """Name a real Python by its implementation, its version and its machine."""
+    build = PythonBuild(interpreter.python[1], interpreter.free_threaded)
+    title = f"{interpreter.implementation} {build} for {interpreter.sys_platform} {interpreter.machine}"
+    if interpreter.musl:
+        title += " with musl"
+    return title
+
+
 def _embedded(target: Target) -> Finding:
-    """Returns the warning for a system on which Python is part of an app or a page, and not a program."""
+    """Return the warning for a system on which Python is part of an app or a page, and not a program."""
     return Finding(
         code="not-checked",
         severity="warning",
@@ -100,7 +131,8 @@ def _run_all(
     resources: Resources, real: RealPython, examination: Examination, commands: Sequence[str], timeout: float | None
 ) -> tuple[Run, ...]:
     """Install what was examined, try each way into it, and then run the commands."""
-    trace, system = examination.trace, system_of(examination.machine)
+    trace = examination.trace
+    system = system_of(examination.machine)
     # A library that nothing loads fails only if something does, so the audit's warning is all there is to say.
     entries = [entry for entry in trace.entries if entry.how is not How.DORMANT or entry.file in trace.products]
     with tempfile.TemporaryDirectory(prefix="wheelcheck-", ignore_cleanup_errors=True) as folder:
@@ -108,6 +140,7 @@ def _run_all(
         borrowing = Borrowing(system, venv, real.description)
 
         def judge(attempt: Attempt) -> tuple[bool | None, str]:
+            """Return whether the attempt passed, and its output. It fails if it borrowed a library."""
             said = attempt.said.replace(str(venv.root), "<venv>")
             borrowed = borrowing.borrowed(attempt.processes) if attempt.succeeded else []
             if borrowed:
@@ -117,7 +150,10 @@ def _run_all(
         runs = []
         attempts = resources.facts.pool.map(partial(venv.load, timeout=timeout or _SECONDS_FOR_A_LOAD), entries)
         for entry, attempt in zip(entries, list(attempts), strict=True):
-            subject = f"import {entry.module}" if entry.module or not entry.file else entry.file.name
+            if entry.file and not entry.module:
+                subject = entry.file.name
+            else:
+                subject = f"import {entry.module}"
             loaded, said = judge(attempt)
             runs.append(Run(subject, loaded, entry.loads, said))
         for command in commands:

@@ -1,4 +1,7 @@
-"""Progress on stderr: bars on a terminal, and in a log a line for each large download and every few seconds."""
+"""This module shows progress on stderr.
+
+A terminal gets bars. A log gets a line for each large download, and one every few seconds.
+"""
 
 from __future__ import annotations
 
@@ -11,43 +14,56 @@ from wheelcheck.progress import Progress
 from wheelcheck.quantities import sized
 from wheelcheck.report.common import printable
 
-_PATIENCE = 0.7
-_WORTH_A_LINE = 20_000_000
+_SECONDS_OF_SILENCE = 0.7
+"""A run that ends sooner shows no progress."""
+_BYTES_WORTH_A_LINE = 20_000_000
 _SECONDS_BETWEEN_LINES = 10
-_WHEELS = "wheels"
 
 
 class ConsoleProgress(Progress):
+    """The display of one command's progress. Any thread may report to it."""
+
     def __init__(self, *, quiet: bool) -> None:
         self._quiet = quiet
         self._started = self._last_line = time.monotonic()
         self._lock = threading.Lock()
         self._bars: Any = None
-        self._tasks: dict[str, Any] = {}
+        self._bar_ids: dict[str, Any] = {}
+        self._announced: set[str] = set()
 
     def say(self, message: str, *, always: bool = False) -> None:
+        """Print a line. With `always`, it is printed under --quiet too."""
         if always or not self._quiet:
             self._last_line = time.monotonic()
             print(f"wheelcheck: {printable(message)}", file=sys.stderr)
 
+    def _is_silent(self) -> bool:
+        return self._quiet or time.monotonic() - self._started < _SECONDS_OF_SILENCE
+
     def advance(self, task: str, done: int, total: int) -> None:
-        if self._quiet or time.monotonic() - self._started < _PATIENCE:
+        if self._is_silent():
             return
+        amount = f"{sized(done)} of {sized(total)}"
         with self._lock:
             if sys.stderr.isatty():
-                self._draw(task, done, total, f"{sized(done)} of {sized(total)}")
-            elif task not in self._tasks and total > _WORTH_A_LINE and task.startswith("fetching"):
-                self._tasks[task] = None
-                self.say(f"{task} ({sized(total)})")
-            elif total > _WORTH_A_LINE:
-                self._now_and_then(f"{task}: {sized(done)} of {sized(total)}")
+                self._draw(task, done, total, amount)
+            elif total > _BYTES_WORTH_A_LINE:
+                self._log(task, total, amount)
+
+    def _log(self, task: str, total: int, amount: str) -> None:
+        """Announce a download at once, and report any other step only now and then."""
+        if task.startswith("fetching") and task not in self._announced:
+            self._announced.add(task)
+            self.say(f"{task} ({sized(total)})")
+        else:
+            self._now_and_then(f"{task}: {amount}")
 
     def finished(self, done: int, total: int) -> None:
-        if self._quiet or total < 2 or time.monotonic() - self._started < _PATIENCE:
+        if total < 2 or self._is_silent():
             return
         with self._lock:
             if sys.stderr.isatty():
-                self._draw(_WHEELS, done, total, f"{done} of {total}")
+                self._draw("wheels", done, total, f"{done} of {total}")
             elif done < total:
                 self._now_and_then(f"{done} of {total} wheels done")
 
@@ -66,12 +82,14 @@ class ConsoleProgress(Progress):
             )
             self._bars = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
             self._bars.start()
-        if task not in self._tasks:
-            self._tasks[task] = self._bars.add_task(printable(task), amount=amount)
-        self._bars.update(self._tasks[task], completed=done, total=total, visible=done < total, amount=amount)
+        if task not in self._bar_ids:
+            self._bar_ids[task] = self._bars.add_task(printable(task), amount=amount)
+        self._bars.update(self._bar_ids[task], completed=done, total=total, visible=done < total, amount=amount)
 
     def close(self) -> None:
         with self._lock:
             if self._bars:
                 self._bars.stop()
-            self._bars, self._tasks = None, {}
+            self._bars = None
+            self._bar_ids.clear()
+            self._announced.clear()

@@ -1,3 +1,5 @@
+"""This module defines `wheelcheck repair`."""
+
 from __future__ import annotations
 
 from typing import Any

@@ -1,3 +1,5 @@
+"""This module defines `wheelcheck verify`."""
+
 from __future__ import annotations
 
 from typing import Any
