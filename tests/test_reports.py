@@ -36,6 +36,7 @@ def test_json_follows_its_schema(project, cli):
     ):
         report = cli(*arguments, "--format", "json", wheel).json()
         jsonschema.validate(report, schema)
+        assert report["targets"]
         assert all(target.keys() <= schema["$defs"]["target"]["properties"].keys() for target in report["targets"])
 
 
@@ -77,7 +78,9 @@ def test_names_stay_text_in_a_release(project, hostile, cli):
 
 
 def test_names_stay_inside_their_quotes_in_dot(hostile, cli):
-    assert "onerror" not in re.sub(r'"(\\.|[^"\\])*"', "", cli("tree", "--format", "dot", hostile).out)
+    graph = cli("tree", "--format", "dot", hostile).out
+    assert "onerror" in graph
+    assert "onerror" not in re.sub(r'"(\\.|[^"\\])*"', "", graph)
 
 
 def test_github_gets_one_annotation_and_a_summary(hostile, cli, monkeypatch):

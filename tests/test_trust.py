@@ -38,7 +38,8 @@ def test_a_strangers_configuration_is_refused_unless_it_is_named(project, cli, c
 @as_root
 def test_the_owner_of_the_working_folder_is_trusted(project, cli, config_further_up):
     os.chown(".", NOBODY, NOBODY)
-    assert cli("audit", project.wheel({"app.py": ""}, tag="py3-none-any")).status == 0
+    # The wheel has only a warning, so it fails only if the configuration's `strict` is read.
+    assert cli("audit", project.wheel({}, tag="py3-none-any")).status == 1
 
 
 @as_root
