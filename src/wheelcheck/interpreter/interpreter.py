@@ -1,4 +1,9 @@
-"""The interpreter: its state, and the parts that act on it, put together as a `Runtime`."""
+"""This module puts the parts of the interpreter together, as the one implementation of `Runtime`.
+
+It is an abstract interpreter: it follows a package's start-up code without running any of it, and tells a simulated
+`Process` about each library that the code would load. To learn how it works, read these modules of `language/` in
+order: `values`, `store`, `flow`, `execute` and `calls`. The methods below are documented in `runtime`.
+"""
 
 from __future__ import annotations
 
@@ -49,8 +54,12 @@ _MAX_INDIRECTION = 2
 
 
 class Interpreter:
+    """An interpreter stands for one Python process."""
+
     def __init__(self, process: Process, relevance: Relevance, passed_over: set[object]) -> None:
-        self.process, self.machine, self.files = process, process.machine, process.files
+        self.process = process
+        self.machine = process.machine
+        self.files = process.files
         self.target = process.machine.target
         self.on_windows = self.target.platform is WINDOWS
         self.store = Store(process)
@@ -58,20 +67,25 @@ class Interpreter:
         self.fuel = Fuel()
         self.listings = Listings()
         path = List([self.files.working_folder, self.files.base_prefix, self.files.site])
-        self.python = Globals(Dict(), path, List(), Dict(dict(process.environ.items())), Dict())
+        self.python = Globals(
+            modules=Dict(), path=path, meta_path=List(), environ=Dict(dict(process.environ.items())), subclasses=Dict()
+        )
         self.frames: list[Frame] = []
         self.searches: list[Search] = []
         self.passed_over = passed_over
         self.last_error = 0
         self.raised: Value = None
         self.wanted: set[File] = set()
+        """The next round of the replay should run these modules in full."""
         self.relevance = relevance
         self.importer = Importer(self, self.fuel, relevance)
 
     @contextmanager
     def scenario(self) -> Iterator[None]:
-        """All that happens inside is undone at the end, so that one scenario cannot hide another's fault."""
-        process, mark, searches = self.process.fork(), self.store.checkpoint(), len(self.searches)
+        """Undoes at the end all that happened inside, so that one scenario cannot hide the fault of another."""
+        saved_process = self.process.fork()
+        mark = self.store.checkpoint()
+        search_count = len(self.searches)
         scope = self.flow.enter()
         try:
             yield
@@ -79,13 +93,13 @@ class Interpreter:
             self.frames.clear()
             self.flow.abandon(scope, [])
             self.store.rollback(mark)
-            self.process.restore(process)
-            del self.searches[searches:]
+            self.process.restore(saved_process)
+            del self.searches[search_count:]
 
     def spend(self, steps: int) -> None:
         self.fuel.spend(steps)
 
-    # The parts.
+    # The language.
 
     def call(self, callee: Value, args: Sequence[Value] = (), keywords: Keywords | None = None) -> Value:
         return calls.call(self, callee, args, keywords)
@@ -111,6 +125,17 @@ class Interpreter:
     def set_attribute(self, value: Value, name: str, item: Slot) -> None:
         attributes.set_attribute(self, value, name, item)
 
+    def builtin(self, name: str) -> Slot:
+        module = self.importer.builtins
+        if name in module.attrs.entries or name in builtins.NAMES:
+            return attributes.find_attribute(self, module, name)
+        return ABSENT
+
+    def give_up(self, error: Instance) -> NoReturn:
+        loads.give_up(self, error)
+
+    # Imports.
+
     def import_module(self, name: str) -> Value:
         return self.importer.import_module(name)
 
@@ -129,15 +154,6 @@ class Interpreter:
     def run_module(self, module: Module) -> None:
         self.importer.run(module, by_path=True)
 
-    def builtin(self, name: str) -> Slot:
-        module = self.importer.builtins
-        if name in module.attrs.entries or name in builtins.NAMES:
-            return attributes.find_attribute(self, module, name)
-        return ABSENT
-
-    def give_up(self, error: Instance) -> NoReturn:
-        loads.give_up(self, error)
-
     # Places, doubts and gaps.
 
     def caller(self) -> Frame | None:
@@ -145,20 +161,29 @@ class Interpreter:
         for frame in reversed(self.frames):
             if self.machine.is_own(frame.code.file):
                 return frame
-            innermost = innermost or (frame if frame.code.file else None)
+            if innermost is None and frame.code.file:
+                innermost = frame
             if frame.module:
                 break
         return innermost
 
     def source(self, frame: Frame | None = None) -> Source | None:
-        frame = frame or next((frame for frame in reversed(self.frames) if frame.code.file), None)
+        frame = frame or self._innermost_frame_with_file()
         if frame is None or frame.code.file is None:
             return None
+        line = frame.line
+        text = ""
         if frame.importing:
-            line, statement = self.relevance.sources.line_importing(frame.code.file, frame.importing)
-            return Source(frame.code.file.name, line, statement.strip()[:_SHOWN_LENGTH])
-        text = frame.code.lines[frame.line - 1 : frame.line]
-        return Source(frame.code.file.name, frame.line, text[0].strip()[:_SHOWN_LENGTH] if text else "")
+            line, text = self.relevance.sources.line_importing(frame.code.file, frame.importing)
+        elif 1 <= line <= len(frame.code.lines):
+            text = frame.code.lines[line - 1]
+        return Source(frame.code.file.name, line, text.strip()[:_SHOWN_LENGTH])
+
+    def _innermost_frame_with_file(self) -> Frame | None:
+        for frame in reversed(self.frames):
+            if frame.code.file:
+                return frame
+        return None
 
     def doubt(self, reason: str, about: Unknown | None = None, *, unlikely: bool = False) -> Doubt:
         if about is None:
@@ -167,9 +192,11 @@ class Interpreter:
         return Doubt(reason, self.source(), now(), about.needs, unlikely=unlikely, cause=about.reason)
 
     def gap(self, effect: Effect, reason: str, about: Unknown | None = None) -> None:
-        frame, about = self.caller(), about or Unknown(reason)
+        about = about or Unknown(reason)
+        frame = self.caller()
+        file = frame.code.file if frame else None
         doubt = Doubt(reason, self.source(frame), now(), about.needs)
-        self.process.add_gap(Gap(effect, doubt, frame.code.file if frame else None, about.prefix, about.suffix))
+        self.process.add_gap(Gap(effect, doubt, file, about.prefix, about.suffix))
         if effect is not Effect.NONE:
             self.wanted |= about.needs
         # Saving fuel is never a reason to leave a gap.
@@ -187,17 +214,20 @@ class Interpreter:
         return name in self.relevance.tracer.loading_names
 
     def may_load(self, node: ast.AST, file: File | None) -> bool:
-        known = vars(node)
-        if "references" not in known:
-            known["references"] = references([node])
-        return self.relevance.reaches_loader(known["references"], file)
+        # The references are cached on the node, which all replays share.
+        cached = vars(node)
+        if "references" not in cached:
+            cached["references"] = references([node])
+        return self.relevance.reaches_loader(cached["references"], file)
 
     def can_load(self, value: Slot, depth: int = 0) -> bool:
         if type(value) is Builtin or (type(value) is Class and value.builtin):
             return value.loads
         if type(value) is Function and self.may_load(value.node, value.code.file):
             return True
-        return depth < _MAX_INDIRECTION and any(self.can_load(part, depth + 1) for part in _callables_in(value))
+        if depth >= _MAX_INDIRECTION:
+            return False
+        return any(self.can_load(part, depth + 1) for part in _callables_in(value))
 
     def is_loading(self) -> bool:
         for frame in reversed(self.frames):
@@ -210,17 +240,21 @@ class Interpreter:
 
 
 def _callables_in(value: Slot) -> Iterable[Slot]:
-    """What a call of the value may call in turn, other than by a name that its code spells."""
-    parts: Iterable[Slot] = ()
+    """Returns what a call of the value may call in turn, beside the global names that its code mentions."""
     if type(value) is Choice:
         return value.leaves()
-    if type(value) is Function:
-        parts = (*value.defaults.values(), *(slot for table in value.code.closure for slot in table.entries.values()))
-    elif type(value) is Bound:
-        parts = (value.function, *value.args)
-    elif type(value) is Instance and WRAPPER in value.cls.mro:
+    if type(value) is Instance and WRAPPER in value.cls.mro:
         return value.attrs.entries.values()
+    parts: list[Slot] = []
+    if type(value) is Function:
+        parts += value.defaults.values()
+        for namespace in value.code.closure:
+            parts += namespace.entries.values()
+    elif type(value) is Bound:
+        parts = [value.function, *value.args]
     elif isinstance(value, Class | Instance):
-        bases = value.mro if isinstance(value, Class) else value.cls.mro
-        parts = (slot for base in bases if not base.builtin for slot in base.attrs.entries.values())
+        cls = value if isinstance(value, Class) else value.cls
+        for base in cls.mro:
+            if not base.builtin:
+                parts += base.attrs.entries.values()
     return (part for part in parts if isinstance(part, Function | Builtin | Bound) and part is not value)

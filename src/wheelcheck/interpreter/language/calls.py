@@ -1,9 +1,23 @@
-"""Calling any value, and what a call of unknown code may do."""
+"""This module calls any value, and accounts for what a call of unknown code may do.
+
+    find_library("core")        # A `Function` of the program is interpreted.
+    os.path.join(HERE, name)    # A `Builtin` runs its model. If `name` is a choice, it runs once for each leaf.
+    Loader(path)                # A `Class` runs `__new__` and `__init__`.
+    _native.setup(load, names)  # An `Unknown` cannot be run.
+
+The last call returns an unknown, and may have done anything with its arguments. If `load` is a function that can
+reach the loader, it is run under the doubt "whether it runs". If `names` is an object, it may have gained
+attributes. And the call may have raised, so the handlers around it may run.
+
+If the callee is unknown only because its module was outlined, and the call could bear on a load, then the module is
+asked for with `rt.want`, and the replay starts again with that module parsed.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import islice
 
 from wheelcheck.interpreter.language.attributes import bind
 from wheelcheck.interpreter.language.classes import BASE_EXCEPTION, OBJECT, TYPE, WRAPPER, class_of, is_a
@@ -38,11 +52,17 @@ from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.trace import Load
 
 _LOADER_WORDS = ("dll_director", "dlldirector", "load_library", "loadlibrary", "dlopen")
-_WRITE_TO_SECOND = frozenset({"urlretrieve", "symlink", "link", "rename", "move", "copy", "copy2", "copyfile"})
+"""An unknown function with one of these in its name probably acts on the loader."""
+_FILE_WRITERS = frozenset({"urlretrieve", "symlink", "link", "rename", "move", "copy", "copy2", "copyfile"})
+"""An unknown function with one of these names probably makes the file that its second argument names."""
 _ITEMS_LOOKED_AT = 16
+_MAX_PATH_LENGTH = 1024
+
+Callback = Function | Bound | Builtin | Class | Instance
 
 
 def call(rt: Runtime, callee: Value, args: Sequence[Value] = (), keywords: Keywords | None = None) -> Value:
+    """Returns the result of `callee(*args, **keywords)`."""
     keywords = keywords or {}
     rt.spend(2)
     if type(callee) is Function:
@@ -57,164 +77,233 @@ def call(rt: Runtime, callee: Value, args: Sequence[Value] = (), keywords: Keywo
         return each(rt, callee, lambda arm: call(rt, arm, args, keywords))
     if type(callee) is Class and (callee.meta is None or lookup(rt, callee.meta, "__call__") is _TYPE_CALL):
         return instantiate(rt, callee, *args, **keywords)
-    if dunder := special(rt, callee, "__call__"):
-        return call(rt, dunder, args, keywords)
+    if method := special(rt, callee, "__call__"):
+        return call(rt, method, args, keywords)
     if type(callee) in SCALARS:
         fail(rt, TypeError, "object is not callable")
-    # An outlined package may have put a function in place of the submodule of the same name.
-    parent = rt.store.get(rt.python.modules, callee.name.rpartition(".")[0]) if type(callee) is Module else None
-    hidden = rt.store.others(parent.attrs) if type(parent) is Module else None
-    return call_unknown(rt, unknown(hidden, class_of(callee).foreign), [*args, *keywords.values()])
+    replacement = None
+    if type(callee) is Module:
+        # An outlined package may have put a function in place of the submodule of the same name.
+        package = rt.store.get(rt.python.modules, callee.name.rpartition(".")[0])
+        if type(package) is Module:
+            replacement = rt.store.others(package.attrs)
+    return call_unknown(rt, unknown(replacement, class_of(callee).foreign), [*args, *keywords.values()])
+
+
+# Models.
 
 
 def _call_model(rt: Runtime, model: Builtin, args: Sequence[Value], keywords: Keywords) -> Value:
+    """Runs a model, after dealing with the choices and unknowns that it cannot handle itself."""
     if model.takes is not Takes.ANYTHING:
         given = [*args, *keywords.values()]
         for position, arg in enumerate(given):
             if type(arg) is Choice:
-                return each(rt, arg, partial(_call_with, rt, model, given, list(keywords), position))
+                return each(rt, arg, partial(_call_with_leaf, rt, model, given, list(keywords), position))
         if model.takes is Takes.KNOWN and Unknown in map(type, given):
             result = unknown(*given)
             if model.name in OUTSIDE_WORLD or any(map(comes_from_a_load, given)):
-                # A look at a file or into a library is not made, so code that was skipped must run after all.
+                # The model would have looked at a file or into a library, so code that was skipped must run after all.
                 rt.want(result.needs & rt.fuel.starved)
             may_raise(rt, result)
             return result
     try:
         return model.run(rt, *args, **keywords)
     except TypeError as error:
-        # With a frame of the model in its traceback, it is a bug of ours and must show.
+        # If the traceback goes on into the model, this is a bug of ours and must show.
         if error.__traceback__ is None or error.__traceback__.tb_next:
             raise
-    reason = Unknown(f"a call of `{model.name}` in a form that is not modelled")
-    rt.gap(Effect.ANYTHING if model.loads else Effect.NONE, reason.reason)
-    return reason
+    # The arguments did not fit the model's signature.
+    result = Unknown(f"a call of `{model.name}` in a form that is not modelled")
+    rt.gap(Effect.ANYTHING if model.loads else Effect.NONE, result.reason)
+    return result
 
 
-def _call_with(rt: Runtime, model: Builtin, given: list[Value], names: list[str], position: int, arm: Value) -> Value:
-    given, count = [*given[:position], arm, *given[position + 1 :]], len(given) - len(names)
-    return _call_model(rt, model, given[:count], dict(zip(names, given[count:], strict=True)))
+def _call_with_leaf(
+    rt: Runtime, model: Builtin, given: list[Value], keyword_names: list[str], position: int, leaf: Value
+) -> Value:
+    """Calls a model with one argument replaced. `given` holds the positional arguments and then the keywords'."""
+    given = given.copy()
+    given[position] = leaf
+    positional_count = len(given) - len(keyword_names)
+    keywords = dict(zip(keyword_names, given[positional_count:], strict=True))
+    return _call_model(rt, model, given[:positional_count], keywords)
+
+
+# Classes.
 
 
 def instantiate(rt: Runtime, cls: Value, /, *args: Value, **keywords: Value) -> Value:
-    """`type.__call__`."""
+    """Makes an instance of the class, as `type.__call__` does."""
     if type(cls) is not Class:
         return unknown(cls)
     if cls is TYPE and len(args) == 1:
-        return each(rt, args[0], lambda arm: unknown(arm) if type(arm) is Unknown else class_of(arm))
-    made = call(rt, bind(rt, _own(rt, cls, "__new__"), ABSENT, cls), [cls, *args], keywords)
-    return each(rt, made, partial(_initialised, rt, cls, args, keywords))
+        return each(rt, args[0], _type_of)
+    constructor = bind(rt, value_of(lookup(rt, cls, "__new__")), ABSENT, cls)
+    instance = call(rt, constructor, [cls, *args], keywords)
+    return each(rt, instance, partial(_initialise, rt, cls, args, keywords))
 
 
-def _own(rt: Runtime, cls: Class, name: str) -> Value:
-    return value_of(lookup(rt, cls, name))
+def _type_of(value: Value) -> Value:
+    return unknown(value) if type(value) is Unknown else class_of(value)
 
 
-def _initialised(rt: Runtime, cls: Class, args: Sequence[Value], keywords: Keywords, made: Value) -> Value:
-    if not is_a(made, cls):
-        return made
-    if type(made) is Instance and is_a(made, BASE_EXCEPTION):
-        rt.store.put(made.attrs, "args", tuple(args))
-    initialiser = _own(rt, class_of(made), "__init__")
+def _initialise(rt: Runtime, cls: Class, args: Sequence[Value], keywords: Keywords, instance: Value) -> Value:
+    """Runs `__init__` on the result of `__new__`, if that is an instance of the class, and returns the result."""
+    if not is_a(instance, cls):
+        return instance
+    if type(instance) is Instance and is_a(instance, BASE_EXCEPTION):
+        rt.store.put(instance.attrs, "args", tuple(args))
+    initialiser = value_of(lookup(rt, class_of(instance), "__init__"))
     if initialiser is not OBJECT.attrs.entries["__init__"]:
-        call(rt, initialiser, [made, *args], keywords)
+        call(rt, initialiser, [instance, *args], keywords)
     elif cls.foreign:
-        call_unknown(rt, member_of(cls.foreign, "__init__"), [made, *args, *keywords.values()])
-    return made
+        call_unknown(rt, member_of(cls.foreign, "__init__"), [instance, *args, *keywords.values()])
+    return instance
 
 
-_TYPE_CALL = TYPE.attrs.entries["__call__"] = Builtin("__call__", instantiate, Takes.ANYTHING)
+_TYPE_CALL = Builtin("__call__", instantiate, Takes.ANYTHING)
 _TYPE_CALL.binds = True
+TYPE.attrs.entries["__call__"] = _TYPE_CALL
+
+
+# Unknown code.
 
 
 def call_unknown(rt: Runtime, callee: Unknown, args: Sequence[Value], *, decorating: bool = False) -> Unknown:
+    """Records all that a call of unknown code may do, and returns its unknown result."""
     result = unknown(callee, *args)
     _look_up_symbol(rt, callee, args)
     if callee.origin is Origin.HARMLESS:
         result.origin = Origin.HARMLESS
         return result
+
+    # The callee's module is worth parsing if it may load, use a loaded library, or give up over a failed search.
     if callee.needs and (rt.is_relevant(callee.label) or any(map(comes_from_a_load, args)) or just_failed(rt)):
         rt.want(callee.needs)
+
+    # A callee that is given `__name__` can find the calling module in `sys.modules`, and add names to it.
     module = rt.frames[-1].module if rt.frames else None
     if module and callee.origin is not Origin.STANDARD and any(type(arg) is str and arg == module.name for arg in args):
-        # Given `__name__`, it can find the module in `sys.modules`, and fill it.
         rt.store.open(module.attrs, callee)
+
     if args and any(word in callee.label.lower() for word in _LOADER_WORDS):
         rt.gap(Effect.ANYTHING, f"what `{callee.label}` loads", callee)
     for arg in args:
-        _hand_over(rt, callee, arg, decorating=decorating)
-    if callee.label in _WRITE_TO_SECOND and len(args) > 1 and isinstance(args[1], str | Instance):
+        _escape(rt, callee, arg, decorating=decorating)
+    if callee.label in _FILE_WRITERS and len(args) > 1 and isinstance(args[1], str | Instance):
         may_make(rt, path(rt, args[1]))
     may_raise(rt, callee)
     return result
 
 
 def _look_up_symbol(rt: Runtime, callee: Unknown, args: Sequence[Value]) -> None:
-    """As any C type does with `in_dll(library, name)`, and any prototype with `(name, library)`."""
-    pair = args[::-1] if callee.label == "in_dll" else args[0] if args and type(args[0]) is tuple else ()
-    if len(pair) == 2 and type(pair[0]) is str and type(pair[1]) is Instance and "_handle" in pair[1].attrs.entries:
-        rt.call(rt.attribute(pair[1], "__getitem__"), [pair[0]])
+    """Looks up the symbol if the call has the form `c_int.in_dll(library, name)` or `prototype((name, library))`."""
+    name: Slot
+    library: Slot
+    if callee.label == "in_dll":
+        if len(args) != 2:
+            return
+        library, name = args
+    elif args and type(args[0]) is tuple and len(args[0]) == 2:
+        name, library = args[0]
+    else:
+        return
+    if type(name) is str and type(library) is Instance and "_handle" in library.attrs.entries:
+        rt.call(rt.attribute(library, "__getitem__"), [name])
 
 
 def comes_from_a_load(arg: Value) -> bool:
-    """A library, in which the callee may look functions up, or the error of a load, which it may raise again."""
+    """Tells whether the value is a loaded library, or the error of a failed load.
+
+    Code that is given one may look up functions in the library, or raise the error again.
+    """
     return type(arg) is Instance and (isinstance(arg.payload, Load) or "_handle" in arg.attrs.entries)
 
 
-def _hand_over(rt: Runtime, callee: Unknown, arg: Slot, *, decorating: bool) -> None:
-    """Unknown code may call what it is given, change it, or load the file that it names."""
+def _escape(rt: Runtime, callee: Unknown, arg: Slot, *, decorating: bool) -> None:
+    """Records that unknown code has got hold of a value, and may call it, load the file that it names, or change it."""
     if type(arg) is Choice:
         for leaf in arg.leaves():
-            _hand_over(rt, callee, leaf, decorating=decorating)
-    elif isinstance(arg, Function | Bound | Builtin | Class | Instance) and rt.can_load(arg):
-        _may_run(rt, callee, arg, unlikely=decorating)
+            _escape(rt, callee, leaf, decorating=decorating)
+    elif isinstance(arg, Callback) and rt.can_load(arg):
+        _may_call_back(rt, callee, arg, decorating=decorating)
     elif isinstance(arg, str | Instance) and (callee.origin is Origin.NATIVE or callee.needs):
         may_load_path(rt, callee, arg)
     elif isinstance(arg, tuple | List | Dict):
-        slots = arg.entries.values() if isinstance(arg, Dict) else arg.items if isinstance(arg, List) else arg
-        for slot, _ in zip(slots, range(_ITEMS_LOOKED_AT), strict=False):
-            if isinstance(slot, Function | Bound | Builtin) and not (type(arg) is Dict and "__name__" in arg.entries):
-                _hand_over(rt, callee, slot, decorating=decorating)
+        for slot in islice(_possible_callbacks(arg), _ITEMS_LOOKED_AT):
+            if isinstance(slot, Function | Bound | Builtin):
+                _escape(rt, callee, slot, decorating=decorating)
+
+    # Whatever else the callee does, it may add items or attributes.
     if type(arg) is List and (callee.needs or callee.origin is Origin.STANDARD):
-        rt.store.splice(arg, len(arg.items), len(arg.items), [some(rt, callee)])
+        end = len(arg.items)
+        rt.store.splice(arg, end, end, [some(rt, callee)])
     elif type(arg) is Dict and (callee.needs or "__name__" in arg.entries):
         rt.store.open(arg, callee)
-    elif isinstance(arg, Module | Instance | Class) and not (type(arg) is Class and arg.builtin):
+    elif isinstance(arg, Module | Instance) or (type(arg) is Class and not arg.builtin):
         rt.store.open(arg.attrs, callee)
 
 
-def _may_run(
-    rt: Runtime, callee: Unknown, arg: Function | Bound | Builtin | Class | Instance, *, unlikely: bool
-) -> None:
+def _possible_callbacks(container: tuple[Slot, ...] | List | Dict) -> Iterable[Slot]:
+    """Returns the items of a container that unknown code might call."""
+    if isinstance(container, tuple):
+        return container
+    if isinstance(container, List):
+        return container.items
+    if "__name__" in container.entries:
+        # This is `globals()`, which is passed in order to be filled, and not to have its functions called.
+        return ()
+    return container.entries.values()
+
+
+def _may_call_back(rt: Runtime, callee: Unknown, callback: Callback, *, decorating: bool) -> None:
+    """Runs, under a doubt, a callback that can reach the loader and that unknown code was given."""
     if callee.needs:
-        if unlikely or isinstance(arg, Class | Instance):
-            rt.want(callee.needs)
-        else:
-            rt.want(callee.needs)
+        # Parsing the callee's module will tell what really happens.
+        rt.want(callee.needs)
         return
-    handed = Unknown(f"code that is handed to {f'`{callee.label}`' if callee.label else 'unknown code'}")
-    if (type(arg) is Class and not arg.loads) or (type(arg) is Instance and WRAPPER not in arg.cls.mro):
-        rt.gap(Effect.ANYTHING, handed.reason)
+    receiver = f"`{callee.label}`" if callee.label else "unknown code"
+    why = Unknown(f"code that is handed to {receiver}")
+    is_plain_class = type(callback) is Class and not callback.loads
+    is_plain_instance = type(callback) is Instance and WRAPPER not in callback.cls.mro
+    if is_plain_class or is_plain_instance:
+        # There is no telling which of its methods would be called.
+        rt.gap(Effect.ANYTHING, why.reason)
         return
-    wrapped = arg.function if type(arg) is Bound else arg
-    given = len(arg.args) if type(arg) is Bound else 0
-    if type(wrapped) is Function:
-        signature = wrapped.node.args
-        count = len(signature.posonlyargs) + len(signature.args) - len(signature.defaults) - given
-    else:
-        count = int(not (type(arg) is Bound and arg.args))
-    doubt = rt.doubt("whether it runs", handed, unlikely=unlikely or count > 0)
-    run = partial(call, rt, arg, [handed] * max(count, 0))
-    rt.flow.when(doubt, partial(unless, rt, BaseException, run) if doubt.unlikely else run)
+    argument_count = _required_argument_count(callback)
+    doubt = rt.doubt("whether it runs", why, unlikely=decorating or argument_count > 0)
+    run: Callable[[], Slot] = partial(call, rt, callback, [why] * argument_count)
+    if doubt.unlikely:
+        # An error in a call that is probably never made must not end the process.
+        run = partial(unless, rt, BaseException, run)
+    rt.flow.when(doubt, run)
+
+
+def _required_argument_count(callback: Callback) -> int:
+    """Returns how many more positional arguments the callback needs. A model is taken to need one in all."""
+    function: Value = callback
+    given = 0
+    if type(callback) is Bound:
+        function = callback.function
+        given = len(callback.args)
+    required = 1
+    if type(function) is Function:
+        signature = function.node.args
+        required = len(signature.posonlyargs) + len(signature.args) - len(signature.defaults)
+    return max(required - given, 0)
 
 
 def may_load_path(rt: Runtime, callee: Unknown, arg: Value) -> None:
+    """Records a gap if unknown code is given the absolute path of a library, or of a folder that holds one."""
     if not (isinstance(arg, str | bytes) or special(rt, arg, "__fspath__")):
         return
-    place, files = path(rt, arg), rt.files
-    if isinstance(place, str) and len(place) < 1024 and files.paths.isabs(place):
-        is_file = files.get(place) is not None
-        if any(map(rt.target.platform.binary_names.search, [place] if is_file else files.entries(place))):
-            about = unknown(callee)
-            about.prefix = files.absolute(place)
-            rt.gap(Effect.LIBRARY, f"what `{callee.label or 'a call'}` does with a library's path", about)
+    files = rt.files
+    place = path(rt, arg)
+    if not isinstance(place, str) or len(place) >= _MAX_PATH_LENGTH or not files.paths.isabs(place):
+        return
+    names = files.entries(place) if files.get(place) is None else [place]
+    if any(map(rt.target.platform.binary_names.search, names)):
+        about = unknown(callee)
+        about.prefix = files.absolute(place)
+        rt.gap(Effect.LIBRARY, f"what `{callee.label or 'a call'}` does with a library's path", about)

@@ -1,4 +1,4 @@
-"""The built-in classes, and the means to describe modelled classes and modules."""
+"""This module defines the built-in classes, and the decorators with which the models give them methods."""
 
 from __future__ import annotations
 
@@ -30,18 +30,38 @@ OBJECT = Class("object", builtin=True)
 
 
 def model_class(name: str, *bases: Class) -> Class:
+    """Returns a new modelled class, which has no methods yet."""
     return Class(name, bases or (OBJECT,), builtin=True)
 
 
-TYPE, INT, FLOAT, STR, BYTES, TUPLE, LIST, DICT, SET, FROZENSET, RANGE, SLICE = map(
-    model_class, ("type", "int", "float", "str", "bytes", "tuple", "list", "dict", "set", "frozenset", "range", "slice")
-)
+TYPE = model_class("type")
+INT = model_class("int")
 BOOL = model_class("bool", INT)
-NONE, FUNCTION, METHOD, MODULE, GENERATOR = map(model_class, ("NoneType", "function", "method", "module", "generator"))
-PROPERTY, STATICMETHOD, CLASSMETHOD = map(model_class, ("property", "staticmethod", "classmethod"))
-SUPPRESS, PATH_LIKE, WRAPPER = map(model_class, ("suppress", "PathLike", "function"))
+FLOAT = model_class("float")
+STR = model_class("str")
+BYTES = model_class("bytes")
+TUPLE = model_class("tuple")
+LIST = model_class("list")
+DICT = model_class("dict")
+SET = model_class("set")
+FROZENSET = model_class("frozenset")
+RANGE = model_class("range")
+SLICE = model_class("slice")
+NONE = model_class("NoneType")
+FUNCTION = model_class("function")
+METHOD = model_class("method")
+MODULE = model_class("module")
+GENERATOR = model_class("generator")
+PROPERTY = model_class("property")
+STATICMETHOD = model_class("staticmethod")
+CLASSMETHOD = model_class("classmethod")
+SUPPRESS = model_class("suppress")
+PATH_LIKE = model_class("PathLike")
+WRAPPER = model_class("function")
+"""This is the class of the modelled objects that wrap a function, and call it when they are called."""
+
 SUPPRESSED = "_exceptions"
-"""The attribute of a modelled context manager that lists the errors which it swallows."""
+"""In this attribute, a modelled context manager lists the errors that it swallows."""
 _CLASS_OF: dict[type, Class] = {
     bool: BOOL,
     int: INT,
@@ -64,6 +84,7 @@ _CLASS_OF: dict[type, Class] = {
 
 
 def class_of(value: Value) -> Class:
+    """Returns `type(value)`. For an unknown or a choice, that is `object`."""
     if type(value) is Instance:
         return value.cls
     if type(value) is Class:
@@ -74,6 +95,7 @@ def class_of(value: Value) -> Class:
 
 
 def is_a(value: Slot, cls: Class) -> bool:
+    """Tells whether the value is known to be an instance of the class."""
     return value is not ABSENT and cls in class_of(value).mro
 
 
@@ -81,6 +103,7 @@ _EXCEPTIONS: dict[type[BaseException], Class] = {}
 
 
 def exception_class(kind: type[BaseException]) -> Class:
+    """Returns the model of one of the host's exception classes."""
     if kind not in _EXCEPTIONS:
         bases = (exception_class(base) for base in kind.__bases__ if issubclass(base, BaseException))
         _EXCEPTIONS[kind] = model_class(kind.__name__, *bases)
@@ -88,11 +111,15 @@ def exception_class(kind: type[BaseException]) -> Class:
 
 
 def exception_named(name: str) -> Class | None:
+    """Returns the model of the built-in exception with this name, or None if there is no such exception."""
     kind = vars(builtins).get(name)
-    return exception_class(kind) if isinstance(kind, type) and issubclass(kind, BaseException) else None
+    if isinstance(kind, type) and issubclass(kind, BaseException):
+        return exception_class(kind)
+    return None
 
 
-BASE_EXCEPTION, EXCEPTION = exception_class(BaseException), exception_class(Exception)
+BASE_EXCEPTION = exception_class(BaseException)
+EXCEPTION = exception_class(Exception)
 
 
 def method(cls: Class, *names: str, takes: Takes = Takes.KNOWN, loads: bool = False) -> Callable[[F], F]:
@@ -100,8 +127,9 @@ def method(cls: Class, *names: str, takes: Takes = Takes.KNOWN, loads: bool = Fa
 
     def add(function: F) -> F:
         for name in names:
-            builtin = cls.attrs.entries[name] = Builtin(name, function, takes, loads=loads)
+            builtin = Builtin(name, function, takes, loads=loads)
             builtin.binds = name != "__new__"
+            cls.attrs.entries[name] = builtin
         return function
 
     return add
@@ -112,8 +140,9 @@ def attribute(cls: Class, *names: str) -> Callable[[F], F]:
 
     def add(function: F) -> F:
         for name in names:
-            builtin = cls.attrs.entries[name] = Builtin(name, function)
+            builtin = Builtin(name, function)
             builtin.is_property = True
+            cls.attrs.entries[name] = builtin
         return function
 
     return add

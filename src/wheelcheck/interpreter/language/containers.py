@@ -1,4 +1,4 @@
-"""Items of lists, tuples, dictionaries and sets: reading, writing, membership and equality."""
+"""This module reads and writes the items of lists, tuples, dictionaries and sets, and tests equality and membership."""
 
 from __future__ import annotations
 
@@ -44,22 +44,24 @@ from wheelcheck.interpreter.language.values import (
 )
 from wheelcheck.loader.doubts import Doubt
 
-_MAX_BLURRED = 32
+_MAX_ITEMS_KEPT_BY_BLUR = 32
 _MAX_DOUBTFUL_ITEMS = 6
+_BUILT_IN_DATA = SCALARS | {tuple, List, Dict}
 
 
-def test_of(rt: Runtime, vague: Unknown, other: Value) -> bool | Doubt:
-    """Whether an unknown is this value. Asked twice, the answer is the same."""
+# Equality and membership.
+
+
+def is_same_value(rt: Runtime, subject: Unknown, other: Value) -> bool | Doubt:
+    """Tells whether an unknown is the other value. The same question gets the same doubt each time."""
     key = (type(other), other) if isinstance(other, str | int | None) else id(other)
-    if key not in vague.tests:
-        vague.tests[key] = rt.doubt("a condition", unknown(vague, other))
-    return rt.store.decide(vague.tests[key])
-
-
-# Equality.
+    if key not in subject.tests:
+        subject.tests[key] = rt.doubt("a condition", unknown(subject, other))
+    return rt.store.decide(subject.tests[key])
 
 
 def equal(rt: Runtime, left: Value, right: Value) -> Value:
+    """Returns `left == right`."""
     rt.spend(1)
     if isinstance(left, str | bytes):
         pay_for_text(rt, len(left))
@@ -67,71 +69,99 @@ def equal(rt: Runtime, left: Value, right: Value) -> Value:
         return left == right
     if type(left) is Choice or type(right) is Choice:
         return each(rt, left, lambda one: each(rt, right, partial(equal, rt, one)))
-    for vague, other in ((left, right), (right, left)):
-        if type(vague) is Unknown:
-            unlike = isinstance(other, str) and not (other.startswith(vague.prefix) and other.endswith(vague.suffix))
-            return vague is other or (not unlike and as_value(test_of(rt, vague, other)))
+    if type(left) is Unknown:
+        return _unknown_equals(rt, left, right)
+    if type(right) is Unknown:
+        return _unknown_equals(rt, right, left)
     for subject, other in ((left, right), (right, left)):
-        if (dunder := special(rt, subject, "__eq__")) and (result := rt.call(dunder, [other])) is not NOT_IMPLEMENTED:
-            return result
+        if method := special(rt, subject, "__eq__"):
+            result = rt.call(method, [other])
+            if result is not NOT_IMPLEMENTED:
+                return result
     if left is right:
         return True
-    if foreign := class_of(left).foreign or class_of(right).foreign:
-        return unknown(foreign)
+    if unknown_base := class_of(left).foreign or class_of(right).foreign:
+        return unknown(unknown_base)
     return _equal_content(rt, unwrapped(left), unwrapped(right))
+
+
+def _unknown_equals(rt: Runtime, subject: Unknown, other: Value) -> Value:
+    if subject is other:
+        return True
+    if isinstance(other, str) and not (other.startswith(subject.prefix) and other.endswith(subject.suffix)):
+        return False
+    return as_value(is_same_value(rt, subject, other))
 
 
 def _equal_content(rt: Runtime, left: Value, right: Value) -> Value:
     if type(left) is not type(right):
-        # The keys of a dictionary are a list here, and may equal a set.
-        return unknown() if {type(left), type(right)} == {List, Set} else type(left) in SCALARS and left == right
+        if {type(left), type(right)} == {List, Set}:
+            # The keys of a dictionary are a list here, and may equal a set.
+            return unknown()
+        return type(left) in SCALARS and left == right
     if isinstance(left, tuple | List):
-        ours, theirs = exact(rt, left), exact(rt, right)
-        if isinstance(ours, Unknown) or isinstance(theirs, Unknown):
-            return unknown(*(side for side in (ours, theirs) if isinstance(side, Unknown)))
-        return len(ours) == len(theirs) and _all_equal(rt, zip(ours, theirs, strict=True))
+        left_items = exact(rt, left)
+        right_items = exact(rt, right)
+        if isinstance(left_items, Unknown) or isinstance(right_items, Unknown):
+            unknown_sides = [side for side in (left_items, right_items) if isinstance(side, Unknown)]
+            return unknown(*unknown_sides)
+        if len(left_items) != len(right_items):
+            return False
+        return _all_equal(rt, zip(left_items, right_items, strict=True))
     if isinstance(left, Dict | Set):
         return by_host(rt, operator.eq, left, right)
     if type(left) is Bound and type(right) is Bound:
-        return left.function is right.function and _all_equal(rt, zip(left.args, right.args, strict=False))
+        if left.function is not right.function:
+            return False
+        return _all_equal(rt, zip(left.args, right.args, strict=False))
     return left == right
 
 
 def _all_equal(rt: Runtime, couples: Iterable[tuple[Value, Value]]) -> Value:
-    doubtful = []
+    undecided = []
     for one, other in couples:
-        if (same := truth(rt, one is other or equal(rt, one, other))) is False:
+        same = truth(rt, one is other or equal(rt, one, other))
+        if same is False:
             return False
-        doubtful += [as_value(same)] if isinstance(same, Doubt) else []
-    return unknown(*doubtful) if doubtful[1:] else next(iter(doubtful), True)
+        if same is not True:
+            undecided.append(as_value(same))
+    if not undecided:
+        return True
+    return undecided[0] if len(undecided) == 1 else unknown(*undecided)
 
 
 def any_of(rt: Runtime, tests: Iterable[Slot]) -> Value:
-    """An absent test is false."""
-    doubtful = []
+    """Returns `any(tests)`, for booleans, unknowns and choices of them. An absent test is false."""
+    undecided = []
     for slot in tests:
         holds = rt.store.condition(slot, rt.source)
         if holds is True:
             return True
-        doubtful += [as_value(holds)] if isinstance(holds, Doubt) else []
-    return unknown(*doubtful) if doubtful[1:] else next(iter(doubtful), False)
+        if holds is not False:
+            undecided.append(as_value(holds))
+    if not undecided:
+        return False
+    return undecided[0] if len(undecided) == 1 else unknown(*undecided)
 
 
 def same_item(rt: Runtime, slot: Slot, wanted: Value) -> Slot:
+    """Tells whether an item is present, and is the wanted value or equals it."""
     found = for_item(rt, slot, lambda item: item is wanted or as_value(truth(rt, equal(rt, item, wanted))))
     return or_else(rt, found, lambda: False)
 
 
 def contains(rt: Runtime, container: Value, item: Value) -> Value:
-    if dunder := special(rt, container, "__contains__"):
-        return as_value(truth(rt, rt.call(dunder, [item])))
+    """Returns `item in container`."""
+    if method := special(rt, container, "__contains__"):
+        return as_value(truth(rt, rt.call(method, [item])))
     container = unwrapped(container)
     if isinstance(container, Dict | Set):
         table = container.members if isinstance(container, Set) else container
         return as_value(rt.store.presence(find(rt, table, item)))
     if type(container) is Unknown:
-        known = isinstance(item, str) and item and (item in container.prefix or item in container.suffix)
-        return bool(known) or unknown(container, item)
+        if isinstance(item, str) and item and (item in container.prefix or item in container.suffix):
+            return True
+        return unknown(container, item)
     if isinstance(container, str | bytes) or (isinstance(container, range) and isinstance(item, int)):
         return by_host(rt, operator.contains, container, item)
     return any_of(rt, (same_item(rt, slot, item) for slot in items(rt, container)))
@@ -140,8 +170,11 @@ def contains(rt: Runtime, container: Value, item: Value) -> Value:
 # Dictionaries and sets.
 
 
-def vagueness(rt: Runtime, key: Slot) -> Unknown | None:
-    """Why a key cannot be hashed as the real one would be. One that cannot be hashed at all raises."""
+def _why_hash_is_unknown(rt: Runtime, key: Slot) -> Unknown | None:
+    """Returns the reason why the host cannot hash a key as the real Python would, or None if it can.
+
+    A key that cannot be hashed at all raises `TypeError` in the program.
+    """
     pending = [key]
     while pending:
         rt.spend(1)
@@ -162,38 +195,45 @@ def _has_own_equality(rt: Runtime, key: Instance) -> bool:
 
 
 def find(rt: Runtime, table: Dict, key: Value) -> Slot:
-    """`ABSENT` where the key is not there."""
+    """Returns `table[key]`, or `ABSENT` where the key is not there."""
     if type(key) is Choice:
         return rt.flow.each(key, partial(find, rt, table))
     key = modest(rt, key)
-    vague = None if type(key) is str else vagueness(rt, key)
+    unknown_hash = None if type(key) is str else _why_hash_is_unknown(rt, key)
     slot = rt.store.get(table, key)
-    if slot is ABSENT and (why := (vague if table.entries else None) or rt.store.others(table)):
-        return some(rt, why)
-    return slot
+    if slot is not ABSENT:
+        return slot
+    if unknown_hash and table.entries:
+        return some(rt, unknown_hash)
+    if others := rt.store.others(table):
+        return some(rt, others)
+    return ABSENT
 
 
 def or_else(rt: Runtime, slot: Slot, fallback: Callable[[], Value]) -> Value:
+    """Returns the slot's value where it has one, and the result of the fallback elsewhere."""
     if not may_be_absent(slot):
         return value_of(slot)
     return fork(rt, rt.store.presence(slot), lambda: value_of(rt.store.settle(slot)), fallback)
 
 
 def store_item(rt: Runtime, table: Dict, key: Slot, value: Slot) -> None:
-    """`ABSENT` deletes."""
+    """Runs `table[key] = value`, or deletes the key if the value is `ABSENT`."""
 
-    def put(known: Value) -> None:
-        known = modest(rt, known)
-        if type(known) is not str and (why := vagueness(rt, known)) and value is not ABSENT:
-            rt.store.open(table, why)
-            if type(known) is Unknown:
+    def put(leaf: Value) -> None:
+        leaf = modest(rt, leaf)
+        unknown_hash = None if type(leaf) is str else _why_hash_is_unknown(rt, leaf)
+        if unknown_hash and value is not ABSENT:
+            rt.store.open(table, unknown_hash)
+            if type(leaf) is Unknown:
                 return
-        rt.store.put(table, known, value)
+        rt.store.put(table, leaf, value)
 
     rt.flow.each(key, put)
 
 
 def update(rt: Runtime, table: Dict, source: Value) -> None:
+    """Runs `table.update(source)`."""
     inner = unwrapped(source)
     if type(inner) is Choice:
         rt.flow.each(inner, partial(update, rt, table))
@@ -221,6 +261,7 @@ def _store_pair(rt: Runtime, table: Dict, pair: Value) -> None:
 
 
 def set_of(rt: Runtime, members: Iterable[Slot], *, frozen: bool = False) -> Set:
+    """Returns a new set of these members."""
     result = Set(frozen=frozen)
     for member in members:
         if type(member) is str:
@@ -235,100 +276,136 @@ def set_of(rt: Runtime, members: Iterable[Slot], *, frozen: bool = False) -> Set
 
 
 def get_item(rt: Runtime, container: Value, key: Value) -> Value:
+    """Returns `container[key]`."""
     if type(container) is Choice or type(key) is Choice:
         return each(rt, container, lambda one: each(rt, key, partial(get_item, rt, one)))
-    if dunder := special(rt, container, "__getitem__"):
-        return rt.call(dunder, [key])
+    if method := special(rt, container, "__getitem__"):
+        return rt.call(method, [key])
     return own_item(rt, container, key)
 
 
 def own_item(rt: Runtime, container: Value, key: Value) -> Value:
-    """As the built-in type gives it."""
+    """Returns `container[key]` as the built-in type does it, without the `__getitem__` of any subclass."""
     inner = unwrapped(container)
     if type(inner) is Dict:
-        missing = special(rt, container, "__missing__")
-        return or_else(
-            rt, find(rt, inner, key), lambda: rt.call(missing, [key]) if missing else fail(rt, KeyError, key)
-        )
+        return or_else(rt, find(rt, inner, key), partial(_missing_key, rt, container, key))
     key = unwrapped(key)
     if type(inner) is Class:
+        # A generic alias such as `list[int]` acts as its class.
         return inner
     if type(inner) in SCALARS:
         return by_host(rt, operator.getitem, inner, key)
-    if isinstance(inner, tuple | List) and isinstance(key, int):
-        return _nth(rt, inner, key)
-    if isinstance(inner, tuple | List) and isinstance(key, slice):
-        if key == slice(None):
-            return inner if type(inner) is tuple else List(items(rt, inner))
-        if isinstance(values := exact(rt, inner), Unknown) or key.step == 0:
-            return values if isinstance(values, Unknown) else fail(rt, ValueError)
-        return tuple(values[key]) if type(inner) is tuple else List(values[key])
-    if isinstance(inner, tuple | List) and type(key) in (*SCALARS, List, tuple, Dict):
-        fail(rt, TypeError)
+    if isinstance(inner, tuple | List):
+        if isinstance(key, int):
+            return _item_at(rt, inner, key)
+        if isinstance(key, slice):
+            return _sliced(rt, inner, key)
+        if type(key) in _BUILT_IN_DATA:
+            fail(rt, TypeError)
     result = unknown(inner, key, class_of(inner).foreign)
-    may_raise(rt, inner if type(inner) is Unknown and not inner.label else result)
+    if type(inner) is Unknown and not inner.label:
+        may_raise(rt, inner)
+    else:
+        may_raise(rt, result)
     return result
 
 
-def _nth(rt: Runtime, sequence: tuple[Slot, ...] | List, index: int) -> Value:
+def _missing_key(rt: Runtime, mapping: Value, key: Value) -> Value:
+    if method := special(rt, mapping, "__missing__"):
+        return rt.call(method, [key])
+    return fail(rt, KeyError, key)
+
+
+def _sliced(rt: Runtime, sequence: tuple[Slot, ...] | List, key: slice) -> Value:
+    if key == slice(None):
+        # A whole copy does not need to know the positions of the items.
+        return sequence if type(sequence) is tuple else List(items(rt, sequence))
+    values = exact(rt, sequence)
+    if isinstance(values, Unknown):
+        return values
+    if key.step == 0:
+        fail(rt, ValueError)
+    return tuple(values[key]) if type(sequence) is tuple else List(values[key])
+
+
+def _item_at(rt: Runtime, sequence: tuple[Slot, ...] | List, index: int) -> Value:
+    """Returns `sequence[index]`. An item that may be absent shifts the positions of those behind it."""
     slots = sequence.items if isinstance(sequence, List) else sequence
     rt.spend(len(slots) // 64)
+    is_in_range = -len(slots) <= index < len(slots)
     if Choice not in map(type, slots):
-        return value_of(slots[index]) if -len(slots) <= index < len(slots) else fail(rt, IndexError)
+        if not is_in_range:
+            fail(rt, IndexError)
+        return value_of(slots[index])
 
     rt.spend(len(slots))
-    passed = slots[: index + 1] if index >= 0 else slots[index:]
-    if -len(slots) <= index < len(slots) and not any(map(may_be_absent, passed)):
+    up_to_index = slots[: index + 1] if index >= 0 else slots[index:]
+    if is_in_range and not any(map(may_be_absent, up_to_index)):
         return value_of(rt.store.settle(slots[index]))
 
-    def counted(rest: list[Slot], skip: int) -> Value:
-        for position, slot in enumerate(map(rt.store.settle, rest)):
-            if type(slot) is Choice and may_be_absent(slot):
-                following = rest[position + 1 :]
-                taken = partial(counted, [value_of(slot), *following], skip)
-                return fork(rt, rt.store.presence(slot), taken, partial(counted, following, skip))
-            if slot is not ABSENT and (skip := skip - 1) < 0:
-                return slot
-        return fail(rt, IndexError)
-
-    # An unknown item that may be absent stands for any number of them.
-    vague = any(may_be_absent(slot) and type(value_of(slot)) is Unknown for slot in slots)
-    if vague or sum(map(may_be_absent, slots)) > _MAX_DOUBTFUL_ITEMS:
-        may_raise(rt, result := unknown(*filter(may_be_absent, slots)))
+    doubtful = [slot for slot in slots if may_be_absent(slot)]
+    # An unknown item that may be absent stands for any number of items.
+    has_summary_item = any(type(value_of(slot)) is Unknown for slot in doubtful)
+    if has_summary_item or len(doubtful) > _MAX_DOUBTFUL_ITEMS:
+        result = unknown(*doubtful)
+        may_raise(rt, result)
         return result
-    return counted(list(slots), index) if index >= 0 else counted(list(reversed(slots)), -index - 1)
+    if index >= 0:
+        return _nth_present(rt, list(slots), index)
+    return _nth_present(rt, list(reversed(slots)), -index - 1)
+
+
+def _nth_present(rt: Runtime, slots: list[Slot], skip: int) -> Value:
+    """Returns the first item after skipping this many, and forks at each item that may be absent."""
+    for position, slot in enumerate(map(rt.store.settle, slots)):
+        if slot is ABSENT:
+            continue
+        if type(slot) is Choice and may_be_absent(slot):
+            following = slots[position + 1 :]
+            with_it = partial(_nth_present, rt, [value_of(slot), *following], skip)
+            without_it = partial(_nth_present, rt, following, skip)
+            return fork(rt, rt.store.presence(slot), with_it, without_it)
+        if skip == 0:
+            return slot
+        skip -= 1
+    return fail(rt, IndexError)
 
 
 def blur(rt: Runtime, sequence: List, why: Unknown) -> None:
-    """Something unknown has happened to a list: each item may be gone, and there may be more."""
+    """Records that something unknown has happened to a list: each item may be gone, and there may be more."""
     slots = list(items(rt, sequence))
     last = value_of(slots[-1]) if slots else None
     if type(last) is Unknown and why.needs <= last.needs and all(map(may_be_absent, slots)):
+        # The list says all of that already.
         return
     doubt = rt.doubt("what a list holds", why)
-    known = [value for value in map(value_of, slots) if type(value) is not Unknown][:_MAX_BLURRED]
-    kept: list[Slot] = [Choice(doubt, value, ABSENT) for value in known]
-    rt.store.splice(sequence, 0, len(sequence.items), [*kept, some(rt, unknown(why, last))])
+    known = [value for value in map(value_of, slots) if type(value) is not Unknown]
+    blurred: list[Slot] = [Choice(doubt, value, ABSENT) for value in known[:_MAX_ITEMS_KEPT_BY_BLUR]]
+    blurred.append(some(rt, unknown(why, last)))
+    rt.store.splice(sequence, 0, len(sequence.items), blurred)
 
 
 def set_item(rt: Runtime, container: Value, key: Value, value: Slot) -> None:
-    """`ABSENT` deletes."""
+    """Runs `container[key] = value`, or `del container[key]` if the value is `ABSENT`."""
     if type(container) is Choice:
         rt.flow.each(container, lambda one: set_item(rt, one, key, value))
-    elif dunder := special(rt, container, "__delitem__" if value is ABSENT else "__setitem__"):
-        rt.call(dunder, [key] if value is ABSENT else [key, value])
+    elif value is ABSENT and (method := special(rt, container, "__delitem__")):
+        rt.call(method, [key])
+    elif value is not ABSENT and (method := special(rt, container, "__setitem__")):
+        rt.call(method, [key, value])
     else:
-        set_own_item(rt, unwrapped(container), key, value)
+        _set_own_item(rt, unwrapped(container), key, value)
 
 
-def set_own_item(rt: Runtime, container: Value, key: Value, value: Slot) -> None:
+def _set_own_item(rt: Runtime, container: Value, key: Value, value: Slot) -> None:
     if type(container) is Dict:
         if value is ABSENT:
+            # This raises `KeyError` where there is nothing to delete.
             own_item(rt, container, key)
         store_item(rt, container, key, value)
     elif type(container) is List:
         _set_in_list(rt, container, key, value)
-    elif type(container) in (*SCALARS, tuple):
+    elif type(container) in SCALARS or type(container) is tuple:
         fail(rt, TypeError)
     elif type(container) is Unknown:
         may_raise(rt, unknown(container))
@@ -337,14 +414,18 @@ def set_own_item(rt: Runtime, container: Value, key: Value, value: Slot) -> None
 
 
 def _set_in_list(rt: Runtime, sequence: List, key: Value, value: Slot) -> None:
-    size, certain = len(sequence.items), not any(map(may_be_absent, sequence.items))
+    size = len(sequence.items)
+    positions_are_known = not any(map(may_be_absent, sequence.items))
     rt.spend(size // 8)
-    if isinstance(key, int) and certain:
+    if isinstance(key, int) and positions_are_known:
         if not -size <= key < size:
             fail(rt, IndexError)
-        rt.store.splice(sequence, key % size, key % size + 1, [] if value is ABSENT else [value])
-    elif isinstance(key, slice) and key.step is None and (certain or not (key.start or key.stop)):
+        position = key % size
+        rt.store.splice(sequence, position, position + 1, [] if value is ABSENT else [value])
+    elif isinstance(key, slice) and key.step is None and (positions_are_known or not (key.start or key.stop)):
+        # The slices `[:]` and `[:0]` mean the same wherever the items lie.
         start, stop, _ = key.indices(size)
-        rt.store.splice(sequence, start, max(start, stop), [] if value is ABSENT else list(items(rt, value)))
+        new_items = [] if value is ABSENT else list(items(rt, value))
+        rt.store.splice(sequence, start, max(start, stop), new_items)
     else:
         blur(rt, sequence, unknown(key, value))

@@ -1,4 +1,4 @@
-"""Raising an exception in the interpreted program."""
+"""This module raises exceptions in the interpreted program, and finds the handlers that take them."""
 
 from __future__ import annotations
 
@@ -13,91 +13,119 @@ from wheelcheck.interpreter.language.values import ABSENT, Class, Instance, Orig
 from wheelcheck.loader.doubts import Doubt
 
 UNKNOWN_HANDLER = -1
-"""In place of a handler's position, for an error of unknown type."""
+"""`Scope.caught` keeps an error of unknown type under this key, in place of a handler's position."""
 
 
 def exception(kind: type[BaseException] | Class, message: Value = "", /, **attrs: Value) -> Instance:
-    return Instance(kind if isinstance(kind, Class) else exception_class(kind), args=(message,), **attrs)
+    """Returns an exception of the program. Its class is a modelled one, or is given as the host's built-in class."""
+    cls = kind if isinstance(kind, Class) else exception_class(kind)
+    return Instance(cls, args=(message,), **attrs)
 
 
 def unknown_error(reason: Unknown) -> Instance:
+    """Returns an exception of some unknown subclass of `Exception`."""
     cls = Class("Exception", (EXCEPTION,))
     cls.foreign = reason
     return Instance(cls, args=unknown(reason))
 
 
 def matches(rt: Runtime, kinds: Slot, error: Instance) -> bool | Doubt:
-    """Whether `except kinds` takes the error. An unknown type may."""
+    """Tells whether `except kinds` takes the error. If a class on either side is unknown, the answer may be a doubt."""
+    if type(kinds) is not tuple:
+        kinds = (kinds,)
     verdict: bool | Doubt = False
-    for kind in kinds if type(kinds) is tuple else (kinds,):
+    for kind in kinds:
         rt.spend(1)
-        takes_any = error.cls.foreign and (kind is EXCEPTION or kind is BASE_EXCEPTION)
-        if takes_any or (type(kind) is Class and kind in error.cls.mro):
+        if type(kind) is Class and kind in error.cls.mro:
+            return True
+        if error.cls.foreign and (kind is EXCEPTION or kind is BASE_EXCEPTION):
             return True
         if type(kind) is tuple:
             verdict = matches(rt, kind, error) or verdict
-        elif kind is not ABSENT and (type(kind) is not Class or error.cls.foreign):
-            verdict = verdict or rt.doubt("which handler runs", unknown(kind, error.cls.foreign))
-        if verdict is True:
-            return True
+            if verdict is True:
+                return True
+        elif verdict is False and kind is not ABSENT and (type(kind) is not Class or error.cls.foreign):
+            verdict = rt.doubt("which handler runs", unknown(kind, error.cls.foreign))
     return verdict
 
 
 def _handlers(rt: Runtime, error: Instance) -> Iterator[tuple[Scope, int, bool | Doubt]]:
+    """Yields each handler that may take the error, innermost first, as its scope, its position and its condition."""
     for scope in reversed(rt.flow.scopes):
-        if scope.catches:
-            yield from ((scope, index, verdict) for index, verdict in enumerate(scope.catches(error)) if verdict)
+        if not scope.catches:
+            continue
+        for position, takes in enumerate(scope.catches(error)):
+            if takes is not False:
+                yield scope, position, takes
 
 
 def may_catch(rt: Runtime, error: Instance) -> bool:
-    return next(_handlers(rt, error), None) is not None
+    """Tells whether any handler around the running code may take the error."""
+    return any(_handlers(rt, error))
 
 
-def _deliver(rt: Runtime, scope: Scope, index: int, error: Instance) -> NoReturn:
-    scope.caught[index] = rt.store.joined(error, scope.caught.get(index, ABSENT), scope.born)
+def _deliver(rt: Runtime, scope: Scope, position: int, error: Instance) -> NoReturn:
+    """Leaves the error for a handler, and jumps to the end of the handler's `try` or `with` block."""
+    scope.caught[position] = rt.store.joined(error, scope.caught.get(position, ABSENT), scope.born)
     rt.flow.exit(scope)
 
 
 def throw(rt: Runtime, error: Instance) -> NoReturn:
-    for scope, index, verdict in _handlers(rt, error):
-        rt.flow.when(verdict, partial(_deliver, rt, scope, index, error))
+    """Raises the error in the program. Each handler that may take it gets it, until one certainly does."""
+    for scope, position, takes in _handlers(rt, error):
+        rt.flow.when(takes, partial(_deliver, rt, scope, position, error))
     rt.give_up(error)
 
 
 def fail(rt: Runtime, kind: type[BaseException] | Class, message: Value = "", /, **attrs: Value) -> NoReturn:
+    """Makes an exception, and raises it in the program."""
     throw(rt, exception(kind, message, **attrs))
 
 
 def may_raise(rt: Runtime, cause: Unknown) -> None:
-    """Unknown code has run, so the handlers around it in this module may run too.
+    """Records that unknown code has run, so that the handlers around it in this module may run too.
 
-    The standard library fails for reasons of the machine, so there the rest of the block is in doubt as well.
+    Most unknown code is unlikely to raise, so the rest of the block runs as usual. The standard library does fail
+    for reasons of the machine, so after a call of that, the rest of the block is in doubt as well.
     """
     if cause.origin is Origin.HARMLESS:
         return
-    start = next((frame.scope for frame in reversed(rt.frames) if frame.module), None)
+    module_scope = None
+    for frame in reversed(rt.frames):
+        if frame.module:
+            module_scope = frame.scope
+            break
     innermost = None
     for scope in reversed(rt.flow.scopes):
-        if scope is start:
+        if scope is module_scope:
             break
         if scope.expects_errors:
             innermost = innermost or scope
-            known = scope.may_raise
-            if known is None or not cause.needs <= known.needs:
-                earlier = Unknown(known.cause, known.needs) if known else None
-                scope.may_raise = rt.doubt("whether the code raises", unknown(cause, earlier), unlikely=True)
+            _note_possible_error(rt, scope, cause)
     if innermost and cause.origin is Origin.STANDARD and UNKNOWN_HANDLER not in innermost.caught:
         doubt = rt.doubt("whether the code raises", cause)
         rt.flow.when(doubt, partial(_deliver, rt, innermost, UNKNOWN_HANDLER, unknown_error(cause)))
 
 
+def _note_possible_error(rt: Runtime, scope: Scope, cause: Unknown) -> None:
+    """Gives the scope one doubt for all the unknown code in it, which carries the `needs` of all of it."""
+    earlier = None
+    if scope.may_raise:
+        if cause.needs <= scope.may_raise.needs:
+            return
+        earlier = Unknown(scope.may_raise.cause, scope.may_raise.needs)
+    scope.may_raise = rt.doubt("whether the code raises", unknown(cause, earlier), unlikely=True)
+
+
 def unless(rt: Runtime, kind: type[BaseException], action: Callable[[], Slot]) -> Slot:
-    """The result of `action`, or `ABSENT` where it raises this kind of error in the program."""
-    scope, cls = rt.flow.enter(), exception_class(kind)
+    """Returns the result of the action, or `ABSENT` where the action raises this kind of error in the program."""
+    scope = rt.flow.enter()
+    cls = exception_class(kind)
     scope.catches = lambda error: [cls in error.cls.mro]
     try:
         result = action()
     except PathEndedError:
         result = ABSENT
     rt.flow.close(scope)
-    return rt.flow.fork(rt.store.condition(scope.left), lambda: ABSENT, lambda: rt.store.settle(result))
+    raised = rt.store.condition(scope.left)
+    return rt.flow.fork(raised, lambda: ABSENT, lambda: rt.store.settle(result))

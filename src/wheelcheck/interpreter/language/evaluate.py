@@ -1,4 +1,4 @@
-"""Evaluating expressions, and binding names."""
+"""This module evaluates expressions, and reads and binds names."""
 
 from __future__ import annotations
 
@@ -39,17 +39,32 @@ Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
 def evaluate(rt: Runtime, node: ast.expr | None, frame: Frame) -> Value:
+    """Returns the value of an expression. One that is left out, as after a bare `return`, gives None."""
     if node is None:
         return None
     rt.spend(1)
+    # These two are the commonest nodes. They only read a value, so its size needs no check.
     if type(node) is ast.Name:
         return _name(rt, node, frame)
     if type(node) is ast.Attribute:
         return _attribute(rt, node, frame)
-    return modest(rt, _EVALUATORS.get(type(node), unmodelled)(rt, node, frame))
+    evaluator = _EVALUATORS.get(type(node), unmodelled)
+    return modest(rt, evaluator(rt, node, frame))
+
+
+def evaluate_all(rt: Runtime, nodes: list[ast.expr], frame: Frame) -> list[Slot]:
+    """Returns the values of a list of arguments or elements, with each `*iterable` expanded."""
+    slots: list[Slot] = []
+    for node in nodes:
+        if isinstance(node, ast.Starred):
+            slots += items(rt, evaluate(rt, node.value, frame))
+        else:
+            slots.append(evaluate(rt, node, frame))
+    return slots
 
 
 def unmodelled(rt: Runtime, node: ast.AST, frame: Frame) -> Unknown:
+    """Records a gap for syntax that the interpreter does not follow, and returns an unknown for its value."""
     reason = f"a construct that is not modelled ({type(node).__name__})"
     rt.gap(Effect.ANYTHING if rt.may_load(node, frame.code.file) else Effect.NONE, reason)
     return Unknown(reason)
@@ -58,24 +73,34 @@ def unmodelled(rt: Runtime, node: ast.AST, frame: Frame) -> Unknown:
 # Names.
 
 
-def find_name(rt: Runtime, name: str, frame: Frame) -> Slot:
-    """A name that only one arm has bound is taken from that arm, since the other would have raised."""
-    code, get = frame.code, rt.store.get
-    slot = get(frame.redirected.get(name, frame.locals), name)
-    if slot is not ABSENT and type(slot) is not Choice:
-        return slot
-    for table in (*code.closure, code.globals):
-        slot = get(table, name) if slot is ABSENT else slot
-    if slot is ABSENT and (slot := rt.builtin(name)) is ABSENT:
-        if name == "__spec__" and (module := rt.find_attribute(rt.import_module("importlib.util"), "_spec_of")):
-            return rt.call(value_of(module), [code.globals])
-        if others := rt.store.others(frame.locals) or rt.store.others(code.globals):
-            return member_of(others, name)
-    return present(slot)
+def _find_name(rt: Runtime, name: str, frame: Frame) -> Slot:
+    """Looks a name up in the local, enclosing, global and built-in namespaces.
+
+    A name that only one arm of a condition has bound is taken from that arm, since the other would have raised.
+    """
+    code = frame.code
+    store = rt.store
+    slot = store.get(frame.redirected.get(name, frame.locals), name)
+    if slot is not ABSENT:
+        return present(slot) if type(slot) is Choice else slot
+    for namespace in (*code.closure, code.globals):
+        slot = store.get(namespace, name)
+        if slot is not ABSENT:
+            return present(slot)
+    slot = rt.builtin(name)
+    if slot is not ABSENT:
+        return present(slot)
+    if name == "__spec__":
+        # A module's spec is made only when it is asked for.
+        spec_of = rt.find_attribute(rt.import_module("importlib.util"), "_spec_of")
+        if spec_of:
+            return rt.call(value_of(spec_of), [code.globals])
+    others = store.others(frame.locals) or store.others(code.globals)
+    return member_of(others, name) if others else ABSENT
 
 
 def _name(rt: Runtime, node: ast.Name, frame: Frame) -> Value:
-    slot = find_name(rt, frame.code.mangled(node.id), frame)
+    slot = _find_name(rt, frame.code.mangled(node.id), frame)
     if slot is ABSENT:
         fail(rt, NameError, node.id)
     return lazy_imports.resolved(rt, slot)
@@ -91,7 +116,7 @@ def bind_name(rt: Runtime, name: str, value: Slot, frame: Frame) -> None:
 
 
 def assign(rt: Runtime, target: ast.expr, value: Slot, frame: Frame) -> None:
-    """`ABSENT` deletes."""
+    """Runs `target = value`, or `del target` if the value is `ABSENT`."""
     if isinstance(target, ast.Name):
         bind_name(rt, target.id, value, frame)
     elif isinstance(target, ast.Attribute):
@@ -106,24 +131,40 @@ def assign(rt: Runtime, target: ast.expr, value: Slot, frame: Frame) -> None:
 
 
 def _unpack(rt: Runtime, targets: list[ast.expr], frame: Frame, value: Value) -> None:
+    """Runs an assignment such as `first, *rest = value`."""
     values = exact(rt, value)
-    star = next((n for n, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    star = _position_of_star(targets)
     if isinstance(values, Unknown):
         may_raise(rt, values)
         values = [unknown(values) for _ in targets]
     elif star is not None and len(values) >= len(targets) - 1:
-        rest = slice(star, len(values) - (len(targets) - star - 1))
-        values[rest] = [List(values[rest])]
+        targets_after_star = len(targets) - star - 1
+        end = len(values) - targets_after_star
+        values[star:end] = [List(values[star:end])]
     elif len(values) != len(targets):
         fail(rt, ValueError, "wrong number of values to unpack")
     for target, item in zip(targets, values, strict=True):
-        assign(rt, target.value if isinstance(target, ast.Starred) else target, item, frame)
+        if isinstance(target, ast.Starred):
+            target = target.value
+        assign(rt, target, item, frame)
+
+
+def _position_of_star(targets: list[ast.expr]) -> int | None:
+    for position, target in enumerate(targets):
+        if isinstance(target, ast.Starred):
+            return position
+    return None
+
+
+# Functions and calls.
 
 
 def make_function(rt: Runtime, node: FunctionNode, frame: Frame) -> Function:
+    """Evaluates the defaults of a `def` or a lambda, and returns the function."""
     signature = node.args
     positional = [*signature.posonlyargs, *signature.args]
-    parameters = [*positional[len(positional) - len(signature.defaults) :], *signature.kwonlyargs]
+    first_optional = len(positional) - len(signature.defaults)
+    parameters = [*positional[first_optional:], *signature.kwonlyargs]
     defaults = {}
     for parameter, default in zip(parameters, [*signature.defaults, *signature.kw_defaults], strict=True):
         if default:
@@ -131,58 +172,78 @@ def make_function(rt: Runtime, node: FunctionNode, frame: Frame) -> Function:
     return Function(node, frame.inner(), defaults)
 
 
-# One function for each kind of node.
+def _call(rt: Runtime, node: ast.Call, frame: Frame) -> Value:
+    callee = evaluate(rt, node.func, frame)
+    slots = evaluate_all(rt, node.args, frame)
+    keywords: Keywords = {}
+    unknown_keys: list[Slot] = []
+    for keyword in node.keywords:
+        value = evaluate(rt, keyword.value, frame)
+        if keyword.arg:
+            keywords[keyword.arg] = value
+        else:
+            unknown_keys += _add_keywords(rt, keywords, value)
+    frame.line = node.lineno
+    if unknown_keys:
+        return _call_with_unknown_arguments(rt, callee, slots, keywords, unknown(*unknown_keys))
+    # The first test is a quick one that spares most calls the second.
+    if Choice in map(type, slots) and any(map(may_be_absent, slots)):
+        return _call_with_unknown_arguments(rt, callee, slots, keywords, None)
+    return rt.call(callee, [slot for slot in slots if slot is not ABSENT], keywords)
+
+
+def _add_keywords(rt: Runtime, keywords: Keywords, mapping: Value) -> list[Slot]:
+    """Adds the entries of `**mapping` to the keywords. Returns the keys that are unknown or may be absent."""
+    table = Dict()
+    containers.update(rt, table, mapping)
+    unknown_keys: list[Slot] = []
+    for key, item in pairs(rt, table):
+        if isinstance(key, str):
+            keywords[key] = value_of(item)
+        else:
+            unknown_keys.append(key)
+    return unknown_keys
+
+
+def _call_with_unknown_arguments(
+    rt: Runtime, callee: Value, slots: list[Slot], keywords: Keywords, more_keywords: Unknown | None
+) -> Value:
+    """Makes a call whose `*args` or `**kwargs` are not fully known. Each parameter that they may fill is unknown."""
+    # After an argument that may be absent, no argument has a known position.
+    args: list[Value] = []
+    for slot in slots:
+        if may_be_absent(slot):
+            break
+        args.append(value_of(slot))
+    doubtful = slots[len(args) :]
+    why = unknown(*doubtful, more_keywords)
+
+    function = callee
+    filled = len(args)
+    if type(callee) is Bound:
+        function = callee.function
+        filled += len(callee.args)
+    if type(function) is not Function:
+        if doubtful:
+            args.append(why)
+        return rt.call(callee, args, keywords)
+
+    signature = function.node.args
+    unfilled = [*signature.posonlyargs, *signature.args][filled:]
+    if doubtful and signature.vararg and not unfilled:
+        args.append(why)
+    if more_keywords:
+        unfilled += signature.kwonlyargs
+    unknowns: Keywords = {function.code.mangled(parameter.arg): unknown(why) for parameter in unfilled}
+    return rt.call(callee, args, unknowns | keywords)
+
+
+# The other kinds of expression.
 
 
 def _constant(rt: Runtime, node: ast.Constant, frame: Frame) -> Value:
     value = node.value
     return Unknown("a complex number") if isinstance(value, complex) else value
-
-
-def _elements(rt: Runtime, nodes: list[ast.expr], frame: Frame) -> list[Slot]:
-    slots: list[Slot] = []
-    for node in nodes:
-        if isinstance(node, ast.Starred):
-            slots += items(rt, evaluate(rt, node.value, frame))
-        else:
-            slots.append(evaluate(rt, node, frame))
-    return slots
-
-
-def _call(rt: Runtime, node: ast.Call, frame: Frame) -> Value:
-    callee, slots = evaluate(rt, node.func, frame), _elements(rt, node.args, frame)
-    keywords: Keywords = {}
-    vague: list[Slot] = []
-    for keyword in node.keywords:
-        value = evaluate(rt, keyword.value, frame)
-        if keyword.arg:
-            keywords[keyword.arg] = value
-            continue
-        table = Dict()
-        containers.update(rt, table, value)
-        for key, item in pairs(rt, table):
-            if isinstance(key, str):
-                keywords[key] = value_of(item)
-            else:
-                vague.append(key)
-    frame.line = node.lineno
-    if vague or (Choice in map(type, slots) and any(map(may_be_absent, slots))):
-        return _call_vaguely(rt, callee, slots, keywords, unknown(*vague) if vague else None)
-    return rt.call(callee, [slot for slot in slots if slot is not ABSENT], keywords)
-
-
-def _call_vaguely(rt: Runtime, callee: Value, slots: list[Slot], keywords: Keywords, more: Unknown | None) -> Value:
-    """It is not known which arguments there are, so the parameters that are left are unknown."""
-    first = next((n for n, slot in enumerate(slots) if may_be_absent(slot)), len(slots))
-    known, why = [value_of(slot) for slot in slots[:first]], unknown(*slots[first:], more)
-    target, given = (callee.function, len(callee.args)) if type(callee) is Bound else (callee, 0)
-    if type(target) is not Function:
-        return rt.call(callee, [*known, *([why] if slots[first:] else [])], keywords)
-    signature = target.node.args
-    positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)][given + first :]
-    left = [*positional, *(parameter.arg for parameter in signature.kwonlyargs if more)]
-    extra = [why] if signature.vararg and slots[first:] and not positional else []
-    return rt.call(callee, [*known, *extra], {target.code.mangled(name): unknown(why) for name in left} | keywords)
 
 
 def _dict(rt: Runtime, node: ast.Dict, frame: Frame) -> Value:
@@ -195,17 +256,20 @@ def _dict(rt: Runtime, node: ast.Dict, frame: Frame) -> Value:
     return table
 
 
-def _joined(rt: Runtime, node: ast.JoinedStr, frame: Frame) -> Value:
+def _f_string(rt: Runtime, node: ast.JoinedStr, frame: Frame) -> Value:
     result: Value = ""
     for part in node.values:
         value = evaluate(rt, part, frame)
-        simple = isinstance(result, str) and isinstance(value, str)
-        result = joined(rt, [result, value]) if simple else operators.binary(rt, ast.Add, result, value)
+        if isinstance(result, str) and isinstance(value, str):
+            result = joined(rt, [result, value])
+        else:
+            result = operators.binary(rt, ast.Add, result, value)
     return result
 
 
-def _formatted(rt: Runtime, node: ast.FormattedValue, frame: Frame) -> Value:
-    value, spec = evaluate(rt, node.value, frame), evaluate(rt, node.format_spec, frame) or ""
+def _f_string_field(rt: Runtime, node: ast.FormattedValue, frame: Frame) -> Value:
+    value = evaluate(rt, node.value, frame)
+    spec = evaluate(rt, node.format_spec, frame) or ""
     conversion = chr(node.conversion) if node.conversion > 0 else None
     return each(rt, value, lambda arm: formatted(rt, arm, conversion, spec))
 
@@ -219,17 +283,21 @@ def _subscript(rt: Runtime, node: ast.Subscript, frame: Frame) -> Value:
 
 
 def _boolean(rt: Runtime, node: ast.BoolOp, frame: Frame, position: int = 0) -> Value:
-    conjunction = isinstance(node.op, ast.And)
-    while True:
+    """Evaluates a chain of `and` or of `or`, from the operand at this position."""
+    is_or = isinstance(node.op, ast.Or)
+    last = len(node.values) - 1
+    while position < last:
         value = evaluate(rt, node.values[position], frame)
-        if (position := position + 1) == len(node.values):
-            return value
-        goes_on = truth(rt, value) if conjunction else negated(truth(rt, value))
+        position += 1
+        goes_on = truth(rt, value)
+        if is_or:
+            goes_on = negated(goes_on)
         if goes_on is False:
             return value
         if goes_on is not True:
             rest = partial(_boolean, rt, node, frame, position)
             return fork(rt, goes_on, rest, partial(_settled, rt, value))
+    return evaluate(rt, node.values[last], frame)
 
 
 def _settled(rt: Runtime, value: Value) -> Value:
@@ -242,31 +310,39 @@ def _conditional(rt: Runtime, node: ast.IfExp, frame: Frame) -> Value:
 
 
 def _compare(rt: Runtime, node: ast.Compare, frame: Frame) -> Value:
-    def chain(left: Value, position: int) -> Value:
-        right = evaluate(rt, node.comparators[position], frame)
-        result = operators.compare(rt, type(node.ops[position]), left, right)
-        if position + 1 == len(node.ops):
-            return result
-        return fork(rt, truth(rt, result), partial(chain, right, position + 1), lambda: False)
+    return _compare_from(rt, node, frame, evaluate(rt, node.left, frame), 0)
 
-    return chain(evaluate(rt, node.left, frame), 0)
+
+def _compare_from(rt: Runtime, node: ast.Compare, frame: Frame, left: Value, position: int) -> Value:
+    """Evaluates a chain such as `a < b < c`, from the operator at this position."""
+    right = evaluate(rt, node.comparators[position], frame)
+    result = operators.compare(rt, type(node.ops[position]), left, right)
+    if position + 1 == len(node.ops):
+        return result
+    rest = partial(_compare_from, rt, node, frame, right, position + 1)
+    return fork(rt, truth(rt, result), rest, lambda: False)
 
 
 def _slice(rt: Runtime, node: ast.Slice, frame: Frame) -> Value:
     parts = [unwrapped(evaluate(rt, part, frame)) for part in (node.lower, node.upper, node.step)]
-    return slice(*parts) if all(isinstance(part, int | None) for part in parts) else unknown(*parts)
+    if all(isinstance(part, int | None) for part in parts):
+        return slice(*parts)
+    return unknown(*parts)
 
 
-def _named(rt: Runtime, node: ast.NamedExpr, frame: Frame) -> Value:
+def _walrus(rt: Runtime, node: ast.NamedExpr, frame: Frame) -> Value:
     value = evaluate(rt, node.value, frame)
     assign(rt, node.target, value, frame.outer or frame)
     return value
 
 
 def _await(rt: Runtime, node: ast.Await, frame: Frame) -> Value:
-    """A coroutine is a call that has not been made yet."""
+    """Runs a coroutine, which is represented as a `Bound` call that has not been made yet."""
     awaited = evaluate(rt, node.value, frame)
     return rt.call(awaited) if type(awaited) is Bound else unknown(awaited)
+
+
+# Comprehensions.
 
 
 def _comprehend(rt: Runtime, node: Comprehension, outer: Frame) -> Iterator[Slot]:
@@ -278,7 +354,7 @@ def _generator_expression(rt: Runtime, node: ast.GeneratorExp, outer: Frame) -> 
 
 
 def _first_iterable(rt: Runtime, node: Comprehension, outer: Frame) -> Value:
-    """Python evaluates this part at once, and in the enclosing scope."""
+    """Evaluates the iterable of the first `for` clause, which Python does at once and in the enclosing frame."""
     first = evaluate(rt, node.generators[0].iter, outer)
     if first is None or isinstance(first, int):
         fail(rt, TypeError, "object is not iterable")
@@ -286,33 +362,46 @@ def _first_iterable(rt: Runtime, node: Comprehension, outer: Frame) -> Value:
 
 
 def _run_comprehension(rt: Runtime, node: Comprehension, outer: Frame, first: Value) -> Iterator[Slot]:
+    """Returns a lazy iterator over the results of a comprehension. Those of a dictionary are pairs."""
     frame = Frame(outer.inner(), Dict(), outer.function)
-    frame.outer, frame.line = outer.outer or outer, outer.line
+    frame.outer = outer.outer or outer
+    frame.line = outer.line
+    return _clause_results(rt, node, frame, 0, first)
 
-    def results(depth: int, values: Value) -> Iterator[Slot]:
-        for slot in items(rt, values):
-            made = for_item(rt, slot, partial(tested, depth, 0))
-            if depth + 1 == len(node.generators):
-                yield made
-            elif type(made) is not Choice:
-                yield from () if made is ABSENT else items(rt, made)
-            else:
-                yield from items(rt, containers.or_else(rt, made, tuple))
 
-    def tested(depth: int, position: int, item: Value) -> Slot:
-        clause = node.generators[depth]
-        if position == 0:
-            assign(rt, clause.target, item, frame)
-        if position < len(clause.ifs):
-            passes = truth(rt, evaluate(rt, clause.ifs[position], frame))
-            return rt.flow.when(passes, partial(tested, depth, position + 1, item))
-        if depth + 1 < len(node.generators):
-            return Iter(results(depth + 1, evaluate(rt, node.generators[depth + 1].iter, frame)))
-        if isinstance(node, ast.DictComp):
-            return evaluate(rt, node.key, frame), evaluate(rt, node.value, frame)
-        return evaluate(rt, node.elt, frame)
+def _clause_results(rt: Runtime, node: Comprehension, frame: Frame, clause: int, iterable: Value) -> Iterator[Slot]:
+    """Yields the results of the `for` clause with this number, and of those inside it."""
+    is_innermost = clause + 1 == len(node.generators)
+    for slot in items(rt, iterable):
+        result = for_item(rt, slot, partial(_item_result, rt, node, frame, clause, 0))
+        if result is ABSENT:
+            continue
+        if is_innermost:
+            yield result
+        elif type(result) is Choice:
+            # Where the item is absent or filtered out, the inner clause runs over an empty tuple.
+            yield from items(rt, containers.or_else(rt, result, tuple))
+        else:
+            yield from items(rt, result)
 
-    return (slot for slot in results(0, first) if slot is not ABSENT)
+
+def _item_result(rt: Runtime, node: Comprehension, frame: Frame, clause: int, filters_passed: int, item: Value) -> Slot:
+    """Returns what one item of a `for` clause gives, or `ABSENT` where an `if` filters it out.
+
+    The innermost clause gives an element. Any other gives an iterator over the results of the next clause.
+    """
+    generator = node.generators[clause]
+    if filters_passed == 0:
+        assign(rt, generator.target, item, frame)
+    if filters_passed < len(generator.ifs):
+        passes = truth(rt, evaluate(rt, generator.ifs[filters_passed], frame))
+        return rt.flow.when(passes, partial(_item_result, rt, node, frame, clause, filters_passed + 1, item))
+    if clause + 1 < len(node.generators):
+        iterable = evaluate(rt, node.generators[clause + 1].iter, frame)
+        return Iter(_clause_results(rt, node, frame, clause + 1, iterable))
+    if isinstance(node, ast.DictComp):
+        return evaluate(rt, node.key, frame), evaluate(rt, node.value, frame)
+    return evaluate(rt, node.elt, frame)
 
 
 def _dict_comprehension(rt: Runtime, node: ast.DictComp, frame: Frame) -> Value:
@@ -324,12 +413,12 @@ def _dict_comprehension(rt: Runtime, node: ast.DictComp, frame: Frame) -> Value:
 _EVALUATORS: dict[type[ast.expr], Callable[[Runtime, Any, Frame], Value]] = {
     ast.Constant: _constant,
     ast.Call: _call,
-    ast.List: lambda rt, node, frame: List(_elements(rt, node.elts, frame)),
-    ast.Tuple: lambda rt, node, frame: tuple(_elements(rt, node.elts, frame)),
-    ast.Set: lambda rt, node, frame: containers.set_of(rt, _elements(rt, node.elts, frame)),
+    ast.List: lambda rt, node, frame: List(evaluate_all(rt, node.elts, frame)),
+    ast.Tuple: lambda rt, node, frame: tuple(evaluate_all(rt, node.elts, frame)),
+    ast.Set: lambda rt, node, frame: containers.set_of(rt, evaluate_all(rt, node.elts, frame)),
     ast.Dict: _dict,
-    ast.JoinedStr: _joined,
-    ast.FormattedValue: _formatted,
+    ast.JoinedStr: _f_string,
+    ast.FormattedValue: _f_string_field,
     ast.BinOp: _binary,
     ast.UnaryOp: lambda rt, node, frame: operators.unary(rt, type(node.op), evaluate(rt, node.operand, frame)),
     ast.BoolOp: _boolean,
@@ -338,7 +427,7 @@ _EVALUATORS: dict[type[ast.expr], Callable[[Runtime, Any, Frame], Value]] = {
     ast.Subscript: _subscript,
     ast.Slice: _slice,
     ast.Lambda: make_function,
-    ast.NamedExpr: _named,
+    ast.NamedExpr: _walrus,
     ast.Await: _await,
     ast.ListComp: lambda rt, node, frame: List(_comprehend(rt, node, frame)),
     ast.SetComp: lambda rt, node, frame: containers.set_of(rt, _comprehend(rt, node, frame)),

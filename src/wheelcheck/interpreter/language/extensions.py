@@ -1,4 +1,4 @@
-"""Making a module's object, and loading an extension module into one."""
+"""This module makes the object for a module that was found, and loads an extension module into such an object."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from wheelcheck.pysource.finder import Found
 
 
 def create_module(rt: Runtime, name: str, found: Found) -> Module:
+    """Returns a module that has the attributes which the import system sets, and whose code has not run."""
     module = Module(name, found.file)
     entries = module.attrs.entries
     entries["__package__"] = name if found.folders else name.rpartition(".")[0]
@@ -23,9 +24,13 @@ def create_module(rt: Runtime, name: str, found: Found) -> Module:
 
 
 def load_extension(rt: Runtime, module: Module, place: str) -> None:
+    """Loads the extension at this path, and checks that it has the module's `PyInit_` function."""
     root = loads.load_or_raise(rt, rt.process.extension_request(place), ImportError).root
     rt.store.open(module.attrs, Unknown(f"native code in {module.name}", origin=Origin.NATIVE))
-    leaf = module.name.rpartition(".")[2]
-    if isinstance(root, File) and (binary := rt.machine.binary(root)) and not binary.is_module(leaf):
-        fault = Fault(Kind.NO_ENTRY, root.basename, (), root, symbols=(f"PyInit_{leaf}",))
+    if not isinstance(root, File):
+        return
+    short_name = module.name.rpartition(".")[2]
+    binary = rt.machine.binary(root)
+    if binary and not binary.is_module(short_name):
+        fault = Fault(Kind.NO_ENTRY, root.basename, (), root, symbols=(f"PyInit_{short_name}",))
         loads.fault_or_raise(rt, fault, exception(ImportError, "dynamic module does not define module export function"))

@@ -1,9 +1,14 @@
-"""`str.format`, `%` and f-strings. Fields are resolved by the interpreter, and the host formats only scalars."""
+"""This module formats strings for `str.format`, the `%` operator and f-strings.
+
+The interpreter resolves each field, and the host formats only scalars. Otherwise a field such as `{0.__globals__}`
+could read the host's own objects.
+"""
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from string import Formatter
 
 from wheelcheck.interpreter.language.errors import fail
@@ -13,13 +18,20 @@ from wheelcheck.interpreter.language.protocols import exact, representation, spe
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import SCALARS, Dict, List, Unknown, Value, concatenated, unknown, unwrapped
 
-_FIELD = re.compile(r"([^.\[]*)((?:\.\w+|\[[^\]]+\])*)")
-_STEP = re.compile(r"\.(\w+)|\[([^\]]+)\]")
-_PERCENT = re.compile(r"%(?:\(([^()]*)\))?([-#0 +]*\d{0,9}(?:\.\d{1,9})?)(.?)", re.DOTALL)
+_FIELD = re.compile(r"(?P<argument>[^.\[]*)(?P<accessors>(?:\.\w+|\[[^\]]+\])*)")
+_ACCESSOR = re.compile(r"\.(\w+)|\[([^\]]+)\]")
+_PERCENT = re.compile(r"%(?:\((?P<key>[^()]*)\))?(?P<flags>[-#0 +]*\d{0,9}(?:\.\d{1,9})?)(?P<kind>.?)", re.DOTALL)
+_MAX_FIELD_LENGTH = 200
+_MAX_NESTING = 2
+_DIGITS_READ = 12
+"""A number with this many digits is too large already, and a very long one would be slow to convert."""
+
 GetItem = Callable[[Runtime, Value, Value], Value]
+"""Callers pass in `containers.get_item` as this."""
 
 
 def joined(rt: Runtime, parts: Sequence[Value]) -> str | Unknown:
+    """Joins strings and pays for the work. A part that is not a string counts as unknown text."""
     texts = [part if isinstance(part, str | Unknown) else unknown(part) for part in parts]
     length = sum(len(part) for part in texts if isinstance(part, str))
     if length > MAX_LENGTH:
@@ -30,15 +42,19 @@ def joined(rt: Runtime, parts: Sequence[Value]) -> str | Unknown:
 
 def _is_too_wide(spec: str) -> bool:
     """Tells whether a format asks for a width or a precision that would make too large a string."""
-    return any(int(number[:12]) > MAX_LENGTH for number in re.findall(r"[1-9]\d*", spec))
+    return any(int(number[:_DIGITS_READ]) > MAX_LENGTH for number in re.findall(r"[1-9]\d*", spec))
 
 
 def formatted(rt: Runtime, value: Value, conversion: str | None, spec: Value) -> Value:
-    if conversion:
-        value = text(rt, value) if conversion == "s" else representation(rt, value)
-        value = by_host(rt, lambda shown: ascii(shown)[1:-1], value) if conversion == "a" else value
-    if dunder := special(rt, value, "__format__"):
-        return rt.call(dunder, [spec])
+    """Returns the text of one field, `{value!conversion:spec}`."""
+    if conversion == "s":
+        value = text(rt, value)
+    elif conversion == "a":
+        value = by_host(rt, lambda shown: ascii(shown)[1:-1], representation(rt, value))
+    elif conversion:
+        value = representation(rt, value)
+    if method := special(rt, value, "__format__"):
+        return rt.call(method, [spec])
     if spec == "":
         return text(rt, value)
     if not isinstance(spec, str) or type(unwrapped(value)) not in SCALARS:
@@ -49,60 +65,92 @@ def formatted(rt: Runtime, value: Value, conversion: str | None, spec: Value) ->
 
 
 def format_string(rt: Runtime, template: str, args: Sequence[Value], names: Value, get_item: GetItem) -> Value:
-    automatic = iter(range(len(template)))
+    """Returns `template.format(*args, **names)`."""
+    automatic_numbers = itertools.count()
 
     def resolve(field: str) -> Value:
-        if not (match := _FIELD.fullmatch(field)) or len(field) > 200:
+        """Returns the value of a field such as `0.name[key]`."""
+        match = _FIELD.fullmatch(field)
+        if match is None or len(field) > _MAX_FIELD_LENGTH:
             return unknown()
-        index = next(automatic) if not match[1] else int(match[1]) if match[1].isdecimal() else None
-        value = get_item(rt, names, match[1]) if index is None else get_item(rt, tuple(args), index)
-        for name, key in _STEP.findall(match[2]):
-            value = rt.attribute(value, name) if name else get_item(rt, value, int(key) if key.isdecimal() else key)
+        argument = match["argument"]
+        if not argument:
+            value = get_item(rt, tuple(args), next(automatic_numbers))
+        elif argument.isdecimal():
+            value = get_item(rt, tuple(args), int(argument))
+        else:
+            value = get_item(rt, names, argument)
+        for name, key in _ACCESSOR.findall(match["accessors"]):
+            if name:
+                value = rt.attribute(value, name)
+            else:
+                value = get_item(rt, value, int(key) if key.isdecimal() else key)
         return value
 
-    def expand(text_: str, depth: int) -> Iterator[Value]:
+    def expand(source: str, nesting: int) -> Value:
+        """Fills in the fields of the template, or those nested in the spec of a field."""
         try:
-            fields = list(Formatter().parse(text_))
+            pieces = list(Formatter().parse(source))
         except ValueError:
-            fields = []
-        if (text_ and not fields) or depth > 2:
+            pieces = None
+        if pieces is None or nesting > _MAX_NESTING:
             fail(rt, ValueError)
-        for literal, field, spec, conversion in fields:
+        parts: list[Value] = []
+        for literal, field, spec, conversion in pieces:
             rt.spend(2)
-            yield literal
+            parts.append(literal)
             if field is not None:
                 value = resolve(field)
-                yield formatted(rt, value, conversion, joined(rt, list(expand(spec or "", depth + 1))))
+                parts.append(formatted(rt, value, conversion, expand(spec or "", nesting + 1)))
+        return joined(rt, parts)
 
-    return joined(rt, list(expand(template, 0)))
+    return expand(template, 0)
 
 
 def percent(rt: Runtime, template: str, operand: Value, get_item: GetItem) -> Value:
+    """Returns `template % operand`."""
     inner = unwrapped(operand)
     args = exact(rt, inner) if type(inner) is tuple else [operand]
     pay_for_text(rt, 8 * len(template))
     fields = [match for match in _PERCENT.finditer(template) if match[0] != "%%"]
-    if isinstance(args, Unknown) or any(not match[3].isalpha() for match in fields):
+    if isinstance(args, Unknown) or not all(field["kind"].isalpha() for field in fields):
         return unknown(operand)
-    positional = sum(match[1] is None for match in fields)
+
+    positional_count = sum(field["key"] is None for field in fields)
+    # Python lets an operand that can be subscripted go unused, since fields with keys may read from it.
+    may_go_unused = positional_count == 0 and isinstance(inner, Dict | List)
     if type(operand) is Unknown:
-        args = [operand] * positional
-    elif positional != len(args) and (positional or not isinstance(inner, Dict | List)):
-        if type(inner) in (*SCALARS, tuple, List, Dict):
+        args = [operand] * positional_count
+    elif positional_count != len(args) and not may_go_unused:
+        if type(inner) in SCALARS or isinstance(inner, tuple | List | Dict):
             fail(rt, TypeError)
         return unknown()
+
     parts: list[Value] = []
-    position, remaining = 0, iter(args)
-    for match in fields:
+    position = 0
+    remaining_args = iter(args)
+    for field in fields:
         rt.spend(2)
-        value = next(remaining) if match[1] is None else get_item(rt, operand, match[1])
-        flags, kind = match[2], match[3]
-        if kind in "sr":
-            value, kind = text(rt, value) if kind == "s" else representation(rt, value), "s"
-        if _is_too_wide(flags):
-            value = too_large()
-        elif flags or kind != "s":
-            value = by_host(rt, lambda spec, item: spec % (item,), f"%{flags}{kind}", value)
-        parts += (template[position : match.start()].replace("%%", "%"), value)
-        position = match.end()
-    return joined(rt, [*parts, template[position:].replace("%%", "%")])
+        if field["key"] is None:
+            value = next(remaining_args)
+        else:
+            value = get_item(rt, operand, field["key"])
+        parts.append(template[position : field.start()].replace("%%", "%"))
+        parts.append(_percent_field(rt, value, field["flags"], field["kind"]))
+        position = field.end()
+    parts.append(template[position:].replace("%%", "%"))
+    return joined(rt, parts)
+
+
+def _percent_field(rt: Runtime, value: Value, flags: str, kind: str) -> Value:
+    """Returns the text of one field, such as `%-8s`, whose flags are `-8` and whose kind is `s`."""
+    if kind == "s":
+        value = text(rt, value)
+    elif kind == "r":
+        value = representation(rt, value)
+        kind = "s"
+    if kind == "s" and not flags:
+        return value
+    if _is_too_wide(flags):
+        return too_large()
+    return by_host(rt, lambda spec, item: spec % (item,), f"%{flags}{kind}", value)

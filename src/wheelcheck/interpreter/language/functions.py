@@ -1,4 +1,4 @@
-"""Running a function of the program: its parameters, its frame, and a generator's suspensions."""
+"""This module runs a function that the program defines: it binds the parameters, and runs or suspends the body."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from wheelcheck.interpreter.language.execute import block
 from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError, Suspended
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
 from wheelcheck.interpreter.language.skipping import skip_call
+from wheelcheck.interpreter.language.store import ALWAYS
 from wheelcheck.interpreter.language.values import (
     ABSENT,
     Bound,
@@ -34,11 +35,15 @@ _MAX_DOUBTFUL_RECURSION = 2
 
 
 def run_function(rt: Runtime, function: Function, args: Sequence[Value], keywords: Keywords) -> Value:
+    """Calls the function. For a generator or a coroutine, returns the object that will run its body later."""
     frame = Frame(function.code, _parameters(rt, function, args, keywords), function)
-    frame.line, frame.marks = function.node.lineno, (len(rt.searches),) * 2
-    if _yields(function.node):
+    frame.line = function.node.lineno
+    search_count = len(rt.searches)
+    frame.marks = (search_count, search_count)
+    if _is_generator(function.node):
         return _generator(rt, function, frame.locals)
     if isinstance(function.node, ast.AsyncFunctionDef):
+        # A coroutine is represented as a call that has not been made yet. `await` makes it.
         run = partial(_run, function=function, frame=frame)
         return Bound(Builtin(function.node.name, run, loads=rt.can_load(function)))
     reading = rt.fuel.reading()
@@ -52,6 +57,7 @@ def run_function(rt: Runtime, function: Function, args: Sequence[Value], keyword
 
 
 def _run(rt: Runtime, function: Function, frame: Frame) -> Value:
+    """Runs the body, and returns the results of all its paths joined together."""
     frame.depth = rt.frames[-1].depth + 1 if rt.frames else 1
     if frame.depth > MAX_CALL_DEPTH:
         raise OutOfFuelError
@@ -65,6 +71,7 @@ def _run(rt: Runtime, function: Function, frame: Frame) -> Value:
             rt.flow.exit(scope, evaluate(rt, function.node.body, frame))
         for _ in block(rt, function.node.body, frame):
             pass
+        # The paths that reach the end of the body return None.
         scope.result = rt.store.joined(None, scope.result, scope.born)
     except PathEndedError:
         pass
@@ -75,7 +82,7 @@ def _run(rt: Runtime, function: Function, frame: Frame) -> Value:
 
 
 def _recurses_in_doubt(rt: Runtime, function: Function) -> bool:
-    """Such a recursion has no end that can be seen."""
+    """Tells whether the function keeps calling itself under new doubts. Such a recursion has no visible end."""
     depths = {frame.scope.depth for frame in rt.frames if frame.function is function and frame.scope}
     return len(depths - {rt.store.depth}) >= _MAX_DOUBTFUL_RECURSION
 
@@ -85,9 +92,10 @@ def _statements(function: ast.AST) -> list[ast.stmt]:
 
     The answer is kept on the node, which is shared by all replays.
     """
-    known = vars(function)
-    if "statements" not in known:
+    cached = vars(function)
+    if "statements" not in cached:
         found = [child for child in ast.iter_child_nodes(function) if isinstance(child, ast.stmt)]
+        # The list grows while this loop runs over it.
         for statement in found:
             if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
                 continue
@@ -96,34 +104,43 @@ def _statements(function: ast.AST) -> list[ast.stmt]:
                     found += child.body
                 elif isinstance(child, ast.stmt):
                     found.append(child)
-        known["statements"] = found
-    statements: list[ast.stmt] = known["statements"]
+        cached["statements"] = found
+    statements: list[ast.stmt] = cached["statements"]
     return statements
 
 
-def _yields(function: ast.AST) -> bool:
-    known = vars(function)
-    if "yields" not in known:
+def _is_generator(function: ast.AST) -> bool:
+    """Tells whether the whole value of one of the function's statements is a `yield`."""
+    cached = vars(function)
+    if "yields" not in cached:
         values = [getattr(statement, "value", None) for statement in _statements(function)]
-        known["yields"] = any(isinstance(value, ast.Yield | ast.YieldFrom) for value in values)
-    return bool(known["yields"])
+        cached["yields"] = any(isinstance(value, ast.Yield | ast.YieldFrom) for value in values)
+    return bool(cached["yields"])
 
 
 def _generator(rt: Runtime, function: Function, parameters: Dict) -> Iter:
+    """Returns an iterator that runs the body from one `yield` to the next."""
+
     def produce() -> Iterator[Slot]:
+        assert not isinstance(function.node, ast.Lambda)
         # Each run has its own variables, since a scenario that ends makes the generator start again.
         frame = Frame(function.code, Dict(parameters.entries.copy()), function)
-        frame.line, frame.marks, frame.suspends = function.node.lineno, (len(rt.searches),) * 2, True
-        assert not isinstance(function.node, ast.Lambda)
-        steps, suspended = block(rt, function.node.body, frame), Suspended()
+        frame.line = function.node.lineno
+        frame.marks = (len(rt.searches), len(rt.searches))
+        frame.suspends = True
+        steps = block(rt, function.node.body, frame)
+        suspended: Suspended = []
         while True:
-            # A position in the code cannot be undone, so neither are its variables.
-            frame.locals.born, frame.depth = now(), rt.frames[-1].depth + 1 if rt.frames else 1
+            # The position in the code cannot be rolled back, so the variables are made to look too new for that too.
+            frame.locals.born = now()
+            frame.depth = rt.frames[-1].depth + 1 if rt.frames else 1
             if frame.depth > MAX_CALL_DEPTH:
                 raise OutOfFuelError
             rt.flow.resume(suspended)
-            scope = frame.scope = frame.scope or rt.flow.enter()
-            sent, iterator.sent = iterator.sent, None
+            if frame.scope is None:
+                frame.scope = rt.flow.enter()
+            sent = iterator.sent
+            iterator.sent = None
             rt.frames.append(frame)
             try:
                 item = steps.send(sent) if suspended else next(steps)
@@ -131,12 +148,15 @@ def _generator(rt: Runtime, function: Function, parameters: Dict) -> Iter:
                 break
             finally:
                 rt.frames.pop()
-            suspended = rt.flow.suspend(scope)
-            for doubt, since in (pair for _, doubts in suspended for pair in reversed(doubts)):
-                item = Choice(doubt, item, ABSENT) if since else item
+            suspended = rt.flow.suspend(frame.scope)
+            # The item exists only under the doubts that the generator had assumed when it reached the `yield`.
+            for _, assumptions in suspended:
+                for doubt, since in reversed(assumptions):
+                    if since != ALWAYS:
+                        item = Choice(doubt, item, ABSENT)
             rt.flow.rejoin()
             yield item
-        rt.flow.close(scope)
+        rt.flow.close(frame.scope)
 
     iterator = Iter.restartable(produce)
     iterator.may_catch = any(isinstance(node, ast.Try | ast.TryStar | ast.With) for node in _statements(function.node))
@@ -144,21 +164,35 @@ def _generator(rt: Runtime, function: Function, parameters: Dict) -> Iter:
 
 
 def _parameters(rt: Runtime, function: Function, args: Sequence[Value], keywords: Keywords) -> Dict:
-    signature, mangled = function.node.args, function.code.mangled
+    """Binds the arguments to the parameters, and returns the namespace that the body starts with."""
+    signature = function.node.args
+    mangled = function.code.mangled
     positional = [mangled(parameter.arg) for parameter in (*signature.posonlyargs, *signature.args)]
-    named = [*positional, *(mangled(parameter.arg) for parameter in signature.kwonlyargs)]
-    given: dict[Value, Slot] = dict(zip(positional, args, strict=False))
-    surplus = Dict()
+    keyword_only = [mangled(parameter.arg) for parameter in signature.kwonlyargs]
+    names = positional + keyword_only
+
+    bound: dict[Value, Slot] = dict(zip(positional, args, strict=False))
+    extra_keywords = Dict()
     for name, value in keywords.items():
-        (given if name in named and name not in given else surplus.entries)[name] = value
-    for name in named:
-        if name not in given:
-            given[name] = function.defaults.get(name, ABSENT)
-    too_many = (len(args) > len(positional) and not signature.vararg) or (surplus.entries and not signature.kwarg)
-    if too_many or any(value is ABSENT for value in given.values()):
+        if name in names and name not in bound:
+            bound[name] = value
+        else:
+            extra_keywords.entries[name] = value
+    is_one_missing = False
+    for name in names:
+        if name in bound:
+            continue
+        if name in function.defaults:
+            bound[name] = function.defaults[name]
+        else:
+            is_one_missing = True
+
+    too_many_args = len(args) > len(positional) and not signature.vararg
+    too_many_keywords = extra_keywords.entries and not signature.kwarg
+    if is_one_missing or too_many_args or too_many_keywords:
         fail(rt, TypeError, "wrong arguments")
     if signature.vararg:
-        given[mangled(signature.vararg.arg)] = tuple(args[len(positional) :])
+        bound[mangled(signature.vararg.arg)] = tuple(args[len(positional) :])
     if signature.kwarg:
-        given[mangled(signature.kwarg.arg)] = surplus
-    return Dict(given)
+        bound[mangled(signature.kwarg.arg)] = extra_keywords
+    return Dict(bound)

@@ -1,4 +1,4 @@
-"""The lazy imports of Python 3.15 (PEP 810), which bind a placeholder and import when its name is first read."""
+"""This module follows the lazy imports of Python 3.15 (PEP 810), which run only when their name is first read."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
-"""The rule that keeps start-up code from crashing or stalling an audit: a value beyond a modest size is unknown.
+"""This module keeps start-up code from crashing or stalling an audit: a value beyond a modest size is unknown.
 
-It is applied to the result of every expression, so no operation meets a huge operand. Together with fuel, which pays
-for each operation by the size of its operands, that bounds the work without looking at a clock. No library's name
-or place needs values this large, and a load that does depend on one is `unproven`.
+The rule is applied to the result of every expression, so no operation meets a huge operand. Together with fuel, which
+pays for each operation by the size of its operands, that bounds the work without looking at a clock. No library's
+name or path needs values this large, and a load that does depend on one is `unproven`.
 """
 
 from __future__ import annotations
@@ -11,11 +11,11 @@ from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import Choice, Slot, Unknown, Value
 
 MAX_LENGTH = 1 << 18
-"""Limits a string, in characters."""
+"""This limits a string, in characters."""
 MAX_BITS = 65
-"""Limits an integer, and allows `2 ** 64`. Many larger ones share a hash, which makes a dictionary slow."""
+"""This limits an integer, and allows `2 ** 64`. Many larger ones share a hash, which makes a dictionary slow."""
 MAX_ITEMS = 1 << 16
-"""Limits a tuple together with the tuples in it. One that appears twice counts twice, as it does for `hash`."""
+"""This limits a tuple together with the tuples in it. One that appears twice counts twice, as it does for `hash`."""
 MAX_DEPTH = 32
 _BYTES_A_STEP = 64
 _ITEMS_A_STEP = 16
@@ -43,7 +43,9 @@ def modest(rt: Runtime, value: Value) -> Value:
 
 
 def _tuple_fits(rt: Runtime, outermost: tuple[Slot, ...]) -> bool:
-    level, count = [outermost], 0
+    """Tells whether a tuple is within the limits. It is walked one level of nesting at a time."""
+    level = [outermost]
+    count = 0
     for _ in range(MAX_DEPTH):
         size = sum(map(len, level))
         count += size

@@ -1,4 +1,7 @@
-"""The order in which folders are listed. Only NTFS sorts them: elsewhere it differs from one machine to the next."""
+"""This module tracks where the order of a folder's listing may matter.
+
+Only NTFS sorts its listings. Elsewhere the order differs from one machine to the next.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,8 @@ from collections.abc import Iterable
 
 
 class Listings:
+    """This holds the order in which folders are listed in one replay, and the paths that the listings gave."""
+
     def __init__(self) -> None:
         self.is_reversed = False
         self._listed: set[str] = set()

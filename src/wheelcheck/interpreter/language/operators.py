@@ -1,4 +1,4 @@
-"""Arithmetic and comparisons."""
+"""This module applies unary, binary, in-place and comparison operators to any values."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from wheelcheck.interpreter.language.values import (
     Dict,
     List,
     Set,
+    Slot,
     Unknown,
     Value,
     unknown,
@@ -44,58 +45,75 @@ _BINARY: dict[type[ast.AST], str] = {
     ast.BitXor: "xor",
 }
 _ORDERINGS: dict[type[ast.AST], tuple[str, str]] = {
-    ast.Lt: ("lt", "gt"), ast.LtE: ("le", "ge"), ast.Gt: ("gt", "lt"), ast.GtE: ("ge", "le"),
-}  # fmt: skip
+    ast.Lt: ("lt", "gt"),
+    ast.LtE: ("le", "ge"),
+    ast.Gt: ("gt", "lt"),
+    ast.GtE: ("ge", "le"),
+}
+"""Each ordering has the name of its special method, and that of the reflected one."""
 _UNARY: dict[type[ast.AST], Callable[[Any], object]] = {
-    ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert,
-}  # fmt: skip
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+}
 _OPPOSITES: dict[type[ast.AST], type[ast.cmpop]] = {ast.IsNot: ast.Is, ast.NotIn: ast.In, ast.NotEq: ast.Eq}
+_SET_OPERATORS = (ast.Sub, ast.BitAnd, ast.BitOr, ast.BitXor)
 
 
-def _host(name: str) -> Callable[..., object]:
+def _host_operator(name: str) -> Callable[..., object]:
     function: Callable[..., object] = vars(operator)[f"__{name}__"]
     return function
 
 
 def unary(rt: Runtime, kind: type[ast.AST], value: Value) -> Value:
+    """Applies `not`, `-`, `+` or `~`."""
     if kind is ast.Not:
         return as_value(negated(truth(rt, value)))
-    return each(rt, value, lambda arm: by_host(rt, _UNARY[kind], arm))
+    return each(rt, value, lambda leaf: by_host(rt, _UNARY[kind], leaf))
 
 
-def _by_method(rt: Runtime, left: Value, right: Value, name: str, reflected: str) -> Value:
-    for subject, other, dunder in ((left, right, name), (right, left, reflected)):
-        found = special(rt, subject, f"__{dunder}__")
-        if found and (result := rt.call(found, [other])) is not NOT_IMPLEMENTED:
-            return result
+def _by_special_method(rt: Runtime, left: Value, right: Value, name: str, reflected: str) -> Value:
+    """Tries the left operand's special method and then the right one's. Returns `NOT_IMPLEMENTED` if neither serves."""
+    for subject, other, method_name in ((left, right, name), (right, left, reflected)):
+        if method := special(rt, subject, f"__{method_name}__"):
+            result = rt.call(method, [other])
+            if result is not NOT_IMPLEMENTED:
+                return result
     return NOT_IMPLEMENTED
 
 
 def binary(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> Value:
+    """Applies an arithmetic or bitwise operator."""
     if type(left) is Choice or type(right) is Choice:
         return each(rt, left, lambda one: each(rt, right, lambda other: binary(rt, kind, one, other)))
     name = _BINARY[kind]
-    if (result := _by_method(rt, left, right, name, f"r{name}")) is not NOT_IMPLEMENTED:
+    result = _by_special_method(rt, left, right, name, f"r{name}")
+    if result is not NOT_IMPLEMENTED:
         return result
-    if kind is ast.Mod and isinstance(template := unwrapped(left), str):
-        return percent(rt, template, right, containers.get_item)
-    left, right = unwrapped(left), unwrapped(right)
+    left = unwrapped(left)
+    if kind is ast.Mod and isinstance(left, str):
+        return percent(rt, left, right, containers.get_item)
+    right = unwrapped(right)
     if kind is ast.Add and isinstance(left, str | Unknown) and isinstance(right, str | Unknown):
         return joined(rt, [left, right])
     if kind is ast.Div and type(left) is Unknown and isinstance(right, str):
+        # Only a path can be divided by a string, so the result is known to end in that string.
         return joined(rt, [left, rt.files.paths.sep, path(rt, right)])
     if kind is ast.BitOr and (type(left) is Class or type(right) is Class):
         # As far as `isinstance` and handlers go, a union of types is a tuple.
         return tuple(NONE if side is None else side for side in (left, right))
     if isinstance(left, tuple | List | Dict | Set) or isinstance(right, tuple | List | Dict | Set):
-        return _of_containers(rt, kind, left, right)
+        return _binary_on_containers(rt, kind, left, right)
     if _would_be_too_large(kind, left, right):
         return too_large()
-    return unknown() if kind is ast.Mod and isinstance(left, bytes) else by_host(rt, _host(name), left, right)
+    if kind is ast.Mod and isinstance(left, bytes):
+        # The host must not do this, because the template can ask for any width.
+        return unknown()
+    return by_host(rt, _host_operator(name), left, right)
 
 
 def _would_be_too_large(kind: type[ast.AST], left: Value, right: Value) -> bool:
-    """These operators take a count, so that modest operands can make a result that fits in no memory."""
+    """Tells whether a power, a shift or a repetition of small operands would give a huge result."""
     if isinstance(left, int) and isinstance(right, int):
         return kind in (ast.Pow, ast.LShift) and right > MAX_BITS
     count, text = (left, right) if isinstance(left, int) else (right, left)
@@ -104,51 +122,67 @@ def _would_be_too_large(kind: type[ast.AST], left: Value, right: Value) -> bool:
     return False
 
 
-def _of_containers(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> Value:
-    vague = type(left) is Unknown or type(right) is Unknown
-    sequence = right if type(left) is Unknown else left
-    if kind is ast.Add and isinstance(sequence, tuple | List):
-        if vague or type(left) is type(right):
+def _binary_on_containers(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> Value:
+    """Applies an operator to a tuple, list, dictionary or set. An unknown operand is taken to be of the same type."""
+    has_unknown = type(left) is Unknown or type(right) is Unknown
+    types_fit = has_unknown or type(left) is type(right)
+    if kind is ast.Add and types_fit:
+        known = right if type(left) is Unknown else left
+        if isinstance(known, tuple | List):
             slots = (*items(rt, left), *items(rt, right))
-            return slots if isinstance(sequence, tuple) else List(slots)
-    elif kind is ast.Mult:
-        count, repeated = (left, right) if isinstance(left, int) else (right, left)
-        if isinstance(count, int) and isinstance(repeated, tuple | List):
-            once = tuple(items(rt, repeated))
-            if len(once) * count > MAX_ITEMS:
-                return too_large()
-            rt.spend(len(once) * max(count, 0))
-            slots = once * max(count, 0) if once else ()
-            return slots if type(repeated) is tuple else List(slots)
-    elif kind is ast.BitOr and type(left) is Dict and (vague or type(right) is Dict):
+            return slots if isinstance(known, tuple) else List(slots)
+    if kind is ast.Mult:
+        if isinstance(left, tuple | List) and isinstance(right, int):
+            return _repeated(rt, left, right)
+        if isinstance(left, int) and isinstance(right, tuple | List):
+            return _repeated(rt, right, left)
+        if has_unknown:
+            return unknown(left, right)
+    if kind is ast.BitOr and types_fit and type(left) is Dict:
         merged = Dict()
         containers.update(rt, merged, left)
         containers.update(rt, merged, right)
         return merged
-    elif kind is ast.BitOr and type(left) is Set and (vague or type(right) is Set):
+    if kind is ast.BitOr and types_fit and type(left) is Set:
         return containers.set_of(rt, (*items(rt, left), *items(rt, right)), frozen=left.frozen)
-    # The keys of a dictionary are a list here, and act as a set.
-    if type(left) is List and type(right) is not Dict and kind in (ast.Sub, ast.BitAnd, ast.BitOr, ast.BitXor):
+    if kind in _SET_OPERATORS and type(left) is List and type(right) is not Dict:
+        # The keys of a dictionary are a list here, and act as a set.
         return unknown(left, right)
-    return unknown(left, right) if kind is ast.Mult and vague else by_host(rt, _host(_BINARY[kind]), left, right)
+    return by_host(rt, _host_operator(_BINARY[kind]), left, right)
+
+
+def _repeated(rt: Runtime, sequence: tuple[Slot, ...] | List, count: int) -> Value:
+    """Returns `sequence * count`."""
+    slots = tuple(items(rt, sequence))
+    # An empty sequence may come with a count that is too large for the host to multiply by.
+    count = max(count, 0) if slots else 0
+    if len(slots) * count > MAX_ITEMS:
+        return too_large()
+    rt.spend(len(slots) * count)
+    return slots * count if type(sequence) is tuple else List(slots * count)
 
 
 def in_place(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> Value:
+    """Applies an operator such as `+=`, and returns the value to store in its target."""
     if type(left) is Choice:
-        return each(rt, left, lambda arm: in_place(rt, kind, arm, right))
-    if dunder := special(rt, left, f"__i{_BINARY[kind]}__"):
-        return rt.call(dunder, [right])
+        return each(rt, left, lambda leaf: in_place(rt, kind, leaf, right))
+    if method := special(rt, left, f"__i{_BINARY[kind]}__"):
+        return rt.call(method, [right])
     inner = unwrapped(left)
-    mutable = type(inner) is Dict or (type(inner) is Set and not inner.frozen)
-    if (kind is ast.Add and type(inner) is List) or (kind is ast.BitOr and mutable):
-        rt.call(rt.attribute(inner, "extend" if kind is ast.Add else "update"), [right])
+    if kind is ast.Add and type(inner) is List:
+        rt.call(rt.attribute(inner, "extend"), [right])
+        return left
+    if kind is ast.BitOr and (type(inner) is Dict or (type(inner) is Set and not inner.frozen)):
+        rt.call(rt.attribute(inner, "update"), [right])
         return left
     return binary(rt, kind, left, right)
 
 
 def compare(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> Value:
+    """Applies a comparison, which may also be `is` or `in`."""
     if kind in _OPPOSITES:
-        return as_value(negated(truth(rt, compare(rt, _OPPOSITES[kind], left, right))))
+        opposite = compare(rt, _OPPOSITES[kind], left, right)
+        return as_value(negated(truth(rt, opposite)))
     if type(left) is Choice or type(right) is Choice:
         return each(rt, left, lambda one: each(rt, right, lambda other: compare(rt, kind, one, other)))
     if kind is ast.Is:
@@ -157,16 +191,22 @@ def compare(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> Valu
         return containers.equal(rt, left, right)
     if kind is ast.In:
         return containers.contains(rt, right, left)
-    if (result := _by_method(rt, left, right, *_ORDERINGS[kind])) is not NOT_IMPLEMENTED:
+    name, reflected = _ORDERINGS[kind]
+    result = _by_special_method(rt, left, right, name, reflected)
+    if result is not NOT_IMPLEMENTED:
         return result
-    return by_host(rt, _host(_ORDERINGS[kind][0]), left, right)
+    return by_host(rt, _host_operator(name), left, right)
 
 
 def _identical(rt: Runtime, left: Value, right: Value) -> Value:
-    vague, other = (left, right) if type(left) is Unknown else (right, left)
-    if left is right or type(vague) is not Unknown:
-        equal_scalars = type(left) is type(right) and type(left) in SCALARS and left == right
-        return left is right or equal_scalars
-    if vague is NOT_IMPLEMENTED or other is NOT_IMPLEMENTED or (other is None and (vague.prefix or vague.suffix)):
+    """Returns `left is right`. Equal scalars of one type count as identical."""
+    if left is right:
+        return True
+    subject, other = (left, right) if type(left) is Unknown else (right, left)
+    if type(subject) is not Unknown:
+        return type(left) is type(right) and type(left) in SCALARS and left == right
+    if subject is NOT_IMPLEMENTED or other is NOT_IMPLEMENTED:
         return False
-    return as_value(containers.test_of(rt, vague, other))
+    if other is None and (subject.prefix or subject.suffix):
+        return False
+    return as_value(containers.is_same_value(rt, subject, other))

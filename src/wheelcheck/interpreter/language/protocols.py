@@ -1,4 +1,4 @@
-"""Python's protocols on any value: truth, iteration, text and paths."""
+"""This module applies Python's protocols to any value: special methods, truth, iteration, `str` and `os.fspath`."""
 
 from __future__ import annotations
 
@@ -40,30 +40,43 @@ _MAX_PATH = 32_768
 
 
 def lookup(rt: Runtime, cls: Class, name: str, after: Class | None = None) -> Slot:
-    """In a class and its bases."""
-    for base in cls.mro[cls.mro.index(after) + 1 :] if after in cls.mro else cls.mro:
-        if name in base.attrs.entries and (slot := rt.store.get(base.attrs, name)) is not ABSENT:
-            return present(slot)
+    """Looks an attribute up in a class and its bases. With `after`, the search starts behind that class in the MRO."""
+    bases = cls.mro
+    if after in bases:
+        bases = bases[bases.index(after) + 1 :]
+    for base in bases:
+        # This test spares most bases a call of the store.
+        if name in base.attrs.entries:
+            slot = rt.store.get(base.attrs, name)
+            if slot is not ABSENT:
+                return present(slot)
     return ABSENT
 
 
 def special(rt: Runtime, value: Value, name: str) -> Bound | None:
-    """A special method that is not `object`'s own."""
+    """Returns a special method such as `__len__`, bound to the value, or None if only `object` defines it."""
     if type(value) is not Instance and not (type(value) is Class and value.meta):
         return None
     found = lookup(rt, class_of(value), name)
-    return None if found is ABSENT or found is None or found is OBJECT.attrs.entries.get(name) else Bound(found, value)
+    if found is ABSENT or found is None or found is OBJECT.attrs.entries.get(name):
+        return None
+    return Bound(found, value)
 
 
 def each(rt: Runtime, value: Value, action: Callable[[Value], Value]) -> Value:
-    return value_of(rt.flow.each(value, action)) if type(value) is Choice else action(value)
+    """Runs the action on the value, or on each leaf of a choice. This is `Flow.each` for what cannot be absent."""
+    if type(value) is Choice:
+        return value_of(rt.flow.each(value, action))
+    return action(value)
 
 
 def fork(rt: Runtime, test: bool | Doubt, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
+    """Computes `yes() if test else no()`. This is `Flow.fork` for results that cannot be absent."""
     return value_of(rt.flow.fork(test, yes, no))
 
 
 def as_value(test: bool | Doubt) -> Value:
+    """Returns the outcome of a test as a value that the program can hold."""
     return test if isinstance(test, bool) else Choice(test, True, False)
 
 
@@ -72,7 +85,7 @@ def negated(test: bool | Doubt) -> bool | Doubt:
 
 
 def some(rt: Runtime, source: Unknown) -> Choice:
-    """An item that stands for any number of unknown ones."""
+    """Returns a summary item, which stands for any number of unknown items. It is an unknown that may be absent."""
     return Choice(rt.doubt("how many items there are", source), unknown(source), ABSENT)
 
 
@@ -80,6 +93,7 @@ def some(rt: Runtime, source: Unknown) -> Choice:
 
 
 def truth(rt: Runtime, value: Value) -> bool | Doubt:
+    """Returns `bool(value)`, or the doubt under which that is true."""
     if type(value) in SCALARS:
         return bool(value)
     if type(value) is Choice and value.truth:
@@ -91,90 +105,123 @@ def truth(rt: Runtime, value: Value) -> bool | Doubt:
 
 
 def _leaf_truth(rt: Runtime, value: Value) -> Value:
+    """Returns `bool(value)` for a value that is not a choice."""
     if type(value) is Unknown:
-        return bool(value.prefix or value.suffix) or as_value(rt.store.condition(value, rt.source))
-    if dunder := special(rt, value, "__bool__") or special(rt, value, "__len__"):
-        return as_value(truth(rt, rt.call(dunder)))
+        if value.prefix or value.suffix:
+            return True
+        return as_value(rt.store.condition(value, rt.source))
+    if method := special(rt, value, "__bool__") or special(rt, value, "__len__"):
+        return as_value(truth(rt, rt.call(method)))
     value = unwrapped(value)
-    if isinstance(value, tuple | List | Dict | Set):
-        doubtful = []
-        for slot in items(rt, value):
-            if not may_be_absent(slot):
-                return True
-            doubtful.append(slot)
-        return as_value(rt.store.presence(doubtful[0])) if len(doubtful) == 1 else bool(doubtful) and unknown(*doubtful)
-    return bool(value) if type(value) in SCALARS else True
+    if type(value) in SCALARS:
+        return bool(value)
+    if not isinstance(value, tuple | List | Dict | Set):
+        return True
+    # A container is true if it has an item.
+    doubtful = []
+    for slot in items(rt, value):
+        if not may_be_absent(slot):
+            return True
+        doubtful.append(slot)
+    if not doubtful:
+        return False
+    if len(doubtful) == 1:
+        return as_value(rt.store.presence(doubtful[0]))
+    return unknown(*doubtful)
 
 
 # Iteration.
 
 
 def items(rt: Runtime, value: Value) -> Iterator[Slot]:
-    """Lazily. An item that is there only under a doubt is a choice with an absent arm."""
+    """Yields the items of an iterable, lazily. One that is there only under a doubt is a choice with an absent arm."""
     settle = rt.store.settle
-    for slot in _raw_items(rt, value):
+    for slot in _unsettled_items(rt, value):
         rt.spend(1)
-        if (slot := settle(slot) if type(slot) is Choice else slot) is not ABSENT:
+        if type(slot) is Choice:
+            slot = settle(slot)
+        if slot is not ABSENT:
             yield slot
 
 
-def _raw_items(rt: Runtime, value: Value) -> Iterator[Slot]:
+def _unsettled_items(rt: Runtime, value: Value) -> Iterator[Slot]:
     if isinstance(value, tuple | str | bytes | range):
         return iter(value)
     if type(value) is List:
-        return _live(value)
+        return _list_items(value)
     if isinstance(value, Dict | Set):
-        return (key for key, _ in pairs(rt, value.members if isinstance(value, Set) else value))
+        table = value.members if isinstance(value, Set) else value
+        return (key for key, _ in pairs(rt, table))
     if type(value) is Iter:
-        return _drained(rt, value)
+        return _iterator_items(rt, value)
     if type(value) is Choice:
-        return _of_arms(rt, value)
-    if dunder := special(rt, value, "__iter__"):
-        result = rt.call(dunder)
-        return _by_next(rt, result) if special(rt, result, "__next__") else _raw_items(rt, result)
+        items_by_leaf = rt.flow.each(value, lambda leaf: tuple(items(rt, leaf)))
+        return iter(_choices_of_items(items_by_leaf))
+    if method := special(rt, value, "__iter__"):
+        iterator = rt.call(method)
+        if special(rt, iterator, "__next__"):
+            return _items_from_next(rt, iterator)
+        return _unsettled_items(rt, iterator)
     if value is None or isinstance(value, int | float):
         fail(rt, TypeError)
-    if (inner := unwrapped(value)) is not value:
-        return _raw_items(rt, inner)
+    inner = unwrapped(value)
+    if inner is not value:
+        return _unsettled_items(rt, inner)
     return iter([some(rt, unknown(value, class_of(value).foreign))])
 
 
-def _live(sequence: List) -> Iterator[Slot]:
+def _list_items(sequence: List) -> Iterator[Slot]:
+    """Yields the items by position, so that a loop sees changes to the list as it does in Python."""
     position = 0
     while position < len(sequence.items):
         yield sequence.items[position]
         position += 1
 
 
-def _of_arms(rt: Runtime, value: Choice) -> Iterator[Slot]:
-    def spread(slot: Slot) -> list[Slot]:
-        if type(slot) is not Choice:
-            return list(slot) if type(slot) is tuple else []
-        yes, no = spread(slot.yes), spread(slot.no)
-        if len(yes) == len(no):
-            return [choice(slot.doubt, *pair) for pair in zip(yes, no, strict=True)]
-        return [*(Choice(slot.doubt, s, ABSENT) for s in yes), *(Choice(slot.doubt, ABSENT, s) for s in no)]
+def _choices_of_items(slot: Slot) -> list[Slot]:
+    """Turns a choice of tuples into one list of choices.
 
-    return iter(spread(rt.flow.each(value, lambda arm: tuple(items(rt, arm)))))
+    Tuples of the same length are paired item by item. Otherwise the items of one arm follow those of the other, and
+    each is absent outside its own arm.
+    """
+    if type(slot) is tuple:
+        return list(slot)
+    if type(slot) is not Choice:
+        return []
+    yes = _choices_of_items(slot.yes)
+    no = _choices_of_items(slot.no)
+    if len(yes) == len(no):
+        return [choice(slot.doubt, yes_item, no_item) for yes_item, no_item in zip(yes, no, strict=True)]
+    only_yes: list[Slot] = [Choice(slot.doubt, item, ABSENT) for item in yes]
+    only_no: list[Slot] = [Choice(slot.doubt, ABSENT, item) for item in no]
+    return only_yes + only_no
 
 
-def _by_next(rt: Runtime, iterator: Value) -> Iterator[Slot]:
-    while (slot := unless(rt, StopIteration, lambda: rt.call(rt.attribute(iterator, "__next__")))) is not ABSENT:
+def _items_from_next(rt: Runtime, iterator: Value) -> Iterator[Slot]:
+    """Yields the results of `__next__`. Once it may have stopped, a summary item stands for the rest."""
+    while True:
+        slot = unless(rt, StopIteration, lambda: rt.call(rt.attribute(iterator, "__next__")))
+        if slot is ABSENT:
+            return
         yield slot
         if may_be_absent(slot):
             yield some(rt, unknown(slot))
             return
 
 
-def _drained(rt: Runtime, iterator: Iter) -> Iterator[Slot]:
-    while (slot := pull(rt, iterator)) is not None:
-        yield slot[0]
+def _iterator_items(rt: Runtime, iterator: Iter) -> Iterator[Slot]:
+    while pulled := pull(rt, iterator):
+        yield pulled[0]
         if type(rt.store.get(iterator.cursor, 0)) is not int:
+            # The position is no longer known, so `pull` would give summary items without end.
             return
 
 
 def pull(rt: Runtime, iterator: Iter) -> tuple[Slot] | None:
-    """Returns the next item, which may be there only under a doubt, or None at the end."""
+    """Returns None at the end, and otherwise the next item in a tuple of one, since the item itself may be None.
+
+    The item may be there only under a doubt.
+    """
     position = rt.store.get(iterator.cursor, 0)
     if type(position) is not int or iterator.busy:
         rt.store.put(iterator.cursor, 0, unknown(position))
@@ -190,7 +237,8 @@ def pull(rt: Runtime, iterator: Iter) -> tuple[Slot] | None:
 
 
 def _advance(rt: Runtime, iterator: Iter, position: int) -> None:
-    before = _progress(rt)
+    """Runs the iterator's source up to its next item, and journals how to undo that step."""
+    before = _side_effect_counts(rt)
     iterator.busy = True
     try:
         iterator.produced.append(next(iterator.source))
@@ -201,16 +249,17 @@ def _advance(rt: Runtime, iterator: Iter, position: int) -> None:
         raise
     finally:
         iterator.busy = False
-        rt.store.on_rollback(iterator.cursor, partial(iterator.undo_step, position, acted=_progress(rt) != before))
+        had_effects = _side_effect_counts(rt) != before
+        rt.store.on_rollback(iterator.cursor, partial(iterator.undo_step, position, had_effects=had_effects))
 
 
-def _progress(rt: Runtime) -> tuple[int, int, int]:
+def _side_effect_counts(rt: Runtime) -> tuple[int, int, int]:
     """Returns numbers that change whenever code does something that the end of a scenario undoes."""
     return len(rt.process.loads), rt.process.changes, rt.store.journal_length
 
 
 def pairs(rt: Runtime, table: Dict) -> list[tuple[Slot, Slot]]:
-    """Keys and values. Each is absent where the other is."""
+    """Returns the keys and values of a table. A key is absent where its value is."""
     rt.spend(len(table.entries) // 8)
     found: list[tuple[Slot, Slot]] = []
     for key, slot in table.entries.items():
@@ -219,33 +268,40 @@ def pairs(rt: Runtime, table: Dict) -> list[tuple[Slot, Slot]]:
             found.append((more, Choice(more.doubt, unknown(slot), ABSENT)))
         elif type(slot) is not Choice:
             found.append((key, slot))
-        elif (there := rt.store.presence(slot)) is True:
-            found.append((key, rt.store.settle(slot)))
-        elif isinstance(there, Doubt):
-            found.append((Choice(there, key, ABSENT), rt.store.settle(slot)))
+        else:
+            is_present = rt.store.presence(slot)
+            if is_present is True:
+                found.append((key, rt.store.settle(slot)))
+            elif is_present is not False:
+                found.append((Choice(is_present, key, ABSENT), rt.store.settle(slot)))
     return found
 
 
 def for_item(rt: Runtime, slot: Slot, action: Callable[[Value], Slot]) -> Slot:
-    """Act on an item, under the doubt that it is there."""
+    """Runs the action once on an item, under the doubt that the item is there."""
+    if slot is ABSENT:
+        return ABSENT
     if type(slot) is not Choice:
-        return ABSENT if slot is ABSENT else action(slot)
+        return action(slot)
     return rt.flow.when(rt.store.presence(slot), lambda: action(value_of(rt.store.settle(slot))))
 
 
 def exact(rt: Runtime, value: Value) -> list[Value] | Unknown:
-    """All the items, if it is known how many there are."""
+    """Returns all the items of an iterable, or an unknown if it is not known how many there are."""
     slots = list(items(rt, value))
     doubtful = [slot for slot in slots if may_be_absent(slot)]
-    return unknown(*doubtful) if doubtful else [slot for slot in slots if slot is not ABSENT]
+    if doubtful:
+        return unknown(*doubtful)
+    return [slot for slot in slots if slot is not ABSENT]
 
 
 # Text.
 
 
 def representation(rt: Runtime, value: Value) -> str | Unknown:
-    if dunder := special(rt, value, "__repr__"):
-        return _string(rt.call(dunder))
+    """Returns `repr(value)`."""
+    if method := special(rt, value, "__repr__"):
+        return _string(rt.call(method))
     try:
         plain = to_plain(rt, value, exactly=True)
     except NotPlainError as error:
@@ -259,23 +315,28 @@ def _string(value: Value) -> str | Unknown:
 
 
 def text(rt: Runtime, value: Value) -> str | Unknown:
-    """`str(value)`."""
+    """Returns `str(value)`."""
     if isinstance(value, str | Unknown):
         return value
-    if dunder := special(rt, value, "__str__"):
-        return _string(rt.call(dunder))
+    if method := special(rt, value, "__str__"):
+        return _string(rt.call(method))
     if type(value) is Instance and is_a(value, BASE_EXCEPTION):
         args = rt.store.get(value.attrs, "args")
-        return text(rt, value_of(args[0])) if type(args) is tuple and len(args) == 1 else unknown(args)
-    return inner if isinstance(inner := unwrapped(value), str) else representation(rt, value)
+        if type(args) is tuple and len(args) == 1:
+            return text(rt, value_of(args[0]))
+        return unknown(args)
+    inner = unwrapped(value)
+    if isinstance(inner, str):
+        return inner
+    return representation(rt, value)
 
 
 def path(rt: Runtime, value: Value) -> str | Unknown:
-    """`os.fspath(value)`, as text."""
+    """Returns `os.fspath(value)`, decoded if it is bytes."""
     if type(value) is Instance and isinstance(value.payload, PurePath):
         value = str(value.payload)
-    elif dunder := special(rt, value, "__fspath__"):
-        value = rt.call(dunder)
+    elif method := special(rt, value, "__fspath__"):
+        value = rt.call(method)
     value = unwrapped(value)
     if isinstance(value, bytes):
         value = value.decode("utf-8", "replace")

@@ -1,4 +1,4 @@
-"""The statements that hold no block of their own to branch into."""
+"""This module runs the statements that do not branch into a block: assignments, jumps, imports and definitions."""
 
 from __future__ import annotations
 
@@ -12,15 +12,17 @@ from wheelcheck.interpreter.language import containers, lazy_imports, operators
 from wheelcheck.interpreter.language.calls import call_unknown
 from wheelcheck.interpreter.language.classes import BASE_EXCEPTION, TYPE, is_a
 from wheelcheck.interpreter.language.errors import fail, throw, unknown_error
-from wheelcheck.interpreter.language.evaluate import assign, bind_name, evaluate, make_function
-from wheelcheck.interpreter.language.protocols import each, items, negated, truth
+from wheelcheck.interpreter.language.evaluate import assign, bind_name, evaluate, evaluate_all, make_function
+from wheelcheck.interpreter.language.protocols import each, negated, truth
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
     Class,
+    Code,
     Dict,
     Instance,
     Origin,
+    Slot,
     Unknown,
     Value,
     present,
@@ -30,6 +32,8 @@ from wheelcheck.interpreter.language.values import (
 from wheelcheck.pysource.finder import absolute_name
 from wheelcheck.pysource.newer_syntax import type_parameters
 
+# Assignments.
+
 
 def _assign(rt: Runtime, node: ast.Assign, frame: Frame) -> None:
     value = evaluate(rt, node.value, frame)
@@ -38,6 +42,7 @@ def _assign(rt: Runtime, node: ast.Assign, frame: Frame) -> None:
 
 
 def _annotated(rt: Runtime, node: ast.AnnAssign, frame: Frame) -> None:
+    # The annotations of a class give the fields of a dataclass or a named tuple. Only their names matter.
     if frame.in_class and isinstance(node.target, ast.Name) and "ClassVar" not in ast.dump(node.annotation):
         annotations = frame.locals.entries.setdefault("__annotations__", Dict())
         containers.set_item(rt, value_of(annotations), frame.code.mangled(node.target.id), Unknown("a type"))
@@ -53,10 +58,12 @@ def _augmented(rt: Runtime, node: ast.AugAssign, frame: Frame) -> None:
     if isinstance(target, ast.Name):
         bind_name(rt, target.id, changed(evaluate(rt, target, frame)), frame)
     elif isinstance(target, ast.Attribute):
-        owner, name = evaluate(rt, target.value, frame), frame.code.mangled(target.attr)
+        owner = evaluate(rt, target.value, frame)
+        name = frame.code.mangled(target.attr)
         rt.set_attribute(owner, name, changed(rt.attribute(owner, name)))
     else:
-        owner, key = evaluate(rt, target.value, frame), evaluate(rt, target.slice, frame)
+        owner = evaluate(rt, target.value, frame)
+        key = evaluate(rt, target.slice, frame)
         containers.set_item(rt, owner, key, changed(containers.get_item(rt, owner, key)))
 
 
@@ -65,11 +72,25 @@ def _delete(rt: Runtime, node: ast.Delete, frame: Frame) -> None:
         assign(rt, target, ABSENT, frame)
 
 
-def _redirect(rt: Runtime, node: ast.Global | ast.Nonlocal, frame: Frame) -> None:
-    outer = () if isinstance(node, ast.Global) else frame.code.closure
+def _global(rt: Runtime, node: ast.Global, frame: Frame) -> None:
     for name in map(frame.code.mangled, node.names):
-        nearest = next(iter(outer), frame.code.globals)
-        frame.redirected[name] = next((table for table in outer if name in table.entries), nearest)
+        frame.redirected[name] = frame.code.globals
+
+
+def _nonlocal(rt: Runtime, node: ast.Nonlocal, frame: Frame) -> None:
+    for name in map(frame.code.mangled, node.names):
+        frame.redirected[name] = _enclosing_namespace(frame.code, name)
+
+
+def _enclosing_namespace(code: Code, name: str) -> Dict:
+    """Returns the nearest enclosing namespace that has the name. If none has it yet, returns the nearest of all."""
+    for namespace in code.closure:
+        if name in namespace.entries:
+            return namespace
+    return code.closure[0] if code.closure else code.globals
+
+
+# Jumps.
 
 
 def _return(rt: Runtime, node: ast.Return, frame: Frame) -> None:
@@ -82,10 +103,12 @@ def _return(rt: Runtime, node: ast.Return, frame: Frame) -> None:
 def _leave_loop(rt: Runtime, node: ast.Break | ast.Continue, frame: Frame) -> None:
     if not frame.loops:
         fail(rt, SyntaxError)
-    rt.flow.exit(frame.loops[-1][isinstance(node, ast.Continue)])
+    loop, iteration = frame.loops[-1]
+    rt.flow.exit(loop if isinstance(node, ast.Break) else iteration)
 
 
 def raise_value(rt: Runtime, error: Value) -> NoReturn:
+    """Runs `raise error`. A value that is not known to be an exception becomes an error of unknown type."""
     if type(error) is Class:
         error = rt.call(error)
     rt.raised = error
@@ -95,14 +118,27 @@ def raise_value(rt: Runtime, error: Value) -> NoReturn:
 
 
 def _raise(rt: Runtime, node: ast.Raise, frame: Frame) -> None:
-    handled = next((f.handling for f in reversed(rt.frames) if f.handling is not None), None)
-    error = evaluate(rt, node.exc, frame) if node.exc else value_of(rt.store.settle(handled))
+    if node.exc:
+        error = evaluate(rt, node.exc, frame)
+    else:
+        error = value_of(rt.store.settle(_error_being_handled(rt)))
     frame.line = node.lineno
     each(rt, error, partial(raise_value, rt))
 
 
+def _error_being_handled(rt: Runtime) -> Slot:
+    for frame in reversed(rt.frames):
+        if frame.handling is not None:
+            return frame.handling
+    return None
+
+
 def _assert(rt: Runtime, node: ast.Assert, frame: Frame) -> None:
-    rt.flow.when(negated(truth(rt, evaluate(rt, node.test, frame))), partial(fail, rt, AssertionError))
+    holds = truth(rt, evaluate(rt, node.test, frame))
+    rt.flow.when(negated(holds), partial(fail, rt, AssertionError))
+
+
+# Imports.
 
 
 def _import(rt: Runtime, node: ast.Import, frame: Frame) -> None:
@@ -117,7 +153,7 @@ def _import(rt: Runtime, node: ast.Import, frame: Frame) -> None:
 
 
 def _imported(rt: Runtime, alias: ast.alias) -> Value:
-    """`import a.b` binds `a`, and `import a.b as c` binds `a.b`."""
+    """Imports a module, and returns what to bind: `a` for `import a.b`, and `a.b` for `import a.b as c`."""
     module = rt.import_module(alias.name)
     if alias.asname or "." not in alias.name:
         return module
@@ -142,6 +178,7 @@ def _import_from(rt: Runtime, node: ast.ImportFrom, frame: Frame) -> None:
 
 
 def _imported_from(rt: Runtime, source: str, name: str) -> Value:
+    """Carries out a lazy `from source import name`, whose name has now been read."""
     module = rt.import_module(source)
     member = each(rt, module, partial(rt.import_from, name=name))
     if lazy_imports.is_being_resolved(rt, member):
@@ -150,10 +187,16 @@ def _imported_from(rt: Runtime, source: str, name: str) -> Value:
     return lazy_imports.resolved(rt, member)
 
 
+# Definitions.
+
+
 def _define(rt: Runtime, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, frame: Frame) -> None:
     decorators = [evaluate(rt, decorator, frame) for decorator in node.decorator_list]
-    scope = _with_type_parameters(node, frame)
-    value = _make_class(rt, node, scope) if isinstance(node, ast.ClassDef) else make_function(rt, node, scope)
+    defining_frame = _with_type_parameters(node, frame)
+    if isinstance(node, ast.ClassDef):
+        value = _make_class(rt, node, defining_frame)
+    else:
+        value = make_function(rt, node, defining_frame)
     for decorator in reversed(decorators):
         value = each(rt, decorator, partial(_decorated, rt, value))
     bind_name(rt, node.name, value, frame)
@@ -171,7 +214,7 @@ def _with_type_parameters(node: ast.stmt, frame: Frame) -> Frame:
 
 
 def _decorated(rt: Runtime, value: Value, decorator: Value) -> Value:
-    """A decorator that cannot be followed most likely caches, registers or documents."""
+    """Applies a decorator. One that cannot be followed most likely caches, registers or documents the value."""
     if type(decorator) is Unknown:
         call_unknown(rt, decorator, [value], decorating=True)
         return value
@@ -183,23 +226,32 @@ def _decorated(rt: Runtime, value: Value, decorator: Value) -> Value:
 
 
 def _make_class(rt: Runtime, node: ast.ClassDef, frame: Frame) -> Value:
-    given = [evaluate(rt, base.value if isinstance(base, ast.Starred) else base, frame) for base in node.bases]
-    starred = (isinstance(base, ast.Starred) for base in node.bases)
-    bases = tuple(b for base, star in zip(given, starred, strict=True) for b in (items(rt, base) if star else [base]))
+    """Runs the body of a class, and calls its metaclass."""
+    bases = tuple(evaluate_all(rt, node.bases, frame))
     options = {keyword.arg: evaluate(rt, keyword.value, frame) for keyword in node.keywords if keyword.arg}
     namespace = Dict({"__module__": present(rt.store.get(frame.code.globals, "__name__"))})
     body = Frame(frame.inner().in_class(node.name), namespace)
     body.in_class = True
     rt.run_block(node.body, body)
-    inherited = next((base.meta for base in bases if type(base) is Class and base.meta), TYPE)
-    meta = options.pop("metaclass", inherited)
-    if type(meta) is Class and meta.foreign is None:
-        return rt.call(meta if inherited in meta.mro else inherited, [node.name, bases, body.locals], options)
-    if rt.can_load(meta):
-        call_unknown(rt, unknown(meta.foreign if type(meta) is Class else meta), [meta], decorating=True)
-    # What an unknown metaclass adds is as unknown as what an unknown base does.
-    vague = unknown(meta.foreign if type(meta) is Class else meta)
-    return rt.call(inherited, [node.name, (*bases, vague), body.locals], options)
+
+    inherited = _inherited_metaclass(bases)
+    metaclass = options.pop("metaclass", inherited)
+    if type(metaclass) is Class and metaclass.foreign is None:
+        most_derived = metaclass if inherited in metaclass.mro else inherited
+        return rt.call(most_derived, [node.name, bases, namespace], options)
+
+    # What an unknown metaclass adds to the class is treated like what an unknown base adds.
+    unknown_part = metaclass.foreign if type(metaclass) is Class else metaclass
+    if rt.can_load(metaclass):
+        call_unknown(rt, unknown(unknown_part), [metaclass], decorating=True)
+    return rt.call(inherited, [node.name, (*bases, unknown(unknown_part)), namespace], options)
+
+
+def _inherited_metaclass(bases: tuple[Slot, ...]) -> Class:
+    for base in bases:
+        if type(base) is Class and base.meta:
+            return base.meta
+    return TYPE
 
 
 SIMPLE: dict[type[ast.stmt], Callable[[Runtime, Any, Frame], object]] = {
@@ -209,8 +261,8 @@ SIMPLE: dict[type[ast.stmt], Callable[[Runtime, Any, Frame], object]] = {
     ast.AnnAssign: _annotated,
     ast.AugAssign: _augmented,
     ast.Delete: _delete,
-    ast.Global: _redirect,
-    ast.Nonlocal: _redirect,
+    ast.Global: _global,
+    ast.Nonlocal: _nonlocal,
     ast.Return: _return,
     ast.Break: _leave_loop,
     ast.Continue: _leave_loop,

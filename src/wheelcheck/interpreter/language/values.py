@@ -1,4 +1,22 @@
-"""The interpreter's values: a closed union. No object of the host is among them, beside immutable scalars."""
+"""This module defines the values that interpreted code computes with.
+
+The host is the Python that runs wheelcheck, and the program is the wheel's code. Immutable scalars and tuples stand
+for themselves. Every other value of the program is an instance of a class below, so the program can never reach an
+object of the host.
+
+    name = "core"                       # "core"
+    names = [name]                      # List(["core"])
+    version = _native.version()         # Unknown, because native code is not run.
+    file = f"core{version}.dll"         # Unknown, with the prefix "core" and the suffix ".dll".
+    kind = "gpu" if version else "cpu"  # Choice(D, "gpu", "cpu"), where the doubt D is "version is true".
+    if version:
+        names.append("cuda")            # List(["core", Choice(D, "cuda", ABSENT)])
+
+A doubt is a condition that cannot be decided without running the program. A slot is what a variable, an attribute or
+an item holds: a value, or `ABSENT` if there is none. A model is our own version of a part of the standard library.
+
+The code tests values with `type(value) is List` where it can, because that is faster than `isinstance`.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +33,17 @@ from wheelcheck.loader.doubts import Doubt
 from wheelcheck.machine.distribution import File
 
 now = itertools.count(1).__next__
-"""A clock. What was made after a doubt arose, or after a checkpoint, needs no record of how it was without them."""
+"""Returns the next tick of a logical clock, by which objects, doubts and checkpoints are ordered.
+
+An object that was made after a doubt arose, or after a checkpoint, needs no record of how it was before them.
+"""
 NOTHING_NEEDED: frozenset[File] = frozenset()
+_MAX_AFFIX_LENGTH = 1024
 
 
 class Absent(Enum):
+    """This is the type of `ABSENT`, which marks a slot that holds no value."""
+
     ABSENT = auto()
 
 
@@ -27,49 +51,63 @@ ABSENT: Final = Absent.ABSENT
 
 
 class Origin(Enum):
-    """Where an unknown comes from, which tells what a call of it may do."""
+    """The origin of an unknown tells what a call of it may do."""
 
     COMPUTED = auto()
+    """The program computed it."""
     HARMLESS = auto()
-    """It neither raises nor calls back during start-up, as logging does not."""
+    """It neither raises nor calls back during start-up. An example is `logging`."""
     STANDARD = auto()
-    """A part of the standard library that is not modelled. It may depend on the machine, and fail."""
+    """It is a part of the standard library that is not modelled. It may depend on the machine, and may fail."""
     NATIVE = auto()
+    """It comes from native code."""
 
 
 class Unknown:
+    """An unknown is a value that the interpreter could not compute. Its `reason` tells the user why."""
+
     __slots__ = ("label", "needs", "origin", "prefix", "reason", "suffix", "tests")
 
     def __init__(self, reason: str, needs: frozenset[File] = NOTHING_NEEDED, origin: Origin = Origin.COMPUTED) -> None:
         self.reason = reason
         self.needs = needs
-        """Modules that were only outlined, and might settle it if they were parsed."""
+        """These modules were outlined or skipped. The value might be known if they were run in full."""
         self.origin = origin
         self.label = ""
-        """The name that it was last reached by."""
+        """This is the name by which the value was last reached."""
         self.prefix = self.suffix = ""
-        """What is known of a string or a path."""
+        """If the value is a string or a path, it is known to start and to end with these."""
         self.tests: dict[object, Doubt] = {}
-        """So that later tests of the same value agree."""
+        """Each test of the value keeps its doubt here, so that the same test gets the same answer later."""
 
 
 class Choice:
-    """One value if a doubt holds, and another if it does not. Either may be absent."""
+    """A choice is `yes` if its doubt holds, and `no` if it does not. Either arm may be absent, or another choice."""
 
     __slots__ = ("doubt", "no", "size", "truth", "yes")
 
     def __init__(self, doubt: Doubt, yes: Slot, no: Slot) -> None:
-        self.doubt, self.yes, self.no = doubt, yes, no
-        self.size: int = (yes.size if type(yes) is Choice else 1) + (no.size if type(no) is Choice else 1)
+        self.doubt = doubt
+        self.yes = yes
+        self.no = no
+        yes_size = yes.size if type(yes) is Choice else 1
+        no_size = no.size if type(no) is Choice else 1
+        self.size: int = yes_size + no_size
+        """This is the number of leaves."""
         self.truth: Doubt | None = None
+        """Once the choice has been tested for truth, this is the doubt under which it is true."""
 
     def leaves(self) -> Iterator[Slot]:
+        """Yields every slot that the choice may turn out to be."""
         for arm in (self.yes, self.no):
-            yield from arm.leaves() if type(arm) is Choice else (arm,)
+            if type(arm) is Choice:
+                yield from arm.leaves()
+            else:
+                yield arm
 
 
 class Dict:
-    """A dictionary, a namespace, or the attributes of an object. Only the store changes it."""
+    """A `Dict` is a dictionary, a namespace, or the attributes of an object. Only the store may change it."""
 
     __slots__ = ("born", "entries")
 
@@ -79,6 +117,8 @@ class Dict:
 
 
 class List:
+    """A `List` is a list of the program. Only the store may change it."""
+
     __slots__ = ("born", "items")
 
     def __init__(self, items: Iterable[Slot] = ()) -> None:
@@ -87,14 +127,17 @@ class List:
 
 
 class Set:
+    """A `Set` is a set or a frozenset. Its members are the keys of a `Dict`."""
+
     __slots__ = ("frozen", "members")
 
     def __init__(self, *, frozen: bool = False) -> None:
-        self.members, self.frozen = Dict(), frozen
+        self.members = Dict()
+        self.frozen = frozen
 
 
 class Iter:
-    """A lazy iterator. What it has produced is kept, so that its position can be undone like any other write."""
+    """An `Iter` is a lazy iterator. It keeps what it has produced, so that a rollback can move it back."""
 
     __slots__ = ("busy", "cursor", "finished", "lost_steps", "may_catch", "produced", "sent", "source", "start")
 
@@ -102,15 +145,17 @@ class Iter:
         self.source = source
         self.produced: list[Slot] = []
         self.cursor = Dict({0: 0})
-        self.busy = self.finished = False
+        """The position in `produced` is kept under the key 0, where the store treats it like any variable."""
+        self.busy = False
+        self.finished = False
         self.sent: Value | Thrown = None
-        """What the `yield` that a generator waits at will give."""
+        """A suspended generator will receive this from its `yield`."""
         self.may_catch = True
-        """False for a generator that is certain to pass on an error which is thrown into it."""
+        """This is false for a generator that is certain to pass on an error which is thrown into it."""
         self.start: Callable[[], Iterator[Slot]] | None = None
-        """Makes the source anew."""
+        """This makes a new `source`, which begins at the first item."""
         self.lost_steps: set[int] = set()
-        """The positions at which it acted on the process in a scenario that has ended, and cannot act again."""
+        """At these positions the source had side effects, which a rollback undid and which it cannot repeat."""
 
     @classmethod
     def restartable(cls, start: Callable[[], Iterator[Slot]]) -> Iter:
@@ -119,47 +164,60 @@ class Iter:
         iterator.start = start
         return iterator
 
-    def undo_step(self, position: int, *, acted: bool) -> None:
-        """The source cannot go back, but if this was its first step, it can start again."""
+    def undo_step(self, position: int, *, had_effects: bool) -> None:
+        """Undoes one step as far as possible. The source cannot go back, but it can start again."""
         if position == 0 and self.start:
-            self.source, self.produced, self.lost_steps = self.start(), [], set()
-            self.finished, self.sent = False, None
-        elif acted:
+            self.source = self.start()
+            self.produced = []
+            self.lost_steps = set()
+            self.finished = False
+            self.sent = None
+        elif had_effects:
             self.lost_steps.add(position)
 
 
 class Thrown:
+    """A generator that is sent this raises the error at its `yield`."""
+
     def __init__(self, error: Instance) -> None:
         self.error = error
 
 
 class Module:
+    """A `Module` is an imported module, or the model of one."""
+
     __slots__ = ("attrs", "file", "lazy", "name")
 
     def __init__(self, name: str, file: File | None = None, lazy: Callable[[str], Slot] | None = None) -> None:
-        self.name, self.file = name, file
+        self.name = name
+        self.file = file
         self.attrs = Dict({"__name__": name})
         self.lazy = lazy
-        """For the standard library: makes an attribute on first use."""
+        """In a module of the standard library, this makes an attribute when it is first used."""
 
 
 class Code:
-    """Where code was written, and the names that it can see."""
+    """A `Code` tells where some code was written, and which namespaces it can see."""
 
     __slots__ = ("class_name", "closure", "file", "globals", "lines")
 
     def __init__(
         self, file: File | None, lines: list[str], globals_: Dict, closure: tuple[Dict, ...] = (), class_name: str = ""
     ) -> None:
-        self.file, self.lines, self.globals, self.closure = file, lines, globals_, closure
+        self.file = file
+        self.lines = lines
+        self.globals = globals_
+        self.closure = closure
+        """These are the variables of the enclosing functions, innermost first."""
         self.class_name = class_name
-        """The innermost class that the code is written in."""
+        """This names the innermost class that the code is written in."""
 
     def seeing(self, names: Dict) -> Code:
-        """Returns the same place, with one more enclosing scope."""
+        """Returns a copy that has one more enclosing namespace."""
         return Code(self.file, self.lines, self.globals, (names, *self.closure), self.class_name)
 
     def in_class(self, name: str) -> Code:
+        """Returns a copy for the body of the class with this name."""
         return Code(self.file, self.lines, self.globals, self.closure, name)
 
     def mangled(self, name: str) -> str:
@@ -174,77 +232,101 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Function:
+    """A `Function` is a function or a lambda that the program defines."""
+
     __slots__ = ("attrs", "code", "defaults", "node", "owner")
 
     def __init__(self, node: FunctionNode, code: Code, defaults: dict[str, Value]) -> None:
-        self.node, self.code, self.defaults = node, code, defaults
+        self.node = node
+        self.code = code
+        self.defaults = defaults
         self.attrs = Dict({"__name__": "<lambda>" if isinstance(node, ast.Lambda) else node.name})
         self.owner: Class | None = None
+        """A method keeps its class here, for `super()`."""
 
 
 class Takes(Enum):
-    """Which arguments a model is called with."""
+    """A model declares with this which arguments it can handle itself."""
 
     KNOWN = auto()
-    """An unknown argument gives an unknown result. A choice gives a call for each of its values."""
+    """It is called once for each leaf of a choice. With an unknown argument it is not called, and gives an unknown."""
     UNKNOWN = auto()
-    """It sees unknowns, and no choices."""
+    """It is called once for each leaf of a choice, and handles unknowns itself."""
     ANYTHING = auto()
+    """It handles both choices and unknowns."""
 
 
 class Builtin:
-    """A modelled function. It gets the runtime, and then the program's arguments."""
+    """A `Builtin` is a modelled function. Its `run` gets the runtime, and then the program's arguments."""
 
     __slots__ = ("binds", "is_property", "loads", "name", "run", "takes")
 
     def __init__(self, name: str, run: Callable[..., Value], takes: Takes = Takes.KNOWN, *, loads: bool = False):
-        self.name, self.run, self.takes = name, run, takes
+        self.name = name
+        self.run = run
+        self.takes = takes
         self.loads = loads
-        """Whether it acts on the loader."""
-        self.binds = self.is_property = False
+        """This tells whether a call acts on the loader."""
+        self.binds = False
+        """This tells whether it is a method, which gets the instance as its first argument."""
+        self.is_property = False
 
 
 class Bound:
-    """A callable with its first arguments given: a method, or `functools.partial`."""
+    """A `Bound` is a callable whose first arguments are already given: a bound method, or a `functools.partial`."""
 
     __slots__ = ("args", "function", "keywords")
 
     def __init__(self, function: Value, *args: Value, keywords: Keywords | None = None) -> None:
-        self.function, self.args, self.keywords = function, args, keywords or {}
+        self.function = function
+        self.args = args
+        self.keywords = keywords or {}
 
 
 class Class:
+    """A `Class` is a class that the program defines, or the model of one."""
+
     __slots__ = ("attrs", "bases", "builtin", "foreign", "loads", "meta", "mro", "name", "sees_errors")
 
     def __init__(self, name: str, bases: Iterable[Class] = (), attrs: Dict | None = None, *, builtin: bool = False):
-        self.name, self.bases = name, tuple(bases)
+        self.name = name
+        self.bases = tuple(bases)
         self.attrs = attrs or Dict()
         self.builtin = builtin
-        """Modelled classes are shared by all replays, and cannot be changed."""
+        """This is true for a modelled class. All replays share it, so the program cannot change it."""
         self.loads = False
-        """For a modelled class: whether making an instance acts on the loader."""
+        """This tells whether making an instance of a modelled class acts on the loader."""
         self.sees_errors = False
-        """For a modelled context manager: whether its `__exit__` does more with an error than tidy up."""
+        """This tells whether the `__exit__` of a modelled context manager does more with an error than tidy up."""
         self.mro: tuple[Class, ...] = (self, *_linearized(self.bases))
-        self.foreign: Unknown | None = next((base.foreign for base in self.bases if base.foreign), None)
-        """A base class that is not known."""
-        self.meta: Class | None = next((base.meta for base in self.bases if base.meta), None)
+        self.foreign: Unknown | None = None
+        """If one of the ancestors is unknown, this stands for it."""
+        self.meta: Class | None = None
+        """This is the metaclass, unless that is `type`."""
+        for base in self.bases:
+            self.foreign = self.foreign or base.foreign
+            self.meta = self.meta or base.meta
 
 
 def _linearized(bases: tuple[Class, ...]) -> tuple[Class, ...]:
     """Returns the ancestors of a class in Python's C3 order: each before its bases, and bases in the order given."""
+    if not bases:
+        return ()
     if len(bases) == 1:
         return bases[0].mro
     # Each queue is reversed, so that its next class is its last item.
-    queues = [list(reversed(order)) for order in (*(base.mro for base in bases), bases) if order]
-    waiting = Counter(cls for queue in queues for cls in queue[:-1])
+    queues = [list(reversed(base.mro)) for base in bases]
+    queues.append(list(reversed(bases)))
+    # A class has to wait as long as it stands behind another in any queue.
+    waiting: Counter[Class] = Counter()
+    for queue in queues:
+        waiting.update(queue[:-1])
     merged: dict[Class, None] = {}
     while queues:
         ready = [queue[-1] for queue in queues if not waiting[queue[-1]]]
         if not ready:
             # Python would refuse such bases. Here it is likelier that one class models several, as `object` does.
-            ancestors = [cls for base in bases for cls in base.mro]
-            return tuple(reversed(dict.fromkeys(reversed(ancestors))))
+            return _last_occurrences(bases)
         merged[ready[0]] = None
         for queue in queues:
             if queue[-1] is ready[0]:
@@ -254,36 +336,55 @@ def _linearized(bases: tuple[Class, ...]) -> tuple[Class, ...]:
     return tuple(merged)
 
 
+def _last_occurrences(bases: tuple[Class, ...]) -> tuple[Class, ...]:
+    """Returns the ancestors of each base in turn. One that occurs several times keeps its last place."""
+    ancestors: list[Class] = []
+    for base in bases:
+        ancestors += base.mro
+    return tuple(reversed(dict.fromkeys(reversed(ancestors))))
+
+
 class Instance:
+    """An `Instance` is an object of a `Class`.
+
+    Paths and members of enumerations serve as dictionary keys, so they hash and compare by what they stand for.
+    """
+
     __slots__ = ("attrs", "cls", "payload", "wrapped")
 
     def __init__(self, cls: Class, payload: object = None, wrapped: Slot = ABSENT, /, **attrs: Value) -> None:
         self.cls = cls
         self.payload = payload
-        """What a model keeps of it. No program can reach this."""
+        """A model keeps its own data here, where the program cannot reach it."""
         self.wrapped = wrapped
-        """The string, list or the like, if its class derives from one."""
+        """If the class derives from a built-in type such as `str` or `list`, this is the string or the list."""
         self.attrs = Dict(dict(attrs.items()))
 
     @property
     def _key(self) -> object:
         if isinstance(self.payload, PurePath):
             return self.payload
-        return self.wrapped if isinstance(self.wrapped, str | int) else id(self)
+        if isinstance(self.wrapped, str | int):
+            return self.wrapped
+        return id(self)
 
     def __hash__(self) -> int:
         return hash(self._key)
 
     def __eq__(self, other: object) -> bool:
-        """Paths and members of enumerations serve as keys."""
-        return self._key == (other._key if isinstance(other, Instance) else other)
+        if isinstance(other, Instance):
+            return self._key == other._key
+        return self._key == other
 
 
 class Super:
+    """A `Super` is the result of `super()`. It looks in the classes that follow `after` in the subject's MRO."""
+
     __slots__ = ("after", "subject")
 
     def __init__(self, after: Class, subject: Value) -> None:
-        self.after, self.subject = after, subject
+        self.after = after
+        self.subject = subject
 
 
 Scalar: TypeAlias = bool | int | float | str | bytes | range | slice | EllipsisType | None
@@ -296,11 +397,14 @@ SCALARS = frozenset({bool, int, float, str, bytes, range, slice, EllipsisType, t
 
 NOT_IMPLEMENTED: Final = Unknown("NotImplemented")
 OTHERS: Final = Unknown("other keys")
-"""The key under which a `Dict` says that it may hold more. Its value is the unknown that says why."""
+"""A `Dict` that has this key is open: it may hold keys that are not known. The value is an unknown that says why."""
 
 
 def unknown(*sources: Slot, reason: str = "a value that is computed at run time") -> Unknown:
-    """A new unknown that derives from any among `sources`."""
+    """Returns a new unknown that is computed from the sources.
+
+    It has the reason of the first source that is an unknown or a choice, and the `needs` of all of them.
+    """
     result: Unknown | None = None
     for source in sources:
         if type(source) is Choice:
@@ -315,40 +419,56 @@ def unknown(*sources: Slot, reason: str = "a value that is computed at run time"
 
 
 def member_of(whole: Unknown, name: str) -> Unknown:
+    """Returns the attribute of an unknown, which is unknown for the same reason."""
     member = Unknown(whole.reason, whole.needs, whole.origin)
     member.label = name
     return member
 
 
 def concatenated(parts: Iterable[str | Unknown]) -> str | Unknown:
-    """An unknown string keeps its known start and end."""
+    """Joins strings. If some are unknown, the result is an unknown that keeps the known start and end."""
     parts = list(parts)
-    vague = [(at, part) for at, part in enumerate(parts) if isinstance(part, Unknown)]
-    texts = [part if isinstance(part, str) else "" for part in parts]
-    if not vague:
-        return "".join(texts)
+    prefix: str | None = None
+    # This collects the known text since the last unknown part.
+    tail: list[str] = []
+    for part in parts:
+        if isinstance(part, str):
+            tail.append(part)
+            continue
+        if prefix is None:
+            prefix = "".join(tail) + part.prefix
+        tail = [part.suffix]
+    if prefix is None:
+        return "".join(tail)
     result = unknown(*parts)
-    (first, start), (last, end) = vague[0], vague[-1]
-    result.prefix = ("".join(texts[:first]) + start.prefix)[:1024]
-    result.suffix = (end.suffix + "".join(texts[last:]))[-1024:]
+    result.prefix = prefix[:_MAX_AFFIX_LENGTH]
+    result.suffix = "".join(tail)[-_MAX_AFFIX_LENGTH:]
     return result
 
 
 def present(slot: Slot) -> Slot:
-    """The value, given that there is one."""
+    """Returns the slot without its absent arms. The result is `ABSENT` only if every arm is."""
     if type(slot) is not Choice:
         return slot
-    yes, no = present(slot.yes), present(slot.no)
-    if yes is ABSENT or no is ABSENT:
-        return no if yes is ABSENT else yes
-    return slot if yes is slot.yes and no is slot.no else Choice(slot.doubt, yes, no)
+    yes = present(slot.yes)
+    no = present(slot.no)
+    if yes is ABSENT:
+        return no
+    if no is ABSENT:
+        return yes
+    if yes is slot.yes and no is slot.no:
+        return slot
+    return Choice(slot.doubt, yes, no)
 
 
 def value_of(slot: Slot) -> Value:
-    """The same, with an unknown where there is none."""
+    """Returns the slot without its absent arms, or an unknown if every arm is absent."""
     value = present(slot)
     return unknown() if value is ABSENT else value
 
 
 def unwrapped(value: Value) -> Value:
-    return value.wrapped if type(value) is Instance and value.wrapped is not ABSENT else value
+    """Returns the built-in value inside an instance of a subclass of `str`, `list` or the like, or else the value."""
+    if type(value) is Instance and value.wrapped is not ABSENT:
+        return value.wrapped
+    return value

@@ -1,1 +1,1 @@
-"""The only calls of the host on data from a wheel. They take plain data, and are paid for by size beforehand."""
+"""This package lets the host compute on data from a wheel. It passes only plain data, and pays by size beforehand."""

@@ -1,7 +1,12 @@
-"""The most work that a regular expression can do on a text, judged from its parsed form before it runs.
+"""This module bounds the work that a regular expression can do on a text, from its parsed form and before it runs.
 
 A backtracking matcher tries every way to reach each position. Those ways are counted here, which takes polynomial time
 however many there are. Where a test is not understood, it is taken to pass, so the count is never too low.
+
+On the text "aa", the pattern `a*a*` starts with {0: 1}: there is one way to be at position 0. The first `a*` turns that
+into {0: 1, 1: 1, 2: 1}, and the second into {0: 1, 1: 2, 2: 3}. The sum of all such counts bounds the matcher's steps.
+
+The parsed form is that of `re._parser`: a list of nodes, each of which is an opcode and its argument.
 """
 
 from __future__ import annotations
@@ -15,61 +20,76 @@ from typing import Any
 
 MAX_STEPS = 5_000_000
 _STEPS_A_WIDE_RANGE = 4_000
-_CATEGORIES = {"CATEGORY_DIGIT": str.isnumeric, "CATEGORY_SPACE": str.isspace}
+_LAST_ASCII = 127
+_CATEGORIES: dict[str, Callable[[str], bool]] = {
+    "CATEGORY_DIGIT": str.isnumeric,
+    "CATEGORY_SPACE": str.isspace,
+    "CATEGORY_WORD": lambda character: character.isalnum() or character == "_",
+}
 Ways = dict[int, int]
-"""In how many ways each position is reached."""
+"""This maps each position in the text to the number of ways in which it is reached."""
 
 
 class TooCostlyError(Exception):
-    pass
+    """The pattern may take too many steps, or has a part whose steps cannot be counted."""
 
 
 @lru_cache(256)
 def parsed(pattern: str, flags: int) -> Any:
-    """Raises `re.error`."""
+    """Returns the parsed form of a pattern, or raises `re.error`."""
     with warnings.catch_warnings(action="ignore"):
         return _parser.parse(pattern, flags)
 
 
 def steps_to_compile(pattern: str) -> int:
-    """A range beyond ASCII may be expanded to a table of 65,536 characters."""
-    has_wide_characters = not pattern.isascii() or "\\u" in pattern.lower() or "\\N" in pattern
-    return 10 + len(pattern) // 2 + (pattern.count("-") * _STEPS_A_WIDE_RANGE if has_wide_characters else 0)
+    """Returns the fuel that compiling the pattern costs."""
+    steps = 10 + len(pattern) // 2
+    if not pattern.isascii() or "\\u" in pattern.lower() or "\\N" in pattern:
+        # A range beyond ASCII may be expanded to a table of 65,536 characters.
+        steps += pattern.count("-") * _STEPS_A_WIDE_RANGE
+    return steps
 
 
 def depends_on_version(pattern: str, text: str) -> bool:
-    r"""Python 3.14 added `\z`, and made `\B` match an empty text."""
+    r"""Tells whether Pythons differ on this match. Python 3.14 added `\z`, and made `\B` match an empty text."""
     return "\\z" in pattern.replace("\\\\", "") or ("\\B" in pattern and not text)
 
 
-def _accepts(name: str, argument: Any, character: str) -> bool:
-    forms = {character, character.lower(), character.upper()}
+def _may_accept(opcode: str, argument: Any, character: str) -> bool:
+    """Tells whether a node that takes one character may take this one, with or without `re.IGNORECASE`."""
     if not character.isascii():
         return True
-    if name == "LITERAL":
-        return chr(argument) in forms or argument > 127
-    if name == "NOT_LITERAL":
+    cases = {character.lower(), character.upper()}
+    if opcode == "LITERAL":
+        return chr(argument) in cases or argument > _LAST_ASCII
+    if opcode == "NOT_LITERAL":
         return chr(argument) != character
-    if name == "RANGE":
-        return any(argument[0] <= ord(form) <= argument[1] for form in forms) or argument[1] > 127
-    if name == "CATEGORY" and str(argument) == "CATEGORY_WORD":
-        return character.isalnum() or character == "_"
-    if name == "CATEGORY":
-        return _CATEGORIES.get(str(argument), bool)(character)
-    if name == "IN" and str(argument[0][0]) == "NEGATE":
-        return not any(str(kind) == "LITERAL" and chr(value) == character for kind, value in argument)
-    return name != "IN" or any(_accepts(str(kind), value, character) for kind, value in argument)
+    if opcode == "RANGE":
+        low, high = argument
+        return any(low <= ord(case) <= high for case in cases) or high > _LAST_ASCII
+    if opcode == "CATEGORY" and str(argument) in _CATEGORIES:
+        return _CATEGORIES[str(argument)](character)
+    if opcode == "IN":
+        first_opcode, _ = argument[0]
+        if str(first_opcode) == "NEGATE":
+            return not any(str(kind) == "LITERAL" and chr(value) == character for kind, value in argument)
+        return any(_may_accept(str(kind), value, character) for kind, value in argument)
+    return True
 
 
-class _Count:
+class _StepCounter:
+    """This counts the steps of a matcher. Each method takes the ways into a part, and returns the ways out of it."""
+
     def __init__(self, text: str, spend: Callable[[int], None]) -> None:
-        self._text, self._spend = text, spend
+        self._text = text
+        self._spend = spend
         self.steps = 0
 
     def sequence(self, nodes: Any, ways: Ways) -> Ways:
-        for kind, argument in nodes:
+        for opcode, argument in nodes:
             self._tally(ways)
-            ways = self._node(str(kind), argument, ways) if ways else ways
+            if ways:
+                ways = self._node(str(opcode), argument, ways)
         self._tally(ways)
         return ways
 
@@ -79,50 +99,70 @@ class _Count:
         if self.steps > MAX_STEPS:
             raise TooCostlyError
 
-    def _node(self, name: str, argument: Any, ways: Ways) -> Ways:
-        text = self._text
-        if name in ("LITERAL", "NOT_LITERAL", "ANY", "IN"):
-            self._spend(len(ways) * len(argument) // 4 if name == "IN" else 0)
-            return {at + 1: n for at, n in ways.items() if at < len(text) and _accepts(name, argument, text[at])}
-        if name in ("SUBPATTERN", "ATOMIC_GROUP"):
-            return self.sequence(argument[-1] if name == "SUBPATTERN" else argument, ways)
-        if name == "BRANCH":
-            return _merged(*(self.sequence(option, ways) for option in argument[1]))
-        if name.endswith("_REPEAT"):
-            return self._repeat(argument[0], argument[1], argument[2], ways)
-        if name in ("ASSERT", "ASSERT_NOT") and argument[0] > 0:
-            self.sequence(argument[1], ways)
+    def _node(self, opcode: str, argument: Any, ways: Ways) -> Ways:
+        if opcode in ("LITERAL", "NOT_LITERAL", "ANY", "IN"):
+            return self._character(opcode, argument, ways)
+        if opcode == "SUBPATTERN":
+            return self.sequence(argument[-1], ways)
+        if opcode == "ATOMIC_GROUP":
+            return self.sequence(argument, ways)
+        if opcode == "BRANCH":
+            _, alternatives = argument
+            return _merged([self.sequence(alternative, ways) for alternative in alternatives])
+        if opcode in ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT"):
+            least, most, body = argument
+            return self._repeat(least, most, body, ways)
+        if opcode == "AT":
             return ways
-        if name == "AT" or (name in ("ASSERT", "ASSERT_NOT") and len(argument[1]) == 1):
-            return ways
+        if opcode in ("ASSERT", "ASSERT_NOT"):
+            direction, body = argument
+            # A look-ahead costs steps and moves nowhere. Of look-behinds, only those of one node are allowed.
+            if direction > 0:
+                self.sequence(body, ways)
+                return ways
+            if len(body) == 1:
+                return ways
         raise TooCostlyError
+
+    def _character(self, opcode: str, argument: Any, ways: Ways) -> Ways:
+        if opcode == "IN":
+            self._spend(len(ways) * len(argument) // 4)
+        following: Ways = {}
+        for position, count in ways.items():
+            if position < len(self._text) and _may_accept(opcode, argument, self._text[position]):
+                following[position + 1] = count
+        return following
 
     def _repeat(self, least: int, most: int, body: Any, ways: Ways) -> Ways:
         reached = [ways] if least == 0 else []
-        # A round that takes no character ends the repeat, so there are no more rounds than characters.
-        for rounds in range(1, min(most, len(self._text) + least + 1) + 1):
-            if not (ways := self.sequence(body, ways)):
+        # A repetition that takes no character ends the repeat, so there are no more of them than characters.
+        most = min(most, len(self._text) + least + 1)
+        for repetitions in range(1, most + 1):
+            ways = self.sequence(body, ways)
+            if not ways:
                 break
-            reached += [ways] if rounds >= least else []
-        return _merged(*reached)
+            if repetitions >= least:
+                reached.append(ways)
+        return _merged(reached)
 
 
-def _merged(*parts: Ways) -> Ways:
+def _merged(parts: list[Ways]) -> Ways:
     total: Ways = {}
     for part in parts:
-        for at, count in part.items():
-            total[at] = total.get(at, 0) + count
+        for position, count in part.items():
+            total[position] = total.get(position, 0) + count
     return total
 
 
 def steps_at_most(pattern: str, flags: int, text: str, spend: Callable[[int], None], *, anchored: bool) -> int | None:
-    """None if there could be too many. Raises `re.error`."""
-    count = _Count(text, spend)
+    """Returns a bound on the matcher's steps, or None if there could be too many. A bad pattern raises `re.error`."""
+    starts = [0] if anchored else range(len(text) + 1)
+    counter = _StepCounter(text, spend)
     try:
-        count.sequence(parsed(pattern, flags), dict.fromkeys(range(1 if anchored else len(text) + 1), 1))
+        counter.sequence(parsed(pattern, flags), dict.fromkeys(starts, 1))
     except TooCostlyError:
         return None
-    return count.steps
+    return counter.steps
 
 
 @lru_cache(256)

@@ -1,4 +1,7 @@
-"""Values to plain data and back, and host functions on that data."""
+"""This module converts values to plain data and back, so that functions of the host can be applied to them.
+
+Plain data is made of the host's own scalars, tuples, lists, dictionaries, sets and pure paths.
+"""
 
 from __future__ import annotations
 
@@ -28,9 +31,12 @@ from wheelcheck.interpreter.language.values import (
 _PAIRS_A_STEP = 256
 _MAX_STEPS_A_CALL = 100_000
 _REAL_ERRORS = (KeyError, IndexError, UnicodeDecodeError, ValueError, ZeroDivisionError, OverflowError, TypeError)
+"""The program would meet these errors too. A subclass stands before its base."""
 
 
 class NotPlainError(Exception):
+    """A value has no plain form. `why` is an unknown that can stand for any result computed from it."""
+
     def __init__(self, why: Unknown) -> None:
         self.why = why
 
@@ -51,7 +57,10 @@ def _size(data: object) -> int:
 
 
 def to_plain(rt: Runtime, slot: Slot, depth: int = 0, *, exactly: bool = False) -> object:
-    """A copy that holds nothing of the interpreter's. `exactly` refuses what only derives from a plain type."""
+    """Returns a plain copy of a value, or raises `NotPlainError`.
+
+    With `exactly`, the copy must also have the same `repr`. That rules out subclasses, paths and the order of a set.
+    """
     slot = rt.store.settle(slot)
     rt.spend(1)
     if isinstance(slot, str | bytes):
@@ -61,31 +70,39 @@ def to_plain(rt: Runtime, slot: Slot, depth: int = 0, *, exactly: bool = False) 
     if depth > MAX_DEPTH:
         raise NotPlainError(Unknown("data that is nested too deeply"))
 
-    def inner(item: Slot) -> object:
+    def copied(item: Slot) -> object:
         return to_plain(rt, item, depth + 1, exactly=exactly)
 
     if isinstance(slot, tuple | List):
         items = slot.items if isinstance(slot, List) else slot
-        copies = [inner(item) for item in items if rt.store.settle(item) is not ABSENT]
+        copies = [copied(item) for item in items if rt.store.settle(item) is not ABSENT]
         return copies if isinstance(slot, List) else tuple(copies)
     if isinstance(slot, Dict | Set):
         table = slot.members if isinstance(slot, Set) else slot
         if OTHERS in table.entries:
             raise NotPlainError(unknown(table.entries[OTHERS]))
-        pairs = {inner(k): inner(v) for k, v in table.entries.items() if rt.store.settle(v) is not ABSENT}
-        if isinstance(slot, Set) and exactly and len(pairs) > 1:
+        entries = {}
+        for key, value in table.entries.items():
+            if rt.store.settle(value) is not ABSENT:
+                plain_key = copied(key)
+                entries[plain_key] = copied(value)
+        if isinstance(slot, Dict):
+            return entries
+        if exactly and len(entries) > 1:
             raise NotPlainError(Unknown("the order of a set"))
-        return pairs if isinstance(slot, Dict) else frozenset(pairs) if slot.frozen else set(pairs)
-    if isinstance(slot, Instance) and not exactly and slot.wrapped is not ABSENT:
-        return inner(slot.wrapped)
-    if isinstance(slot, Instance) and not exactly and isinstance(slot.payload, PurePath):
-        return slot.payload
-    raise NotPlainError(
-        unknown(slot) if isinstance(slot, Unknown | Choice) else Unknown("an object that is not modelled")
-    )
+        return frozenset(entries) if slot.frozen else set(entries)
+    if isinstance(slot, Instance) and not exactly:
+        if slot.wrapped is not ABSENT:
+            return copied(slot.wrapped)
+        if isinstance(slot.payload, PurePath):
+            return slot.payload
+    if isinstance(slot, Unknown | Choice):
+        raise NotPlainError(unknown(slot))
+    raise NotPlainError(Unknown("an object that is not modelled"))
 
 
 def from_plain(rt: Runtime, data: object) -> Value:
+    """Returns the value for some plain data. Any other object of the host becomes an unknown."""
     rt.spend(1)
     if isinstance(data, str | bytes):
         pay_for_text(rt, len(data))
@@ -97,14 +114,16 @@ def from_plain(rt: Runtime, data: object) -> Value:
     if isinstance(data, dict):
         return Dict({from_plain(rt, key): from_plain(rt, item) for key, item in data.items()})
     if isinstance(data, set | frozenset):
-        members = Set(frozen=isinstance(data, frozenset))
-        members.members.entries.update((from_plain(rt, item), True) for item in sorted(data, key=repr))
-        return members
+        result = Set(frozen=isinstance(data, frozenset))
+        # Sorting keeps the host's hash seed out of the verdict.
+        for item in sorted(data, key=repr):
+            result.members.entries[from_plain(rt, item)] = True
+        return result
     return Unknown(f"a value of the type {type(data).__name__}")
 
 
 def by_host(rt: Runtime, function: Callable[..., object], *args: Slot, keywords: Keywords | None = None) -> Value:
-    """An error that the function raises is one that the real program would meet."""
+    """Calls a function of the host on plain copies of the arguments. Its errors are raised in the program."""
     try:
         plain = [to_plain(rt, arg) for arg in args]
         named = {name: to_plain(rt, arg) for name, arg in keywords.items()} if keywords else {}
@@ -119,9 +138,9 @@ def by_host(rt: Runtime, function: Callable[..., object], *args: Slot, keywords:
     try:
         result = function(*plain, **named)
     except _REAL_ERRORS as error:
-        kind = next(kind for kind in _REAL_ERRORS if isinstance(error, kind))
+        kinds = [kind for kind in _REAL_ERRORS if isinstance(error, kind)]
     except RecursionError:
         raise OutOfFuelError from None
     else:
         return from_plain(rt, result)
-    return fail(rt, kind, Unknown("the text of an error"))
+    return fail(rt, kinds[0], Unknown("the text of an error"))
