@@ -102,9 +102,11 @@ def test_a_bare_name_cannot_be_repaired(project):
     assert not target.ok and "by its full path" in target.findings[0].hint
 
 
-def test_each_slice_is_judged(project):
+@pytest.mark.parametrize("broken", BOTH)
+def test_each_slice_is_judged(project, broken):
     extension = fat(*(macho("_ext.abi3.so", (), {CORE: ["core"]}, platform=p, rpaths=("@loader_path",)) for p in BOTH))
-    library = fat(macho(CORE, ("other",), platform=BOTH[0]), macho(CORE, ("core",)))
+    exports = dict.fromkeys(BOTH, "core") | {broken: "other"}
+    library = fat(*(macho(CORE, (exports[platform],), platform=platform) for platform in BOTH))
     wheel = project.wheel({"app/_ext.abi3.so": extension, "app/libcore.dylib": library}, tag=UNIVERSAL)
     assert project.verdict(wheel) == [f"error missing-symbol {CORE}"]
 

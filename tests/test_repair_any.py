@@ -105,12 +105,14 @@ def test_show_writes_nothing_whatever_is_configured(project, cli):
     assert not Path("wheelhouse").exists()
 
 
-def test_a_compression_level_applies_to_every_member(project, cli, monkeypatch):
+def test_a_compression_level_applies_to_every_copied_member(project, cli, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "-5")
     wheel = project.wheel(app(core_dll=core(), data_py="x = 1\n" * 1000))
     assert cli("repair", "-z", "0", wheel).status == 0
     with zipfile.ZipFile(f"wheelhouse/{wheel.name}") as archive:
-        assert archive.testzip() is None and archive.getinfo("app/data.py").compress_size >= 6000
+        assert archive.testzip() is None
+        copied = [entry for entry in archive.infolist() if not entry.filename.endswith("/RECORD")]
+        assert [entry.filename for entry in copied if entry.compress_size < entry.file_size] == []
         assert {entry.date_time for entry in archive.infolist()} == {(1980, 1, 1, 0, 0, 0)}
     assert cli("repair", "-z", "10", wheel).status == 2
 

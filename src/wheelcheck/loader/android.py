@@ -1,11 +1,14 @@
-"""This module models Android's loader, which is part of bionic.
+"""This module models Android's loader, which is part of bionic. The steps of a load are in `elf.py`.
 
-It differs from glibc's in four ways that matter to a wheel:
+Take `_ext.so` with `RUNPATH=$ORIGIN/lib`. It needs `libcore.so` and `libssl.so`, and calls `PyList_New`.
+`libcore.so` needs `libcodec.so`, which lies beside it in `lib/`. On Linux with an RPATH that may all work, but here:
 
-- Only the importer's own DT_RUNPATH is searched. It is not inherited, and DT_RPATH is ignored.
-- Of the system's libraries, an app gets only the public ones.
-- Python is a library like any other, so an extension sees its symbols only by naming it in DT_NEEDED.
-- Every symbol is bound at once, and RTLD_GLOBAL does not offer a library's symbols to later loads.
+- `libcore.so` is found, and `libcodec.so` is not. Only the importer's own DT_RUNPATH is searched, and DT_RPATH is
+  ignored.
+- `libssl.so` is not found, although the device has one. Of the system's libraries, an app gets only the public ones.
+- `PyList_New` is missing. Python is a library like any other, which an extension must name in DT_NEEDED.
+
+Every symbol is bound at once, and RTLD_GLOBAL does not offer a library's symbols to later loads.
 """
 
 from __future__ import annotations
@@ -134,7 +137,10 @@ class AndroidWalk(ElfWalk):
                 continue
             if reference.name in known:
                 self.check_system_symbol(file, reference.name, known[reference.name])
-            elif later := re.fullmatch(r"LIBC_(\d{2,3})", reference.version):
+                continue
+            # A symbol that is newer than the table may have its level in its version, as in LIBC_36.
+            later = re.fullmatch(r"LIBC_(\d{2,3})", reference.version)
+            if later:
                 self.check_system_symbol(file, reference.name, Home(reference.library, later[1]))
             elif not reference.version.endswith(("_PRIVATE", "_PLATFORM")):
                 library = self.system.stock(reference.library)

@@ -1,4 +1,4 @@
-"""Two questions about a fault that both the audit and the repair ask."""
+"""This module answers two questions about a fault that both the audit and the repair ask."""
 
 from __future__ import annotations
 
@@ -10,14 +10,27 @@ from wheelcheck.systems.names import leaf
 
 
 def installed_copy(machine: Machine, fault: Fault) -> File | None:
-    """Where a library that was not found lies after all."""
-    name, suffix = leaf(fault.library), machine.target.platform.library_suffix
+    """Returns an installed file with the name of a library that was not found."""
+    name = leaf(fault.library)
     copies = machine.installed_as(name, fault.importer)
-    return next(iter(copies or ("." not in name and machine.installed_as(name + suffix, fault.importer)) or ()), None)
+    if not copies and "." not in name:
+        copies = machine.installed_as(name + machine.target.platform.library_suffix, fault.importer)
+    if not copies:
+        return None
+    return copies[0]
 
 
 def owner_of(machine: Machine, load: Load, fault: Fault) -> Distribution | None:
-    """The dependency that the fault lies wholly inside; None if it is the subject's."""
-    culprit = fault.importer or (load.root if isinstance(load.root, File) else None) or load.request.caller
-    involved = [file for file in (culprit, fault.file, fault.rival) if isinstance(file, File)]
-    return None if culprit is None or any(map(machine.is_own, involved)) else culprit.owner
+    """Returns the dependency that the fault lies wholly inside, or None if the audited wheel has a part in it."""
+    if fault.importer:
+        culprit = fault.importer
+    elif isinstance(load.root, File):
+        culprit = load.root
+    elif load.request.caller:
+        culprit = load.request.caller
+    else:
+        return None
+    for file in (culprit, fault.file, fault.rival):
+        if isinstance(file, File) and machine.is_own(file):
+            return None
+    return culprit.owner

@@ -1,4 +1,8 @@
-"""What cannot be known without running code, and what rests on it."""
+"""This module describes what cannot be known without running code, and what rests on it.
+
+If the test of an `if` is unknown, both arms are replayed: one under a `Doubt`, and the other under its opposite.
+Whatever an arm loads carries that doubt in its path condition. What both arms load is certain again.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,8 @@ from wheelcheck.model import Source
 
 
 class Doubt:
+    """A doubt is one thing that may or may not hold. Its branch identifies it, or without one its reason."""
+
     __slots__ = ("branch", "cause", "needs", "reason", "source", "unlikely")
 
     def __init__(
@@ -19,45 +25,49 @@ class Doubt:
         unlikely: bool = False,
         cause: str = "",
     ) -> None:
-        self.reason, self.source = reason, source
+        self.reason = reason
+        self.source = source
         self.cause = cause or reason
-        """What is unknown at the bottom of it."""
+        """This says what is unknown at the bottom of it."""
         self.branch = branch
-        """For the arms of a condition: one arm has a number, and the other its negative."""
+        """One arm of a condition has a number here, and the other its negative. Any other doubt has 0."""
         self.needs = needs
-        """Modules that were not parsed, and might settle it."""
+        """These modules were not parsed, and might settle it."""
         self.unlikely = unlikely
-        """What runs only under it may mend a fault, and is not blamed for one."""
+        """What runs only under an unlikely doubt may prevent a fault, and is not blamed for one."""
 
     def __hash__(self) -> int:
         return self.branch or hash(self.reason)
 
     def __eq__(self, other: object) -> bool:
-        return (
-            type(other) is Doubt and self.branch == other.branch and (bool(self.branch) or self.reason == other.reason)
-        )
+        if type(other) is not Doubt or self.branch != other.branch:
+            return False
+        return self.branch != 0 or self.reason == other.reason
 
     @property
     def opposite(self) -> Doubt:
         return Doubt(self.reason, self.source, -self.branch, self.needs, cause=self.cause)
 
     def derived(self, branch: int, needs: frozenset[File]) -> Doubt:
-        """Another condition, which is unknown for the same reason."""
+        """Returns the doubt about another condition, which is unknown for the same reason."""
         return Doubt(self.reason, self.source, branch, self.needs | needs, cause=self.cause)
 
 
 PathCondition = frozenset[Doubt]
-"""The doubts that something rests on. Empty means certain."""
+"""A path condition holds the doubts that something rests on. An empty one means certain."""
 CERTAIN: PathCondition = frozenset()
 
 
 def either(old: PathCondition | None, new: PathCondition) -> PathCondition:
-    """The doubts of something that happened under each of two path conditions."""
+    """Returns the doubts of something that happened under each of two path conditions."""
     if old is None or new <= old:
         return new
     if old <= new:
         return old
     difference = old ^ new
-    # What both arms of a condition do does not depend on it.
-    both_arms = len(difference) == 2 and all(d.branch for d in difference) and not sum(d.branch for d in difference)
-    return old & new if both_arms else new
+    if len(difference) == 2:
+        one, other = difference
+        # What both arms of a condition do does not depend on it.
+        if one.branch and one.branch == -other.branch:
+            return old & new
+    return new

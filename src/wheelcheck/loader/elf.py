@@ -1,4 +1,4 @@
-"""The steps that every ELF loader takes. glibc's and musl's own rules are in `linux.py` and `musl.py`.
+"""This module takes the steps that all ELF loaders share. Their own rules are in `linux`, `musl` and `android`.
 
 Take `import app._ext`, where `_ext.so` has the run path `$ORIGIN/lib` and needs `libcore.so`, which needs
 `libcodec.so`:
@@ -42,17 +42,17 @@ _DEFAULT_FOLDERS = "the system's library folders"
 
 
 class Scope(NamedTuple):
-    """The libraries in which one load looks up symbols."""
+    """A scope holds the libraries in which one load looks up symbols."""
 
     files: list[tuple[File, Elf]]
-    """The installed ones, in the loader's order."""
+    """These are the installed ones, in the loader's order."""
     system_libraries: set[str]
     complete: bool
-    """False if a library is absent or known only by name. Any symbol without a version might then be its."""
+    """This is false if a library is absent or known only by name. Any symbol without a version might then be its."""
 
 
 class Blame(NamedTuple):
-    """The library that was meant to define a missing symbol."""
+    """This record names the library that was meant to define a missing symbol."""
 
     name: str = ""
     provider: Provider | None = None
@@ -67,7 +67,7 @@ class ElfWalk(Walk[Elf]):
     def __init__(self, process: LoaderState, request: Request, *, hopeful: bool) -> None:
         super().__init__(process, request, hopeful=hopeful)
         self.needs: dict[File, list[Provider | None]] = {}
-        """What each file of this load needs directly. None stands for a library that was not found."""
+        """This holds what each file of this load needs directly. None stands for a library that was not found."""
 
     # What differs between loaders in finding a library.
 
@@ -120,7 +120,7 @@ class ElfWalk(Walk[Elf]):
 
     @property
     def binds_lazily(self) -> bool:
-        """Whether a missing function fails only when it is called."""
+        """Returns whether a missing function fails only when it is called."""
         return bool(self.request.flags & RTLD_LAZY) and self.request.how is not How.PROGRAM
 
     def unversioned_exports(self, binary: Elf) -> frozenset[str]:
@@ -164,7 +164,7 @@ class ElfWalk(Walk[Elf]):
         return ORIGIN.sub(lambda _: origin, path)
 
     def is_held_to_tag(self, file: File) -> bool:
-        """Whether a file must load on the oldest system that the tag names. Dependencies have tags of their own."""
+        """Returns whether a file must load on the tag's oldest system. Dependencies have tags of their own."""
         return self.machine.is_own(file) and not self.system.host
 
     def tree_of(self, root: Provider | None) -> list[Provider | None]:
@@ -324,11 +324,11 @@ class ElfWalk(Walk[Elf]):
         return suppliers, names
 
     def _is_opaque(self, scope: Scope) -> bool:
-        """Whether libraries that cannot be seen may be in scope. Whatever loads a dormant file may have added some."""
+        """Returns whether unseen libraries may be in scope. Whatever loads a dormant file may have added some."""
         return self.dormant or not scope.complete
 
     def _is_supplied_otherwise(self, file: File, symbol: str, scope: Scope) -> bool:
-        """Whether the system defines a symbol that no installed library does, or an unseen library may."""
+        """Returns whether the system defines a symbol that no installed library does, or an unseen library may."""
         home = self.system.home_of(symbol, scope.system_libraries)
         if home is None:
             return self._is_opaque(scope)

@@ -1,4 +1,4 @@
-"""An ELF file's undefined symbols, sorted by who is to supply them."""
+"""This module sorts an ELF file's undefined symbols by who is to supply them."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from wheelcheck.target.target import Target
 
 
 class Wants(NamedTuple):
-    """The symbols that a file needs, without those that the system surely has."""
+    """These are the symbols that a file needs, without those that the system surely has."""
 
     of_python: frozenset[str]
     lazily_of_python: frozenset[str]
     of_others: list[Reference]
     unversioned: frozenset[str]
-    """The names among `of_others` that have no version."""
+    """These are the names among `of_others` that have no version."""
 
 
 # A repair replays the same files several times, and in every layout.

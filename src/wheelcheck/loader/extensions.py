@@ -1,4 +1,4 @@
-"""What an extension asks of Python, and of the packages whose C API it uses. It is the same on every system."""
+"""This module checks what an extension asks of Python, and of the packages whose C API it uses, on any system."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from wheelcheck.binary.base import Binary
 from wheelcheck.loader.faults import Kind, Pythons
 from wheelcheck.loader.trace import How
 from wheelcheck.loader.walk import Walk
-from wheelcheck.machine.distribution import File
+from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.machine.machine import Machine
 from wheelcheck.systems import python_abi
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.target.target import PythonBuild
 
 _FIRST_PROMISED = PythonBuild(8)
-"""Where `py3` tags are taken to begin."""
+"""A `py3` tag is taken to begin with this Python."""
+_STABLE_ABI_DLLS = ("python3.dll", "python3t.dll")
 
 
 def check_python_symbols(
@@ -27,31 +29,38 @@ def check_python_symbols(
     link: str = "import",
     defined_elsewhere: Callable[[str], bool] = lambda name: False,
 ) -> None:
-    """`names` are looked for in Python. On Windows, `library` is the DLL that they are bound to."""
-    target, wanted = walk.machine.target, frozenset(names)
+    """Reports the names that a Python of the tags lacks, and those that are outside the promised stable ABI.
+
+    On Windows, `library` is the DLL that they are bound to. Elsewhere any library in scope may define them.
+    """
+    target = walk.machine.target
+    wanted = frozenset(names)
     if not wanted or target.implementation != "cpython" or walk.request.how is How.PROGRAM:
         return
-    forwarded = library.lower() in ("python3.dll", "python3t.dll")
-    source = python_abi.FORWARDER if forwarded else target.platform.name
-    builds = _builds(walk, file, tied=bool(library) and not forwarded)
-    lacks = {build: python_abi.lacking(source, build, wanted) for build in builds}
-    unstable: frozenset[str] = frozenset()
-    if target.stable_abi and builds[1:]:
-        unstable = python_abi.outside_stable_abi(target.promised[0].minor, wanted)
-    elsewhere = set(filter(defined_elsewhere, unstable.union(*lacks.values())))
-    absent = frozenset().union(*lacks.values()) - elsewhere
+    is_forwarded = library.lower() in _STABLE_ABI_DLLS
+    exporter = python_abi.FORWARDER if is_forwarded else target.platform.name
+    builds = _builds(walk, file, names_one_python=bool(library) and not is_forwarded)
+
+    lacking_in = {build: python_abi.lacking(exporter, build, wanted) for build in builds}
+    lacking_anywhere = frozenset[str]().union(*lacking_in.values())
+    absent = {name for name in lacking_anywhere if not defined_elsewhere(name)}
     if absent:
-        failing = tuple(build for build in builds if lacks[build] - elsewhere)
+        failing = tuple(build for build in builds if lacking_in[build] & absent)
         kind = Kind.NOT_IN_PYTHON if target.build in failing else Kind.NOT_IN_EVERY_PYTHON
         walk.fault(kind, library, file, symbols=tuple(sorted(absent)), detail=Pythons(failing), link=link)
-    if unstable := unstable - absent - elsewhere:
-        walk.fault(Kind.UNSTABLE_ABI, library, file, symbols=tuple(sorted(unstable)))
+
+    if target.stable_abi and len(builds) > 1:
+        outside = python_abi.outside_stable_abi(target.promised[0].minor, wanted) - lacking_anywhere
+        unstable = [name for name in sorted(outside) if not defined_elsewhere(name)]
+        if unstable:
+            walk.fault(Kind.UNSTABLE_ABI, library, file, symbols=tuple(unstable))
 
 
-def _builds(walk: Walk[Any], file: File, *, tied: bool) -> tuple[PythonBuild, ...]:
-    """The Pythons that would load this file."""
-    machine, target = walk.machine, walk.machine.target
-    if tied or not target.promised or not machine.is_own(file) or machine.is_named_for_one_python(file):
+def _builds(walk: Walk[Any], file: File, *, names_one_python: bool) -> tuple[PythonBuild, ...]:
+    """Returns the Pythons that would load this file. `names_one_python` says that it links to a versioned DLL."""
+    machine = walk.machine
+    target = machine.target
+    if names_one_python or not target.promised or not machine.is_own(file) or machine.is_named_for_one_python(file):
         return (target.build,)
     if target.stable_abi:
         return target.promised
@@ -62,14 +71,30 @@ def _builds(walk: Walk[Any], file: File, *, tied: bool) -> tuple[PythonBuild, ..
 
 
 def check_library_abis(walk: Walk[Any], file: File, binary: Binary) -> None:
-    for name, abi in library_abis().items() if binary.clues else ():
-        installed = next((d for d in walk.machine.distributions if d.name == name), None)
+    """Reports a binary that was built for an older C API of an installed package, such as NumPy 1 beside NumPy 2."""
+    if not binary.clues:
+        return
+    for name, abi in library_abis().items():
+        installed = _installed(walk.machine, name)
         if installed is None or installed is file.owner or not abi.is_broken_by(installed.version):
             continue
-        at_start = abi.shown_by(abi.checks_at_start, binary.clues)
-        if at_start or abi.shown_by(abi.reaches_on_use, binary.clues):
-            starts = at_start if file is walk.root else abi.shown_by(abi.fails_its_importer, binary.clues)
-            fails = starts and walk.request.how is How.IMPORT
-            walk.fault(
-                Kind.OLD_ABI if fails else Kind.OLD_ABI_ON_USE, name, file, file=next(iter(installed.files), None)
-            )
+        checks_at_start = abi.shown_by(abi.checks_at_start, binary.clues)
+        if not checks_at_start and not abi.shown_by(abi.reaches_on_use, binary.clues):
+            continue
+
+        if file is walk.root:
+            fails_at_start = checks_at_start
+        else:
+            fails_at_start = abi.shown_by(abi.fails_its_importer, binary.clues)
+        kind = Kind.OLD_ABI_ON_USE
+        if fails_at_start and walk.request.how is How.IMPORT:
+            kind = Kind.OLD_ABI
+        # Any one of the package's files tells the rules which distribution is installed.
+        walk.fault(kind, name, file, file=next(iter(installed.files), None))
+
+
+def _installed(machine: Machine, name: str) -> Distribution | None:
+    for distribution in machine.distributions:
+        if distribution.name == name:
+            return distribution
+    return None

@@ -1,8 +1,9 @@
-"""What can go wrong with a load, as data. The rules put it into words."""
+"""This module describes as data what can go wrong with a load. The rules put it into words."""
 
 from __future__ import annotations
 
 from enum import Enum, StrEnum, auto
+from itertools import takewhile
 from typing import NamedTuple
 
 from wheelcheck.loader.doubts import CERTAIN, PathCondition
@@ -14,11 +15,14 @@ Provider = File | Supplied
 
 
 class Kind(StrEnum):
+    """This says what went wrong. The order matters: the kinds before TAMPERED stop a load, and the others do not."""
+
     ABSENT = auto()
     WRONG_ARCH = auto()
     UNREADABLE = auto()
     SYMBOLS = auto()
     REJECTED = auto()
+    """The loader refuses the file itself, for a `Rejection`."""
     NO_FOLDER = auto()
     """`os.add_dll_directory` raises, since the folder is not there."""
     NO_ENTRY = auto()
@@ -37,7 +41,9 @@ class Kind(StrEnum):
     """An extension was built for an earlier major version of a package that is installed, and checks that."""
     # The load goes on after the kinds below.
     TAMPERED = auto()
+    """The file differs from what RECORD says."""
     TOO_NEW = auto()
+    """The file needs a later system than the tag promises."""
     WRONG_PYTHON = auto()
     DEBUG = auto()
     DRIVER = auto()
@@ -45,8 +51,11 @@ class Kind(StrEnum):
     NEWER_FUNCTION = auto()
     """A DLL of Windows has the function only in later builds."""
     COLLISION = auto()
+    """Another installed file of the same name is loaded in place of the one that was meant."""
     SHADOWED = auto()
+    """A library of the system or of Python is loaded in place of the wheel's own."""
     TWIN = auto()
+    """The wheel's hashed copy of a library is loaded beside a dependency's plain one."""
     SECOND_OPENMP = auto()
     OLD_RUNTIME = auto()
     NOT_IN_EVERY_PYTHON = auto()
@@ -57,14 +66,15 @@ class Kind(StrEnum):
     """It may need more than the tag says: a later minor version of macOS, or the API level that it was built for."""
 
 
-_FATAL = frozenset(list(Kind)[: list(Kind).index(Kind.TAMPERED)])
+_FATAL = frozenset(takewhile(lambda kind: kind is not Kind.TAMPERED, Kind))
+_DEFERRED_LINKS = ("delay", "weak", "lazy", "fallback")
 
 
 class Unseen(Enum):
-    """Why a search did not see a library, or a lookup did not see a symbol."""
+    """This says why a search did not see a library, or a lookup did not see a symbol."""
 
     CONFINED = auto()
-    """By the importer's DependentLoadFlags."""
+    """The importer's DependentLoadFlags confine the search."""
     PROGRAM = auto()
     LEGACY_SEARCH = auto()
     ONLY_ON_PATH = auto()
@@ -94,7 +104,7 @@ class Unseen(Enum):
 
 
 class Vain(Enum):
-    """How Python code came to be without its native code."""
+    """This says how Python code came to be without its native code."""
 
     PROBE = auto()
     """It tested a path or a pattern."""
@@ -113,7 +123,7 @@ class Vain(Enum):
 
 
 class Rejection(Enum):
-    """What a loader refuses in a file."""
+    """This says what a loader refuses in a file."""
 
     EXECUTABLE_STACK = auto()
     NO_DLOPEN = auto()
@@ -151,11 +161,11 @@ class Rejection(Enum):
 
 class Damage(NamedTuple):
     description: str
-    """From the file's reader. It completes a sentence that begins with the file's name."""
+    """This comes from the file's reader. It completes a sentence that begins with the file's name."""
 
 
 class SymbolVersions(NamedTuple):
-    """The versions that the tag does not promise, or that a library does not define."""
+    """These are the versions that the tag does not promise, or that a library does not define."""
 
     names: tuple[str, ...]
 
@@ -165,11 +175,11 @@ class MinimumOs(NamedTuple):
 
 
 class ApiLevel(NamedTuple):
-    """An API level of Android that the tag does not promise."""
+    """This is an API level of Android that the tag does not promise."""
 
     level: int
     reason: str
-    """The symbol, library or feature that came with it."""
+    """This names the symbol, library or feature that came with it."""
 
 
 class Toolset(NamedTuple):
@@ -178,7 +188,7 @@ class Toolset(NamedTuple):
 
 
 class Pythons(NamedTuple):
-    """Those that lack a symbol."""
+    """These are the builds of Python that lack a symbol."""
 
     builds: tuple[PythonBuild, ...]
 
@@ -187,21 +197,23 @@ Detail = Unseen | Vain | Rejection | Damage | SymbolVersions | MinimumOs | ApiLe
 
 
 class Fault(NamedTuple):
+    """A fault is one thing that went wrong in a load. `library` is spelled as it was asked for."""
+
     kind: Kind
     library: str
     chain: tuple[File, ...]
-    """From the root to the importer. Empty when the root itself is at fault."""
+    """The chain leads from the root to the importer. It is empty when the root itself is at fault."""
     file: Provider | None = None
-    """What the loader found."""
+    """This is what the loader found."""
     rival: Provider | None = None
-    """The other library of a clash."""
+    """This is the other library of a clash."""
     symbols: tuple[str, ...] = ()
     searched: tuple[str, ...] = ()
     link: str = "import"
-    """"import", "forward" or "lookup" (find_library). With "delay", "weak", "lazy" or "fallback", it loads."""
+    """This says how the library was asked for: "import", "forward", "lookup" (find_library), or a deferred way."""
     detail: Detail | None = None
     legacy: bool = False
-    """Whether the search was one that does not see added folders."""
+    """This is true if the search was one that does not see added folders."""
     doubts: PathCondition = CERTAIN
 
     @property
@@ -210,7 +222,8 @@ class Fault(NamedTuple):
 
     @property
     def deferred(self) -> bool:
-        return self.link in ("delay", "weak", "lazy", "fallback")
+        """Returns whether the load succeeds all the same, and at most a later call fails."""
+        return self.link in _DEFERRED_LINKS
 
     @property
     def fatal(self) -> bool:

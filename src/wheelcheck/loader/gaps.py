@@ -1,27 +1,33 @@
-"""Start-up code that was not followed, and which faults it could have prevented."""
+"""This module describes gaps, which are start-up code that was not followed, and the faults that they could prevent.
+
+`ctypes.CDLL(f"{folder}/libcu{unknown}.so")` is a gap that loads a library. It casts doubt on an absent `libcublas.so`
+if that file lies in the folder, and on no library that the known prefix and suffix rule out.
+"""
 
 from __future__ import annotations
 
+from collections import deque
 from enum import Enum, auto
 from typing import NamedTuple
 
 from wheelcheck.loader.doubts import Doubt
 from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.machine.distribution import File
+from wheelcheck.machine.files import Files
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.names import leaf
 
 
 class Effect(Enum):
-    """What the code may have done to the loader."""
+    """An effect is what the code may have done to the loader."""
 
     NONE = auto()
     LIBRARY = auto()
-    """Loaded a library."""
+    """It may have loaded a library."""
     FOLDER = auto()
-    """Added a folder to the search."""
+    """It may have added a folder to the search."""
     PATH = auto()
-    """Changed PATH, which only a legacy search sees."""
+    """It may have changed PATH, which only a legacy search sees."""
     ANYTHING = auto()
 
 
@@ -29,58 +35,87 @@ class Gap(NamedTuple):
     effect: Effect
     doubt: Doubt
     file: File | None = None
-    """Whose code it is."""
+    """This is the Python file that holds the code."""
     prefix: str = ""
     suffix: str = ""
-    """What is known of the library's path, or of the folder's."""
+    """The prefix and the suffix are what is known of the library's path, or of the folder's."""
 
     def _fits(self, machine: Machine, path: str) -> bool:
+        """Returns whether a full path agrees with the known prefix and suffix."""
         files = machine.files
-        path, prefix, suffix = (
-            files.fold(text.replace(files.paths.sep, "/")) for text in (path, self.prefix, self.suffix)
-        )
+        path = _comparable(files, path)
+        prefix = _comparable(files, self.prefix)
+        suffix = _comparable(files, self.suffix)
+
         if files.paths.isabs(self.prefix):
             folder, _, start = prefix.rpartition("/")
             prefix = f"{files.key(folder)}/{start}"
         elif "/" in prefix:
+            # A relative path could start anywhere.
             prefix = ""
         elif prefix:
             path = leaf(path)
-        # Windows adds the suffix to a name that has none.
-        ends = (suffix.rpartition("../")[2].rstrip("/"), f"{suffix}.dll")
-        return f"{path}/".startswith(prefix) and path.endswith(ends)
+        if not f"{path}/".startswith(prefix):
+            return False
+
+        # What comes before a `..` says nothing of where the path ends. Windows adds ".dll" to a name without a suffix.
+        end = suffix.rpartition("../")[2].rstrip("/")
+        return path.endswith((end, f"{suffix}.dll"))
 
     def candidates(self, machine: Machine) -> list[File]:
-        """The installed libraries that an unknown load could be."""
-        named = machine.target.platform.binary_names.search
-        libraries = (f for d in machine.distributions for f in d.files if not f.name.endswith(".py") and named(f.name))
-        return [file for file in libraries if self._fits(machine, machine.files.path_of(file))]
+        """Returns the installed libraries that an unknown load could be."""
+        binary_names = machine.target.platform.binary_names
+        libraries = []
+        for distribution in machine.distributions:
+            for file in distribution.files:
+                # Most files are Python, and testing for that is faster than the pattern.
+                is_library = not file.name.endswith(".py") and binary_names.search(file.name)
+                if is_library and self._fits(machine, machine.files.path_of(file)):
+                    libraries.append(file)
+        return libraries
 
     def could_reach(self, machine: Machine, fault: Fault, copies: list[File]) -> bool:
-        """Whether it could have brought one of these copies of a library within reach of the load that failed."""
+        """Returns whether the code could have brought one of these copies within reach of the load that failed."""
         if self.effect is Effect.FOLDER:
             return any(self._fits(machine, machine.files.folder_of(copy)) for copy in copies)
         if self.effect is Effect.LIBRARY:
-            return not set(copies).isdisjoint(_with_their_needs(machine, self.candidates(machine), copies))
-        return self.effect is Effect.ANYTHING or (self.effect is Effect.PATH and fault.legacy)
+            return _may_bring(machine, self.candidates(machine), copies)
+        if self.effect is Effect.PATH:
+            return fault.legacy
+        return self.effect is Effect.ANYTHING
 
     def could_define_symbols(self, machine: Machine) -> bool:
-        return self.effect is Effect.ANYTHING or (self.effect is Effect.LIBRARY and bool(self.candidates(machine)))
+        if self.effect is Effect.LIBRARY:
+            return bool(self.candidates(machine))
+        return self.effect is Effect.ANYTHING
 
 
-def _with_their_needs(machine: Machine, files: list[File], wanted: list[File]) -> list[File]:
-    seen = set(files)
-    for file in files:
-        if not seen.isdisjoint(wanted):
-            break
-        binary = machine.binary(file)
-        needs = {other for i in (binary.imports if binary else ()) for other in machine.files.named(leaf(i.library))}
-        files += needs - seen
-        seen |= needs
-    return files
+def _comparable(files: Files, path: str) -> str:
+    return files.fold(path.replace(files.paths.sep, "/"))
+
+
+def _may_bring(machine: Machine, roots: list[File], wanted: list[File]) -> bool:
+    """Returns whether a wanted file is among the roots, or has the name of something that they need, at any depth."""
+    seen = set(roots)
+    queue = deque(roots)
+    while seen.isdisjoint(wanted):
+        if not queue:
+            return False
+        binary = machine.binary(queue.popleft())
+        if binary is None:
+            continue
+        for entry in binary.imports:
+            for needed in machine.files.named(leaf(entry.library)):
+                if needed not in seen:
+                    seen.add(needed)
+                    queue.append(needed)
+    return True
 
 
 def copies_in_question(machine: Machine, fault: Fault) -> list[File]:
-    """The installed files that a search by name has missed."""
+    """Returns the installed files that a search by name has missed."""
     name = leaf(fault.library)
-    return machine.files.named(name) if fault.kind is Kind.ABSENT and (fault.chain or name == fault.library) else []
+    is_loaded_by_path = not fault.chain and name != fault.library
+    if fault.kind is not Kind.ABSENT or is_loaded_by_path:
+        return []
+    return machine.files.named(name)

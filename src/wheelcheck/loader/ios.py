@@ -1,8 +1,12 @@
 """This module models dyld inside an iOS app.
 
 An app may hold binaries only as frameworks. So when it is built, `pkg/_ext.cpython-313-iphoneos.so` becomes
-`Frameworks/pkg._ext.framework/pkg._ext` and is signed, and a text file with the suffix `.fwork` takes its place. No
-other file of a wheel is converted. Therefore `@loader_path` never leads into a package, and a dylib cannot be shipped.
+`Frameworks/pkg._ext.framework/pkg._ext` and is signed, and a text file with the suffix `.fwork` takes its place. Only
+`.so` files are converted. Take that extension, and a library that the wheel ships beside it:
+
+- `@loader_path/libcore.so` is not found, since both files have moved, each into a framework of its own.
+- `@rpath/pkg.libcore.framework/pkg.libcore` is found, since every app has `Frameworks` on its run path.
+- `libcore.dylib` is refused by whatever path it is named, since it is not converted.
 """
 
 from __future__ import annotations
@@ -83,8 +87,9 @@ class IosWalk(MacWalk):
         found, searched = super().search(name, importer)
         if found is None and importer is not None:
             # No path would make a shipped dylib work, so the cause to report is that it is shipped at all.
-            copies = self.machine.installed_as(leaf(name), importer)
-            found = next((copy for copy in copies if not _is_converted(copy)), None)
+            for copy in self.machine.installed_as(leaf(name), importer):
+                if not _is_converted(copy):
+                    return copy, searched
         return found, searched
 
     def settle(
@@ -102,8 +107,10 @@ class IosWalk(MacWalk):
         if not binary.loadable:
             return None
         if not _is_converted(file):
-            # Beneath a file that nothing loads this would be only a warning, so it is left to that rule too.
-            return None if self.dormant else Rejection.NO_FRAMEWORK
+            if self.dormant:
+                # Here it would be only a warning, so it is left to the rule about what a wheel may hold.
+                return None
+            return Rejection.NO_FRAMEWORK
         if not binary.is_dylib:
             return Rejection.BUNDLE_ON_IOS
         return macos_header.rejection_of(replace(binary, sdk=ios.macos_beside(binary.sdk)))

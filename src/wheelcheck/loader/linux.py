@@ -1,4 +1,4 @@
-"""glibc's loader, ld.so, and a process on Linux. The steps of a load are in `elf.py`.
+"""This module models glibc's loader, ld.so, and a process on Linux. The steps of a load are in `elf.py`.
 
 Take `_ext.so`, which needs `libcore.so`, which needs `libcodec.so`. Both libraries lie in `lib/`, and only `_ext.so`
 names that folder:
@@ -162,7 +162,7 @@ class GlibcWalk(ElfWalk):
         return absent
 
     def _names_unloaded_file(self, binary: Elf, name: str) -> bool:
-        """Whether a version need names a file that nothing loads, as when only the DT_NEEDED entry was renamed."""
+        """Returns whether a version need names a file that nothing loads, as when only DT_NEEDED was renamed."""
         if self.dormant or self.system.stock(name) or name in self.needed_names(binary):
             return False
         return None not in self.tree_of(self.root)
@@ -191,7 +191,7 @@ def _symbols_bound_to(binary: Elf, library: str) -> list[str]:
 
 
 def _is_held_to_versions(library: Elf) -> bool:
-    """Whether ld.so fails when this library lacks a version that is needed of it.
+    """Returns whether ld.so fails when this library lacks a version that is needed of it.
 
     It only warns about a library that defines no version at all. But if that library needs none either, it has no table
     of versions, and ld.so aborts when it finds a versioned symbol there.
@@ -200,7 +200,7 @@ def _is_held_to_versions(library: Elf) -> bool:
 
 
 def _hides_packed_relocations(binary: Elf) -> bool:
-    """Whether a file has DT_RELR without saying so. glibc asks that only of files with version needs."""
+    """Returns whether a file has DT_RELR without saying so. glibc asks that only of files with version needs."""
     if not binary.packed_relocations or not binary.version_needs:
         return False
     if PACKED_RELOCATIONS in binary.version_needs.get(GLIBC, ()):
@@ -209,7 +209,7 @@ def _hides_packed_relocations(binary: Elf) -> bool:
 
 
 class LinuxProcess(ElfProcess):
-    """What Python code sees of a Linux machine, with either C library."""
+    """This class says what Python code sees of a Linux machine, with either C library."""
 
     def find_library(self, name: str) -> str | None:
         known = self.system.promised_libraries

@@ -1,4 +1,4 @@
-"""The macOS loader, dyld.
+"""This module models the macOS loader, dyld.
 
 Take `import app._ext`, where `_ext.so` has the run path `@loader_path/lib` and links to `@rpath/libcore.dylib`, which
 links to `@rpath/libcodec.dylib`:
@@ -49,9 +49,9 @@ class MacWalk(Walk[MachO]):
     def __init__(self, process: LoaderState, request: Request, *, hopeful: bool) -> None:
         super().__init__(process, request, hopeful=hopeful)
         self._providers: dict[File, list[Provider | None]] = {}
-        """What each load command of a file led to."""
+        """This holds what each load command of a file led to."""
         self._rpath_holders: dict[File | None, tuple[File, ...]] = {}
-        """For each file, those whose run paths serve its `@rpath`: itself first, and the root last."""
+        """For each file, this holds those whose run paths serve its `@rpath`: itself first, and the root last."""
 
     # Finding.
 
@@ -229,10 +229,12 @@ class MacWalk(Walk[MachO]):
             floor = max(floor, FIRST_MACOS_ON_ARM)
         if floor is None or needed is None or needed <= floor:
             return
-        kind, name = Kind.TOO_NEW, file.basename
+        kind = Kind.TOO_NEW
+        name = file.basename
         # From macOS 11, installers know only major versions, so no tag could say that an update is needed.
         if floor[0] >= 11 and floor == (needed[0], 0):
-            kind, name = Kind.NEEDS_UPDATE, self.system.title
+            kind = Kind.NEEDS_UPDATE
+            name = self.system.title
         symbols = [symbol for symbol, release in macos.newer_symbols(binary).items() if release > floor]
         self.fault(kind, name, self.brought[file], file=file, symbols=tuple(symbols), detail=MinimumOs(needed))
 
@@ -283,7 +285,7 @@ class MacWalk(Walk[MachO]):
                 self._bind_to_others(file, binary, others, link)
 
     def _is_opaque(self) -> bool:
-        """Whether an image whose exports are not known may be loaded. Any flat symbol might then be its."""
+        """Returns whether an image whose exports are not known may be loaded. Any flat symbol might then be its."""
         for link in self.links:
             if link.provider is None and link.kind == "import":
                 return True
@@ -309,6 +311,7 @@ class MacWalk(Walk[MachO]):
                 return True
             return any(exporter.has_export(f"_{name}") for _, exporter in self._images(file))
 
+        # Mach-O puts an underscore before each C name.
         of_python = {symbol for symbol in symbols if belongs_to_python(self.machine.target, symbol[1:])}
         names = [symbol[1:] for symbol in of_python]
         check_python_symbols(self, file, names, link=link, defined_elsewhere=defined_elsewhere)
@@ -402,7 +405,7 @@ class MacProcess(Process):
         super().__init__(machine, system)
         self.reexports: dict[File, list[Provider | None]] = {}
         self.hidden: frozenset[File] = frozenset()
-        """The images that flat and weak lookups pass over."""
+        """These are the images that flat and weak lookups pass over."""
 
     def hidden_after(self, walk: Walk[Any]) -> frozenset[File]:
         """Returns the hidden images once a load has opened its root.

@@ -1,4 +1,4 @@
-"""What dyld refuses in a Mach-O file itself, whatever the file needs.
+"""This module says what dyld refuses in a Mach-O file itself, whatever the file needs.
 
 dyld holds a file to the rules of the SDK that it was built with, so that old binaries keep working.
 """
@@ -30,7 +30,7 @@ _SG_READ_ONLY = 0x10
 
 
 def rejection_of(binary: MachO) -> Rejection | None:
-    """Returns the first rule that the file breaks. Those that a repair can mend come last."""
+    """Returns the first rule that the file breaks. Those that a repair can fix come last."""
     sdk = _enforced_sdk(binary)
     libraries = [entry.library for entry in binary.imports]
     is_arm = binary.arch == "arm64"
@@ -71,7 +71,7 @@ def _enforced_sdk(binary: MachO) -> Version:
 
 
 def _applies(first_sdk: Version, binary: MachO) -> bool:
-    """Whether a rule that was put off for programs applies to this file."""
+    """Returns whether a rule that was put off for programs applies to this file."""
     if binary.program:
         return _enforced_sdk(binary) >= _STRICT_PROGRAMS
     return _enforced_sdk(binary) >= first_sdk
@@ -113,5 +113,5 @@ def _has_bad_layout(binary: MachO) -> bool:
 
 
 def _overlap(ranges: list[tuple[int, int]]) -> bool:
-    """Whether any two of these ranges, each a start and a size, share a byte."""
+    """Returns whether any two of these ranges, each a start and a size, share a byte."""
     return any(start + size > following for (start, size), (following, _) in pairwise(sorted(ranges)))

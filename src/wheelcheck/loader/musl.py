@@ -1,4 +1,4 @@
-"""musl's loader. The steps of a load are in `elf.py`.
+"""This module models musl's loader. The steps of a load are in `elf.py`.
 
 Take `_ext.so` with `RUNPATH=$ORIGIN/lib`. It needs `libcore.so` and `libutil.so`, and `libcore.so` needs
 `libcodec.so`. The wheel ships all three in `lib/`:
@@ -125,7 +125,7 @@ def _run_path_of(binary: Elf) -> tuple[str, ...]:
 
 
 def _has_void_run_path(binary: Elf) -> bool:
-    """Whether the run path holds a `$` other than `$ORIGIN`, such as `$LIB`. musl then ignores all of it."""
+    """Returns whether the run path holds a `$` other than `$ORIGIN`, such as `$LIB`. musl then ignores all of it."""
     return any("$" in ORIGIN.sub("", path) for path in _run_path_of(binary))
 
 

@@ -1,4 +1,21 @@
-"""A process, as Python code drives its loader."""
+"""This module models a process, as Python code drives its loader.
+
+Take this start-up code on Windows, where `_ext.pyd` needs `lib/core.dll`:
+
+    if some_unknown_condition():
+        os.add_dll_directory(lib)
+    from . import _ext
+
+1. The interpreter calls `add_folder`. The folder is recorded with the `context` of the moment, which holds the doubt
+   about the condition.
+2. For the import it calls `load`, with the `extension_request`. The first walk uses only what is certain, so
+   `core.dll` is absent.
+3. Since the process holds something doubtful, a second, hopeful walk also uses the added folder, and succeeds. The
+   fault is kept and carries the doubt, so that the rules report it as unproven and not as an error.
+4. The hopeful walk is committed: its files and names become part of the process, under the same doubt.
+
+Each system subclasses `Process`, and names its own kind of `Walk`.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +38,8 @@ RTLD_LAZY, RTLD_NOW = 1, 2
 
 
 class Process(LoaderState):
+    """This class offers what Python's own functions ask of a loader, and records each load."""
+
     walk_type: ClassVar[type[Walk[Any]]]
     rtld_global: ClassVar[int] = 0
     rtld_local: ClassVar[int] = 0
@@ -32,12 +51,14 @@ class Process(LoaderState):
         self.loads: list[Load] = []
         self.gaps: list[Gap] = []
         self.perhaps_made: dict[str, Doubt] = {}
-        """The libraries that code may have downloaded, unpacked or linked, by name."""
+        """These are the names of the libraries that code may have downloaded, unpacked or linked."""
         self.changes = 0
-        """How often code has changed where libraries are found, or which are loaded."""
+        """This counts how often code has changed where libraries are found, or which are loaded."""
         self.import_flags = RTLD_NOW
         self.doubtful = False
-        self._kin: dict[str, Provider] = {}
+        """This becomes true once a folder or a module only may be there. Until then no walk need be hopeful."""
+        self._first_of_family: dict[str, Provider] = {}
+        """A family is all copies of a library, whatever hashes their names have. All OpenMP runtimes are one."""
 
     # What Python's own functions ask of the loader.
 
@@ -45,7 +66,7 @@ class Process(LoaderState):
         return self.files.absolute(self.files.paths.join(self.working_folder, path))
 
     def add_folder(self, folder: str) -> str:
-        """`AddDllDirectory`. Returns the cookie that removes it."""
+        """Does what `AddDllDirectory` does, and returns the cookie that removes the folder."""
         raise NotImplementedError
 
     def remove_folder(self, cookie: str) -> None:
@@ -74,30 +95,31 @@ class Process(LoaderState):
         return self.ctypes_request(name, flags, None)
 
     def find_library(self, name: str) -> str | None:
-        """`ctypes.util.find_library`."""
+        """Returns what `ctypes.util.find_library` does."""
         raise NotImplementedError
 
     def system_has(self, path: str) -> bool | None:
-        """Whether a path outside the installed files exists; None if machines differ."""
+        """Returns whether a path outside the installed files exists, or None if machines differ."""
         return False
 
     def system_may_match(self, pattern: str) -> bool:
-        """Whether a glob may find something outside the installed files."""
-        return self.system_has(re.split(r"[*?[]", pattern)[0]) is None
+        """Returns whether a glob may find something outside the installed files."""
+        before_wildcard = re.split(r"[*?[]", pattern)[0]
+        return self.system_has(before_wildcard) is None
 
     def has_loaded(self, name: str) -> bool:
         return self.files.fold(leaf(name)) in self.modules or self.files.get(self.absolute(name)) in self.mapped
 
     def global_libraries(self) -> Iterable[Provider]:
-        """Those in which a lookup without a library searches."""
-        return (load.root for load in self.loads if load.root and load.request.flags & self.rtld_global)
+        """Returns the libraries in which a lookup without a library searches."""
+        return [load.root for load in self.loads if load.root and load.request.flags & self.rtld_global]
 
     @property
     def gaps_may_load(self) -> bool:
         return any(gap.effect in (Effect.LIBRARY, Effect.ANYTHING) for gap in self.gaps)
 
     def standard_libraries(self, module: str) -> Collection[str]:
-        """Those that a module of the standard library brings in."""
+        """Returns the libraries that a module of the standard library brings in."""
         return ()
 
     def imported_standard(self, module: str) -> None:
@@ -105,45 +127,65 @@ class Process(LoaderState):
             self.modules.setdefault(name, (Supplied(name, "python"), self.context))
 
     def for_program(self, program: File) -> Process:
-        """The new process of a program, which gets no help from Python."""
+        """Returns the new process of a program, which gets no help from Python."""
         return type(self)(self.machine, self.system)
 
     def finish(self) -> None:
-        """Do the loads that are put off until a first call."""
+        """Does the loads that are put off until a first call."""
 
     # Loading.
 
     def load(self, request: Request) -> Load:
-        walk = self.walk_type(self, request, hopeful=False)
-        walk.run()
-        faults = walk.faults
-        if self.doubtful and any(fault.fatal or fault.deferred for fault in faults):
-            hopeful = self.walk_type(self, request, hopeful=True)
-            hopeful.run()
-            if hopeful.relied_on:
-                lasting = {(fault.kind, fault.library) for fault in hopeful.faults}
-                doubts = frozenset(hopeful.relied_on)
-                cured = [f._replace(doubts=doubts) for f in faults if (f.kind, f.library) not in lasting]
-                walk, faults = hopeful, [*cured, *hopeful.faults]
-        load = Load(request, walk.root, tuple(walk.links), tuple(map(self._softened, faults)), self.context)
+        """Attempts a load, and records it."""
+        walk, faults = self._walk(request)
+        faults = [self._with_doubts_of_gaps(fault) for fault in faults]
+        load = Load(request, walk.root, tuple(walk.links), tuple(faults), self.context)
         self.changes += 1
-        if not (load.failure and request.caught):
-            load = load._replace(faults=(*load.faults, *self._commit(walk)))
+
+        # A failure that the code catches leaves nothing behind. After any other, the replay goes on as if the load had
+        # worked, so that it also finds the faults of later loads.
+        is_undone = load.failure is not None and request.caught
+        if not is_undone:
+            self._commit(walk)
+            is_certain = self.confirmed.issuperset(self.context | walk.relied_on)
+            if is_certain and not walk.dormant:
+                load = load._replace(faults=(*faults, *self._duplicates(walk)))
         self.loads.append(load)
         return load
 
+    def _walk(self, request: Request) -> tuple[Walk[Any], list[Fault]]:
+        """Returns the walk to go on from, and the load's faults. Those that hope would cure carry its doubts."""
+        walk = self.walk_type(self, request, hopeful=False)
+        walk.run()
+        if not self.doubtful or not any(fault.fatal or fault.deferred for fault in walk.faults):
+            return walk, walk.faults
+
+        hopeful = self.walk_type(self, request, hopeful=True)
+        hopeful.run()
+        if not hopeful.relied_on:
+            return walk, walk.faults
+
+        lasting = {(fault.kind, fault.library) for fault in hopeful.faults}
+        cured = []
+        for fault in walk.faults:
+            if (fault.kind, fault.library) not in lasting:
+                cured.append(fault._replace(doubts=frozenset(hopeful.relied_on)))
+        return hopeful, cured + hopeful.faults
+
     def add_gap(self, gap: Gap) -> None:
         self.gaps.append(gap)
-        self.changes += gap.effect is not Effect.NONE
+        if gap.effect is not Effect.NONE:
+            self.changes += 1
 
-    def _softened(self, fault: Fault) -> Fault:
-        """A gap softens only the faults that it could change."""
-        if fault.kind is Kind.ABSENT and (doubt := self.perhaps_made.get(leaf(fault.library))):
-            return fault._replace(doubts=fault.doubts | {doubt})
+    def _with_doubts_of_gaps(self, fault: Fault) -> Fault:
+        """Returns a fault with the doubts of the code that was not followed, as far as that could have prevented it."""
+        if fault.kind is Kind.ABSENT and leaf(fault.library) in self.perhaps_made:
+            return fault._replace(doubts=fault.doubts | {self.perhaps_made[leaf(fault.library)]})
         gaps = [gap for gap in self.gaps if gap.effect is not Effect.NONE]
         if not gaps or fault.doubts:
             return fault
-        if copies := copies_in_question(self.machine, fault):
+        copies = copies_in_question(self.machine, fault)
+        if copies:
             gaps = [gap for gap in gaps if gap.could_reach(self.machine, fault, copies)]
         elif self.could_be_supplied(fault):
             gaps = [gap for gap in gaps if gap.could_define_symbols(self.machine)]
@@ -152,44 +194,76 @@ class Process(LoaderState):
         return fault._replace(doubts=frozenset(gap.doubt for gap in gaps))
 
     def could_be_supplied(self, fault: Fault) -> bool:
-        """Whether an unseen load might define the symbols that are missing."""
+        """Returns whether an unseen load might define the symbols that are missing."""
         return False
 
-    def _commit(self, walk: Walk[Any]) -> list[Fault]:
+    def _commit(self, walk: Walk[Any]) -> None:
+        """Makes the files and names of a walk part of the process."""
         condition = self.context | walk.relied_on
-        self.doubtful |= bool(condition)
+        if condition:
+            self.doubtful = True
         for file in walk.brought:
             self.mapped[file] = either(self.mapped.get(file), condition)
         for name, provider in walk.names.items():
-            known, old = self.modules.get(name, (None, None))
-            self.modules[name] = provider, either(old if known == provider else None, condition)
+            earlier_provider, earlier_condition = self.modules.get(name, (None, None))
+            if earlier_provider == provider:
+                self.modules[name] = provider, either(earlier_condition, condition)
+            else:
+                self.modules[name] = provider, condition
         self.committed(walk, condition)
-        return [] if walk.dormant or condition - self.confirmed else list(self._doubles(walk))
 
     def committed(self, walk: Walk[Any], condition: PathCondition) -> None:
-        """Keep what else this platform remembers of a load."""
+        """Keeps what else this system remembers of a load."""
 
-    def _doubles(self, walk: Walk[Any]) -> Iterator[Fault]:
-        """Libraries that are in the process twice over, under different names."""
-        arrivals: list[tuple[Provider, File | None]] = [*walk.brought.items()]
-        arrivals += [(link.provider, link.importer) for link in walk.links if isinstance(link.provider, Supplied)]
+    # Libraries that are in the process twice.
+
+    def _duplicates(self, walk: Walk[Any]) -> Iterator[Fault]:
+        """Yields a fault for each library of this load that the process already holds under another name."""
+        arrivals: list[tuple[Provider, File | None]] = list(walk.brought.items())
+        for link in walk.links:
+            if isinstance(link.provider, Supplied):
+                arrivals.append((link.provider, link.importer))
+
         for library, importer in arrivals:
-            name = leaf(library.name)
-            openmp = is_openmp(name)
-            if not openmp and isinstance(library, Supplied):
-                continue
-            first = self._kin.setdefault("OpenMP" if openmp else unhashed(name), library)
-            if leaf(first.name).lower() == name.lower() and not (openmp and _are_two_files(first, library)):
-                continue
-            own = [isinstance(side, File) and self.machine.is_own(side) for side in (first, library)]
-            if openmp and (any(own) or self.machine.is_own(importer)):
-                yield Fault(Kind.SECOND_OPENMP, name, walk.chain(importer), library, first)
-            elif not openmp and own[0] != own[1] and not self.system.is_a("runtime", name):
-                ours, theirs = (first, library) if own[0] else (library, first)
-                # A dependency's copy that is hashed too is private to it, and could not have been shared.
-                if [unhashed(side.name) != leaf(side.name).lower() for side in (ours, theirs)] == [True, False]:
-                    yield Fault(Kind.TWIN, leaf(ours.name), walk.chain(importer), ours, theirs)
+            fault = None
+            if is_openmp(leaf(library.name)):
+                fault = self._second_openmp(walk, library, importer)
+            elif isinstance(library, File):
+                fault = self._twin(walk, library, importer)
+            if fault:
+                yield fault
+
+    def _second_openmp(self, walk: Walk[Any], library: Provider, importer: File | None) -> Fault | None:
+        """Returns a fault if this is not the first OpenMP runtime, and the wheel has a part in that."""
+        first = self._first_of_family.setdefault("OpenMP", library)
+        are_two_files = isinstance(first, File) and isinstance(library, File) and first is not library
+        if _plain_name(first) == _plain_name(library) and not are_two_files:
+            return None
+        if self._is_own(first) or self._is_own(library) or self._is_own(importer):
+            return Fault(Kind.SECOND_OPENMP, leaf(library.name), walk.chain(importer), library, first)
+        return None
+
+    def _twin(self, walk: Walk[Any], library: File, importer: File | None) -> Fault | None:
+        """Returns a fault if the wheel has vendored, under a hashed name, what a dependency loads too."""
+        name = leaf(library.name)
+        first = self._first_of_family.setdefault(unhashed(name), library)
+        if _plain_name(first) == name.lower() or self._is_own(first) == self._is_own(library):
+            return None
+        if self.system.is_a("runtime", name):
+            return None
+        ours, theirs = (first, library) if self._is_own(first) else (library, first)
+        # A dependency's copy that is hashed too is private to it, and could not have been shared.
+        if _is_hashed(ours) and not _is_hashed(theirs):
+            return Fault(Kind.TWIN, leaf(ours.name), walk.chain(importer), ours, theirs)
+        return None
+
+    def _is_own(self, library: Provider | None) -> bool:
+        return isinstance(library, File) and self.machine.is_own(library)
 
 
-def _are_two_files(first: Provider, second: Provider) -> bool:
-    return isinstance(first, File) and isinstance(second, File) and first is not second
+def _plain_name(library: Provider) -> str:
+    return leaf(library.name).lower()
+
+
+def _is_hashed(library: Provider) -> bool:
+    return unhashed(library.name) != _plain_name(library)

@@ -68,7 +68,9 @@ class PyodideWalk(Walk[Wasm]):
         if found is None and not self.request.name.endswith(".so"):
             found = self.anywhere(name, importer)
         found = found or self.system.assumed(name)
-        reason = self._why_unseen(name, importer) if found is None else None
+        reason = None
+        if found is None:
+            reason = self._why_unseen(name, importer)
         found = self.settle(name, importer, found, searched, detail=reason)
         if not self.system.abi.has_run_paths:
             self.register(name, found)
@@ -79,12 +81,17 @@ class PyodideWalk(Walk[Wasm]):
             return self.fitting(self.files.get(name)), []
         if self.system.abi.has_run_paths:
             # Libraries are known by their paths, so one that is loaded already must still be found.
-            folders = [] if "/" in name else [*self._library_path(), *self._run_path(importer)]
+            if "/" in name:
+                return None, []
+            folders = [*self.process.library_path(), *self._run_path(importer)]
         elif self.loaded(name):
             return self.loaded(name), []
         elif importer is None:
             # The installer has loaded every .so file, and noted each under its plain name too.
-            return next(iter(self.machine.installed_as(name)), None), []
+            copies = self.machine.installed_as(name)
+            if not copies:
+                return None, []
+            return copies[0], []
         else:
             folders = self._installer_folders(self.chain(importer)[0])
 
@@ -95,12 +102,6 @@ class PyodideWalk(Walk[Wasm]):
             if file:
                 return self.fitting(file), searched
         return None, searched
-
-    def _library_path(self) -> list[str]:
-        value = self.process.environ.get("LD_LIBRARY_PATH")
-        if not isinstance(value, str):
-            return []
-        return [folder for folder in value.split(":") if folder]
 
     def _run_path(self, importer: File | None) -> list[str]:
         binary = self.binary(importer)
@@ -120,7 +121,7 @@ class PyodideWalk(Walk[Wasm]):
             for name, file in self.files.entries(folder).items():
                 if file is None:
                     below_root.append(posixpath.join(folder, name))
-        return [f"{self.files.site}/{libs_folder(root.owner)}", *self._library_path(), *below_root]
+        return [f"{self.files.site}/{libs_folder(root.owner)}", *self.process.library_path(), *below_root]
 
     def _why_unseen(self, name: str, importer: File | None) -> Unseen | None:
         binary = self.binary(importer)
@@ -256,10 +257,16 @@ class PyodideProcess(Process):
     def could_be_supplied(self, fault: Fault) -> bool:
         return fault.kind is Kind.SYMBOLS and fault.file is None and fault.detail is None
 
+    def library_path(self) -> list[str]:
+        """Returns the folders of LD_LIBRARY_PATH."""
+        value = self.environ.get("LD_LIBRARY_PATH")
+        if not isinstance(value, str):
+            return []
+        return [folder for folder in value.split(":") if folder]
+
     def find_library(self, name: str) -> str | None:
         """Looks where CPython does under Emscripten, which is LD_LIBRARY_PATH."""
-        folders = self.environ.get("LD_LIBRARY_PATH")
-        for folder in folders.split(":") if isinstance(folders, str) else ():
+        for folder in self.library_path():
             for path in (f"{folder}/lib{name}.so", f"{folder}/lib{name}.wasm"):
                 if self.files.get(path):
                     return path

@@ -1,4 +1,4 @@
-"""Choosing the loader for a machine. Only that one is imported."""
+"""This module chooses the loader for a machine, and imports only that one."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from wheelcheck.target.platforms import ANDROID, IOS, LINUX, MACOS, PYODIDE, WIN
 
 
 def new_process(machine: Machine) -> Process:
-    """A Python that has just started on this machine."""
+    """Returns a Python that has just started on this machine."""
     if machine.target.platform is WINDOWS:
         from wheelcheck.loader import windows
 

@@ -1,4 +1,4 @@
-"""What a loader remembers between loads, and a walk reads."""
+"""This module holds what a loader remembers between loads, which is all that a walk reads of a process."""
 
 from __future__ import annotations
 
@@ -18,25 +18,28 @@ class LoaderState:
         self.files = machine.files
         self.system = system
         self.context: PathCondition = CERTAIN
-        """The conditions under which the code now running runs."""
+        """These are the conditions under which the current code runs."""
         self.granted: PathCondition = CERTAIN
-        """Those, and what follows from them."""
+        """These are the conditions of `context`, and all that follows from them."""
         self.confirmed: PathCondition = CERTAIN
-        """The doubts that hold in every process which is still alive."""
+        """These doubts hold in every process which is still alive."""
         self.modules: dict[str, tuple[Provider, PathCondition]] = {}
+        """This gives for each folded name the loaded library, and the doubts that its presence rests on."""
         self.mapped: dict[File, PathCondition] = {}
         self.environ = {name: machine.target.expand(text) for name, text in machine.target.platform.environment.items()}
         self.path_condition: PathCondition = CERTAIN
+        """The value of PATH rests on these doubts."""
         self.working_folder = self.files.working_folder
         self.memo: Any = {}
-        """Results that do not depend on the state. All forks share it."""
+        """This caches results that do not depend on the state. All forks share it."""
 
     def fork(self) -> Self:
-        twin = copy.copy(self)
+        """Returns a copy that can load libraries without changing this one."""
+        forked = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, dict | list) and name != "memo":
-                setattr(twin, name, value.copy())
-        return twin
+                setattr(forked, name, value.copy())
+        return forked
 
     def restore(self, saved: Self) -> None:
         vars(self).update(vars(saved.fork()))
@@ -45,8 +48,12 @@ class LoaderState:
         self.confirmed |= {doubt}
 
     def still_open(self, condition: PathCondition) -> PathCondition:
+        """Returns those of these doubts that are not known to hold where the current code runs."""
         return condition - self.granted - self.confirmed
 
     def excludes(self, condition: PathCondition) -> bool:
-        """Whether the running code is in the other arm of one of these conditions."""
-        return any(a.branch and a.branch == -b.branch for a in condition for b in self.granted)
+        """Returns whether the current code is in the other arm of one of these conditions."""
+        for doubt in condition:
+            if doubt.branch and any(granted.branch == -doubt.branch for granted in self.granted):
+                return True
+        return False

@@ -1,6 +1,8 @@
-"""What each loader tells users when a load fails."""
+"""This module words what each loader tells users when a load fails."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 from wheelcheck.loader import mobile_symptoms
 from wheelcheck.loader.faults import Detail, Fault, Kind, Rejection, SymbolVersions
@@ -9,15 +11,22 @@ from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.names import leaf
 from wheelcheck.target.platforms import ANDROID, IOS, LINUX, MACOS, PYODIDE, WINDOWS, Platform
 
+
+class _WindowsError(NamedTuple):
+    number: int
+    text: str
+    exit_status: str
+    """A program that cannot start exits with this NTSTATUS."""
+
+
 _WINDOWS_ERRORS = {
-    Kind.ABSENT: (126, "The specified module could not be found.", "0xC0000135"),
-    Kind.SYMBOLS: (127, "The specified procedure could not be found.", "0xC0000139"),
-    Kind.WRONG_ARCH: (193, "%1 is not a valid Win32 application.", "0xC000007B"),
-    Kind.UNREADABLE: (193, "%1 is not a valid Win32 application.", "0xC000007B"),
-    Kind.INVALID_FLAGS: (87, "The parameter is incorrect.", "0xC000000D"),
-    Kind.REJECTED: (577, "Windows cannot verify the digital signature for this file.", "0xC0000428"),
+    Kind.ABSENT: _WindowsError(126, "The specified module could not be found.", "0xC0000135"),
+    Kind.SYMBOLS: _WindowsError(127, "The specified procedure could not be found.", "0xC0000139"),
+    Kind.WRONG_ARCH: _WindowsError(193, "%1 is not a valid Win32 application.", "0xC000007B"),
+    Kind.UNREADABLE: _WindowsError(193, "%1 is not a valid Win32 application.", "0xC000007B"),
+    Kind.INVALID_FLAGS: _WindowsError(87, "The parameter is incorrect.", "0xC000000D"),
+    Kind.REJECTED: _WindowsError(577, "Windows cannot verify the digital signature for this file.", "0xC0000428"),
 }
-_EXCEPTIONS = {How.IMPORT: "ImportError: ", How.PROGRAM: ""}
 _REFUSALS: dict[Detail | None, str] = {
     Rejection.EXECUTABLE_STACK: "cannot enable executable stack as shared object requires",
     Rejection.NO_DLOPEN: "shared object cannot be dlopen()ed",
@@ -42,24 +51,29 @@ _REFUSALS: dict[Detail | None, str] = {
 
 
 def _as_the_loader_sees(kind: Kind) -> Kind:
-    return Kind.SYMBOLS if kind in (Kind.NOT_IN_PYTHON, Kind.NOT_IN_EVERY_PYTHON) else kind
+    if kind in (Kind.NOT_IN_PYTHON, Kind.NOT_IN_EVERY_PYTHON):
+        return Kind.SYMBOLS
+    return kind
 
 
 def error_number(platform: Platform, kind: Kind) -> int:
+    """Returns the `winerror` of the exception that a fault raises, or 0 if it has none."""
     kind = _as_the_loader_sees(kind)
-    return _WINDOWS_ERRORS[kind][0] if platform is WINDOWS and kind in _WINDOWS_ERRORS else 0
+    if platform is WINDOWS and kind in _WINDOWS_ERRORS:
+        return _WINDOWS_ERRORS[kind].number
+    return 0
 
 
 def symptom(platform: Platform, fault: Fault, how: How, root: str, *, musl: bool = False) -> str | None:
     """Returns the error that the loader gives for a fault, if it gives one."""
-    says = {
+    wording_of = {
         WINDOWS: _windows,
         LINUX: _musl if musl else _glibc,
         MACOS: _macos,
         IOS: _ios,
         ANDROID: mobile_symptoms.android,
         PYODIDE: mobile_symptoms.pyodide,
-    }[platform]
+    }
     if fault.kind is Kind.OLD_ABI:
         return library_abis()[fault.library].users_see
     if fault.link == "fallback":
@@ -70,7 +84,7 @@ def symptom(platform: Platform, fault: Fault, how: How, root: str, *, musl: bool
         kind = Kind.SYMBOLS
     elif kind is Kind.SYMBOLS and isinstance(fault.detail, SymbolVersions):
         kind = Kind.TOO_NEW
-    return says(fault._replace(kind=kind), how, leaf(root))
+    return wording_of[platform](fault._replace(kind=kind), how, leaf(root))
 
 
 def _windows(fault: Fault, how: How, root: str) -> str | None:
@@ -83,26 +97,50 @@ def _windows(fault: Fault, how: How, root: str) -> str | None:
         return f"{root} exits at once with status {status}"
     if how is How.IMPORT:
         return f"ImportError: DLL load failed while importing {root.partition('.')[0]}: {text}"
-    if number == 126:
+    if fault.kind is Kind.ABSENT:
         return f"[WinError 126] Could not find module '{root}' (or one of its dependencies)"
     return f"OSError: [WinError {number}] {text}"
 
 
+def _importer_name(fault: Fault, root: str) -> str:
+    if fault.importer:
+        return leaf(fault.importer.name)
+    return root
+
+
+def _first(names: tuple[str, ...]) -> str:
+    return names[0] if names else ""
+
+
+def _as_raised(text: str, how: How) -> str:
+    """Puts the name of Python's exception before the loader's text. A program prints the text alone."""
+    if how is How.PROGRAM:
+        return text
+    if how is How.IMPORT:
+        return f"ImportError: {text}"
+    return f"OSError: {text}"
+
+
 def _glibc(fault: Fault, how: How, root: str) -> str | None:
-    importer = leaf(fault.importer.name) if fault.importer else root
-    version = next(iter(fault.detail.names), "") if isinstance(fault.detail, SymbolVersions) else ""
-    text = {
-        Kind.ABSENT: f"{fault.library}: cannot open shared object file: No such file or directory",
-        Kind.SYMBOLS: f"{importer}: undefined symbol: {fault.symbols[0] if fault.symbols else ''}",
-        Kind.UNREADABLE: f"{leaf(fault.library)}: invalid ELF header, or a crash",
-        Kind.REJECTED: f"{leaf(fault.library)}: {_REFUSALS.get(fault.detail)}",
-        Kind.TOO_NEW: f"version `{version}' not found (required by {importer})",
-    }.get(fault.kind)
-    return text and _EXCEPTIONS.get(how, "OSError: ") + text
+    importer = _importer_name(fault, root)
+    if fault.kind is Kind.ABSENT:
+        text = f"{fault.library}: cannot open shared object file: No such file or directory"
+    elif fault.kind is Kind.SYMBOLS:
+        text = f"{importer}: undefined symbol: {_first(fault.symbols)}"
+    elif fault.kind is Kind.UNREADABLE:
+        text = f"{leaf(fault.library)}: invalid ELF header, or a crash"
+    elif fault.kind is Kind.REJECTED:
+        text = f"{leaf(fault.library)}: {_REFUSALS.get(fault.detail)}"
+    elif fault.kind is Kind.TOO_NEW:
+        versions = fault.detail.names if isinstance(fault.detail, SymbolVersions) else ()
+        text = f"version `{_first(versions)}' not found (required by {importer})"
+    else:
+        return None
+    return _as_raised(text, how)
 
 
 def _musl(fault: Fault, how: How, root: str) -> str | None:
-    importer = leaf(fault.importer.name) if fault.importer else root
+    importer = _importer_name(fault, root)
     if fault.kind is Kind.TOO_NEW:
         return "a crash, since an older musl passes over packed relocations (DT_RELR)"
     if fault.kind is Kind.ABSENT:
@@ -115,19 +153,25 @@ def _musl(fault: Fault, how: How, root: str) -> str | None:
         text = f"Error relocating {leaf(fault.library)}: {_REFUSALS[fault.detail]}"
     else:
         return None
-    return _EXCEPTIONS.get(how, "OSError: ") + text
+    return _as_raised(text, how)
 
 
 def _macos(fault: Fault, how: How, root: str) -> str | None:
-    text = {
-        Kind.ABSENT: f"Library not loaded: {fault.library}",
-        Kind.SYMBOLS: f"Symbol not found: {fault.symbols[0] if fault.symbols else ''}",
-        Kind.WRONG_ARCH: "mach-o file, but is an incompatible architecture",
-        Kind.UNREADABLE: "not a mach-o file",
-        Kind.REJECTED: _REFUSALS.get(fault.detail),
-    }.get(fault.kind)
-    prefix = {How.IMPORT: f"ImportError: dlopen({root}): ", How.PROGRAM: "dyld: "}
-    return text and prefix.get(how, f"OSError: dlopen({root}): ") + text
+    if fault.kind is Kind.ABSENT:
+        text = f"Library not loaded: {fault.library}"
+    elif fault.kind is Kind.SYMBOLS:
+        text = f"Symbol not found: {_first(fault.symbols)}"
+    elif fault.kind is Kind.WRONG_ARCH:
+        text = "mach-o file, but is an incompatible architecture"
+    elif fault.kind is Kind.UNREADABLE:
+        text = "not a mach-o file"
+    elif fault.kind is Kind.REJECTED and fault.detail in _REFUSALS:
+        text = _REFUSALS[fault.detail]
+    else:
+        return None
+    if how is How.PROGRAM:
+        return f"dyld: {text}"
+    return _as_raised(f"dlopen({root}): {text}", how)
 
 
 def _ios(fault: Fault, how: How, root: str) -> str | None:

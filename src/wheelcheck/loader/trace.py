@@ -1,4 +1,4 @@
-"""What a replay yields: every load, what it linked, and what went wrong."""
+"""This module defines what a replay yields: every load, what it linked, and what went wrong."""
 
 from __future__ import annotations
 
@@ -14,23 +14,27 @@ from wheelcheck.model import Source
 
 
 class How(StrEnum):
+    """This says in which way a binary is loaded."""
+
     IMPORT = auto()
     LIBRARY = auto()
-    """Through ctypes, cffi or kernel32."""
+    """Python code loads it through ctypes, cffi or kernel32."""
     PROGRAM = auto()
     DORMANT = auto()
     """Nothing that can be seen loads it, so the search that will be used is unknown."""
 
 
 class Request(NamedTuple):
+    """A request is what the loader is asked for: a name or a path, with the flags of the system's own call."""
+
     name: str
     how: How
     flags: int = 0
     source: Source | None = None
     caller: File | None = None
-    """The Python file of `source`."""
+    """This is the Python file of `source`."""
     caught: bool = False
-    """Whether the Python code survives a failure."""
+    """This is true if the Python code survives a failure."""
 
     @property
     def guarded(self) -> bool:
@@ -38,6 +42,8 @@ class Request(NamedTuple):
 
 
 class Link(NamedTuple):
+    """A link is one import of a binary, with the library that served it and the folders that were tried."""
+
     importer: File
     name: str
     provider: Provider | None
@@ -46,42 +52,56 @@ class Link(NamedTuple):
 
 
 class Load(NamedTuple):
+    """A load is one request with its outcome. `root` is the library that the request led to."""
+
     request: Request
     root: Provider | None
     links: tuple[Link, ...] = ()
     faults: tuple[Fault, ...] = ()
     condition: PathCondition = CERTAIN
-    """The conditions under which it is attempted at all."""
+    """These are the conditions under which it is attempted at all."""
 
     @property
     def failure(self) -> Fault | None:
-        """What certainly stops it."""
-        return next((fault for fault in self.faults if fault.fatal and not fault.doubts), None)
+        """Returns the first fault that certainly stops the load."""
+        for fault in self.faults:
+            if fault.fatal and not fault.doubts:
+                return fault
+        return None
 
 
 class Entry(NamedTuple):
-    """One way into the subject's native code, and how it ends."""
+    """An entry is one way into the audited wheel's native code, and how it ends."""
 
     how: How
     file: File | None
     module: str
-    """What to import, if anything."""
+    """This is the module to import, if any."""
     loads: bool | None
-    """None if it cannot be proven."""
+    """This is None if it cannot be proven either way."""
 
 
 def outcome(loads: Iterable[Load]) -> bool | None:
-    """Whether a process survives these loads."""
-    stops = [(load, fault) for load in loads if not load.request.caught for fault in load.faults if fault.fatal]
-    return False if any(not (load.condition or fault.doubts) for load, fault in stops) else None if stops else True
+    """Returns whether a process survives these loads, or None if that rests on a doubt."""
+    survives: bool | None = True
+    for load in loads:
+        if load.request.caught:
+            continue
+        if load.failure and not load.condition:
+            return False
+        if any(fault.fatal for fault in load.faults):
+            survives = None
+    return survives
 
 
 class Trace(NamedTuple):
+    """A trace is all that the rules need to know of a replay."""
+
     loads: tuple[Load, ...]
-    """Those that count: a failed attempt that a retry cured, or a feature test, is left out."""
+    """These are the loads that count: a failed attempt that a retry cured, or a feature test, is left out."""
     names_asked: frozenset[str]
-    """Every library that the subject's Python code asked for by name or path, folded."""
+    """These are the folded names of all libraries that the wheel's Python code asked for, by name or by path."""
     products: frozenset[File]
-    """Dormant binaries that are what the wheel is for."""
+    """These dormant binaries are what the wheel is for."""
     entries: tuple[Entry, ...]
     gaps: tuple[Gap, ...]

@@ -1,4 +1,17 @@
-"""One attempt to load a binary with all that it needs. Nothing changes in the process until it is committed."""
+"""This module defines a walk, which is one attempt to load a binary with all that it needs.
+
+Take `_ext.so`, which needs `libcore.so`, which needs the absent `libcodec.so`. `Walk.run` takes three steps, which
+each system's subclass fills in:
+
+1. `find_root` finds `_ext.so` and passes it to `settle`, which maps the file and queues it.
+2. `link` is called for each queued file. It searches for each import, and passes the outcome to `settle`. That records
+   a `Link` from `_ext.so` to `libcore.so`, which is queued in turn, and then an ABSENT `Fault` for `libcodec.so`,
+   whose chain is (`_ext.so`, `libcore.so`).
+3. `bind` checks the symbols, now that every library that can be found is there.
+
+Unlike a real loader, a walk goes on after a fault, so that one audit shows them all. It only reads the state of the
+process. `Process.load` decides afterwards whether to commit what the walk has `brought`.
+"""
 
 from __future__ import annotations
 
@@ -17,11 +30,15 @@ from wheelcheck.systems.names import leaf
 
 B = TypeVar("B", bound=Binary)
 
+_NOT_ON_EVERY_MACHINE = {"driver": Kind.DRIVER, "optional": Kind.OPTIONAL}
+
 
 class Walk(Generic[B]):
+    """This class holds the bookkeeping that all loaders share. `B` is the system's kind of binary."""
+
     binary_type: ClassVar[type[Binary]]
     passes_over_misfits: ClassVar[bool] = True
-    """Whether a search goes on after a file of another architecture."""
+    """This says whether a search goes on after a misfit, which is a file of another architecture."""
 
     def __init__(self, process: LoaderState, request: Request, *, hopeful: bool) -> None:
         """A hopeful walk also uses the folders and modules that only may be there."""
@@ -36,22 +53,25 @@ class Walk(Generic[B]):
         self.links: list[Link] = []
         self.faults: list[Fault] = []
         self.relied_on: set[Doubt] = set()
+        """These are the doubts that a hopeful walk has taken to hold."""
         self.names: dict[str, Provider] = {}
-        """The names that this load adds to the process."""
+        """These are the names that this load adds to the process."""
         self.brought: dict[File, File | None] = {}
-        """The files that it maps, each with the one that first needed it."""
+        """These are the files that it maps, each with the one that first needed it."""
         self._queue: deque[tuple[File, B]] = deque()
         self.misfit: File | None = None
+        """This is the first misfit that the current search has met."""
 
     def find_root(self) -> Provider | None:
+        """Finds and settles the library that the request names."""
         raise NotImplementedError
 
     def link(self, file: File, binary: B) -> None:
-        """Find what one binary imports."""
+        """Finds and settles what one binary imports."""
         raise NotImplementedError
 
     def bind(self) -> None:
-        """Check what can only be checked once every library is there."""
+        """Checks what can only be checked once every library is there."""
 
     def run(self) -> None:
         self.root = self.find_root()
@@ -72,7 +92,7 @@ class Walk(Generic[B]):
         self.machine.facts.prefetch(filter(None, beside))
 
     def usable(self, condition: PathCondition) -> bool:
-        """Whether something that rests on these doubts can be used now."""
+        """Returns whether something that rests on these doubts can be used now, and notes them if so."""
         if not condition:
             return True
         open_doubts = self.process.still_open(condition)
@@ -82,25 +102,34 @@ class Walk(Generic[B]):
         return True
 
     def loaded(self, name: str) -> Provider | None:
+        """Returns the library that has this name in the process, or in this walk so far."""
         key = self.files.fold(name)
         if key in self.names:
             return self.names[key]
-        entry = self.process.modules.get(key)
-        return entry[0] if entry and self.usable(entry[1]) else None
+        if key in self.process.modules:
+            provider, condition = self.process.modules[key]
+            if self.usable(condition):
+                return provider
+        return None
 
     def binary(self, provider: Provider | None) -> B | None:
-        binary = self.machine.binary(provider) if isinstance(provider, File) else None
-        return cast(B, binary) if isinstance(binary, self.binary_type) else None
+        """Returns what was read from an installed file, if it is a binary for this system and processor."""
+        if not isinstance(provider, File):
+            return None
+        binary = self.machine.binary(provider)
+        if not isinstance(binary, self.binary_type):
+            return None
+        return cast(B, binary)
 
     def fitting(self, file: File | None) -> File | None:
-        """A search passes over a file of another architecture, and stops at a damaged one."""
+        """Returns the file unless it is a misfit, which is noted. A damaged file is returned, and ends a search."""
         if file is None or self.binary(file) or self.machine.facts.get(file).unreadable:
             return file
         self.misfit = self.misfit or file
         return None
 
     def is_dead_end(self, path: str) -> bool:
-        """Whether a path leads through a folder that is not there. A real environment may have empty folders."""
+        """Returns whether a path leads through an absent folder. A real environment may have empty folders."""
         return not self.system.host and self.files.is_dead_end(path)
 
     def open(self, path: str) -> File | None:
@@ -111,10 +140,16 @@ class Walk(Generic[B]):
         return file
 
     def anywhere(self, name: str, importer: File | None) -> File | None:
-        """Whoever loads a dormant binary may have set any search path."""
-        return next(iter(self.machine.installed_as(leaf(name), importer)), None) if self.dormant else None
+        """Returns any installed copy in a dormant load, since whoever makes that load may have set any search path."""
+        if not self.dormant:
+            return None
+        copies = self.machine.installed_as(leaf(name), importer)
+        if not copies:
+            return None
+        return copies[0]
 
     def chain(self, file: File | None) -> tuple[File, ...]:
+        """Returns the files that led to this one, from the root to the file itself."""
         chain = []
         while file is not None:
             chain.append(file)
@@ -131,12 +166,17 @@ class Walk(Generic[B]):
     def settle(
         self, name: str, importer: File | None, found: Provider | None, searched: Iterable[str] = (), **details: Any
     ) -> Provider | None:
-        """Record the outcome of one search, and map what it found."""
-        searched, link = tuple(searched), details.get("link", "import")
-        misfit, self.misfit = self.misfit, None
-        probing = importer is None and self.request.caught
-        if found is None and not probing and self.system.is_a("driver", name):
+        """Records the outcome of one search, and maps what it found. `details` are fields for the `Fault`, if any."""
+        searched = tuple(searched)
+        link = details.get("link", "import")
+        misfit = self.misfit
+        self.misfit = None
+
+        # A driver's library is taken to be there, except by Python code that is prepared for its absence.
+        is_probe = importer is None and self.request.caught
+        if found is None and not is_probe and self.system.is_a("driver", name):
             found = Supplied(name, "driver")
+
         if importer is not None:
             self.links.append(Link(importer, name, found, link, searched))
         if found is None:
@@ -144,16 +184,18 @@ class Walk(Generic[B]):
             self.fault(kind, name, importer, file=misfit, searched=searched, **details)
         elif isinstance(found, File):
             self._map(name, found, importer, link)
-        elif found.origin in ("driver", "optional") and not probing:
-            self.fault(Kind(found.origin), name, importer, link=link)
+        elif found.origin in _NOT_ON_EVERY_MACHINE and not is_probe:
+            self.fault(_NOT_ON_EVERY_MACHINE[found.origin], name, importer, link=link)
         return found
 
     def _map(self, name: str, file: File, importer: File | None, link: str) -> None:
+        """Adds a file to this load and queues it for linking, unless it is certainly mapped already."""
         condition = self.process.mapped.get(file)
         if file in self.brought or (condition is not None and not self.process.still_open(condition)):
             return
         self.brought[file] = importer
-        facts, binary = self.machine.facts.get(file), self.binary(file)
+        facts = self.machine.facts.get(file)
+        binary = self.binary(file)
         if binary is None:
             detail = Damage(facts.tampered or facts.unreadable or "")
             self.fault(Kind.UNREADABLE, name, importer, file=file, detail=detail, link=link)
@@ -163,12 +205,12 @@ class Walk(Generic[B]):
         self._queue.append((file, binary))
 
     def register(self, name: str, provider: Provider | None) -> None:
-        """From now on this name means this library, unless it means another already."""
+        """Makes a name stand for this library from now on, unless it stands for another already."""
         if provider is not None and self.loaded(name) is None:
             self.names[self.files.fold(name)] = provider
 
     def note_collision(self, name: str, importer: File | None, winner: Provider, loser: Provider | None) -> None:
-        """`winner` is loaded already, and `loser` is what the name would have led to."""
+        """Records that the loaded `winner` hides `loser`, which the name would have led to, if that matters."""
         if not isinstance(loser, File) or loser is winner or self.dormant or self.system.is_a("runtime", name):
             return
         if isinstance(winner, File):

@@ -1,4 +1,4 @@
-"""The Windows loader.
+"""This module models the Windows loader.
 
 Take `import app._ext`, where `app/_ext.pyd` imports `core.dll`, which imports `codec.dll`. Both DLLs lie in `app/lib`:
 
@@ -71,9 +71,9 @@ class WindowsWalk(Walk[PortableExecutable]):
     def __init__(self, process: LoaderState, request: Request, *, hopeful: bool) -> None:
         super().__init__(process, request, hopeful=hopeful)
         self._root_folder: str | None = None
-        """The folder of the file that is loaded, if it was given by its full path."""
+        """This is the folder of the file that is loaded, if it was given by its full path."""
         self._rivals: dict[File, File] = {}
-        """For a DLL in an added folder, one of the same name in another added folder."""
+        """For a DLL in an added folder, this gives one of the same name in another added folder."""
 
     def run(self) -> None:
         super().run()
@@ -83,7 +83,8 @@ class WindowsWalk(Walk[PortableExecutable]):
     # Finding.
 
     def find_root(self) -> Provider | None:
-        name, flags = _with_suffix(self.request.name), self.request.flags
+        name = _with_suffix(self.request.name)
+        flags = self.request.flags
         if flags & _DELAYED:
             return self._load_delayed_imports(name)
         if self._are_invalid(flags, name):
@@ -195,8 +196,9 @@ class WindowsWalk(Walk[PortableExecutable]):
         found, searched = self._search(name, flags)
         if isinstance(found, Supplied) and self._is_legacy(flags):
             # System32 comes before PATH, on which a package may have put its own copy.
-            for copy in self.machine.installed_as(name)[:1]:
-                self.note_collision(name, importer, found, copy)
+            copies = self.machine.installed_as(name)
+            if copies:
+                self.note_collision(name, importer, found, copies[0])
         elif isinstance(found, File) and searched[-1] in self.process.added:
             self._note_unspecified_order(name, importer, found)
         return _Found(found or self.anywhere(name, importer), searched)
@@ -341,12 +343,12 @@ class WindowsProcess(Process):
         # A venv's python.exe only launches the base interpreter.
         self.application = self.files.base_prefix
         self.added: dict[str, PathCondition] = {}
-        """The folders of AddDllDirectory, oldest first."""
+        """These are the folders of AddDllDirectory, oldest first."""
         self.dll_directory: dict[str, PathCondition] = {}
-        """The one folder of SetDllDirectory, if there is one."""
+        """This is the one folder of SetDllDirectory, if there is one."""
         self.default_flags = 0
         self._additions: list[str] = []
-        """Each call of AddDllDirectory that is still in force. A folder stays until all of its calls are undone."""
+        """These calls of AddDllDirectory are still in force. A folder stays until all of its calls are undone."""
         self._delaying: list[File] = []
 
     def path_folders(self) -> list[str]:
