@@ -99,6 +99,7 @@ def test_one_arm_cannot_use_what_the_other_did(process):
         # This can only be core.dll, which needs codec.dll and so may have brought it.
         (Effect.LIBRARY, {"suffix": "ore"}, True),
         (Effect.LIBRARY, {"prefix": "D:\\elsewhere\\"}, False),
+        (Effect.LIBRARY, {"prefix": "\\elsewhere\\"}, False),
     ],
 )
 def test_a_gap_casts_doubt_only_on_what_it_could_change(process, effect, known, could_help):

@@ -1,5 +1,7 @@
 """Each case is audited, and then imported by Windows, or elsewhere by Wine. The two must agree."""
 
+import ntpath
+import os
 import struct
 from typing import NamedTuple
 
@@ -41,6 +43,7 @@ class Case(NamedTuple):
 
 
 FULL_PATH = r"__path__[0] + '\\lib\\core.dll'"
+WITHOUT_DRIVE = r"__path__[0][2:] + '\\lib\\core.dll'"
 CASES = {
     "two descriptors": Case(lambda: with_two_descriptors("f", "g"), None),
     "the first descriptor fails": Case(lambda: with_two_descriptors("gone", "g"), "missing-symbol"),
@@ -48,6 +51,10 @@ CASES = {
     "a descriptor without functions": Case(with_empty_descriptor, None),
     "0x100 with a full path": Case(lambda: preloading(FULL_PATH, 0x1100), None),
     "0x100 with a bare name": Case(lambda: preloading("'core.dll'", 0x1100), "loader-rejects"),
+    "0x100 with a path from the root of the drive": Case(lambda: preloading(WITHOUT_DRIVE, 0x1100), None),
+    "0x100 with a drive and no root": Case(
+        lambda: preloading("__path__[0][:2] + 'core.dll'", 0x1100), "loader-rejects"
+    ),
     "0x8 with a search flag": Case(lambda: preloading(FULL_PATH, 0x1008), "loader-rejects"),
     "/INTEGRITYCHECK without a signature": Case(
         lambda: app(core_dll=core(**INTEGRITY_CHECK)), "loader-rejects", wine_knows=False
@@ -68,6 +75,16 @@ def test_the_real_loader(project, windows, name):
         pytest.skip("Wine does not look at this")
     loaded, output = windows.run([project.wheel(CASES[name].build())], "import app")
     assert loaded == (CASES[name].error is None), output
+
+
+@pytest.mark.parametrize("root_is_enough", [True, False], ids=["to Python 3.12", "from Python 3.13"])
+def test_the_hosts_idea_of_an_absolute_path_changes_no_verdict(project, monkeypatch, root_is_enough):
+    def isabs(path):
+        drive, rest = ntpath.splitdrive(os.fspath(path))
+        return rest.startswith(("\\", "/")) and (root_is_enough or bool(drive))
+
+    monkeypatch.setattr(ntpath, "isabs", isabs)
+    assert project.verdict(project.wheel(preloading(WITHOUT_DRIVE, 0x1100))) == []
 
 
 def test_an_edit_that_voids_a_signature_clears_the_demand_for_one(project):

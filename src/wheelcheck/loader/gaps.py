@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from wheelcheck.loader.doubts import Doubt
 from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.paths import has_root
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.files import Files
 from wheelcheck.machine.machine import Machine
@@ -47,7 +48,7 @@ class Gap(NamedTuple):
         prefix = _comparable(files, self.prefix)
         suffix = _comparable(files, self.suffix)
 
-        if files.paths.isabs(self.prefix):
+        if has_root(machine.target.platform, self.prefix):
             folder, _, start = prefix.rpartition("/")
             prefix = f"{files.key(folder)}/{start}"
         elif "/" in prefix:

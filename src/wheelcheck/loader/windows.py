@@ -23,6 +23,7 @@ from wheelcheck.binary.pe import PortableExecutable
 from wheelcheck.loader.doubts import CERTAIN, Doubt, PathCondition, either
 from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
 from wheelcheck.loader.faults import Kind, Provider, Rejection, Toolset, Unseen
+from wheelcheck.loader.paths import has_root
 from wheelcheck.loader.process import Process
 from wheelcheck.loader.state import LoaderState
 from wheelcheck.loader.trace import How, Load, Request
@@ -33,6 +34,7 @@ from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.names import leaf, unhashed
 from wheelcheck.systems.python_abi import PREFIXES
 from wheelcheck.systems.windows import SYSTEM32, SYSTEM_ROOT, WindowsSystem, is_too_old_for, runtime_release
+from wheelcheck.target.platforms import WINDOWS
 
 # The flags of LoadLibraryExW.
 _DONT_RESOLVE_IMPORTS = 0x1
@@ -102,10 +104,10 @@ class WindowsWalk(Walk[PortableExecutable]):
     def _are_invalid(self, flags: int, name: str) -> bool:
         if flags & _ALTERED_SEARCH_PATH and flags & _ANY_SEARCH_FLAG:
             return True
-        return bool(flags & _SEARCH_LOAD_DIR) and not ntpath.isabs(name)
+        return bool(flags & _SEARCH_LOAD_DIR) and not has_root(WINDOWS, name)
 
     def _open_path(self, path: str, flags: int) -> Provider | None:
-        if ntpath.isabs(path):
+        if has_root(WINDOWS, path):
             self._root_folder = ntpath.dirname(self.files.absolute(path))
             candidates = [path]
         else:
