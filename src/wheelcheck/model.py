@@ -1,4 +1,7 @@
-"""What the commands return: plain, frozen values."""
+"""This module defines what the commands return, as plain frozen values.
+
+A `Report` has a `TargetReport` for each wheel, and that has a `Finding` for each cause of failure or doubt.
+"""
 
 from __future__ import annotations
 
@@ -8,10 +11,14 @@ from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
 
+# Reports put these before a version or a machine. The usual ones need no title.
+_PYTHON_TITLES = {"cp": "", "py": "", "pp": "PyPy", "gp": "GraalPy"}
+_FAMILY_TITLES = {"win": "", "macosx": "macOS", "android": "Android", "ios": "iOS", "pyodide": "Pyodide"}
+
 
 @dataclass(frozen=True)
 class Source:
-    """A line of Python in a wheel."""
+    """A source is a line of Python in a wheel."""
 
     file: str
     line: int
@@ -24,37 +31,40 @@ class Source:
 
 
 class PythonTag(NamedTuple):
-    """A Python 3 that a wheel is for."""
+    """This record names a Python 3 that a wheel is for."""
 
     kind: str
-    """"cp", "pp" or "gp" for CPython, PyPy or GraalPy, and "py" for any."""
+    """This is "cp", "pp" or "gp" for CPython, PyPy or GraalPy, and "py" for any."""
     minor: int
     variant: str = ""
-    """"t" if it is free-threaded. For GraalPy its own version, such as "_250"."""
+    """This is "t" if it is free-threaded. For GraalPy it is GraalPy's own version, such as "_250"."""
     onwards: bool = False
     """Whether later versions serve too."""
 
     def __str__(self) -> str:
-        name = {"cp": "", "py": "", "pp": "PyPy", "gp": "GraalPy"}.get(self.kind, self.kind)
-        return f"{name}3{f'.{self.minor}' if self.minor else ''}{self.variant}{'+' * self.onwards}"
+        text = _PYTHON_TITLES.get(self.kind, self.kind) + "3"
+        if self.minor:
+            text += f".{self.minor}"
+        text += self.variant
+        if self.onwards:
+            text += "+"
+        return text
 
 
 class Port(NamedTuple):
-    """A platform tag without its version."""
+    """A port is a platform tag without its version."""
 
     family: str
     machine: str
 
     def __str__(self) -> str:
-        family = {"win": "", "macosx": "macOS", "android": "Android", "ios": "iOS", "pyodide": "Pyodide"}.get(
-            self.family, self.family
-        )
+        family = _FAMILY_TITLES.get(self.family, self.family)
         return f"{family} {self.machine}".strip()
 
 
 @dataclass(frozen=True)
 class Build:
-    """A wheel's place in its release."""
+    """This record gives a wheel's place in its release."""
 
     project: str
     version: str
@@ -63,11 +73,11 @@ class Build:
 
 
 class Floor(NamedTuple):
-    """The oldest version that serves, of a system or a C library, such as "macOS" or "glibc"."""
+    """A floor is the oldest version of a system or a C library, such as macOS or glibc, that loads some binaries."""
 
     name: str
     version: tuple[int, ...] = ()
-    """Empty if any does."""
+    """This is empty if any version does."""
 
     @property
     def number(self) -> str:
@@ -79,14 +89,14 @@ class Floor(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Requires:
-    """What a wheel's binaries need of a machine, whatever its tag says."""
+    """This record says what a wheel's binaries need of a machine, whatever its tag says."""
 
     floors: tuple[Floor, ...] = ()
-    """One for each system that it has binaries for."""
+    """A floor for each system that it has binaries for."""
     python: str | None = None
-    """The oldest, such as "3.9"."""
+    """The oldest Python, such as "3.9"."""
     cpu: str | None = None
-    """Such as "x86-64-v3"; None for the architecture's baseline."""
+    """The processor level, such as "x86-64-v3", or None for the architecture's baseline."""
     gpu: tuple[str, ...] = ()
     """The CUDA code that it holds, such as "sm_80" and "compute_90"."""
     drivers: tuple[str, ...] = ()
@@ -97,12 +107,12 @@ class Requires:
 
     @property
     def system(self) -> str | None:
-        """Such as "glibc 2.28"."""
+        """Return the floors as text, such as "glibc 2.28", or None if there are none."""
         return ", ".join(map(str, self.floors)) or None
 
 
 class Mend(Enum):
-    """What `repair` would do about a finding."""
+    """These are the things that `repair` can do about a finding."""
 
     VENDOR = auto()
     SHIP_RUNTIME = auto()
@@ -115,7 +125,7 @@ class Mend(Enum):
 
 @dataclass(frozen=True)
 class Remedy:
-    """What would mend a finding."""
+    """A remedy says what would fix a finding."""
 
     by_hand: str = ""
     """What the author can do without a repair."""
@@ -126,7 +136,7 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Group:
-    """What the findings of one cause share. Those with equal groups are reported as one."""
+    """A group is what the findings of one cause share. Findings with equal groups are reported as one."""
 
     summary: str
     """What the first finding's message says of the others."""
@@ -136,7 +146,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Occurrence:
-    """A further place where a finding's cause shows."""
+    """An occurrence is a further place where a finding's cause shows."""
 
     binary: str | None
     library: str | None
@@ -144,31 +154,31 @@ class Occurrence:
 
 
 class Detail(NamedTuple):
-    """A labelled line of a finding. Most are plain pairs; a subclass marks those that are treated specially."""
+    """A detail is a labelled line of a finding. A subclass marks those that reports treat specially."""
 
     label: str
     text: str
 
 
 class SymptomDetail(Detail):
-    """The error that users see. Reports put it at the top, unless another detail comes before it."""
+    """This is the error that users see. Reports put it at the top, unless another detail comes before it."""
 
 
 class ListDetail(Detail):
-    """One or more lines of a list. Reports print the label only beside the list's first line."""
+    """This is one or more lines of a list. Reports print the label only beside the list's first line."""
 
 
 class SearchDetail(ListDetail):
-    """The folders that the loader searched. They hold for one wheel alone, so a report on a release omits them."""
+    """This lists the folders that were searched. They hold for one wheel alone, so a report on a release omits them."""
 
 
 class SliceDetail(Detail):
-    """The architectures of a universal2 wheel that have the fault."""
+    """This names the architectures of a universal2 wheel that have the fault."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One cause of failure, or of doubt."""
+    """A finding is one cause of failure, or of doubt."""
 
     code: str
     severity: Severity
@@ -177,14 +187,14 @@ class Finding:
     """A shorter message for reports that also show `details`, where those repeat a part of `message`."""
     hint: str
     remedy: Remedy = field(default_factory=Remedy)
-    """What `hint` was made from, where a repair or the code could mend it."""
+    """What `hint` was made from, where a repair or the code could fix it."""
     binary: str | None = None
     """The file whose import fails."""
     library: str | None = None
     """The name as `binary` spells it."""
     symbols: tuple[str, ...] = ()
     chain: tuple[str, ...] = ()
-    """From what Python loads down to `binary`."""
+    """The files from the one that Python loads down to `binary`."""
     provider: str | None = None
     """The name and version of the distribution that ships the library."""
     source: Source | None = None
@@ -197,9 +207,9 @@ class Finding:
     details: tuple[tuple[str, str], ...] = ()
     """Labelled lines for people: what users see, where the loader searched, the nearest export."""
     build: Build | None = None
-    """Of a finding about the whole run: the wheel that it lacks."""
+    """The wheel that the release lacks, in a finding about the whole run."""
     slices: tuple[str, ...] = ()
-    """Of a universal2 wheel: the architectures that have the fault."""
+    """The architectures that have the fault, in a universal2 wheel."""
     group: Group | None = None
     also: tuple[Occurrence, ...] = ()
     """The other binaries or libraries that have the same cause, and get no finding of their own."""
@@ -207,7 +217,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Package:
-    """A distribution that is installed beside the target."""
+    """A package is a distribution that is installed beside the target."""
 
     name: str
     version: str
@@ -224,7 +234,7 @@ class Package:
 
 @dataclass(frozen=True)
 class Action:
-    """One thing that a repair does."""
+    """An action is one thing that a repair does."""
 
     kind: str
     subject: str
@@ -235,7 +245,7 @@ class Action:
 
 @dataclass(frozen=True)
 class Repair:
-    """What `repair` did to one wheel."""
+    """This record says what `repair` did to one wheel."""
 
     actions: tuple[Action, ...] = ()
     output: str | None = None
@@ -246,30 +256,30 @@ class Repair:
 
 @dataclass(frozen=True)
 class Library:
-    """A node of the graph of what loads what."""
+    """A library is a node of a `Graph`."""
 
     id: str
     name: str
     origin: str
-    """"wheel", "dependency", "python", "system", "assumed" or "missing"."""
+    """This is "wheel", "dependency", "python", "system", "assumed" or "missing"."""
     provider: str | None = None
     root: bool = False
 
 
 @dataclass(frozen=True)
 class Edge:
-    """An edge of that graph."""
+    """An edge of a `Graph` leads from a binary to a library that it needs."""
 
     importer: str
     library: str
     kind: str
-    """"import", "delay", "weak", "forward" or "symbols"."""
+    """This is "import", "delay", "weak", "forward" or "symbols"."""
     searched: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Graph:
-    """What loads what."""
+    """A graph shows what loads what."""
 
     libraries: tuple[Library, ...] = ()
     needs: tuple[Edge, ...] = ()
@@ -277,12 +287,12 @@ class Graph:
 
 @dataclass(frozen=True)
 class Change:
-    """A difference between two releases."""
+    """A change is a difference between two releases."""
 
     kind: str
-    """"library", "requirement", "module", "floor", "gpu", "export", "finding" or "platform"."""
+    """This is "library", "requirement", "module", "floor", "gpu", "export", "finding" or "platform"."""
     change: str
-    """"added", "removed" or "changed"."""
+    """This is "added", "removed" or "changed"."""
     subject: str
     detail: str = ""
     symbols: tuple[str, ...] = ()
@@ -290,11 +300,11 @@ class Change:
 
 @dataclass(frozen=True)
 class Run:
-    """One real load by `verify`, or one command that it ran."""
+    """A run is one real load by `verify`, or one command that it ran."""
 
     subject: str
     loaded: bool | None
-    """None where Wine lacks a part of Windows that is needed."""
+    """This is None where Wine lacks a part of Windows that is needed."""
     expected: bool | None
     """Whether the audit says that it loads; None where the audit cannot tell."""
     output: str = ""
@@ -303,12 +313,14 @@ class Run:
 
     @property
     def disagrees(self) -> bool:
-        return {self.loaded, self.expected} == {True, False}
+        if self.loaded is None or self.expected is None:
+            return False
+        return self.loaded != self.expected
 
 
 @dataclass(frozen=True, kw_only=True)
 class TargetReport:
-    """The result for one wheel, or for one installed distribution."""
+    """This is the result for one wheel, or for one installed distribution."""
 
     path: str
     ok: bool
@@ -336,12 +348,12 @@ class TargetReport:
 
 @dataclass(frozen=True)
 class Report:
-    """The result of one call."""
+    """This is the result of one call."""
 
     targets: tuple[TargetReport, ...]
     notes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
-    """Those about the run as a whole."""
+    """The findings about the run as a whole."""
     strict: bool = False
     """Whether a warning among them fails the run."""
     suppressed: int = 0
@@ -349,9 +361,14 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        broken = any(self.strict or finding.severity == "error" for finding in self.findings)
-        return not broken and all(target.ok for target in self.targets)
+        has_failure = any(self.strict or finding.severity == "error" for finding in self.findings)
+        return not has_failure and all(target.ok for target in self.targets)
 
     @property
     def exit_code(self) -> int:
-        return 2 if any(target.error for target in self.targets) else int(not self.ok)
+        """Return 2 if any target has no verdict, 1 if the run fails, and otherwise 0."""
+        if any(target.error for target in self.targets):
+            return 2
+        if not self.ok:
+            return 1
+        return 0

@@ -1,14 +1,14 @@
-"""How callers hear of long work."""
+"""This module defines how callers hear of long work."""
 
 
 class Progress:
-    """Told about long work. This one says nothing; subclass it to show progress."""
+    """This class is told about long work, and says nothing. Subclass it to show progress."""
 
     def say(self, message: str) -> None:
-        """Something that the user should know now, such as how much will be downloaded."""
+        """Report something that the user should know now, such as how much will be downloaded."""
 
     def advance(self, task: str, done: int, total: int) -> None:
-        """`done` of `total` bytes of `task` are finished. Called from any thread."""
+        """Report that `done` of the `total` bytes of `task` are finished. Any thread may call this."""
 
     def finished(self, done: int, total: int) -> None:
-        """`done` of the call's `total` wheels have their reports."""
+        """Report that `done` of the call's `total` wheels have their reports."""

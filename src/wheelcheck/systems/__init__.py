@@ -1,1 +1,1 @@
-"""What an operating system, a C library and a Python supply, by version."""
+"""This package describes what each version of an operating system, a C library and Python supplies."""

@@ -54,7 +54,7 @@ _NAME_SPACES = {
 
 
 class Feature(Enum):
-    """Something in an ELF file that only a later linker understands, with that linker's API level."""
+    """A feature is something in an ELF file that only a later linker understands. It has that linker's level."""
 
     GNU_HASH = "a GNU hash table alone", 23
     RUN_PATH = "DT_RUNPATH", 24
@@ -67,7 +67,7 @@ class Feature(Enum):
 
 
 def features_of(binary: Elf) -> list[Feature]:
-    """Returns the features without which the file does not load. Whether it needs its run path depends on the load."""
+    """Return the features without which the file does not load. Whether it needs its run path depends on the load."""
     features = []
     if not binary.has_sysv_hash:
         features.append(Feature.GNU_HASH)
@@ -80,7 +80,7 @@ def features_of(binary: Elf) -> list[Feature]:
 
 @cache
 def public_libraries() -> dict[str, int]:
-    """Returns the first API level of each system library that an app may load."""
+    """Return the first API level of each system library that an app may load."""
     levels = {}
     for heading, names in table("android.txt").items():
         kind, level, *_ = heading.split()
@@ -91,7 +91,7 @@ def public_libraries() -> dict[str, int]:
 
 @cache
 def bionic_symbols(arch: str) -> dict[str, Home]:
-    """Returns the library of each symbol, with its first API level as the version."""
+    """Return the library of each symbol, with its first API level as the version."""
     homes = {}
     for heading, names in table("android.txt").items():
         library, level, *architectures = heading.split()
@@ -116,11 +116,11 @@ class AndroidSystem(ElfSystem):
         return [name for name, level in public_libraries().items() if self.promises(level)]
 
     def promises(self, level: int) -> bool:
-        """Whether every device that the tag names has this API level."""
+        """Tell whether every device that the tag names has this API level."""
         return self.target.floor is None or level <= max(self.target.floor[0], FIRST_LEVEL)
 
     def stock(self, name: str) -> Supplied | None:
-        """Returns a public library of any level, or one that comes with Python."""
+        """Return a public library of any level, or one that comes with Python."""
         if name in public_libraries() or name in (self.python_library, STABLE_PYTHON, *_BESIDE_PYTHON):
             return Supplied(name, "system")
         return None
@@ -128,7 +128,8 @@ class AndroidSystem(ElfSystem):
     def home_of(self, symbol: str, libraries: Collection[str]) -> Home | None:
         home = bionic_symbols(self.target.arch).get(symbol)
         # Unlike libc, libm is seen only by a load that needs it. Python does, and so do the other system libraries.
-        if home and (home.library != "libm.so" or not set(libraries) <= {"libc.so", "libdl.so"}):
+        sees_libm = any(name not in ("libc.so", "libdl.so") for name in libraries)
+        if home and (home.library != "libm.so" or sees_libm):
             return home
         if "libssl_python.so" in libraries:
             libraries = [*libraries, "libcrypto_python.so"]

@@ -1,4 +1,4 @@
-"""The libraries that cannot work without companions which they open by name. data/companions.json lists them."""
+"""This module checks the libraries that cannot work without companions, which they open by name."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from wheelcheck.systems.tables import DATA
 
 
 class _Row(NamedTuple):
-    """One row of the table. Its patterns are regular expressions for a library's `stem`."""
+    """This record is a row of data/companions.json. Its patterns are regular expressions for a library's `stem`."""
 
     title: str
     library: str
@@ -25,7 +25,7 @@ class _Row(NamedTuple):
 
 
 class Lacking(NamedTuple):
-    """Companions that are not installed."""
+    """This record lists the companions of one library that are not installed."""
 
     title: str
     names: tuple[str, ...]
@@ -40,8 +40,10 @@ def _table() -> list[_Row]:
 
 def lacking_companions(system: System, name: str, binary: Binary) -> list[Lacking]:
     """Return what the library of this file name needs, and neither the machine has nor is assumed."""
+    if not binary.opened_names:
+        return []
     found = []
-    for row in _table() if binary.opened_names else ():
+    for row in _table():
         if not re.fullmatch(row.library, stem(name)):
             continue
         needed = _named(name, binary, row.needs)

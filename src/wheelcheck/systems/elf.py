@@ -1,4 +1,4 @@
-"""What the systems that load ELF files have in common."""
+"""This module holds what the systems that load ELF files have in common."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from wheelcheck.systems.base import Supplied, System
 
 
 class Home(NamedTuple):
-    """The system library that defines a symbol, and the symbol version that it first had there."""
+    """A symbol's home is the system library that defines it, with the symbol version that it first had there."""
 
     library: str
     version: str = ""
@@ -28,19 +28,19 @@ class ElfSystem(System):
 
     @property
     def promised_libraries(self) -> Collection[str]:
-        """The names of the libraries that the wheel's tag promises."""
+        """Return the names of the libraries that the wheel's tag promises."""
         raise NotImplementedError
 
     def home_of(self, symbol: str, libraries: Collection[str]) -> Home | None:
-        """Returns where a reference without a version binds, given the system libraries that are loaded."""
+        """Return where a reference without a version binds, given the system libraries that are loaded."""
         raise NotImplementedError
 
     def is_promised(self, home: Home) -> bool:
-        """Whether every system that the tag names is new enough to have a symbol of this home."""
+        """Tell whether every system that the tag names is new enough to have a symbol of this home."""
         return True
 
     def in_default_folders(self, name: str) -> Supplied | None:
-        """Returns the library of this name that the loader finds without any run path."""
+        """Return the library of this name that the loader finds without any run path."""
         if self.host and self.host.system_libraries is not None and name in self.host.system_libraries:
             return self.stock(name) or Supplied(name, "assumed")
         return self.stock(name) or self.assumed(name)

@@ -25,7 +25,7 @@ _LAST_MACOS_10 = (10, 15)
 
 
 def macos_beside(release: tuple[int, int]) -> tuple[int, int]:
-    """Returns the release of macOS that came with this one of iOS."""
+    """Return the release of macOS that came with this one of iOS."""
     major, minor = release
     if major >= _SAME_NUMBER_SINCE or major == 0:
         return release
@@ -33,7 +33,7 @@ def macos_beside(release: tuple[int, int]) -> tuple[int, int]:
 
 
 def newer_symbols(binary: MachO) -> dict[str, tuple[int, int]]:
-    """Returns what a file needs of libSystem and libc++ that not every iOS has, with the first release that may."""
+    """Return what a file needs of libSystem and libc++ that not every iOS has, with the first release that may."""
     releases = {}
     for symbol, (major, minor) in macos.newer_symbols(binary).items():
         if major >= _SAME_NUMBER_SINCE:
@@ -49,7 +49,7 @@ def oldest_ios(binary: MachO) -> tuple[int, int]:
 
 class IosSystem(MacSystem):
     def stock(self, name: str) -> Supplied | None:
-        """Takes any public framework as present, since no list of those of iOS is at hand."""
+        """Take any public framework as present, since no list of those of iOS is at hand."""
         if name == PYTHON_FRAMEWORK or _PUBLIC_FRAMEWORK.fullmatch(name):
             return Supplied(name, "system")
         if _MACOS_FRAMEWORK in name:

@@ -1,4 +1,4 @@
-"""Packages whose C API changed between major versions, and how an extension for the old one is known."""
+"""This module lists the packages whose C API broke at a major version, and the signs of a build for the old one."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from wheelcheck.systems.tables import DATA
 
 
 class LibraryAbi(NamedTuple):
+    """This record is an entry of data/library-abis.json. A clue is a string that `binary.clues` finds in a file."""
+
     title: str
     breaks_at: int
     """The major version that extensions for earlier ones do not work with."""
@@ -19,8 +21,9 @@ class LibraryAbi(NamedTuple):
     checks_at_start: list[list[str]]
     """All clues of one list show an older build that fails as it is imported."""
     fails_its_importer: list[list[str]]
-    """The same for a library that is no module: its check raises, and is not merely tested."""
+    """These show the same of a library that is no module: its check raises, and is not merely tested."""
     reaches_on_use: list[list[str]]
+    """These show an older build that imports, and fails only when it uses the API."""
     users_see: str
 
     def is_broken_by(self, version: str) -> bool:
@@ -28,11 +31,15 @@ class LibraryAbi(NamedTuple):
         return major.isdecimal() and int(major) >= self.breaks_at
 
     def shown_by(self, signs: Iterable[list[str]], clues: Iterable[str]) -> bool:
+        """Tell whether a file with these clues is an older build, and has all the clues of one of the signs."""
         held = set(clues)
-        return held.isdisjoint(self.built_for_it) and any(map(held.issuperset, signs))
+        if held.intersection(self.built_for_it):
+            return False
+        return any(held.issuperset(sign) for sign in signs)
 
 
 @cache
 def library_abis() -> Mapping[str, LibraryAbi]:
-    """By the name of the distribution."""
-    return {name: LibraryAbi(**abi) for name, abi in json.loads((DATA / "library-abis.json").read_bytes()).items()}
+    """Return the entries by the name of their distribution."""
+    entries = json.loads((DATA / "library-abis.json").read_bytes())
+    return {name: LibraryAbi(**entry) for name, entry in entries.items()}

@@ -1,4 +1,4 @@
-"""The libraries and symbols that a Linux machine with glibc supplies."""
+"""This module describes the libraries and symbols that a Linux machine with glibc supplies."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from wheelcheck.systems.manylinux import Manylinux, policy_floors
 from wheelcheck.systems.tables import table
 
 _LOADER = re.compile(r"ld-linux[\w-]*\.so\.\d|ld64\.so\.\d|ld\.so\.1")
-GLIBC, _CXX, _GCC = "libc.so.6", "libstdc++.so.6", "libgcc_s.so.1"
+GLIBC = "libc.so.6"
+_CXX = "libstdc++.so.6"
+_GCC = "libgcc_s.so.1"
+_MINOR_LIMIT = 100
 PACKED_RELOCATIONS = "GLIBC_ABI_DT_RELR"
 _SEARCHES_PAST_NAMED_FILE = (2, 30)
 """Before this release, the search for a versioned symbol ended at the file that its version need names."""
@@ -38,12 +41,17 @@ _SYMBOLS = {
 
 @cache
 def _first_versions(name: str) -> dict[str, str]:
-    groups = table(name).items()
-    return {symbol: version for version, symbols in groups if version.isupper() for symbol in symbols}
+    """Return the first version of each symbol in a table."""
+    versions = {}
+    for heading, symbols in table(name).items():
+        # A version, such as GLIBC_2.17, is in capitals. The other headings are names of libraries.
+        if heading.isupper():
+            versions.update(dict.fromkeys(symbols, heading))
+    return versions
 
 
 def home_of(symbol: str, libraries: Collection[str]) -> Home | None:
-    """Looks for a symbol in glibc and libgcc, which every Python has loaded, and in these system libraries."""
+    """Look for a symbol in glibc and libgcc, which every Python has loaded, and in these system libraries."""
     version = _first_versions("linux.txt").get(symbol)
     if version:
         return Home(GLIBC, version)
@@ -58,12 +66,12 @@ def home_of(symbol: str, libraries: Collection[str]) -> Home | None:
 
 
 def needs_glibc(binary: Binary) -> bool:
-    """Whether a file links to glibc, or to its loader."""
+    """Tell whether a file links to glibc, or to its loader."""
     return any(entry.library == GLIBC or _LOADER.fullmatch(entry.library) for entry in binary.imports)
 
 
 def misbound_to_libc(binary: Elf) -> list[Reference]:
-    """Returns the references that expect in libc.so.6 what older releases have only in libm, libpthread and the like.
+    """Return the references that expect in libc.so.6 what older releases have only in libm, libpthread and the like.
 
     They come from linking to a glibc that had the symbol there: `scalbln` before 2.15, or `dlopen` from 2.34.
     """
@@ -73,11 +81,14 @@ def misbound_to_libc(binary: Elf) -> list[Reference]:
 
 @cache
 def _outside_libc(arch: str) -> frozenset[str]:
+    """Return the symbols that old releases have only outside libc.so.6. The table lists exceptions by processor."""
     groups = table("glibc-parts.txt")
     return groups["outside libc"].difference(groups.get(arch, ()))
 
 
 class GlibcSystem(ElfSystem):
+    """This system has what the manylinux policy of the wheel's tag promises, or else the newest policy."""
+
     @cached_property
     def policy(self) -> Manylinux:
         if self.target.floor is None:
@@ -90,7 +101,7 @@ class GlibcSystem(ElfSystem):
 
     @property
     def stops_at_named_file(self) -> bool:
-        """Whether the tag promises a glibc that seeks a versioned symbol no further than the file that is named."""
+        """Tell whether the tag promises a glibc that seeks a versioned symbol no further than the named file."""
         return self.target.floor is not None and self.target.floor < _SEARCHES_PAST_NAMED_FILE
 
     def stock(self, name: str) -> Supplied | None:
@@ -108,7 +119,7 @@ class GlibcSystem(ElfSystem):
         return Floor("glibc", (2, minor))
 
     def is_promised_later(self, name: str) -> bool:
-        """Whether the newest policy has this library."""
+        """Tell whether the newest policy has this library."""
         return not self.host and name in Manylinux(self.target.machine, None).libraries
 
     def home_of(self, symbol: str, libraries: Collection[str]) -> Home | None:
@@ -123,39 +134,65 @@ class GlibcSystem(ElfSystem):
 
 
 def oldest_glibc(machine: str, binaries: Sequence[Elf], known_needs: Iterable[str] = ()) -> int | None:
-    """The minor version of the oldest manylinux policy that serves these files. None if they use private symbols.
+    """Return the minor version of the oldest manylinux tag that serves these files, or None if none does.
 
-    If they need other packages' libraries, those may define the symbols without a version, and only a load can tell.
-    `known_needs` are the versions that it has shown.
+    No tag serves files that use private symbols. `known_needs` are symbol versions that a load has shown to be needed.
     """
-    system = Manylinux(machine, None).libraries
-    needed = {entry.library for binary in binaries for entry in binary.imports}
-    libraries = needed & system
-    complete = all(map(_LOADER.fullmatch, needed - system - {binary.soname for binary in binaries}))
-    versions = {*known_needs, *(PACKED_RELOCATIONS for binary in binaries if binary.needs_packed_relocations)}
-    symbols, unversioned = set[str](), set[str]()
+    newest_policy = Manylinux(machine, None)
+    needed = set()
     for binary in binaries:
-        if misbound_to_libc(binary):
-            versions.add("GLIBC_{}.{}".format(*_SEARCHES_PAST_NAMED_FILE))
-        for library, names in binary.version_needs.items():
-            versions.update(names if library in system or _LOADER.fullmatch(library) else ())
-        symbols.update(reference.name for reference in binary.undefined if reference.library in system)
-        unversioned.update(reference.name for reference in binary.undefined if complete and not reference.version)
-    for name, home in _left_to_the_system(unversioned, libraries, binaries).items():
-        symbols.add(name)
-        versions.add(home.version)
-    known = policy_floors(machine)
-    for minor in (*known, *range(known[-1] + 1, 100)):
+        needed.update([entry.library for entry in binary.imports])
+    system_libraries = needed & newest_policy.libraries
+
+    # Collect what the files say that they need of the system.
+    versions = set(known_needs)
+    symbols = set()
+    for binary in binaries:
+        versions |= _versions_needed(binary, newest_policy.libraries)
+        symbols.update([each.name for each in binary.undefined if each.library in newest_policy.libraries])
+
+    # Add the references without a version. If the files need other packages' libraries, those may define them, and
+    # only a load can tell.
+    other_libraries = needed - system_libraries - {binary.soname for binary in binaries}
+    if all(map(_LOADER.fullmatch, other_libraries)):
+        for name, home in _left_to_the_system(binaries, system_libraries).items():
+            symbols.add(name)
+            versions.add(home.version)
+
+    # Try each policy, and then each later release of glibc.
+    floors = policy_floors(machine)
+    for minor in (*floors, *range(floors[-1] + 1, _MINOR_LIMIT)):
         policy = Manylinux(machine, minor)
-        refused = policy.beyond(versions) or any(policy.forbidden(library, symbols) for library in libraries)
-        if libraries <= policy.libraries and not refused:
+        if not system_libraries <= policy.libraries or policy.beyond(versions):
+            continue
+        if not any(policy.forbidden(library, symbols) for library in system_libraries):
             return minor
     return None
 
 
-def _left_to_the_system(names: Iterable[str], libraries: Collection[str], binaries: Sequence[Elf]) -> dict[str, Home]:
-    """Those that the system defines, and none of the binaries."""
-    homes = {name: home for name in names if (home := home_of(name, libraries))}
+def _versions_needed(binary: Elf, system_libraries: Collection[str]) -> set[str]:
+    """Return the symbol versions that a file needs of the system, and those that stand for features of the loader."""
+    versions: set[str] = set()
+    for library, names in binary.version_needs.items():
+        if library in system_libraries or _LOADER.fullmatch(library):
+            versions.update(names)
+    if binary.needs_packed_relocations:
+        versions.add(PACKED_RELOCATIONS)
+    if misbound_to_libc(binary):
+        major, minor = _SEARCHES_PAST_NAMED_FILE
+        versions.add(f"GLIBC_{major}.{minor}")
+    return versions
+
+
+def _left_to_the_system(binaries: Sequence[Elf], libraries: Collection[str]) -> dict[str, Home]:
+    """Return the homes of the references without a version that the system defines, and none of the files does."""
+    unversioned = set()
+    for binary in binaries:
+        unversioned.update([reference.name for reference in binary.undefined if not reference.version])
+    homes = {}
+    for name in unversioned:
+        if home := home_of(name, libraries):
+            homes[name] = home
     left = set(homes)
     for binary in binaries:
         if left:

@@ -1,4 +1,4 @@
-"""What every Mac has."""
+"""This module describes the libraries and symbols that a Mac supplies."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ _IN_EVERY_PYTHON = ("libSystem", "libc++", "libobjc", "CoreFoundation")
 
 
 def is_system_library(path: str) -> bool:
-    """Whether macOS is known to have a library at this absolute path."""
+    """Tell whether macOS is known to have a library at this absolute path."""
     known = table("macos-libraries.txt")
     framework = _FRAMEWORK.fullmatch(path)
     if framework:
@@ -66,7 +66,7 @@ def is_system_library(path: str) -> bool:
 
 
 def fallback_path(install_name: str) -> str:
-    """Returns the place in the system where dyld looks last, for a binary that was built with an older SDK."""
+    """Return the place in the system where dyld looks last, for a binary that was built with an older SDK."""
     framework = _FROM_FRAMEWORK_FOLDER.search(install_name)
     if framework:
         return f"/System/Library/Frameworks/{framework[0]}"
@@ -78,7 +78,7 @@ def _stem(library: str) -> str:
 
 
 def has_table(library: str) -> bool:
-    """Whether anything is known of what this system library exports."""
+    """Tell whether anything is known of what this system library exports."""
     return _stem(library) in (*_NAME_SPACES, _LIBSYSTEM)
 
 
@@ -87,7 +87,7 @@ def _in_libsystem(symbol: str) -> bool:
 
 
 def system_defines(symbol: str, libraries: Iterable[str]) -> bool:
-    """Whether one of these system libraries, or one that every Python has loaded, may export the symbol."""
+    """Tell whether one of these system libraries, or one that every Python has loaded, may export the symbol."""
     for stem in {*_IN_EVERY_PYTHON, *map(_stem, libraries)}:
         if stem in _NAME_SPACES and re.match(_NAME_SPACES[stem], symbol):
             return True
@@ -95,12 +95,12 @@ def system_defines(symbol: str, libraries: Iterable[str]) -> bool:
 
 
 def some_system_library_defines(symbol: str) -> bool:
-    """Whether the symbol is named like those of any system library, loaded or not."""
+    """Tell whether the symbol is named like those of any system library, loaded or not."""
     return bool(_OF_SOME_FRAMEWORK.match(symbol)) or system_defines(symbol, _NAME_SPACES)
 
 
 def may_come_with_frameworks(symbol: str, libraries: Iterable[str]) -> bool:
-    """Whether the symbol may be in a framework that one of these system libraries loads for itself.
+    """Tell whether the symbol may be in a framework that one of these system libraries loads for itself.
 
     pyobjc-core links to Foundation, and finds `FSPathMakeRef` in CoreServices, which Foundation loads. Accelerate
     loads only its own parts.
@@ -111,16 +111,17 @@ def may_come_with_frameworks(symbol: str, libraries: Iterable[str]) -> bool:
 
 
 def certainly_lacks(library: str, symbols: Iterable[str]) -> tuple[str, ...]:
-    """Returns those of the symbols that this system library is known not to export."""
+    """Return those of the symbols that this system library is known not to export."""
     if _stem(library) == "libiconv":
         return tuple(symbol for symbol in symbols if symbol in _ONLY_IN_GNU_LIBICONV)
     return ()
 
 
 def newer_symbols(binary: MachO) -> dict[str, tuple[int, int]]:
-    """Returns what a file needs of libSystem and libc++ that not every macOS has, with the first release that may."""
+    """Return what a file needs of libSystem and libc++ that not every macOS has, with the first release that may."""
     of_libcxx = _imported_from(binary, "/usr/lib/libc++")
     if any(entry.library.startswith("/usr/lib/libc++") for entry in binary.imports):
+        # "St" is the mangled form of `std`.
         of_libcxx.update(symbol for symbol in binary.flat_symbols if "St" in symbol and not binary.has_export(symbol))
     of_libsystem = _imported_from(binary, "/usr/lib/libSystem.")
     return _first_releases("libcxx.txt", of_libcxx) | _first_releases("macos.txt", of_libsystem)
@@ -135,6 +136,7 @@ def _imported_from(binary: MachO, prefix: str) -> set[str]:
 
 
 def _first_releases(table_name: str, symbols: set[str]) -> dict[str, tuple[int, int]]:
+    """Return the first release of each symbol that the table lists under one."""
     releases: dict[str, tuple[int, int]] = {}
     if not symbols:
         return releases
@@ -146,8 +148,11 @@ def _first_releases(table_name: str, symbols: set[str]) -> dict[str, tuple[int, 
 
 
 def oldest_macos(binary: MachO) -> tuple[int, int] | None:
-    """Returns the oldest release that loads a file, by what it says of itself and by the symbols that it needs."""
-    return max(filter(None, (binary.minimum_os, *newer_symbols(binary).values())), default=None)
+    """Return the oldest release that loads a file, by what it says of itself and by the symbols that it needs."""
+    releases = list(newer_symbols(binary).values())
+    if binary.minimum_os:
+        releases.append(binary.minimum_os)
+    return max(releases, default=None)
 
 
 class MacSystem(System):
@@ -163,11 +168,12 @@ class MacSystem(System):
         return None
 
     def may_have(self, name: str) -> bool:
-        """Whether a library that is not known may be real. No complete list of the shared cache exists."""
+        """Tell whether a library that is not known may be real. No complete list of the shared cache exists."""
         return name.startswith(SYSTEM_FOLDERS) and not self.is_a("python", name)
 
     def floor(self, binaries: Sequence[Binary]) -> Floor:
-        return Floor(self.title, max((oldest_macos(b) or () for b in binaries if isinstance(b, MachO)), default=()))
+        releases = [oldest_macos(binary) or () for binary in binaries if isinstance(binary, MachO)]
+        return Floor(self.title, max(releases, default=()))
 
     def imported_names(self, binary: Binary) -> Iterable[str]:
         assert isinstance(binary, MachO)

@@ -1,4 +1,4 @@
-"""The libraries and symbols that a Linux machine with musl supplies."""
+"""This module describes the libraries and symbols that a Linux machine with musl supplies."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.elf import ElfSystem, Home
 from wheelcheck.systems.tables import table
 
-LIBC, ZLIB = "libc.so", "libz.so.1"
+LIBC = "libc.so"
+ZLIB = "libz.so.1"
 MUSL = re.compile(r"libc\.so|(libc\.musl|ld-musl)-\w+\.so\.1")
 """The names under which a binary that was built on musl needs it."""
 FIRST_WITH_PACKED_RELOCATIONS = (1, 2, 4)
@@ -36,34 +37,34 @@ _FIRST_WITH_TIME64 = (1, 2, 0)
 
 
 def needs_musl(binary: Binary) -> bool:
-    """Whether a file links to musl."""
+    """Tell whether a file links to musl."""
     return any(MUSL.fullmatch(entry.library) for entry in binary.imports)
 
 
 def is_reserved(name: str) -> bool:
-    """Whether musl answers to this library name itself, without any search."""
+    """Tell whether musl answers to this library name itself, without any search."""
     return name.startswith(_RESERVED_PREFIXES)
 
 
 def defines(symbol: str) -> bool:
-    """Whether the newest musl exports this symbol."""
+    """Tell whether the newest musl exports this symbol."""
     return symbol in table("linux.txt")["musl"]
 
 
 def first_release(symbol: str) -> tuple[int, ...]:
-    """Returns the release that added a symbol, or an empty tuple if musl 1.1 had it or no musl does."""
+    """Return the release that added a symbol, or an empty tuple if musl 1.1 had it or no musl does."""
     if symbol.endswith(("time64", "time64_r")) and defines(symbol):
         return _FIRST_WITH_TIME64
     return _FIRST_RELEASES.get(symbol, ())
 
 
 def forbidden_in_zlib(symbols: Iterable[str]) -> list[str]:
-    """Returns those of the symbols that the musllinux policies do not promise of zlib."""
+    """Return those of the symbols that the musllinux policies do not promise of zlib."""
     return sorted(table("musllinux.txt")[ZLIB].intersection(symbols))
 
 
 def oldest_musl(binaries: Sequence[Elf]) -> tuple[int, ...]:
-    """Returns the oldest release that loads these files, or an empty tuple if any does."""
+    """Return the oldest release that loads these files, or an empty tuple if any does."""
     oldest: tuple[int, ...] = ()
     for binary in binaries:
         if binary.needs_packed_relocations:
@@ -103,5 +104,5 @@ class MuslSystem(ElfSystem):
         return not home.version
 
     def is_beyond_tag(self, release: tuple[int, ...]) -> bool:
-        """Whether the tag promises an older series. A tag names no patch release, so any 1.2.x fits musllinux_1_2."""
+        """Tell whether the tag promises an older series. It names no patch release, so any 1.2.x fits musllinux_1_2."""
         return self.target.floor is not None and release[:2] > self.target.floor

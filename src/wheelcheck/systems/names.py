@@ -1,4 +1,4 @@
-"""What a library's name tells."""
+"""This module takes the names of libraries apart."""
 
 import re
 
@@ -8,16 +8,17 @@ _OPENMP = re.compile(r"(lib)?(iomp5(md)?|omp(140)?|gomp(_64)?(-1)?|vcomp\d+)\.")
 
 
 def leaf(name: str) -> str:
+    """Return the last part of a path, with either kind of separator."""
     return name.replace("\\", "/").rpartition("/")[2]
 
 
 def unhashed(name: str) -> str:
-    """A library's name without what a repair tool added to it, in lower case."""
+    """Return a library's file name without the hash that a repair tool added to it, in lower case."""
     return _HASHES.sub("", leaf(name).lower())
 
 
 def untagged(name: str) -> str:
-    """The same, and without the Python that an extension module is named for."""
+    """Return the `unhashed` name, without the tag of the Python that an extension module is named for."""
     return _PYTHON_TAG.sub("", unhashed(name))
 
 

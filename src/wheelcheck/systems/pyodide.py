@@ -21,13 +21,14 @@ _FROM_THE_LOADER = ("memory", "__memory_base", "__table_base")
 
 
 class HostedPackage(NamedTuple):
-    """A package that Pyodide's own distribution holds, and that micropip takes from there."""
+    """A hosted package is one that Pyodide's own distribution holds, and that micropip takes from there."""
 
     version: str
     modules: tuple[str, ...]
 
 
 def _words(kind: str, abi: PyodideAbi) -> list[str]:
+    """Return an ABI's "symbols", "modules" or "packages". A heading has that kind, and then the ABIs."""
     words: list[str] = []
     for heading, listed in table("pyodide.txt").items():
         its_kind, *abis = heading.split()
@@ -38,7 +39,7 @@ def _words(kind: str, abi: PyodideAbi) -> list[str]:
 
 @cache
 def main_symbols(abi: PyodideAbi) -> dict[str, str]:
-    """Returns the global symbols, each with the signature that an import must have. It is empty if any will do."""
+    """Return the global symbols, each with the signature that an import must have. It is empty if any will do."""
     symbols = dict.fromkeys(_FROM_THE_LOADER, "")
     for word in _words("symbols", abi):
         name, _, signature = word.partition(":")
@@ -69,7 +70,7 @@ class PyodideSystem(System):
         return pyodide_abi(self.target.tag)
 
     def stock(self, name: str) -> Supplied | None:
-        """Returns None, because Python and the C and C++ libraries are all linked into the main module."""
+        """Return None, because Python and the C and C++ libraries are all linked into the main module."""
         return None
 
     def may_define(self, symbol: str) -> bool:

@@ -1,4 +1,7 @@
-"""What each CPython exports, and the stable ABI."""
+"""This module tells which symbols each CPython exports, and which of them are in the stable ABI.
+
+The table of exports has a "source" for each of Linux, macOS and Windows, and one for Windows' python3.dll.
+"""
 
 from __future__ import annotations
 
@@ -9,14 +12,15 @@ from wheelcheck.target.platforms import PLATFORMS
 from wheelcheck.target.target import PythonBuild, Target
 
 FORWARDER = "python3.dll"
-"""A source of symbols beside the three systems: what the stable ABI's library forwards on Windows."""
+"""This source lists what the stable ABI's library forwards on Windows."""
 PREFIXES = ("Py", "_Py", "GraalPy")
-_BORROWED = {platform.name: platform.python_like for platform in PLATFORMS if platform.python_like}
+_BORROWED_SOURCES = {platform.name: platform.python_like for platform in PLATFORMS if platform.python_like}
 # The tables are of 64-bit builds.
 _ONLY_32_BITS = frozenset({"PyOS_CheckStack", "_Py_force_double"})
 
 
 def _family(name: str) -> str:
+    """Return the first word of a symbol, such as "PyErr" for PyErr_Clear and for _PyErr_Format."""
     return name.lstrip("_").partition("_")[0]
 
 
@@ -31,15 +35,22 @@ def _families() -> frozenset[str]:
 
 
 def has_table(target: Target) -> bool:
+    """Tell whether the exports of the target's Python are known."""
     return target.implementation == "cpython" and bool(by_python("python.txt").of("linux", target.build))
 
 
 def belongs_to_python(target: Target, name: str) -> bool:
-    """By its name alone, so that it holds for the symbols of a later Python too. PyErr_Any does, and PyQt_any not."""
+    """Tell by its name alone whether a symbol is Python's, so that it holds for a later Python's symbols too.
+
+    PyErr_Anything is, and PyQt_anything is not.
+    """
     if not name.startswith(PREFIXES):
         return False
-    is_known = _family(name) != "PyInit" and (was_ever_exported(name) or _family(name) in _families())
-    return is_known or not has_table(target)
+    if not has_table(target):
+        return True
+    # PyInit_NAME is an extension module's own function.
+    family = _family(name)
+    return family != "PyInit" and family in _families()
 
 
 def was_ever_exported(name: str) -> bool:
@@ -47,10 +58,12 @@ def was_ever_exported(name: str) -> bool:
 
 
 def lacking(source: str, build: PythonBuild, names: frozenset[str]) -> frozenset[str]:
-    """Those that this Python does not export. `source` is a platform's name, or `FORWARDER`."""
+    """Return the names that this Python does not export. `source` is a platform's name, or `FORWARDER`."""
     symbols = by_python("python.txt")
-    if exported := symbols.of(_BORROWED.get(source, source), build):
+    if exported := symbols.of(_BORROWED_SOURCES.get(source, source), build):
         return names - exported - _ONLY_32_BITS
+
+    # Without a table, the exports are estimated from this source's previous version and from Linux's.
     earlier = symbols.of(source, build._replace(minor=build.minor - 1))
     if not earlier or not symbols.of("linux", PythonBuild(build.minor)):
         return frozenset()
@@ -63,7 +76,7 @@ def lacking(source: str, build: PythonBuild, names: frozenset[str]) -> frozenset
 
 @cache
 def _estimated_exports(source: str, build: PythonBuild) -> frozenset[str]:
-    """Returns what a Python without a table exports, if it differs from Linux's as it did one version earlier."""
+    """Return what a Python without a table exports, if it differs from Linux's as it did one version earlier."""
     symbols = by_python("python.txt")
     on_linux = symbols.of("linux", PythonBuild(build.minor))
     earlier_on_linux = symbols.of("linux", PythonBuild(build.minor - 1))
@@ -78,15 +91,22 @@ def _added_to_stable_abi(minor: int) -> frozenset[str]:
 
 @cache
 def _stable_abi(minor: int) -> frozenset[str]:
-    return frozenset().union(*(members for added, members in table("stable-abi.txt").items() if int(added) <= minor))
+    """Return the stable ABI of a Python. The table's headings are the minor versions that added the names."""
+    additions = [members for added, members in table("stable-abi.txt").items() if int(added) <= minor]
+    return frozenset().union(*additions)
 
 
 def outside_stable_abi(minor: int, names: frozenset[str]) -> frozenset[str]:
-    """Those that the stable ABI of this Python does not hold."""
+    """Return the names that the stable ABI of this Python does not hold."""
     if minor > max(map(int, table("stable-abi.txt"))):
+        # A Python that is newer than the table may have added any name that is unknown.
         names &= _every_symbol()
     return names - _stable_abi(minor)
 
 
 def stable_since(name: str) -> int | None:
-    return next((int(added) for added, members in table("stable-abi.txt").items() if name in members), None)
+    """Return the minor version that added a name to the stable ABI, or None if none did."""
+    for added, members in table("stable-abi.txt").items():
+        if name in members:
+            return int(added)
+    return None

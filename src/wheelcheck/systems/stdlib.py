@@ -1,4 +1,4 @@
-"""Which modules the standard library has, by Python version and system."""
+"""This module tells which modules the standard library has, by Python version and system."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LEFT_OUT = {
 
 @cache
 def standard_modules(target: Target) -> frozenset[str]:
-    """The top-level ones. A Python beyond the table gets the nearest list, and other implementations CPython's."""
+    """Return the top-level modules. A Python beyond the table gets the nearest list, and PyPy and GraalPy CPython's."""
     platform = target.platform
     if platform is PYODIDE:
         from wheelcheck.systems import pyodide

@@ -1,9 +1,13 @@
-"""The data files, which tools/make_tables.py derives."""
+"""This module reads the data files, which tools/make_tables.py derives.
+
+A table is a text file of words in groups, each under a heading in square brackets.
+"""
 
 from __future__ import annotations
 
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from wheelcheck.target.target import PythonBuild
 
@@ -12,36 +16,54 @@ DATA = Path(__file__).with_name("data")
 
 @cache
 def table(name: str) -> dict[str, frozenset[str]]:
-    """The words under each `[heading]` of a data file."""
-    blocks = (block.partition("]") for block in (DATA / name).read_text(encoding="utf-8").split("[")[1:])
-    return {heading: frozenset(words.split()) for heading, _, words in blocks}
+    """Return the words under each heading of a data file."""
+    groups = {}
+    for block in (DATA / name).read_text(encoding="utf-8").split("[")[1:]:
+        heading, _, words = block.partition("]")
+        groups[heading] = frozenset(words.split())
+    return groups
+
+
+class _Group(NamedTuple):
+    builds: list[str]
+    """The Pythons that have the names, as the heading spells them: "13t" is the free-threaded 3.13."""
+    names: frozenset[str]
 
 
 class ByPython:
-    """A table whose headings list the Pythons that have the names below, as in `[linux:8,9,13t windows:8]`."""
+    """This class reads a table whose headings list the Pythons that have the names below.
 
-    def __init__(self, groups: dict[str, frozenset[str]]) -> None:
-        self._groups: dict[str, list[tuple[list[str], frozenset[str]]]] = {}
+    The heading `[linux:8,9,13t windows:8]` has two sources, "linux" and "windows", and the builds of each.
+    """
+
+    def __init__(self, table: dict[str, frozenset[str]]) -> None:
+        self._groups: dict[str, list[_Group]] = {}
         self._merged: dict[tuple[str, PythonBuild], frozenset[str]] = {}
-        for heading, names in groups.items():
-            for source, _, builds in (part.partition(":") for part in heading.split()):
-                self._groups.setdefault(source, []).append((builds.split(","), names))
+        for heading, names in table.items():
+            for part in heading.split():
+                source, _, builds = part.partition(":")
+                self._groups.setdefault(source, []).append(_Group(builds.split(","), names))
         self.sources = tuple(self._groups)
 
     def of(self, source: str, build: PythonBuild) -> frozenset[str]:
-        """Empty for a Python that the table does not hold."""
+        """Return the names that one Python has, or none if the table does not hold that Python."""
         if (source, build) not in self._merged:
             word = str(build).removeprefix("3.")
-            groups = (names for builds, names in self._groups.get(source, ()) if word in builds)
-            self._merged[source, build] = frozenset().union(*groups)
+            matching = [group.names for group in self._groups.get(source, ()) if word in group.builds]
+            self._merged[source, build] = frozenset().union(*matching)
         return self._merged[source, build]
 
     def builds(self, source: str) -> list[PythonBuild]:
-        words = {word for builds, _ in self._groups[source] for word in builds}
-        return sorted(PythonBuild(int(word.rstrip("t")), word.endswith("t")) for word in words)
+        """Return the Pythons that the table holds for a source, the oldest first."""
+        words = set()
+        for group in self._groups[source]:
+            words.update(group.builds)
+        return sorted(PythonBuild(int(word.rstrip("t")), free_threaded=word.endswith("t")) for word in words)
 
     def nearest(self, source: str, build: PythonBuild) -> frozenset[str]:
-        return self.of(source, min(self.builds(source), key=lambda other: abs(other.minor - build.minor)))
+        """Return the names of the Python in the table whose version is nearest to this one."""
+        nearest = min(self.builds(source), key=lambda other: abs(other.minor - build.minor))
+        return self.of(source, nearest)
 
 
 @cache

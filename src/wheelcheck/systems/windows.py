@@ -1,4 +1,4 @@
-"""A fresh Windows 10 with python.org's Python."""
+"""This module describes the DLLs of a fresh Windows 10 with python.org's Python."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from wheelcheck.wheelfile.metadata import Metadata
 SYSTEM32 = "C:\\Windows\\System32"
 SYSTEM_ROOT = "C:\\Windows"
 
-# KnownDLLs, what they import, and what python.exe has loaded before any wheel's code runs.
+# These are the KnownDLLs, what they import, and what python.exe has loaded before any wheel's code runs.
 _ALWAYS_THE_SYSTEMS = frozenset(
     f"{name}.dll"
     for name in """advapi32 bcrypt bcryptprimitives cfgmgr32 clbcatq combase comctl32 comdlg32 coml2 difxapi gdi32
@@ -36,8 +36,9 @@ OPTIONAL = {
     **dict.fromkeys(("avicap32.dll", "msvfw32.dll"), "Server Core editions"),
     **dict.fromkeys(("dxcore.dll", "icu.dll"), "early builds of Windows 10"),
 }
+"""Some machines lack these DLLs. Each text names those machines, as the subject of a sentence."""
 _OPTIONAL_ON_ARM = dict.fromkeys(("opengl32.dll", "glu32.dll"), "Windows 10 machines on ARM")
-# Functions that Windows 10 1607 and Server 2016 do not export. The table is short on purpose. The comments give the
+# Windows 10 1607 and Server 2016 lack these functions. The table is short on purpose. The comments give the
 # version of Windows 10 that added each. 1607 has the thread descriptions only in kernelbase.dll.
 _NEWER_FUNCTIONS = {
     "kernel32.dll": frozenset(
@@ -68,6 +69,18 @@ _NEWER_FUNCTIONS = {
         }
     ),
 }
+_STANDARD_LIBRARIES = {
+    "ctypes": ("libffi-8.dll",),
+    "hashlib": ("libcrypto-3.dll",),
+    "sqlite3": ("sqlite3.dll",),
+    "ssl": ("libcrypto-3.dll", "libssl-3.dll"),
+}
+_STANDARD_LIBRARIES_BEFORE_3_11 = {
+    "ctypes": ("libffi-7.dll",),
+    "hashlib": ("libcrypto-1_1.dll",),
+    "sqlite3": ("sqlite3.dll",),
+    "ssl": ("libcrypto-1_1.dll", "libssl-1_1.dll"),
+}
 CONSTEXPR_MUTEX = (14, 40)
 """Code from this toolset on crashes in std::mutex on any earlier msvcp140.dll, although every symbol binds."""
 _REDISTRIBUTABLE = (
@@ -85,13 +98,18 @@ _DRIVERS = (
 
 
 def _python_dll(target: Target) -> str:
-    if target.implementation == "pypy":
-        return "libpypy{x}.{y}-c.dll" if target.python >= (3, 9) else "libpypy3-c.dll"
-    return "python-native.dll" if target.implementation == "graalpy" else "python{x}{y}{t}.dll"
+    """Return the name of the DLL that holds the interpreter."""
+    if target.implementation == "cpython":
+        return target.expand("python{x}{y}{t}.dll")
+    if target.implementation == "graalpy":
+        return "python-native.dll"
+    if target.python >= (3, 9):
+        return target.expand("libpypy{x}.{y}-c.dll")
+    return "libpypy3-c.dll"
 
 
 def runtime_release(runtime: PortableExecutable) -> tuple[int, ...]:
-    """Returns the version of a C++ runtime, or an empty tuple if the file does not say."""
+    """Return the version of a C++ runtime, or an empty tuple if the file does not say."""
     if runtime.version:
         return runtime.version[:2]
     # Linkers other than Microsoft's write 14.0 or less, which says nothing of the runtime.
@@ -101,8 +119,11 @@ def runtime_release(runtime: PortableExecutable) -> tuple[int, ...]:
 
 
 def is_too_old_for(runtime: PortableExecutable, importer: PortableExecutable) -> bool:
-    """Whether a known break lies between this msvcp140.dll and the toolset that built its importer."""
-    return () < runtime_release(runtime) < CONSTEXPR_MUTEX <= importer.linker < (15, 0)
+    """Tell whether a known break lies between this msvcp140.dll and the toolset that built its importer."""
+    release = runtime_release(runtime)
+    if not release or release >= CONSTEXPR_MUTEX:
+        return False
+    return CONSTEXPR_MUTEX <= importer.linker < (15, 0)
 
 
 class WindowsSystem(System):
@@ -116,11 +137,16 @@ class WindowsSystem(System):
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
-        self.optional = OPTIONAL | (_OPTIONAL_ON_ARM if self.target.arch == "arm64" else {})
-        self.python_dll = self.stable_dll = self.target.expand(_python_dll(self.target))
+        self.optional = OPTIONAL
+        if self.target.arch == "arm64":
+            self.optional = OPTIONAL | _OPTIONAL_ON_ARM
+        self.python_dll = _python_dll(self.target)
+        self.stable_dll = self.python_dll
+        """The DLL that an extension for the stable ABI links to."""
         if self.target.implementation == "cpython":
             self.stable_dll = self.target.expand("python3{t}.dll")
         self.beside_python = {self.python_dll, self.stable_dll, "vcruntime140.dll"}
+        """The DLLs in the folder of python.exe."""
         if self.target.arch == "x86_64" and self.target.python >= (3, 9):
             self.beside_python.add("vcruntime140_1.dll")
         if self.target.implementation == "cpython" and self.target.python >= (3, 15):
@@ -130,27 +156,32 @@ class WindowsSystem(System):
         self._real_files: dict[str, File] = {}
 
     @cached_property
-    def _groups(self) -> list[frozenset[str]]:
+    def _listed_stems(self) -> list[frozenset[str]]:
+        """Return the groups of DLLs that Windows has on this architecture, named without ".dll"."""
         return [names for heading, names in table("windows.txt").items() if self.target.arch in heading.split()]
 
     def is_api_set(self, name: str) -> bool:
-        """Windows compares up to the last hyphen; the prefix alone proves nothing."""
+        """Tell whether this is a real API set. Windows compares up to the last hyphen; the prefix proves nothing."""
         return name.startswith(("api-", "ext-")) and name.rpartition("-")[0] in table("windows.txt")["api-sets"]
 
     def is_known(self, name: str) -> bool:
-        """Whether the system's copy wins over any other."""
+        """Tell whether the system's copy wins over any other."""
         return name in _ALWAYS_THE_SYSTEMS or self.is_api_set(name)
 
     def is_foreign_python(self, name: str) -> bool:
-        return self.is_a("python", name) and not (name.lower() in self.beside_python and self.target.pinned)
+        if self.target.pinned and name.lower() in self.beside_python:
+            return False
+        return self.is_a("python", name)
 
     @cached_property
     def has_several_builds(self) -> bool:
-        """Whether a wheel for many Pythons holds a build for this one, and for others too."""
-        binaries = filter(None, map(self.machine.binary, self.machine.own_binaries))
-        names = {entry.library.lower() for binary in binaries for entry in binary.imports}
-        tied = {name for name in names if self.is_a("python", name)} - {self.stable_dll}
-        return not self.target.pinned and tied > {self.python_dll}
+        """Tell whether a wheel for many Pythons holds a build for this one, and for others too."""
+        libraries = set()
+        for file in self.machine.own_binaries:
+            if binary := self.machine.binary(file):
+                libraries.update([entry.library.lower() for entry in binary.imports])
+        python_dlls = {name for name in libraries if self.is_a("python", name) and name != self.stable_dll}
+        return not self.target.pinned and self.python_dll in python_dlls and len(python_dlls) > 1
 
     def is_spare_build(self, name: str) -> bool:
         return self.is_a("python", name) and self.has_several_builds
@@ -159,13 +190,17 @@ class WindowsSystem(System):
         name = name.lower()
         if name in self.optional:
             return Supplied(name, "optional")
-        listed = name.endswith(".dll") and any(name[:-4] in group for group in self._groups)
         if self.is_a("driver", name):
             return None
-        return Supplied(name, "system") if listed or name in _OTHER_SYSTEM_FILES or self.is_known(name) else None
+        if self._is_listed(name) or name in _OTHER_SYSTEM_FILES or self.is_known(name):
+            return Supplied(name, "system")
+        return None
+
+    def _is_listed(self, name: str) -> bool:
+        return name.endswith(".dll") and any(name.removesuffix(".dll") in stems for stems in self._listed_stems)
 
     def newer_functions(self, library: str, symbols: Iterable[str]) -> tuple[str, ...]:
-        """Returns those of the functions that this DLL lacks on Windows 10 1607 and Server 2016."""
+        """Return those of the functions that this DLL lacks on Windows 10 1607 and Server 2016."""
         # That Windows was never built for ARM, and on a real machine its own Windows decides.
         if self.target.arch == "arm64" or self.host:
             return ()
@@ -175,12 +210,16 @@ class WindowsSystem(System):
         return Floor(self.title, (int(self.target.platform.release),))
 
     def imported_names(self, binary: Binary) -> Iterable[str]:
-        return (name for entry in binary.imports for name in entry.symbols)
+        for entry in binary.imports:
+            yield from entry.symbols
 
     def in_system32(self, name: str) -> File | Supplied | None:
-        real = self.host.system_libraries if self.host else None
-        if real is None or self.assumed(name):
-            return self.assumed(name) or self.stock(name)
+        """Return what System32 holds under this name: on the host if that is examined, and else on a clean machine."""
+        if assumed := self.assumed(name):
+            return assumed
+        if self.host is None or self.host.system_libraries is None:
+            return self.stock(name)
+        real = self.host.system_libraries
         if name not in real:
             return None
         if not self.is_a("redistributable", name):
@@ -192,8 +231,7 @@ class WindowsSystem(System):
         return self._real_files[name]
 
     def standard_libraries(self, module: str) -> tuple[str, ...]:
-        """What importing a module of the standard library loads from Python's DLLs folder."""
-        modern = self.target.python >= (3, 11)
-        crypto, ssl = (f"lib{name}-{'3' if modern else '1_1'}.dll" for name in ("crypto", "ssl"))
-        libraries = {"sqlite3": ("sqlite3.dll",), "hashlib": (crypto,), "ssl": (crypto, ssl)}
-        return {**libraries, "ctypes": (f"libffi-{8 if modern else 7}.dll",)}.get(module, ())
+        """Return what importing a module of the standard library loads from Python's DLLs folder."""
+        if self.target.python >= (3, 11):
+            return _STANDARD_LIBRARIES.get(module, ())
+        return _STANDARD_LIBRARIES_BEFORE_3_11.get(module, ())
