@@ -16,11 +16,18 @@ TABLES = {
     "libcxx": (macos.libcxx, ("LIBCXX_DYLIB",)),
     "python": (python.derive, ("INSTALLATIONS",)),
 }
+"""Each flag has the function that derives its tables, and the names of the paths that the function takes."""
 
-if __name__ == "__main__":
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, (_, sources) in TABLES.items():
-        parser.add_argument(f"--{name}", nargs=len(sources), type=Path, metavar=sources)
-    for name, paths in vars(parser.parse_args()).items():
-        if paths:
-            TABLES[name.replace("_", "-")][0](*paths)
+        parser.add_argument(f"--{name}", dest=name, nargs=len(sources), type=Path, metavar=sources)
+    arguments = vars(parser.parse_args())
+    for name, (derive, _) in TABLES.items():
+        if arguments[name]:
+            derive(*arguments[name])
+
+
+if __name__ == "__main__":
+    main()

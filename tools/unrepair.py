@@ -14,35 +14,56 @@ import zipfile
 from pathlib import Path
 
 from wheelcheck.binary import edit_binary, format_of, read_binary
-from wheelcheck.binary.base import BytesImage
+from wheelcheck.binary.base import Binary, BytesImage
 from wheelcheck.binary.edit import Edit
 
 _HASH = re.compile(r"(-[0-9a-f]{8,64})+(?=\.)")
 _PATCH = re.compile(rb"# start delvewheel patch.*?# end delvewheel patch\r?\n", re.DOTALL)
+_BINARY_NAME = re.compile(r"\.(dll|pyd|so|dylib)(\.|$)")
 
 
 def _undo_binary(path: Path, vendored: set[str]) -> None:
+    """Make a binary name the vendored libraries as it did before its repair."""
     binary = read_binary(BytesImage(path.read_bytes()))[0]
-    renames = {entry.library: _HASH.sub("", entry.library) for entry in binary.imports if entry.library in vendored}
     if binary.format == "Mach-O":
-        names = {entry.library: entry.library.rpartition("/")[2] for entry in binary.imports}
-        renames = {old: f"@rpath/{name}" for old, name in names.items() if name in vendored}
-        if renames or path.name in vendored:
-            edit_binary(path, binary, Edit(renames, f"@rpath/{path.name}" if path.name in vendored else None))
-    elif binary.format == "PE":
-        if renames:
-            edit_binary(path, binary, Edit(renames))
-    elif renames or path.name in vendored:
+        _undo_macho(path, binary, vendored)
+        return
+    renames = {entry.library: _HASH.sub("", entry.library) for entry in binary.imports if entry.library in vendored}
+    if binary.format == "ELF":
+        _undo_elf(path, renames, is_vendored=path.name in vendored)
+    elif renames:
+        edit_binary(path, binary, Edit(renames))
+
+
+def _undo_macho(path: Path, binary: Binary, vendored: set[str]) -> None:
+    renames = {}
+    for entry in binary.imports:
+        name = entry.library.rpartition("/")[2]
+        if name in vendored:
+            renames[entry.library] = f"@rpath/{name}"
+    identity = None
+    if path.name in vendored:
+        identity = f"@rpath/{path.name}"
+    if renames or identity:
+        edit_binary(path, binary, Edit(renames, identity))
+
+
+def _undo_elf(path: Path, renames: dict[str, str], *, is_vendored: bool) -> None:
+    flags = []
+    for old, new in renames.items():
+        flags += ["--replace-needed", old, new]
+    if is_vendored:
+        flags += ["--set-soname", _HASH.sub("", path.name)]
+    if flags:
         patchelf = Path(sys.executable).with_name("patchelf")
-        changes = [word for old, new in renames.items() for word in ("--replace-needed", old, new)]
-        changes += ["--set-soname", _HASH.sub("", path.name)] * (path.name in vendored)
-        for flags in (changes, ["--remove-rpath"]):
-            subprocess.run([patchelf, *flags, path], check=True)
+        subprocess.run([patchelf, *flags, path], check=True)
+        subprocess.run([patchelf, "--remove-rpath", path], check=True)
 
 
 def unrepair(wheel: Path, folder: Path) -> Path:
-    """Returns the wheel as it was built. What had been vendored is put in `folder`/libraries."""
-    tree, libraries = folder / "tree", folder / "libraries"
+    """Return the wheel as it was built. What had been vendored is put in `folder`/libraries."""
+    tree = folder / "tree"
+    libraries = folder / "libraries"
     libraries.mkdir(parents=True)
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tree)
@@ -50,7 +71,7 @@ def unrepair(wheel: Path, folder: Path) -> Path:
     for path in [path for path in tree.rglob("*") if path.is_file()]:
         if path.name == "__init__.py":
             path.write_bytes(_PATCH.sub(b"", path.read_bytes()))
-        elif re.search(r"\.(dll|pyd|so|dylib)(\.|$)", path.name) and format_of(path.read_bytes()[:8]):
+        elif _BINARY_NAME.search(path.name) and format_of(path.read_bytes()[:8]):
             _undo_binary(path, {library.name for library in vendored})
     for path in vendored:
         path.rename(libraries / _HASH.sub("", path.name))
@@ -61,6 +82,8 @@ def unrepair(wheel: Path, folder: Path) -> Path:
 
 
 def round_trip(wheel: Path, verify_flags: list[str]) -> bool:
+    """Tell whether the wheel fails its audit once its repair is undone, and works again after wheelcheck's."""
+
     def run(*arguments: object) -> int:
         command = [sys.executable, "-m", "wheelcheck", *arguments, "-q", "--no-index", "-f", wheel.parent]
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
@@ -71,18 +94,29 @@ def round_trip(wheel: Path, verify_flags: list[str]) -> bool:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         built = unrepair(wheel, folder)
-        return (
-            run("audit", built) == 1
-            and run("repair", "--no-update-tags", "--add-path", folder / "libraries", built) == 0
-            and run(
-                *(["audit"] if "-macosx" in built.name else ["verify", *verify_flags]), Path("wheelhouse", built.name)
-            )
-            == 0
-        )
+        if run("audit", built) != 1:
+            return False
+        if run("repair", "--no-update-tags", "--add-path", folder / "libraries", built) != 0:
+            return False
+        repaired = Path("wheelhouse", built.name)
+        if "-macosx" in built.name:
+            return run("audit", repaired) == 0
+        return run("verify", *verify_flags, repaired) == 0
+
+
+def main() -> None:
+    wheels = sys.argv[1:]
+    verify_flags = []
+    if "--" in wheels:
+        separator = wheels.index("--")
+        verify_flags = wheels[separator + 1 :]
+        wheels = wheels[:separator]
+    if not wheels:
+        sys.exit(__doc__)
+    results = [round_trip(Path(wheel), verify_flags) for wheel in wheels]
+    if not all(results):
+        sys.exit(1)
 
 
 if __name__ == "__main__":
-    split = [*sys.argv, "--"].index("--")
-    if split < 2:
-        sys.exit(__doc__)
-    sys.exit(not all([round_trip(Path(wheel), sys.argv[split + 1 :]) for wheel in sys.argv[1:split]]))  # noqa: C419
+    main()

@@ -1,1 +1,1 @@
-"""What `tools.make_tables` derives each table with."""
+"""This package holds the code with which `tools.make_tables` derives each table."""

@@ -48,8 +48,9 @@ def _public_libraries(policies: Path) -> dict[str, int]:
 
 
 def _symbols(path: Path) -> Iterator[tuple[str, list[str]]]:
-    """Yields each symbol that apps may use, with the marks of its block and then its own."""
-    block_marks, public = [], False
+    """Yield each symbol that apps may use, with the marks of its block and then its own."""
+    block_marks = []
+    public = False
     for line in path.read_text(encoding="utf-8").splitlines():
         code, _, comment = line.partition("#")
         if block := re.fullmatch(r"(\w+) \{", code.strip()):
@@ -62,7 +63,7 @@ def _symbols(path: Path) -> Iterator[tuple[str, list[str]]]:
 
 
 def _levels(marks: list[str]) -> dict[int, list[str]]:
-    """Returns the architectures that have a symbol, by the level from which they do."""
+    """Return the architectures that have a symbol, by the level from which they do."""
     values = dict(mark.split("=") for mark in marks if "=" in mark)
     only_on = [mark for mark in marks if mark in (*_ARCHITECTURES, "riscv64")]
     levels = defaultdict(list)

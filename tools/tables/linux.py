@@ -1,4 +1,4 @@
-"""What glibc, musl, GCC's libraries and zlib export, and the manylinux policies."""
+"""This module derives what glibc, musl, GCC's libraries and zlib export, and the manylinux policies."""
 
 import io
 import json
@@ -12,6 +12,7 @@ from tools.tables.common import DATA, binary, write_groups
 from wheelcheck.target.processors import PROCESSORS
 
 _OLDEST_GLIBC = 5
+_PARTS_OF_GLIBC = ("m", "pthread", "dl", "rt", "util")
 _ARCHITECTURES = {"aarch64": "arm64", "arm": "armv7l", "powerpc64": "ppc64", "powerpc64le": "ppc64le"}
 """zig's names for processors, where they differ from wheelcheck's."""
 _OF_THE_PROGRAM = {"main", "_start", "_init", "_fini", "_end", "_edata", "__bss_start", "__data_start", "data_start"}
@@ -44,13 +45,14 @@ def symbols(zig_lib: Path, libraries: Path) -> None:
 
 
 def outside_libc(zig_lib: Path) -> None:
-    """Writes the symbols that libm, libpthread and the like had before glibc 2.30, and libc.so.6 did not.
+    """Write the symbols that libm, libpthread and the like had before glibc 2.30, and libc.so.6 did not.
 
     Under the name of a processor stand the few that its libc.so.6 did have.
     """
-    in_parts, in_libc = set(), defaultdict(set)
+    in_parts = set()
+    in_libc = defaultdict(set)
     for name, library, minor, cpus in _glibc(zig_lib / "libc" / "glibc" / "abilists"):
-        if minor < 30 and library in ("m", "pthread", "dl", "rt", "util"):
+        if minor < 30 and library in _PARTS_OF_GLIBC:
             in_parts.add(name)
         elif minor < 30 and library == "c":
             for cpu in cpus:
@@ -60,57 +62,82 @@ def outside_libc(zig_lib: Path) -> None:
     write_groups("glibc-parts.txt", {"outside libc": outside, **exceptions})
 
 
-def _glibc(path: Path) -> Iterator[_GlibcSymbol]:
-    """Yields each version of each symbol, from zig's digest of the ABI lists."""
-    data = io.BytesIO(path.read_bytes())
+class _Digest(io.BytesIO):
+    """This class reads the values of zig's digest of glibc's ABI lists. A byte's high bit marks the end of a list."""
 
-    def byte() -> int:
-        return data.read(1)[0]
+    def byte(self) -> int:
+        return self.read(1)[0]
 
-    def text() -> str:
-        return bytes(iter(byte, 0)).decode()
+    def text(self) -> str:
+        """Read a string that ends with a NUL."""
+        return bytes(iter(self.byte, 0)).decode()
 
-    def number() -> int:
-        value, shift, part = 0, 0, 0x80
-        while part & 0x80:
-            part = byte()
+    def number(self) -> int:
+        """Read an unsigned LEB128 number."""
+        value = 0
+        shift = 0
+        while True:
+            part = self.byte()
             value |= (part & 0x7F) << shift
+            if part < 0x80:
+                return value
             shift += 7
-        return value
 
-    libraries = [text() for _ in range(byte())]
-    minors = [data.read(3)[1] for _ in range(byte())]
-    triples = [text() for _ in range(byte())]
+    def indexes(self) -> Iterator[int]:
+        while True:
+            index = self.byte()
+            yield index & 0x7F
+            if index & 0x80:
+                return
+
+
+def _glibc(path: Path) -> Iterator[_GlibcSymbol]:
+    """Yield each version of each symbol, from zig's digest of the ABI lists."""
+    digest = _Digest(path.read_bytes())
+    libraries = [digest.text() for _ in range(digest.byte())]
+    minors = [digest.read(3)[1] for _ in range(digest.byte())]
+    triples = [digest.text() for _ in range(digest.byte())]
+
+    # Three lists follow. The first has the functions, and the others have data, which has a size.
     for has_size in (False, True, True):
         name = ""
-        for _ in range(int.from_bytes(data.read(2), "little")):
-            name = name or text()
-            mask = number()
-            cpus = {triple.partition("-")[0] for bit, triple in enumerate(triples) if mask >> bit & 1}
+        for _ in range(int.from_bytes(digest.read(2), "little")):
+            # A symbol may have several entries, of which only the first has its name.
+            if not name:
+                name = digest.text()
+            mask = digest.number()
+            cpus = {triple.partition("-")[0] for bit, triple in enumerate(triples) if mask & (1 << bit)}
             if has_size:
-                number()
-            library, version = byte(), 0
-            while not version & 0x80:
-                version = byte()
-                yield _GlibcSymbol(name, libraries[library & 0x3F], minors[version & 0x7F], cpus)
+                digest.number()
+            library = digest.byte()
+            for version in digest.indexes():
+                yield _GlibcSymbol(name, libraries[library & 0x3F], minors[version], cpus)
             if library & 0x80:
                 name = ""
 
 
 def _by_first_version(paths: Iterable[Path]) -> dict[str, set[str]]:
+    """Group the exports of these libraries by the lowest version that any of them gives each."""
     versions = defaultdict(set)
     for library in map(binary, paths):
-        for name, _, version in (entry.rpartition("@") for entry in library.versioned_names.split("\0")):
+        for entry in library.versioned_names.split("\0"):
+            name, _, version = entry.rpartition("@")
             if name != version:
                 versions[name].add(version)
     groups = defaultdict(set)
     for name, found in versions.items():
-        groups[min(found, key=lambda version: list(map(int, re.findall(r"\b\d+|(?<=_)\d+", version))))].add(name)
+        groups[min(found, key=_numbers_in)].add(name)
     return groups
 
 
+def _numbers_in(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\b\d+|(?<=_)\d+", version)]
+
+
 def manylinux(policies: Path) -> None:
-    lines, known = [], set()
+    """`policies` is auditwheel's folder of policy files. The first manylinux policy is for a plain `linux` tag."""
+    lines = []
+    known = set()
     for policy in json.loads((policies / "manylinux-policy.json").read_text(encoding="utf-8"))[1:]:
         newest = {
             arch: " ".join(sorted(_ceilings(families))) for arch, families in sorted(policy["symbol_versions"].items())
@@ -128,10 +155,15 @@ def manylinux(policies: Path) -> None:
 
 
 def _ceilings(families: dict[str, list[str]]) -> list[str]:
-    """The highest number of each series, such as GLIBC_2.28 or GLIBCXX_LDBL_3.4.21, and the names without one."""
+    """Return the highest version of each series, such as GLIBCXX_LDBL_3.4.21, and the versions without a number."""
     newest: dict[str, tuple[list[int], str]] = {}
-    for name in (f"{family}_{version}" for family, versions in families.items() for version in versions):
-        series, _, number = name.rpartition("_")
-        key, rank = (series, list(map(int, number.split(".")))) if number[0].isdigit() else (name, [])
-        newest[key] = max(newest.get(key, (rank, name)), (rank, name))
+    for family, versions in families.items():
+        for version in versions:
+            name = f"{family}_{version}"
+            series, _, number = name.rpartition("_")
+            if number[0].isdigit():
+                candidate = ([int(part) for part in number.split(".")], name)
+                newest[series] = max(newest.get(series, candidate), candidate)
+            else:
+                newest[name] = ([], name)
     return [name for _, name in newest.values()]

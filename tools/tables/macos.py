@@ -1,4 +1,4 @@
-"""The first macOS whose libSystem or libc++ has each symbol."""
+"""This module derives the first macOS whose libSystem or libc++ has each symbol."""
 
 import re
 from collections import defaultdict
@@ -39,7 +39,8 @@ def libsystem(stubs: Path) -> None:
     """
     first: dict[str, str] = {}
     previous = None
-    for release, path in sorted((tuple(map(int, path.stem.split("."))), path) for path in stubs.glob("*.tbd")):
+    for path in sorted(stubs.glob("*.tbd"), key=_release_of):
+        release = _release_of(path)
         heading = "always" if previous is None else _release_after(previous, release)
         for name in _symbols(path):
             # "$ld$weak$os10.11$_name" tells the linker that 10.11 lacks _name. The other markers say no such thing.
@@ -55,8 +56,12 @@ def libsystem(stubs: Path) -> None:
     write_groups("macos.txt", groups)
 
 
+def _release_of(stub: Path) -> tuple[int, ...]:
+    return tuple(map(int, stub.stem.split(".")))
+
+
 def _release_after(older: tuple[int, ...], newer: tuple[int, ...]) -> str:
-    """Returns the earliest release that can have added what the newer SDK has. Updates after X.3 or X.4 add nothing."""
+    """Return the earliest release that can have added what the newer SDK has. Updates after X.3 or X.4 add nothing."""
     major, minor = older
     if newer[0] == major or (major > 10 and minor < 3):
         return f"{major}.{minor + 1}"

@@ -65,7 +65,7 @@ def derive(runtimes: Path) -> None:
 
 
 def _hosted_packages(lock: dict) -> list[str]:
-    """Returns a word NAME==VERSION:MODULE,MODULE for each package."""
+    """Return a word NAME==VERSION:MODULE,MODULE for each package."""
     words = []
     for hosted in lock["packages"].values():
         if hosted["package_type"] != "cpython_module" and not hosted["name"].endswith("-tests"):

@@ -1,4 +1,4 @@
-"""The DLLs and API sets of Windows."""
+"""This module derives the DLLs and API sets of Windows."""
 
 import re
 from collections import defaultdict
