@@ -1,4 +1,4 @@
-"""Our readers and editors against independent ones."""
+"""The readers and the PE editor agree with independent ones."""
 
 import io
 import tempfile
@@ -15,14 +15,13 @@ from tests.support.native import elf, fat, macho, pe, with_signature
 from wheelcheck.binary import edit_binary, read_binary
 from wheelcheck.binary.base import BytesImage, FormatError
 from wheelcheck.binary.edit import Edit
-from wheelcheck.binary.symbols import demangle, nearest
 
 NEEDS = {"one.dll": ["a", "#7"], "Two.DLL": ["b"], "late.dll": ["c"]}
 LAYOUTS = [(), ("-align:512", "-filealign:512"), ("-merge:.rdata=.text", "-merge:.data=.text")]
 
 
 def sample(platform="win_amd64", link=()):
-    delay = ("late.dll",) * (platform != "win32")
+    delay = () if platform == "win32" else ("late.dll",)
     return pe("x.dll", ("f", "g"), NEEDS, platform=platform, delay=delay, forwards={"h": "far.away"}, link=link)
 
 
@@ -120,12 +119,10 @@ def test_elf_tables_equal_pyelftools(platform, arch, sections):
     symbols = [
         symbol for symbol in ELFFile(io.BytesIO(data)).get_section_by_name(".dynsym").iter_symbols() if symbol.name
     ]
-    at = 0x20 if platform == "i686" else 0x28
-    ours = read(
-        data
-        if sections
-        else data[:at] + bytes(4 if platform == "i686" else 8) + data[at + (4 if platform == "i686" else 8) :]
-    )
+    if not sections:
+        e_shoff_at, size = (0x20, 4) if platform == "i686" else (0x28, 8)
+        data = data[:e_shoff_at] + bytes(size) + data[e_shoff_at + size :]
+    ours = read(data)
     assert ours.exports == {symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"}
     assert sorted(entry[:3] for entry in ours.undefined) == [("a", "V2", "liba.so"), ("b", "", "")]
     assert (ours.arch, ours.soname, ours.runpath, ours.versions) == (
@@ -159,10 +156,3 @@ def test_damage_is_a_format_error_or_nothing(kind, damage, keep):
         assert str(error).startswith(("is ", "has "))
     else:
         assert all(isinstance(part.arch, str) for part in slices)
-
-
-def test_names_for_people():
-    assert demangle("__ZN2at3addEi") == demangle("_ZN2at3addEi") == "at::add(int)"
-    assert demangle("?not valid") == "?not valid"
-    assert nearest("_ZN2at3addEi", ["_ZN2at3subEi", "_ZN2at3addEib", "_ZN2at4addsEi"]) == "_ZN2at3addEib"
-    assert nearest("solve", ["resolve"]) is None

@@ -1,3 +1,5 @@
+"""A package index is asked for as little as possible, and its faults are never blamed on a wheel."""
+
 import base64
 import random
 import time
@@ -173,7 +175,9 @@ def test_a_damaged_cache_is_rebuilt(project, audit, tmp_path):
     }
     for path in entries:
         path.write_bytes(path.read_bytes()[:8] + bytes(path.stat().st_size - 8))
+    assert audit("--offline").status == 2
     assert version(audit()) == "1.0"
+    assert version(audit("--offline")) == "1.0"
 
 
 def test_parallel_runs_share_a_cache_that_is_too_small(project, index, audit, cli, monkeypatch):

@@ -1,3 +1,5 @@
+"""The resolver chooses the dependencies that pip or uv would install on the target."""
+
 import hashlib
 import random
 import re

@@ -1,3 +1,5 @@
+"""Wheels read back as they were written, and a file that is no usable wheel is refused with the reason."""
+
 import io
 import os
 import random
