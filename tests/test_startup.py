@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, codec, core, core_with_codec, ext, make_wheel
+from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, app, codec, core, core_with_codec, ext
 
 HEAD = "import ctypes, os, sys\nHERE = os.path.dirname(__file__)\nLIB = os.path.join(HERE, 'lib')\n"
 NATIVE = "import zlib\nunknowable = zlib.crc32(b'') == 0\n"
@@ -173,24 +173,15 @@ def test_what_cannot_be_proven_is_no_error(project, name):
     assert all(line.startswith("warning unproven") for line in verdict)
 
 
-def test_the_real_loader_agrees_with_every_snippet(windows, tmp_path):
-    snippets = {name: code for name, code in (REACHES | MISSES).items() if name != "newer syntax"}
-    files = {}
-    for number, code in enumerate(snippets.values()):
-        files |= {
-            name.replace("app/", f"app{number}/"): data
-            for name, data in package(code.replace("'app'", f"'app{number}'")).items()
-        }
-    wheels = [
-        make_wheel(tmp_path, {path: data for path, data in files.items() if path.startswith(f"app{n}/")}, f"app{n}")
-        for n in range(len(snippets))
-    ]
-    code = f"import subprocess, sys\nfor n in range({len(snippets)}):\n"
-    code += "    print(subprocess.run([sys.executable, '-c', f'import app{n}'], capture_output=True).returncode)"
-    statuses = windows.run(wheels, code)[1].split()
-    assert {
-        name for name, status in zip(snippets, statuses, strict=True) if status == "0"
-    } == snippets.keys() & REACHES.keys()
+@pytest.mark.parametrize("name", [name for name in REACHES | MISSES if name != "newer syntax"])
+def test_the_real_loader_agrees_with_every_snippet(windows, project, name):
+    code = (REACHES | MISSES)[name]
+    loaded, output = windows.run([project.wheel(package(code))], "import app")
+    if name in REACHES:
+        assert loaded, output
+    else:
+        assert not loaded
+        assert "DLL load failed while importing _ext" in output
 
 
 def test_a_doubt_softens_only_what_it_could_change(project):

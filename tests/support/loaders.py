@@ -39,12 +39,37 @@ WINE_ENVIRONMENT = {
 }
 
 
+def _wine_process_environment():
+    return {
+        "HOME": str(HOME),
+        "PATH": "/usr/bin:/bin",
+        "LANG": "C.UTF-8",
+        "KMP_AFFINITY": "disabled",
+    } | WINE_ENVIRONMENT
+
+
+@cache
+def _keep_wine_running():
+    """Starts a Windows program that lasts as long as this process does, because it waits for its input to end.
+
+    Wine stops a second or two after its last program. The next program starts it again, and Wine's services inherit
+    that program's output pipe. Reading the pipe to its end would then last until every other test had done with Wine.
+    """
+    code = "import sys; print('running', flush=True); sys.stdin.read()"
+    keeper = subprocess.Popen(
+        [WINE, Windows.python, "-S", "-c", code],
+        env=_wine_process_environment() | {"WINEDEBUG": "-all"},
+        cwd=HOME,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
+    assert keeper.stdout.readline().strip() == b"running", "the Windows Python does not start under Wine"
+    # The cache holds on to the process, and so keeps its input open.
+    return keeper
+
+
 def _run(command, env):
-    if command[0] == WINE:
-        # Wine's background services inherit the streams of the first program, and would hold its pipes open.
-        subprocess.run(
-            [WINE, "cmd", "/c", "exit"], env=env, **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        )
     done = subprocess.run(command, env=env, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=300)
     return done.returncode, done.stdout.decode("utf-8", "replace").replace("\r\n", "\n")
 
@@ -68,14 +93,9 @@ class Windows:
         if self.native:
             env = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP") if name in os.environ}
             return _run([program, *args], env | {"PATH": env["SYSTEMROOT"] + "\\System32"})
-        env = {
-            "HOME": str(HOME),
-            "PATH": "/usr/bin:/bin",
-            "LANG": "C.UTF-8",
-            "KMP_AFFINITY": "disabled",
-            **WINE_ENVIRONMENT,
-        }
-        status, output = _run([WINE, self.path(program), *args], env | {"WINEDEBUG": "-all,warn+module"})
+        _keep_wine_running()
+        env = _wine_process_environment() | {"WINEDEBUG": "-all,warn+module"}
+        status, output = _run([WINE, self.path(program), *args], env)
         # Wine binds a missing symbol to a stub where Windows fails.
         unbound = re.findall(r"No implementation for (?!api-ms|(?i:kernel|ntdll|ucrt|advapi|user32))\S+", output)
         said = "".join(line for line in output.splitlines(True) if not re.match(r"[0-9a-f]{4}:\w+:module:", line))
@@ -140,7 +160,8 @@ def set_up_windows():
     HOME.mkdir(parents=True, exist_ok=True)
     create = ["micromamba", "create", "-y", "-q", "--always-copy", "--platform", "win-64", "-c", "conda-forge"]
     subprocess.run([*create, "-p", base, "python=3.12"], check=True)
-    _run([WINE, "wineboot", "-i"], {"HOME": str(HOME), "PATH": "/usr/bin:/bin", **WINE_ENVIRONMENT})
+    no_streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    subprocess.run([WINE, "wineboot", "-i"], env=_wine_process_environment(), timeout=300, **no_streams)
     (HOME / "prefix/.update-timestamp").write_text("disable\n")
     for name in _FOR_THE_STANDARD_LIBRARY:
         shutil.copy(base / "Library/bin" / f"{name}.dll", base / "DLLs")
