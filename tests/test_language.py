@@ -31,6 +31,23 @@ AS_IN_PYTHON = {
     "super": "class A:\n    def f(self): return 'A'\n"
     + "".join(f"class {n}(A):\n    def f(self): return '{n}' + super().f()\n" for n in "BC")
     + "class D(B, C): pass\nresult = D().f()",
+    "starred bases": "class A: pass\nclass B: pass\nbases = [A]\nclass C(*bases, bases.append(0) or B): pass\n"
+    "result = [cls.__name__ for cls in C.__mro__]",
+    "unpacking": "a, *b, c = range(5)\n*d, e = 'x'\nresult = a, b, c, d, e",
+    "arguments": "def f(a, b=2, *c, d, e=5, **g):\n    return a, b, c, d, e, g\n"
+    "result = f(1, d=4), f(*[1, 2, 3], **{'d': 4, 'h': 6})",
+    "comprehensions": "result = [(a, b) for a in range(4) if a if a != 2 for b in 'xy' if b != 'y'], "
+    "{k: v for k, v in ['ab']}",
+    "short circuits": "result = 0 or '' or 'a', 1 and () and 2, 1 < 2 < 2, 3 > 2 >= 2",
+    "repetition": "result = [1] * 2, 2 * (1,), [1] * -1, () * 2 ** 62",
+    "str.format": "result = '{} {!r:>{}} {k[0]}{k[1]!a}'.format(1, 'a', 5, k=['b', '\\xe9'])",
+    "percent": "result = '%s|%-4r|%03d%%' % ('a', 'b', 7), '%(k)s' % {'k': 1}, 'x' % []",
+    "patterns": "def f(v):\n    match v:\n        case 1 | 2: return 'small'\n"
+    "        case [a, b] if a == b: return a\n        case str(): return 'text'\n        case _: return None\n"
+    "result = [f(v) for v in (2, 3, (4, 4), (4, 5), 'ab')]",
+    "order of handlers": "result = []\nfor kind in KeyError, OSError, None:\n    try:\n        if kind: raise kind\n"
+    "    except LookupError: result.append(1)\n    except Exception: continue\n    else: break\n"
+    "    finally: result.append(2)\nelse:\n    result.append(3)",
     "largest integers": "result = 2 ** 64 - 1, 1 << 64",
     "environment": "os.environ['APP_A'] = 'a'\nos.environ |= {'APP_B': 'b'}\nos.putenv('APP_C', 'c')\n"
     "del os.environ['APP_A']\nos.environ.setdefault('APP_B', 'x')\n"
@@ -105,9 +122,10 @@ def test_each_import_meets_a_generator_afresh(project, code):
     assert shared_by_two_imports(project, code) == []
 
 
-def test_a_generator_that_cannot_be_wound_back_gives_no_error(project):
+def test_a_generator_that_cannot_be_wound_back_is_unproven(project):
     lines = shared_by_two_imports(project, f"def steps():\n    yield\n    yield {LOAD}\nSTEPS = steps()\nnext(STEPS)")
-    assert [line for line in lines if not line.startswith("warning unproven")] == []
+    assert "warning unproven core.dll" in lines
+    assert all(line.startswith("warning unproven") for line in lines)
 
 
 TOO_LARGE = {

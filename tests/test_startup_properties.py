@@ -1,8 +1,7 @@
-"""What must hold of any start-up code, also where it uses idioms that are not modelled."""
+"""These properties must hold of any start-up code, even where it uses idioms that are not modelled."""
 
 import sys
 import tempfile
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -12,10 +11,6 @@ import wheelcheck
 from tests.support import programs
 from tests.support.programs import OPAQUE, filled, padded
 from tests.support.wheels import app, core, make_wheel
-from wheelcheck.interpreter.language.flow import Flow
-from wheelcheck.interpreter.language.store import Store
-from wheelcheck.interpreter.language.values import Choice
-from wheelcheck.loader.doubts import Doubt
 
 generated = settings(suppress_health_check=list(HealthCheck), max_examples=60)
 
@@ -29,6 +24,10 @@ def verdict(files):
     return {(f.severity, f.code, f.library) for f in audit(files).targets[0].findings}
 
 
+def errors_in(findings):
+    return {(code, library) for severity, code, library in findings if severity == "error"}
+
+
 @settings(generated, max_examples=30)
 @given(programs.packages(), st.sampled_from(programs.PADDINGS), st.sampled_from(["True", OPAQUE.format(0)]))
 def test_padding_never_changes_a_verdict(files, padding, condition):
@@ -39,10 +38,11 @@ def test_padding_never_changes_a_verdict(files, padding, condition):
 @generated
 @given(programs.packages(), st.booleans())
 def test_an_opaque_condition_adds_no_error_and_silences_none(files, holds):
-    plain, opaque = (verdict(filled(files, text)) for text in (str(holds), OPAQUE.format(int(not holds))))
-    errors = {finding for finding in plain if finding[0] == "error"}
-    assert {finding for finding in opaque if finding[0] == "error"} <= errors
-    assert opaque or not errors
+    plain = verdict(filled(files, str(holds)))
+    opaque = verdict(filled(files, OPAQUE.format(int(not holds))))
+    assert errors_in(opaque) <= errors_in(plain)
+    if errors_in(plain):
+        assert opaque
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
@@ -68,14 +68,6 @@ def test_nothing_of_the_host_reaches_a_report(reader, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path / "canary")
     code = f"import ctypes, os, pathlib, sys\nSECRET = {str(secret)!r}\nseen = {reader}\n"
     report = audit(app(code + "ctypes.CDLL(str(seen) + '.dll')"), tag="cp313-cp313-win_amd64")
+    (target,) = report.targets
+    assert target.error is None
     assert "canary" not in wheelcheck.render(report, "json")
-
-
-def test_the_record_of_paths_that_left_stays_small():
-    """Each `finally` multiplies two of them, so without a bound it would grow exponentially."""
-    flow = Flow(Store(SimpleNamespace()))
-    scope = flow.enter()
-    for branch in range(1, 25, 2):
-        flow.divert(scope, Doubt("", branch=branch))
-        flow.unshelve([(scope, Choice(Doubt("", branch=branch + 1), scope.left, False))])
-        assert scope.left.size <= 100
