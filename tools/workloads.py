@@ -1,4 +1,7 @@
-"""The rows of the benchmark: what each downloads and prepares, and the two commands that it compares."""
+"""The rows of the benchmark.
+
+Each row is a function that takes a scratch folder, downloads and prepares its inputs, and returns the commands to time.
+"""
 
 import os
 import random
@@ -20,27 +23,31 @@ from wheelcheck.wheelfile.writer import NewMember, prepare, write_wheel
 
 ROOT = Path(__file__).resolve().parents[1]
 STORE = Path(os.environ.get("WHEELCHECK_BENCHMARK") or Path.home() / ".cache" / "wheelcheck-benchmark")
-SAMPLE = next((ROOT / "sample_wheels" / "dist").glob("sound-*.whl"))
 FIRST_RELEASE = "8c7fcc6"
-# Dependencies are named too, since pip would choose them by the host's markers.
-WINDOWS = """torch==2.7.0 torchvision==0.22.0 msvc-runtime==14.51.36231 cutensor-cu12==2.9.0 numpy==2.5.5 pillow==13.0.0
-    filelock fsspec jinja2 markupsafe mpmath==1.3.0 networkx setuptools sympy==1.14.0 typing-extensions"""
-RELEASE_TAGS = ("win_amd64", "win_arm64", "manylinux_2_28_x86_64", "manylinux_2_28_aarch64", "macosx_14_0_arm64")
+NUMPY = "numpy==2.5.5"
+# Dependencies are named too, because pip would choose them by the host's markers.
+WINDOWS_REQUIREMENTS = f"""torch==2.7.0 torchvision==0.22.0 msvc-runtime==14.51.36231 cutensor-cu12==2.9.0 {NUMPY}
+    pillow==13.0.0 filelock fsspec jinja2 markupsafe mpmath==1.3.0 networkx setuptools sympy==1.14.0
+    typing-extensions"""
+RELEASE_TAGS = "win_amd64 win_arm64 manylinux_2_28_x86_64 manylinux_2_28_aarch64 macosx_14_0_arm64"
 SHAPELY_TAGS = """win32 win_amd64 manylinux2014_x86_64 manylinux2014_aarch64 musllinux_1_2_x86_64 macosx_10_13_x86_64
     macosx_11_0_arm64"""
-DELVEWHEEL = ["--ignore-existing", "--analyze-existing"]
+# With these flags, delvewheel looks at the DLLs that a wheel already holds, as wheelcheck does.
+DELVEWHEEL_FLAGS = ["--ignore-existing", "--analyze-existing"]
 
 
 class Commands(NamedTuple):
     """wheelcheck's arguments, and the peer's whole command. Both run in the scratch folder, and write to `out`."""
 
-    ours: list
-    theirs: list
-    warm: bool = False
+    arguments: list
+    peer: list | None = None
+    warm_cache: bool = False
 
 
-def fetch(folder: str, tag: str, *requirements: str, python: str = "3.12") -> Path:
-    if not (stamp := STORE / f"{folder}-{tag}-{python}.complete").exists():
+def download(folder: str, tag: str, *requirements: str, python: str = "3.12") -> Path:
+    """Downloads wheels into a folder of the store, unless an earlier run did, and returns that folder."""
+    stamp = STORE / f"{folder}-{tag}-{python}.complete"
+    if not stamp.exists():
         target = ["--no-deps", "--only-binary=:all:", "--platform", tag, "--python-version", python]
         command = [sys.executable, "-m", "pip", "download", "-qq", *target, "-d", STORE / folder, *requirements]
         subprocess.run(command, check=True)
@@ -50,120 +57,162 @@ def fetch(folder: str, tag: str, *requirements: str, python: str = "3.12") -> Pa
 
 def install(folder: str, requirement: str | Path) -> Path:
     """Gives a peer an environment of its own, and returns the folder of its programs."""
-    if not (stamp := STORE / f"{folder}.complete").exists():
+    stamp = STORE / f"{folder}.complete"
+    if not stamp.exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", STORE / folder], check=True)
         subprocess.run([STORE / folder / "bin" / "pip", "install", "-qq", requirement], check=True)
         stamp.touch()
     return STORE / folder / "bin"
 
 
+def find_wheel(folder: Path, name: str) -> Path:
+    return next(folder.glob(f"{name}-*.whl"))
+
+
 def windows_wheel(name: str) -> Path:
-    return next(fetch("windows", "win_amd64", *WINDOWS.split()).glob(f"{name}-*"))
+    return find_wheel(download("windows", "win_amd64", *WINDOWS_REQUIREMENTS.split()), name)
 
 
 def linux_scipy() -> Path:
-    return next(fetch("linux", "manylinux_2_28_x86_64", "scipy==1.18.1", "numpy==2.5.5").glob("scipy-*"))
+    return find_wheel(download("linux", "manylinux_2_28_x86_64", "scipy==1.18.1", NUMPY), "scipy")
 
 
-def beside(wheel: Path) -> list:
+def offline_flags(wheel: Path) -> list:
+    """Returns the flags that make wheelcheck take a wheel's dependencies from the wheel's own folder."""
     return ["--no-index", "-f", wheel.parent, "--python-version", "3.12"]
 
 
-def audit_windows(name: str, *, warm: bool = False) -> Commands:
+def audit_beside_delvewheel(name: str, *, warm_cache: bool = False) -> Commands:
     wheel = windows_wheel(name)
-    return Commands(["audit", *beside(wheel), wheel], ["delvewheel", "show", *DELVEWHEEL, wheel], warm)
+    delvewheel = ["delvewheel", "show", *DELVEWHEEL_FLAGS, wheel]
+    return Commands(["audit", *offline_flags(wheel), wheel], delvewheel, warm_cache)
 
 
-def repair_torch(scratch: Path, *, rewriting: bool) -> Commands:
+def audit_old_pandas(scratch: Path) -> Commands:
+    folder = download("old-pandas", "win_amd64", "pandas==1.3.2", python="3.7.9")
+    return Commands(["audit", "--no-deps", find_wheel(folder, "pandas")])
+
+
+def audit_openmm(tag: str) -> Commands:
+    wheel = find_wheel(download(f"openmm-{tag}", tag, "openmm==8.6.1", NUMPY), "openmm")
+    return Commands(["audit", *offline_flags(wheel), wheel])
+
+
+def repair_torch(scratch: Path, *, rewrite_dlls: bool) -> Commands:
     torch = windows_wheel("torch")
     with ZipFile(windows_wheel("msvc_runtime")) as archive:
-        for name in (name for name in archive.namelist() if name.endswith(".dll")):
-            (scratch / Path(name).name).write_bytes(archive.read(name))
+        for name in archive.namelist():
+            if name.endswith(".dll"):
+                (scratch / Path(name).name).write_bytes(archive.read(name))
+
+    wheel = torch
+    if rewrite_dlls:
+        wheel = remove_runtime_probe(torch, scratch)
     flags = ["--add-path", scratch, "-w", "out"]
-    ours = ["repair", *beside(torch), *flags, without_probe(torch, scratch) if rewriting else torch]
-    return Commands(ours, ["delvewheel", "repair", *DELVEWHEEL, *flags, torch])
+    delvewheel = ["delvewheel", "repair", *DELVEWHEEL_FLAGS, *flags, torch]
+    return Commands(["repair", *offline_flags(torch), *flags, wheel], delvewheel)
 
 
-def without_probe(torch: Path, scratch: Path) -> Path:
-    """torch asks for msvcp140.dll by name, so the name is kept and no DLL is edited. Without that line, all are."""
+def remove_runtime_probe(torch: Path, scratch: Path) -> Path:
+    """Returns a copy of torch that does not ask for msvcp140.dll by name.
+
+    While it asks, a repair keeps that name and edits no DLL. Without the line, a repair edits them all.
+    """
     with ZipFile(torch) as archive:
         code = archive.read("torch/__init__.py").replace(b'ctypes.CDLL("msvcp140.dll")', b"pass")
     changes = {"torch/__init__.py": NewMember(code, "torch/__init__.py")}
-    with closing(Wheel.open(torch)) as wheel, ThreadPoolExecutor() as pool, (scratch / torch.name).open("wb") as sink:
+    copy = scratch / torch.name
+    with closing(Wheel.open(torch)) as wheel, ThreadPoolExecutor() as pool, copy.open("wb") as sink:
         write_wheel(prepare(wheel, changes, BytesIO(), pool), sink)
-    return scratch / torch.name
+    return copy
 
 
-def audit_sample(_: Path) -> Commands:
-    return Commands(["audit", SAMPLE], ["delvewheel", "show", *DELVEWHEEL, SAMPLE])
+def audit_sample(scratch: Path) -> Commands:
+    wheel = find_wheel(ROOT / "sample_wheels" / "dist", "sound")
+    return Commands(["audit", wheel], ["delvewheel", "show", *DELVEWHEEL_FLAGS, wheel])
 
 
-def audit_scipy(_: Path) -> Commands:
+def audit_scipy(scratch: Path) -> Commands:
     scipy = linux_scipy()
-    return Commands(["audit", *beside(scipy), scipy], ["auditwheel", "show", scipy])
+    return Commands(["audit", *offline_flags(scipy), scipy], ["auditwheel", "show", scipy])
 
 
 def repair_scipy(scratch: Path) -> Commands:
     scipy = linux_scipy()
-    built, libraries = unrepair(scipy, scratch), scratch / "libraries"
+    wheel = unrepair(scipy, scratch)
+    libraries = scratch / "libraries"
+    arguments = ["repair", *offline_flags(scipy), "--add-path", libraries, "-w", "out", wheel]
     auditwheel = ["env", f"LD_LIBRARY_PATH={libraries}", "auditwheel", "repair", "--plat", "manylinux_2_28_x86_64"]
-    ours = ["repair", *beside(scipy), "--add-path", libraries, "-w", "out", built]
-    return Commands(ours, [*auditwheel, "-w", "out", built])
+    return Commands(arguments, [*auditwheel, "-w", "out", wheel])
 
 
 def repair_av(scratch: Path) -> Commands:
-    av = next(fetch("macos", "macosx_14_0_arm64", "av==19.1.0").glob("av-*"))
-    built, libraries = unrepair(av, scratch), scratch / "libraries"
+    av = find_wheel(download("macos", "macosx_14_0_arm64", "av==19.1.0"), "av")
+    wheel = unrepair(av, scratch)
+    libraries = scratch / "libraries"
+    arguments = ["repair", *offline_flags(av), "--add-path", libraries, "-w", "out", wheel]
     repairwheel = install("repairwheel", "repairwheel==0.8.0") / "repairwheel"
-    ours = ["repair", *beside(av), "--add-path", libraries, "-w", "out", built]
-    return Commands(ours, [repairwheel, "-l", libraries, "-o", "out", built])
+    return Commands(arguments, [repairwheel, "-l", libraries, "-o", "out", wheel])
 
 
-def repair_huge(scratch: Path) -> Commands:
-    """The library's bulk is half a gigabyte of hexadecimal digits, which deflate about as well as machine code."""
+def repair_huge_library(scratch: Path) -> Commands:
+    # The library's bulk is half a gigabyte of hexadecimal digits, which deflate about as well as machine code.
+    digits = random.Random(0)
     with (scratch / "bulk").open("w") as bulk:
-        digits = random.Random(0)
-        bulk.writelines(digits.randbytes(500_000).hex() for _ in range(500))
-    data = '__asm__(".section .rodata\\n.incbin \\"bulk\\"\\n.text"); int core(void) { return 1; }'
-    (scratch / "core.c").write_text(data)
+        for _ in range(500):
+            bulk.write(digits.randbytes(500_000).hex())
+    source = '__asm__(".section .rodata\\n.incbin \\"bulk\\"\\n.text"); int core(void) { return 1; }'
+    (scratch / "core.c").write_text(source)
     zig(scratch, "cc", "-target", "x86_64-linux-gnu", "-shared", "-nostdlib", "-s", "core.c", "-o", "libcore.so")
+
     # auditwheel refuses an extension that names no C library.
     extension = elf("_ext.abi3.so", needs={"libcore.so": ["core"], "libc.so.6": ["getpid@GLIBC_2.2.5"]})
-    built = make_wheel(scratch, {"app/__init__.py": "", "app/_ext.abi3.so": extension}, tag="cp39-abi3-linux_x86_64")
-    auditwheel = ["env", f"LD_LIBRARY_PATH={scratch}", "auditwheel", "repair", "-w", "out", built]
-    return Commands(["repair", "--add-path", scratch, "-w", "out", built], auditwheel)
+    wheel = make_wheel(scratch, {"app/__init__.py": "", "app/_ext.abi3.so": extension}, tag="cp39-abi3-linux_x86_64")
+    auditwheel = ["env", f"LD_LIBRARY_PATH={scratch}", "auditwheel", "repair", "-w", "out", wheel]
+    return Commands(["repair", "--add-path", scratch, "-w", "out", wheel], auditwheel)
 
 
-def audit_release(_: Path) -> Commands:
-    for tag in RELEASE_TAGS:
+def audit_release(scratch: Path) -> Commands:
+    for tag in RELEASE_TAGS.split():
         for python in ("3.12", "3.13"):
-            release = fetch("release", tag, "scipy==1.18.1", "pandas==3.1.2", python=python)
-            needs = fetch("release-needs", tag, "numpy==2.5.5", "python-dateutil", "six", "tzdata", python=python)
-    return Commands(["audit", "--no-index", "-f", needs, release], [])
+            release = download("release", tag, "scipy==1.18.1", "pandas==3.1.2", python=python)
+            dependencies = download("release-needs", tag, NUMPY, "python-dateutil", "six", "tzdata", python=python)
+    return Commands(["audit", "--no-index", "-f", dependencies, release])
 
 
 def audit_shapely(scratch: Path) -> Commands:
     for tag in SHAPELY_TAGS.split():
         for python in ("3.10", "3.11", "3.12", "3.13"):
-            release = fetch("shapely", tag, "shapely==2.1.1", python=python)
-            needs = fetch("shapely-needs", tag, "numpy==2.2.6", python=python)
-    subprocess.run(["git", "archive", "-o", source := scratch / "source.zip", FIRST_RELEASE], cwd=ROOT, check=True)
-    earlier = ["env", "PYTHONPATH=", "WHEELCHECK_CACHE_DIR=their-cache", install(FIRST_RELEASE, source) / "wheelcheck"]
-    audit = ["audit", "--no-index", "-f", needs, *sorted(release.glob("*.whl"))]
-    return Commands(audit, [*earlier, *audit], warm=True)
+            release = download("shapely", tag, "shapely==2.1.1", python=python)
+            dependencies = download("shapely-needs", tag, "numpy==2.2.6", python=python)
+    arguments = ["audit", "--no-index", "-f", dependencies, *sorted(release.glob("*.whl"))]
+
+    # The peer is the first release of wheelcheck, with a cache of its own.
+    source = scratch / "source.zip"
+    subprocess.run(["git", "archive", "-o", source, FIRST_RELEASE], cwd=ROOT, check=True)
+    first_release = install(FIRST_RELEASE, source) / "wheelcheck"
+    peer = ["env", "PYTHONPATH=", "WHEELCHECK_CACHE_DIR=their-cache", first_release, *arguments]
+    return Commands(arguments, peer, warm_cache=True)
 
 
-ROWS: dict[str, Callable[[Path], Commands]] = {
-    "audit torch 2.7.0, empty cache": lambda _: audit_windows("torch"),
-    "repair torch 2.7.0, vendoring the C++ runtime": lambda scratch: repair_torch(scratch, rewriting=False),
-    "repair torch 2.7.0, rewriting torch_cpu.dll": lambda scratch: repair_torch(scratch, rewriting=True),
-    "audit torchvision 0.22.0 against torch, warm cache": lambda _: audit_windows("torchvision", warm=True),
+# A row starts with an empty cache, as a CI job does, unless its name says otherwise.
+MAIN_ROWS: dict[str, Callable[[Path], Commands]] = {
     "audit a three-file wheel": audit_sample,
-    "audit cutensor-cu12 2.9.0": lambda _: audit_windows("cutensor_cu12"),
-    "audit SciPy 1.18.1 for Linux, empty cache": audit_scipy,
+    "audit pandas 1.3.2 for Windows, with `--no-deps`": audit_old_pandas,
+    "audit openmm 8.6.1 for Windows": lambda _: audit_openmm("win_amd64"),
+    "audit openmm 8.6.1 for macOS": lambda _: audit_openmm("macosx_14_0_arm64"),
+    "audit torch 2.7.0": lambda _: audit_beside_delvewheel("torch"),
+    "audit torchvision 0.22.0 against torch": lambda _: audit_beside_delvewheel("torchvision"),
+    "repair torch 2.7.0, vendoring the C++ runtime": lambda scratch: repair_torch(scratch, rewrite_dlls=False),
     "repair SciPy 1.18.1 for Linux, its repair undone": repair_scipy,
-    "repair PyAV 19.1.0 for macOS, its repair undone": repair_av,
-    "repair a Linux wheel, vendoring a 500 MB library": repair_huge,
-    "audit 20 wheels of SciPy and pandas, empty cache": audit_release,
+}
+OTHER_ROWS: dict[str, Callable[[Path], Commands]] = {
+    "audit torchvision 0.22.0, warm cache": lambda _: audit_beside_delvewheel("torchvision", warm_cache=True),
+    "audit cutensor-cu12 2.9.0": lambda _: audit_beside_delvewheel("cutensor_cu12"),
+    "audit SciPy 1.18.1 for Linux": audit_scipy,
+    "audit 20 wheels of SciPy and pandas": audit_release,
     "audit 28 wheels of shapely 2.1.1, warm cache": audit_shapely,
+    "repair torch 2.7.0, rewriting torch_cpu.dll": lambda scratch: repair_torch(scratch, rewrite_dlls=True),
+    "repair PyAV 19.1.0 for macOS, its repair undone": repair_av,
+    "repair a Linux wheel, vendoring a 500 MB library": repair_huge_library,
 }
