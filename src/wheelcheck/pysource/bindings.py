@@ -15,11 +15,15 @@ _LONGEST_KEYWORD = 32
 
 
 def looks_bound(text: bytes, name: str) -> bool:
+    """Tell whether the text defines or assigns the name anywhere, or could supply any name through `__getattr__`."""
+    if b"def __getattr__" in text:
+        return True
     word = name.encode()
-    return b"def __getattr__" in text or any(
-        _AFTER_KEYWORD.search(text, max(0, at - _LONGEST_KEYWORD), at) or _BEFORE_EQUALS.match(text, at + len(word))
-        for at in whole_words(text, word)
-    )
+    for at in whole_words(text, word):
+        follows_keyword = _AFTER_KEYWORD.search(text, max(0, at - _LONGEST_KEYWORD), at)
+        if follows_keyword or _BEFORE_EQUALS.match(text, at + len(word)):
+            return True
+    return False
 
 
 def is_assigned(text: bytes, name: str) -> bool:
@@ -44,5 +48,7 @@ def is_imported(outline: Outline, package: str, name: str) -> bool:
 
 def may_register(text: bytes, name: str) -> bool:
     """Tell whether the code may make a module of this name importable."""
-    words = (*_REGISTERS_ANY, *(_REGISTERS_NAMED if name.encode() in text else ()))
-    return any(word in text for word in words) or b".%b =" % name.encode() in text
+    word = name.encode()
+    if any(sign in text for sign in _REGISTERS_ANY) or b".%b =" % word in text:
+        return True
+    return word in text and any(sign in text for sign in _REGISTERS_NAMED)

@@ -1,8 +1,9 @@
-"""What has been found out about Python files, kept by their content: for one run, and on disk for a whole wheel."""
+"""This module keeps notes on Python files by their content, in memory for one run and on disk for whole wheels."""
 
 from __future__ import annotations
 
 import hashlib
+from dataclasses import dataclass
 from typing import Any
 
 from wheelcheck.cache import Cache
@@ -10,25 +11,30 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.pysource.mentions import Span
 from wheelcheck.wheelfile.zip_format import Member
 
-_NOTES_VERSION = 15
+_NOTES_VERSION = 16
 """This is part of the cache's keys. Raise it when anything that `Sources` notes changes its form or value."""
-_CACHED_FROM = 20
+_FEWEST_FILES_TO_STORE = 20
 
 Notes = dict[str | Span, Any]
-"""Plain data, by question: the outline, the spans that hold a word, and the definitions in a span."""
+"""The notes on a file are plain data, by question: its outline, the spans that hold a word, a span's definitions."""
 
 
 def content_key(file: File) -> object:
+    """Returns a key that is equal for the same member of two wheels."""
     content = file.content
-    return (file.name, content.crc, content.size) if isinstance(content, Member) else file
+    if isinstance(content, Member):
+        return file.name, content.crc, content.size
+    return file
 
 
-class _Volume:
-    """The notes on all the sources of a distribution. The wheels of one release often share one."""
+@dataclass
+class _Entry:
+    """One entry of the disk cache holds the notes on all sources of a distribution. A release's wheels may share it."""
 
-    def __init__(self, listing: tuple[object, ...], key: str) -> None:
-        self.listing, self.key = listing, key
-        self.changed = False
+    listing: tuple[object, ...]
+    key: str | None = None
+    """This is None if the notes are not worth storing."""
+    changed: bool = False
 
 
 class SourceCache:
@@ -36,8 +42,8 @@ class SourceCache:
         self._cache = cache
         self._by_file: dict[File, Notes] = {}
         self._by_content: dict[object, Notes] = {}
-        self._volumes: dict[Distribution, _Volume] = {}
-        self._by_listing: dict[tuple[object, ...], _Volume] = {}
+        self._entries: dict[Distribution, _Entry] = {}
+        self._by_listing: dict[tuple[object, ...], _Entry] = {}
 
     def on(self, file: File) -> Notes:
         if file not in self._by_file:
@@ -45,31 +51,36 @@ class SourceCache:
             self._by_file[file] = self._by_content.setdefault(content_key(file), {})
         return self._by_file[file]
 
-    def open(self, distribution: Distribution, digest: str = "") -> _Volume:
-        """Sources that have been read are recalled by their `digest`, and others by what the archive says of them."""
-        if distribution not in self._volumes:
-            listing = tuple(map(content_key, distribution.python_files))
-            if listing not in self._by_listing:
-                self._by_listing[listing] = self._recalled(listing, digest)
-            self._volumes[distribution] = self._by_listing[listing]
-        return self._volumes[distribution]
+    def open(self, distribution: Distribution, digest: str = "") -> None:
+        """Reads the stored notes on a distribution.
 
-    def _recalled(self, listing: tuple[object, ...], digest: str) -> _Volume:
-        if len(listing) < _CACHED_FROM or not all(isinstance(content, tuple) for content in listing):
-            return _Volume(listing, "")
-        volume = _Volume(listing, f"{_NOTES_VERSION} {hashlib.sha256(repr(listing).encode()).hexdigest()} {digest}")
-        stored = self._cache.get("sources", volume.key) or ()
+        The wheel under audit has been read, and is known by the `digest` of its sources. A dependency is known by the
+        names, sizes and CRCs that its archive lists.
+        """
+        if distribution in self._entries:
+            return
+        listing = tuple(map(content_key, distribution.python_files))
+        if listing not in self._by_listing:
+            self._by_listing[listing] = self._read_entry(listing, digest)
+        self._entries[distribution] = self._by_listing[listing]
+
+    def _read_entry(self, listing: tuple[object, ...], digest: str) -> _Entry:
+        is_archived = all(isinstance(content, tuple) for content in listing)
+        if len(listing) < _FEWEST_FILES_TO_STORE or not is_archived:
+            return _Entry(listing)
+        key = f"{_NOTES_VERSION} {hashlib.sha256(repr(listing).encode()).hexdigest()} {digest}"
+        stored = self._cache.get("sources", key) or ()
         for content, notes in zip(listing, stored, strict=False):
             self._by_content.setdefault(content, notes)
-        return volume
+        return _Entry(listing, key)
 
     def add(self, file: File, question: str | Span, answer: Any) -> None:
         self.on(file)[question] = answer
-        self._volumes[file.owner].changed = True
+        self._entries[file.owner].changed = True
 
     def save(self) -> None:
-        for volume in self._by_listing.values():
-            if volume.changed and volume.key:
-                notes = [self._by_content.get(content, {}) for content in volume.listing]
-                self._cache.put("sources", volume.key, notes)
-            volume.changed = False
+        for entry in self._by_listing.values():
+            if entry.changed and entry.key:
+                notes = [self._by_content.get(content, {}) for content in entry.listing]
+                self._cache.put("sources", entry.key, notes)
+            entry.changed = False

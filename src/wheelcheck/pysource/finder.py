@@ -1,4 +1,4 @@
-"""Where `import` finds a module among the installed files."""
+"""This module finds a module among the installed files, as Python's path finder does."""
 
 from __future__ import annotations
 
@@ -12,40 +12,49 @@ from wheelcheck.target.target import Target
 
 class Found(NamedTuple):
     file: File | None
-    """None for a namespace package."""
+    """This is None for a namespace package."""
     folders: tuple[str, ...] = ()
-    """A package's `__path__`."""
+    """These make up a package's `__path__`."""
 
 
 def module_suffixes(target: Target) -> tuple[str, ...]:
-    """In the order that `import` tries them."""
-    return (*target.extension_suffixes, ".py", *([".pyw"] * target.platform.ignores_case), ".pyc")
+    """Returns the suffixes of modules, in the order that `import` tries them."""
+    if target.platform.ignores_case:
+        return (*target.extension_suffixes, ".py", ".pyw", ".pyc")
+    return (*target.extension_suffixes, ".py", ".pyc")
 
 
 def find_module(files: Files, name: str, folders: Iterable[str], suffixes: Sequence[str]) -> Found | None:
-    """Search `folders` for the last part of a module's name."""
-    portions, folded = [], files.fold(name)
+    """Searches `folders` for the last part of a module's name."""
+    folded = files.fold(name)
+    namespace_folders = []
     for folder in folders:
         entries = files.entries(folder)
         is_folder = folded in entries and entries[folded] is None
-        # Even on Windows, the case of a module's name must match; that of its suffix need not.
-        for suffix in suffixes if is_folder else ():
-            if file := files.find(folder, f"{name}/__init__{suffix}"):
-                return Found(file, (files.folder_of(file),))
+        if is_folder:
+            for suffix in suffixes:
+                file = files.find(folder, f"{name}/__init__{suffix}")
+                if file:
+                    return Found(file, (files.folder_of(file),))
         for suffix in suffixes:
-            if (file := entries.get(folded + suffix)) and file.basename.startswith(name):
+            file = entries.get(folded + suffix)
+            # Even on Windows, the case of a module's name must match. That of its suffix need not.
+            if file and file.basename.startswith(name):
                 return Found(file)
         if is_folder:
-            portions.append(files.absolute(files.paths.join(folder, name)))
-    return Found(None, tuple(portions)) if portions else None
+            namespace_folders.append(files.absolute(files.paths.join(folder, name)))
+    if namespace_folders:
+        return Found(None, tuple(namespace_folders))
+    return None
 
 
 def package_of(file: File) -> str:
-    """If it is imported from site-packages."""
+    """Returns the file's `__package__`, if it is imported from site-packages."""
     return file.relative.rpartition("/")[0].replace("/", ".")
 
 
 def absolute_name(name: str, level: int, package: object) -> str:
+    """Returns the module that an import in `package` means. `level` counts the dots before `name`."""
     if not level:
         return name
     base = package.rsplit(".", level - 1)[0] if isinstance(package, str) else ""
@@ -53,6 +62,6 @@ def absolute_name(name: str, level: int, package: object) -> str:
 
 
 def resolved_name(name: str, package: object) -> str:
-    """Of a name that is written with its dots."""
+    """Returns the module that a name with leading dots, such as `..util`, means in `package`."""
     bare = name.lstrip(".")
     return absolute_name(bare, len(name) - len(bare), package)

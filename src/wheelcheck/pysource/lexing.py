@@ -1,4 +1,4 @@
-"""A lexer that reads every version of Python 3 in the same way, whichever one it runs on.
+"""This lexer reads every version of Python 3 in the same way, whichever one it runs on.
 
 `tokenize` follows the host's grammar, and so misreads an f-string such as `f"{row["name"]}"` before Python 3.12.
 This lexer tells only as much as is needed to find statements and to rewrite newer syntax. It accepts any text.
@@ -40,7 +40,7 @@ _CLAUSES = frozenset({"else", "elif", "except", "finally"})
 class Kind(Enum):
     STRING = "string"
     NAME = "name"
-    """A name, a keyword or a number."""
+    """This stands for a name, a keyword or a number."""
     OPENING = "opening"
     CLOSING = "closing"
     NEWLINE = "newline"
@@ -51,13 +51,13 @@ _KINDS: dict[str | None, Kind] = {kind.value: kind for kind in Kind}
 
 
 class Field(NamedTuple):
-    """The part of a replacement field, such as `{width=!r:>10}`, that lies between the brace and the format."""
+    """This is the part of a replacement field, such as `{width=!r:>10}`, that lies between the brace and the format."""
 
     start: int
     end: int
     expression: str
     label: str
-    """The text that the field prints before its value, such as `width=`."""
+    """This is the text that the field prints before its value, such as `width=`."""
     conversion: str
 
 
@@ -67,7 +67,7 @@ class Token(NamedTuple):
     start: int
     end: int
     prefix: str = ""
-    """The letters before a string's opening quote."""
+    """These are the letters before a string's opening quote."""
     fields: tuple[Field, ...] = ()
 
 

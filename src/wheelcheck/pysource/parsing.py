@@ -1,4 +1,4 @@
-"""Turns source into syntax trees, in the same way on every host and for a file of any length.
+"""This module turns source into syntax trees, in the same way on every host and for a file of any length.
 
 A statement that cannot be parsed becomes an `Unparsed` node in its place, and costs no other statement.
 """
@@ -22,27 +22,27 @@ MAX_PARSED_SIZE = 1 << 20
 """A tree takes about a hundred times the memory of its source, so the tree of a longer text is not kept."""
 _PIECE_SIZE = 256 << 10
 _MAX_PUNCTUATION = 600_000
-"""Limits the tree of one statement. Punctuation foretells its size better than length, which may be all comments."""
+"""This limits the tree of one statement. Punctuation predicts its size better than length, which counts comments."""
 _GRAMMAR = (3, 11)
 _NAME = re.compile(r"[^\W\d]\w*")
 _ASSIGNED = re.compile(r"\b(\w++) *+[-+*/%|&]?=(?!=)")
 
 
 class Unparsed(ast.stmt):
-    """A statement that is not valid in any known version of Python, or is too large to parse."""
+    """This is a statement that is not valid in any known version of Python, or is too large to parse."""
 
     _fields = ("mentions",)
     mentions: list[ast.expr]
-    """Each word of it as a name and as an attribute, so that code which looks for references finds them."""
+    """Each word is here as a name and as an attribute, so that code which looks for references finds it."""
     words: frozenset[str] | None
-    """None if the text could not even be read."""
+    """This is None if the text could not even be read."""
     assigned: frozenset[str]
-    """The names that it seems to assign to."""
+    """These are the names that it seems to assign to."""
     reason: str
 
 
 class _Piece(NamedTuple):
-    """A run of whole statements."""
+    """A piece is a run of whole statements."""
 
     text: str
     first_line: int
@@ -50,7 +50,7 @@ class _Piece(NamedTuple):
 
 
 class Parsed:
-    """The statements of a module. Those of a long one are parsed piece by piece, each time that they are read."""
+    """This holds the statements of a module. Those of a long one are parsed piece by piece, each time they are read."""
 
     def __init__(self, body: list[ast.stmt], lines: list[str], pieces: tuple[_Piece, ...] = ()) -> None:
         self.lines = lines

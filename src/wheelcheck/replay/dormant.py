@@ -1,4 +1,4 @@
-"""The binaries that no Python code loads: programs, and libraries that only native code may ask for."""
+"""This module loads the binaries that no Python code loads: programs, and libraries that native code may ask for."""
 
 from __future__ import annotations
 
@@ -14,71 +14,99 @@ from wheelcheck.systems.names import leaf
 
 
 class Alone(NamedTuple):
-    """One binary, loaded in a process of its own."""
+    """This is the result of loading one binary in a process of its own."""
 
     entry: Entry
     loads: list[Load]
     mapped: Collection[File]
 
 
-def _load_alone(process: Process, file: File, how: How, judged: Collection[File] = ()) -> Alone:
-    """The faults of `judged` files are left out: a real scenario has loaded those."""
-    process.load(Request(process.files.path_of(file), how))
-    process.finish()
-    wanted = (load for load in process.loads if not any(process.system.is_spare_build(f.library) for f in load.faults))
-    loads = [load._replace(faults=tuple(f for f in load.faults if f.importer not in judged)) for load in wanted]
-    return Alone(Entry(how, file, "", outcome(process.loads)), loads, process.mapped)
-
-
 def programs(fresh: Process) -> Iterator[Alone]:
+    """Starts each program that the wheel installs among the scripts."""
     machine = fresh.machine
-    for file in (file for file in machine.own_binaries if file.scheme == "scripts"):
+    for file in machine.own_binaries:
+        if file.scheme != "scripts":
+            continue
         binary = machine.binary(file)
-        if binary.program if binary else file.name.lower().endswith(".exe") and not machine.target.portable:
+        if binary:
+            is_program = binary.program
+        else:
+            is_program = file.name.lower().endswith(".exe") and not machine.target.portable
+        if is_program:
             yield _load_alone(fresh.for_program(file), file, How.PROGRAM)
 
 
 def libraries(fresh: Process, reached: Collection[File]) -> tuple[list[Alone], frozenset[File]]:
-    """What nothing was seen to load, and which of that is the wheel's product."""
+    """Loads each binary that nothing has reached. Returns the results, and the files that are the wheel's product."""
     machine = fresh.machine
-    entered = any(map(machine.is_own, reached))
     dormant = [file for file in machine.own_binaries if file not in reached and _is_judged(machine, file)]
-    binaries = {file: machine.binary(file) for file in dormant}
-    needed = {machine.files.fold(leaf(i.library)) for b in binaries.values() if b for i in b.imports}
-    results, seen = [], set[File]()
-    for file in sorted(dormant, key=lambda file: machine.files.fold(file.basename) in needed):
+
+    # Those that no other one links to come first, since loading them loads the rest as it would really be loaded.
+    linked_to = set()
+    for binary in filter(None, map(machine.binary, dormant)):
+        linked_to.update(machine.files.fold(leaf(link.library)) for link in binary.imports)
+    results = []
+    seen: set[File] = set()
+    for file in sorted(dormant, key=lambda file: machine.files.fold(file.basename) in linked_to):
         if file not in seen:
-            results.append(_load_alone(fresh.fork(), file, How.DORMANT, reached))
-            seen.update(results[-1].mapped)
-    fitting = any(binaries.values())
+            result = _load_alone(fresh.fork(), file, How.DORMANT, reached)
+            results.append(result)
+            seen.update(result.mapped)
+    return results, _products(machine, dormant, results, reached)
+
+
+def _load_alone(process: Process, file: File, how: How, judged: Collection[File] = ()) -> Alone:
+    """Loads one binary. The faults of `judged` files are left out, because an entry point has loaded those."""
+    process.load(Request(process.files.path_of(file), how))
+    process.finish()
+    loads = []
+    for load in process.loads:
+        if not any(process.system.is_spare_build(fault.library) for fault in load.faults):
+            faults = tuple(fault for fault in load.faults if fault.importer not in judged)
+            loads.append(load._replace(faults=faults))
+    return Alone(Entry(how, file, "", outcome(process.loads)), loads, process.mapped)
+
+
+def _products(
+    machine: Machine, dormant: list[File], results: list[Alone], reached: Collection[File]
+) -> frozenset[File]:
+    """Returns the dormant files that the wheel exists for: its extensions, and its libraries if Python loads none."""
+    products = {file for file in dormant if is_extension(machine, file)}
+    if any(map(machine.is_own, reached)):
+        return frozenset(products)
+
     # Code that chooses among several builds of one module needs only one of them to load.
-    served = {_module_of(machine, r.entry.file) for r in results if r.entry.file and r.entry.loads} - {None}
-
-    def is_product(file: File) -> bool:
-        usable = binaries[file] or not fitting or machine.facts.get(file).unreadable
-        if not is_extension(machine, file) and _module_of(machine, file) in served:
-            return False
-        return is_extension(machine, file) or bool(not entered and usable and _is_named_as_binary(machine, file))
-
-    return results, frozenset(filter(is_product, dormant))
+    modules = {_module_of(machine, result.entry.file) for result in results if result.entry.file and result.entry.loads}
+    modules.discard(None)
+    has_fitting_build = any(map(machine.binary, dormant))
+    for file in dormant:
+        is_spare = has_fitting_build and not machine.binary(file) and not machine.facts.get(file).unreadable
+        if not is_spare and _is_named_as_binary(machine, file) and _module_of(machine, file) not in modules:
+            products.add(file)
+    return frozenset(products)
 
 
 def _module_of(machine: Machine, file: File) -> str | None:
-    """The extension module that it is a build of, whatever its suffix."""
-    binary, name = machine.binary(file), file.basename.partition(".")[0]
-    return file.relative.removesuffix(file.basename) + name if binary and binary.is_module(name) else None
+    """Returns the path, without any suffix, of the extension module that the file is a build of."""
+    binary = machine.binary(file)
+    name = file.basename.partition(".")[0]
+    if binary is None or not binary.is_module(name):
+        return None
+    return file.relative.removesuffix(file.basename) + name
 
 
 def _is_named_as_binary(machine: Machine, file: File) -> bool:
-    """In a wheel for any platform, or under another name, a binary may well be only data."""
-    usual = "." not in file.basename or machine.target.platform.binary_names.search(file.name)
-    return bool(usual) and not machine.target.portable
+    """Tells whether the file is meant to be loaded. Under another name, or in a pure wheel, it may be only data."""
+    if machine.target.portable:
+        return False
+    return "." not in file.basename or bool(machine.target.platform.binary_names.search(file.name))
 
 
 def _is_judged(machine: Machine, file: File) -> bool:
-    """Not data that only looks like a binary, a launcher for another machine, or a build for another Python."""
-    facts, binary = machine.facts.get(file), machine.binary(file)
+    """Leaves out data that only looks like a binary, launchers for other machines, and builds for other Pythons."""
+    binary = machine.binary(file)
     if binary:
         return binary.loadable and not machine.is_for_other_python(file)
-    unfit = any(part.loadable and not part.program for part in facts.slices) or bool(facts.unreadable)
-    return unfit and _is_named_as_binary(machine, file)
+    facts = machine.facts.get(file)
+    is_foreign_library = any(part.loadable and not part.program for part in facts.slices)
+    return (is_foreign_library or bool(facts.unreadable)) and _is_named_as_binary(machine, file)

@@ -1,4 +1,4 @@
-"""Finds loads that work only if the file system lists a folder in alphabetical order.
+"""This module finds loads that work only if the file system lists a folder in alphabetical order.
 
     for path in glob.glob(HERE + "/lib*.so"):
         ctypes.CDLL(path)

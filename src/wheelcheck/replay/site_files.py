@@ -15,24 +15,30 @@ _IMPORTED_AT_START = ("builtins", "sys", "os", "os.path", "site")
 
 
 def run_site_files(rt: Interpreter) -> None:
+    """Adds the folders that the files name to `sys.path`, and runs the code that they hold."""
     files = rt.files
     for name in _IMPORTED_AT_START:
         rt.import_module(name)
     if rt.target.layout == "target":
+        # The folder of `pip install --target` is no site folder, so its `.pth` files never run.
         return
-    found = (file for file in files.entries(files.site).values() if file)
-    hooks = {file.relative: file for file in found if file.name.endswith((".pth", ".start"))}
-    modern = rt.target.python >= (3, 15)
+    hooks = {}
+    for file in files.entries(files.site).values():
+        if file and file.name.endswith((".pth", ".start")):
+            hooks[file.relative] = file
+    has_start_files = rt.target.python >= (3, 15)
     for name, file in sorted(hooks.items()):
         if name.startswith(".") or file.size > MAX_SOURCE_SIZE:
             continue
-        replaced = modern and name.removesuffix(".pth") + ".start" in hooks
+        # A `.start` file replaces the code in the `.pth` file of the same name.
+        is_replaced = has_start_files and name.removesuffix(".pth") + ".start" in hooks
         for number, line in enumerate(file.read().decode("utf-8-sig", "replace").splitlines()):
             if name.endswith(".start"):
-                if modern and (entry := re.fullmatch(r"([\w.]+):([\w.]+)", line.strip())):
+                entry = re.fullmatch(r"([\w.]+):([\w.]+)", line.strip())
+                if has_start_files and entry:
                     _run_line(rt, f"import {entry[1]}; {entry[1]}.{entry[2]}()", file, number)
             elif line.startswith(("import ", "import\t")):
-                if not replaced:
+                if not is_replaced:
                     _run_line(rt, line, file, number)
             elif line.strip() and not line.startswith("#"):
                 folder = files.absolute(files.paths.join(files.site, line.rstrip()))
@@ -41,10 +47,12 @@ def run_site_files(rt: Interpreter) -> None:
 
 
 def _run_line(rt: Interpreter, line: str, file: File, preceding: int) -> None:
-    """`site` only prints an error in it, and goes on."""
-    if not (parsed := parse_text("\n" * preceding + line)):
+    """Runs one line of code. If it fails, `site` only prints the error, and goes on."""
+    parsed = parse_text("\n" * preceding + line)
+    if parsed is None:
         return
-    module, searches = Module("site", file), len(rt.searches)
+    module = Module("site", file)
+    searches = len(rt.searches)
     module.attrs.entries |= {"sitedir": rt.files.site, "os": rt.import_module("os"), "sys": rt.import_module("sys")}
     scope = rt.flow.enter()
     with suppress(PathEndedError):

@@ -1,4 +1,4 @@
-"""What the faults of Python code say to people."""
+"""This module words the faults that Python code causes, such as an absent module or a search that finds nothing."""
 
 from __future__ import annotations
 
@@ -73,12 +73,16 @@ def _no_function(cause: Cause) -> Words:
 
 def _not_found(cause: Cause) -> Words:
     fault, source = cause.first.fault, cause.first.load.request.source
-    who, where = source.file if source else "the code", fault.library
+    who = source.file if source else "the code"
+    where = fault.library
     assert isinstance(fault.detail, Vain)
+    unknown_path = f"{who} loads a library whose path is not known"
+    if where != "*":
+        unknown_path += f" ({where})"
     message = {
         Vain.PROBE: f"{who} looks for {where}, finds nothing, and gives up",
         Vain.LISTING: f"{who} looks for a library in {where}, finds none, and gives up",
-        Vain.UNKNOWN_PATH: f"{who} loads a library whose path is not known" + f" ({where})" * (where != "*"),
+        Vain.UNKNOWN_PATH: unknown_path,
         Vain.UNFOLLOWED: f"{who} may load a library in code that was not followed",
         Vain.RAISES: f"import {where} ends in an exception",
         Vain.NOTHING_NATIVE: "the wheel is tagged for a platform, and neither holds nor loads any native code",
@@ -86,18 +90,23 @@ def _not_found(cause: Cause) -> Words:
     return Words(message, _LEFT_OUT)
 
 
+def _no_folder(cause: Cause) -> Words:
+    message = f"os.add_dll_directory() is given {cause.first.fault.library}, which does not exist"
+    seen = SymptomDetail("users see", "FileNotFoundError: [WinError 2] The system cannot find the file specified")
+    return Words(message, Remedy("ship the folder, or test that it exists first"), (seen,))
+
+
+def _no_init_function(cause: Cause) -> Words:
+    fault = cause.first.fault
+    message = f"{name_of(cause, fault.file)} is imported, and does not export {fault.symbols[0]}"
+    seen = SymptomDetail("users see", "ImportError: dynamic module does not define module export function")
+    return Words(message, Remedy("give the file the name of the module that it defines"), (seen,))
+
+
 WORDS_BY_KIND: dict[Kind, Callable[[Cause], Words]] = {
     Kind.NO_MODULE: _no_module,
     Kind.NO_FUNCTION: _no_function,
     Kind.NOT_FOUND: _not_found,
-    Kind.NO_FOLDER: lambda cause: Words(
-        f"os.add_dll_directory() is given {cause.first.fault.library}, which does not exist",
-        Remedy("ship the folder, or test that it exists first"),
-        (SymptomDetail("users see", "FileNotFoundError: [WinError 2] The system cannot find the file specified"),),
-    ),
-    Kind.NO_ENTRY: lambda cause: Words(
-        f"{name_of(cause, cause.first.fault.file)} is imported, and does not export {cause.first.fault.symbols[0]}",
-        Remedy("give the file the name of the module that it defines"),
-        (SymptomDetail("users see", "ImportError: dynamic module does not define module export function"),),
-    ),
+    Kind.NO_FOLDER: _no_folder,
+    Kind.NO_ENTRY: _no_init_function,
 }

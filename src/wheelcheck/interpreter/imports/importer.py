@@ -1,4 +1,8 @@
-"""The import system."""
+"""This module is the import system: it finds a module, runs it once, and keeps it in `sys.modules`.
+
+A module runs in one of four ways. A standard module is replaced by a model. An extension goes to the loader. A source
+file is interpreted if `Relevance` says that it can matter, and is otherwise outlined: only its imports are followed.
+"""
 
 from __future__ import annotations
 
@@ -52,15 +56,15 @@ class Importer:
         self._rt, self._fuel, self._relevance, self._sources = rt, fuel, relevance, relevance.sources
         self._suffixes, self._standard = module_suffixes(rt.target), standard_modules(rt.target)
         self.outlined: dict[File, None] = {}
-        """Every module that was imported and not parsed."""
+        """These modules were imported, and not parsed."""
         self.failed: dict[str, bool] = {}
-        """The modules whose import has raised, each with whether that was caught."""
+        """For each module whose import has raised, this tells whether that was caught."""
         self._missing = MissingModules(rt, self._sources)
         self._models = {"builtins": registry.module(rt, "builtins")}
         self.builtins = self._models["builtins"]
         self._found: dict[tuple[str, ...], Found | None] = {}
         self._doubted: dict[Module, PathCondition] = {}
-        """The modules that acted on the process under a doubt."""
+        """These modules acted on the process while it was not certain that they run."""
         self._follower = Follower(rt, self._missing, self._doubted)
         self._effects = 0
         self.is_certain = False
@@ -69,23 +73,33 @@ class Importer:
     # Finding.
 
     def find(self, name: str, folders: Value) -> Found | Unknown | None:
-        """An unknown if it is not found, and a folder is unknown."""
+        """Searches a list of folders for a module. Returns an unknown if it may lie in a folder that is not known."""
         rt = self._rt
         slots = folders.items if type(folders) is List else list(items(rt, folders))
         rt.spend(len(slots))
-        places = [s if type(s) is str else self._place(s) for s in slots]
-        key = name, *[place for place in places if isinstance(place, str)]
+        places = [self._place(slot) for slot in slots]
+        known = [place for place in places if isinstance(place, str)]
+        key = (name, *known)
         if key not in self._found:
-            self._found[key] = find_module(rt.files, name, key[1:], self._suffixes)
-        if self._found[key] or len(key) > len(places):
+            self._found[key] = find_module(rt.files, name, known, self._suffixes)
+        if self._found[key]:
             return self._found[key]
-        return next((unknown(place) for place in places if isinstance(place, Unknown)), None)
+        for place in places:
+            if isinstance(place, Unknown):
+                return unknown(place)
+        return None
 
     def _place(self, slot: Slot) -> str | Unknown | None:
+        """Returns an entry of a search path as a folder's name."""
+        if type(slot) is str:
+            return slot
         slot = self._rt.store.settle(slot)
-        return None if slot is ABSENT else path(self._rt, value_of(slot))
+        if slot is ABSENT:
+            return None
+        return path(self._rt, value_of(slot))
 
     def _model(self, name: str) -> Module | None:
+        """Returns the model that stands in for a standard module, or for a known dependency such as cffi."""
         rt, top = self._rt, name.partition(".")[0]
         if top in self._standard:
             rt.process.imported_standard(top)
@@ -102,23 +116,28 @@ class Importer:
     # Importing.
 
     def import_module(self, name: str) -> Value:
+        """Imports a module by its full name, after its parent packages."""
         rt = self._rt
+        # A computed name can be very long, and each of its parts is an import.
         rt.spend(len(name) // 64)
         module = present(rt.store.get(rt.python.modules, name))
         if module is None:
             fail(rt, ModuleNotFoundError, name, name=name)
         if module is not ABSENT:
             if type(module) is Module and self._doubted.get(module):
-                self._again(module)
+                self._run_again(module)
             return module
-        if model := self._model(name):
+        model = self._model(name)
+        if model:
             rt.store.remember(rt.python.modules.entries, name, model)
             return model
         parent_name, _, leaf = name.rpartition(".")
         if not parent_name:
             return self._load(name, self.find(leaf, rt.python.path), None)
         parent = self.import_module(parent_name)
-        if (module := present(rt.store.get(rt.python.modules, name))) is not ABSENT:
+        # The parent may have imported it, or registered something under its name.
+        module = present(rt.store.get(rt.python.modules, name))
+        if module is not ABSENT:
             return module
         folders = present(rt.find_attribute(parent, "__path__"))
         if folders is ABSENT or type(folders) is Unknown:
@@ -126,8 +145,8 @@ class Importer:
             return unknown(folders, why, reason=f"{name}, which is registered at run time")
         return self._load(name, self.find(leaf, folders), parent)
 
-    def _again(self, module: Module) -> None:
-        """What a module did under a doubt becomes certain when it is imported for certain."""
+    def _run_again(self, module: Module) -> None:
+        """Runs a module that had only run under a doubt, so that what it did becomes certain."""
         process, condition = self._rt.process, self._doubted[module]
         self._effects += 1
         if process.still_open(condition) and (not process.context or process.excludes(condition)):
@@ -151,20 +170,24 @@ class Importer:
             rt.store.remember(rt.python.modules.entries, name, ABSENT)
             rt.store.remember(self.failed, name, not rt.flow.died)
             raise
+        # A module may put another object in its own place.
         result = present(rt.store.get(rt.python.modules, name))
-        result = module if result is ABSENT else result
+        if result is ABSENT:
+            result = module
         if package:
             rt.store.remember(package.attrs.entries, name.rpartition(".")[2], result)
         return result
 
     def run(self, module: Module, *, by_path: bool = False) -> None:
-        """`by_path`: code runs this very file, and so will use what it defines."""
+        """Runs a module's file. `by_path` means that code has asked for this very file, and so will use its names."""
         rt, file = self._rt, module.file
         if file is None:
             return
-        condition, started, oldest = rt.process.context, now(), rt.store.oldest_joined
+        condition = rt.process.context
         before = self._effects, rt.process.changes
-        rt.store.oldest_joined = started
+        # The store notes the oldest object that is changed from here on. One older than the module is not its own.
+        oldest = rt.store.oldest_joined
+        rt.store.oldest_joined = now()
         if module in self._doubted:
             rt.store.remember(self._doubted, module, frozenset())
         try:
@@ -219,7 +242,8 @@ class Importer:
         rt.store.open(module.attrs, Unknown(f"what {file.name} defines", frozenset({file})))
         if self._follower.follow(module, file, outline.imports):
             return
-        if reduced := self._sources.reduced(file):
+        reduced = self._sources.reduced(file)
+        if reduced:
             # The statements that were left out may rebind any name, so nothing that these bind is kept.
             scratch = Dict(module.attrs.entries.copy())
             self.run_parsed(module, reduced, scratch, outlined=True)
@@ -228,20 +252,33 @@ class Importer:
             rt.want(frozenset({file}))
 
     def import_from(self, module: Value, name: str) -> Value:
+        """Returns what `from module import name` binds. In a package, that may be a submodule."""
         rt = self._rt
         if type(module) is not Module or module.lazy or "__path__" not in module.attrs.entries:
             return or_else(rt, rt.find_attribute(module, name), lambda: throw(rt, no_such_name(name)))
-        own, full = present(rt.store.get(module.attrs, name)), f"{module.name}.{name}"
+
+        # The package's own attribute comes first.
+        full = f"{module.name}.{name}"
+        own = present(rt.store.get(module.attrs, name))
+        if type(own) is Module and own.name == full and self._doubted.get(own):
+            return self.import_module(full)
         if own is not ABSENT:
-            must_run_again = type(own) is Module and own.name == full and self._doubted.get(own)
-            return self.import_module(full) if must_run_again else own
+            return own
+
+        # Then comes a submodule.
         registered = rt.store.get(rt.python.modules, full) is not ABSENT
         if registered or isinstance(self.find(name, value_of(rt.store.get(module.attrs, "__path__"))), Found):
             return self.import_module(full)
-        hooked = ask_finders(rt, full, module) if rt.store.others(module.attrs) is None else None
-        if hooked:
-            return self._load(full, hooked, module) if isinstance(hooked, Found) else hooked
-        if (others := rt.store.others(module.attrs)) is None:
+        if rt.store.others(module.attrs) is None:
+            hooked = ask_finders(rt, full, module)
+            if isinstance(hooked, Found):
+                return self._load(full, hooked, module)
+            if hooked:
+                return hooked
+
+        # `others` stands for the names that the package may have bound in code that was not followed.
+        others = rt.store.others(module.attrs)
+        if others is None:
             return or_else(rt, optional_attribute(rt, module, name), partial(self._missing.member, module, name))
         if self._missing.looks_left_out(module, name, others):
             rt.want(others.needs)
@@ -259,9 +296,11 @@ class Importer:
             registry.import_star(rt, module, namespace)
         elif listed is ABSENT or type(listed) is Unknown:
             for key, slot in pairs(rt, module.attrs):
-                if isinstance(name := present(key), str) and not name.startswith("_"):
+                name = present(key)
+                if isinstance(name, str) and not name.startswith("_"):
                     rt.store.put(namespace, name, present(slot))
-            if others := rt.store.others(module.attrs):
+            others = rt.store.others(module.attrs)
+            if others:
                 rt.store.open(namespace, others)
         else:
             for name in map(value_of, items(rt, listed)):
@@ -271,16 +310,17 @@ class Importer:
                     rt.store.open(namespace, unknown(name))
 
     def import_unknown(self, name: Unknown) -> Value:
-        """It matters if it could be a module that acts on the loader, and has not run yet."""
+        """Imports a module whose name is unknown. That matters if it could be one that acts on the loader."""
         rt, caller = self._rt, self._rt.caller()
         run = {module.file for module in rt.python.modules.entries.values() if type(module) is Module}
         owner = caller.code.file.owner.name if caller and caller.code.file else ""
-        dotted = [module_name(file) for file in self._relevance.tracer.acting - run if file.owner.name == owner]
-        could_act = any(module.startswith(name.prefix) and module.endswith(name.suffix) for module in dotted)
+        effect = Effect.NONE
+        for file in self._relevance.tracer.acting - run:
+            dotted = module_name(file)
+            if file.owner.name == owner and dotted.startswith(name.prefix) and dotted.endswith(name.suffix):
+                effect = Effect.ANYTHING
         if caller and rt.machine.is_own(caller.code.file) and name.prefix.strip("."):
             rt.want(name.needs)
-        rt.gap(
-            Effect.ANYTHING if could_act else Effect.NONE, f"which module is imported depends on {name.reason}", name
-        )
+        rt.gap(effect, f"which module is imported depends on {name.reason}", name)
         may_raise(rt, Unknown(name.reason, name.needs, Origin.STANDARD))
         return unknown(name)

@@ -1,4 +1,4 @@
-"""Running the body of a module: parsed and interpreted, or only outlined."""
+"""This module runs the body of a module, one top-level statement at a time."""
 
 from __future__ import annotations
 
@@ -24,13 +24,16 @@ _WORDS_THAT_MATTER = frozenset({"import", "import_module", "__import__", "raise"
 def run_body(
     rt: Runtime, fuel: Fuel, module: Module, parsed: Parsed, namespace: Dict, *, lenient: bool, outlined: bool
 ) -> None:
-    """Each statement has fuel of its own, so that a runaway one costs only itself.
+    """Runs the statements. Each has fuel of its own, so that a runaway one costs only itself.
 
     `lenient` goes on with the next statement after an error that ends the process, so that one run shows every fault.
     """
     frame = Frame(Code(module.file, parsed.lines, namespace), namespace)
-    frame.module, frame.outlined, frame.scope = module, outlined, rt.flow.enter()
-    height, marks = len(rt.frames), [len(rt.searches)]
+    frame.module = module
+    frame.outlined = outlined
+    frame.scope = rt.flow.enter()
+    height = len(rt.frames)
+    marks = [len(rt.searches)]
     rt.frames.append(frame)
     fuel.grant(len(parsed.lines))
     allowance = None
@@ -39,7 +42,8 @@ def run_body(
     try:
         for node in parsed.statements():
             marks.append(len(rt.searches))
-            frame.statement, frame.marks = node, (marks[0], marks[-_RECENT_STATEMENTS:][0])
+            frame.statement = node
+            frame.marks = (marks[0], marks[-_RECENT_STATEMENTS:][0])
             with fuel.statement(allowance):
                 _run_statement(rt, node, frame, lenient=lenient)
     except PathEndedError:
@@ -72,11 +76,12 @@ def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) 
         if not (lenient and rt.flow.died and not rt.process.context):
             raise
         rt.flow.revive()
-        end = next((search for search in rt.searches[searches:] if search.way is Way.END), None)
-        if end is None or any(search.way is Way.END and search.found for search in rt.searches):
+        ends = [search for search in rt.searches[searches:] if search.way is Way.END]
+        is_blamed = any(search.way is Way.END and search.found for search in rt.searches)
+        if is_blamed or not ends:
             rt.store.open(frame.locals, Unknown("code that the real process does not reach"))
         else:
-            _leave_out(rt, node, frame, f"code that raises {end.path}")
+            _leave_out(rt, node, frame, f"code that raises {ends[0].path}")
 
 
 def _give_up_on(rt: Runtime, node: ast.stmt, frame: Frame) -> None:

@@ -1,4 +1,4 @@
-"""Following the imports of a module that is not parsed. Most of a large package's modules take only this way."""
+"""This module follows the imports of a module that is not parsed, as most modules of a large package are not."""
 
 from __future__ import annotations
 
@@ -27,40 +27,51 @@ from wheelcheck.systems.stdlib import standard_modules
 
 class Follower:
     def __init__(self, rt: Runtime, missing: MissingModules, doubted: Mapping[Module, PathCondition]) -> None:
-        """`doubted`: the modules that must run again when they are imported."""
+        """`doubted` holds the modules that must run again when they are imported."""
         self._rt, self._missing, self._doubted = rt, missing, doubted
         self._standard = standard_modules(rt.target)
         self._attributes: dict[object, set[str]] = {}
-        """For a package in one state: the names that are known to be no submodule, and not to be missing."""
+        """For a package in one state, this holds the names that are known to be neither a submodule nor missing."""
 
     def follow(self, module: Module, file: File, imports: Iterable[Import]) -> bool:
         """Returns False on reaching an import in a block that could change something, so that the block must run."""
-        rt, package, doubted = self._rt, module.attrs.entries.get("__package__"), self._doubted
-        frame, imported = Frame(Code(file, [], module.attrs), module.attrs), rt.python.modules.entries
-        frame.module, frame.outlined, frame.marks = module, True, (len(rt.searches),) * 2
+        rt = self._rt
+        frame = Frame(Code(file, [], module.attrs), module.attrs)
+        frame.module = module
+        frame.outlined = True
+        frame.marks = (len(rt.searches), len(rt.searches))
         frame.scope = rt.flow.scopes[-1]
         rt.frames.append(frame)
         try:
-            for frame.importing in imports:
-                level, name, members, conditional = frame.importing
-                name = absolute_name(name, level, package) if level else name
-                source = imported.get(name, ABSENT)
-                if type(source) is not Module or (doubted and doubted.get(source)):
-                    if conditional and source is ABSENT and self._changes_nothing(name, file):
-                        continue
-                    if conditional:
-                        return False
-                    source = rt.import_module(name)
-                if not members or type(source) is not Module or source.lazy:
-                    continue
-                for member in members if "__path__" in source.attrs.entries else ():
-                    if not self._is_settled(source, member):
-                        if conditional:
-                            return False
-                        rt.import_from(source, member)
-                self._bind(module, source, members)
+            for entry in imports:
+                frame.importing = entry
+                if not self._follow_one(module, file, entry):
+                    return False
         finally:
             rt.frames.pop()
+        return True
+
+    def _follow_one(self, module: Module, file: File, entry: Import) -> bool:
+        rt = self._rt
+        level, name, members, is_in_block = entry
+        if level:
+            name = absolute_name(name, level, module.attrs.entries.get("__package__"))
+        source = rt.python.modules.entries.get(name, ABSENT)
+        if type(source) is not Module or self._doubted.get(source):
+            if is_in_block:
+                return source is ABSENT and self._changes_nothing(name, file)
+            source = rt.import_module(name)
+        if not members or type(source) is not Module or source.lazy:
+            return True
+
+        if "__path__" in source.attrs.entries:
+            for member in members:
+                if self._is_settled(source, member):
+                    continue
+                if is_in_block:
+                    return False
+                rt.import_from(source, member)
+        self._bind(module, source, members)
         return True
 
     def _changes_nothing(self, name: str, importer: File) -> bool:
@@ -72,7 +83,7 @@ class Follower:
         return not (rt.machine.is_own(importer) or supplied or rt.find_module(top, rt.python.path))
 
     def _is_settled(self, package: Module, member: str) -> bool:
-        """Whether taking this name from the package imports nothing, and cannot fail."""
+        """Tells whether taking this name from the package imports nothing, and cannot fail."""
         entries = package.attrs.entries
         if member == "*":
             return True
@@ -90,11 +101,12 @@ class Follower:
         return True
 
     def _bind(self, importer: Module, source: Module, members: tuple[str, ...]) -> None:
-        """The names whose values matter to later imports."""
+        """Binds those of the imported names whose values matter to later imports."""
         store = self._rt.store
+        leaf = source.name.rpartition(".")[2]
         if "*" in members:
             stars = store.others(source.attrs)
             store.open(importer.attrs, stars or Unknown("a star import", frozenset(filter(None, [source.file]))))
-        elif source is not importer and (leaf := source.name.rpartition(".")[2]) in members:
+        elif source is not importer and leaf in members:
             # `from .name import name` hides the submodule.
             store.put(importer.attrs, leaf, member_of(unknown(importer.attrs.entries.get(OTHERS)), leaf))

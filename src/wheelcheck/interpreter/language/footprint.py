@@ -1,4 +1,4 @@
-"""What a piece of code could touch if it ran, judged from its syntax and from the values that it can reach."""
+"""This module tells what a piece of code could touch if it ran, from its syntax and the values that it can reach."""
 
 from __future__ import annotations
 
@@ -43,12 +43,12 @@ _BY_COMPUTED_NAME = frozenset({"globals", "vars", "setattr", "__dict__"})
 
 @dataclass
 class _Spelling:
-    """The names that a piece of syntax spells out."""
+    """This holds the names that a piece of syntax spells out."""
 
     read: set[str] = field(default_factory=set)
     assigned: set[str] = field(default_factory=set)
     declared: set[str] = field(default_factory=set)
-    """With `global` or `nonlocal`."""
+    """These are declared `global` or `nonlocal`."""
     attributes: set[str] = field(default_factory=set)
     assigned_attributes: set[str] = field(default_factory=set)
     initial_attributes: set[str] = field(default_factory=set)
@@ -88,30 +88,30 @@ def _is_new_object(node: ast.expr, function: ast.AST) -> bool:
 
 
 class Footprint:
-    """Follows code to the values that it names, and those to the functions and methods that it may call in turn."""
+    """A footprint follows code to the values that it names, and those to the functions that it may call in turn."""
 
     def __init__(self, rt: Runtime) -> None:
         self.matters = False
-        """Whether the code may load, import or look for something. If so, the other fields are incomplete."""
+        """This is True if the code may load, import or look for something. The other fields are then incomplete."""
         self.imports_more = False
         self.variables: list[tuple[Dict, str]] = []
-        """The names that it may assign, each with its namespace."""
+        """These are the names that it may assign, each with its namespace."""
         self.containers: list[List | Dict] = []
-        """Those that it can reach, and so may change."""
+        """These are the containers that it can reach, and so may change."""
         self.objects: list[Dict] = []
-        """The attributes of the modules, classes and instances that it can reach."""
+        """These are the attributes of the modules, classes and instances that it can reach."""
         self.assigned_attributes: set[str] = set()
         self.initial_attributes: set[str] = set()
-        """Those that an `__init__` assigns to its own new object."""
+        """These are the attributes that an `__init__` assigns to its own new object."""
         self.needs: set[File] = set()
-        """The modules that might settle the unknown values that it uses."""
+        """These modules might settle the unknown values that it uses."""
         self._rt = rt
         self._pending: list[Slot] = []
         self._seen: dict[int, Slot] = {}
         self._attributes: set[str] = set()
         self._modules: list[Module] = []
         self._unnamed: defaultdict[str, list[Slot]] = defaultdict(list)
-        """The values of the attributes that no code has named so far."""
+        """These are the values of the attributes that no code has named so far."""
 
     def add_statement(self, node: ast.stmt, code: Code, variables: Dict) -> None:
         self.variables += [(variables, name) for name in sorted(_spelling(node, code).assigned)]

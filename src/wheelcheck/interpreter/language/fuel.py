@@ -1,4 +1,4 @@
-"""The limits on how long start-up code is followed. They count steps, and never look at a clock."""
+"""This module limits how long start-up code is followed. The limits count steps, and never look at a clock."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from wheelcheck.interpreter.language.flow import OutOfFuelError
 from wheelcheck.machine.distribution import File
 
 STATEMENT_FUEL = 400_000
-"""The steps for one statement at the top of a module, not counting the modules that it imports."""
+"""One statement at the top of a module gets this many steps, not counting the modules that it imports."""
 RESERVE = 2_000_000
-"""The steps for a whole replay, to which each line of a module that runs adds `LINE_FUEL`."""
+"""A whole replay gets this many steps, and `LINE_FUEL` more for each line of a module that runs."""
 LINE_FUEL = 50
 _FUEL_WITHOUT_RESERVE = 2_000
 MODULE_ALLOWANCE = 3_000
@@ -23,7 +23,7 @@ _CHEAP_CALL = 300
 
 @dataclass
 class Allowance:
-    """The steps that a module may spend on code that cannot reach the loader, before such code is skipped."""
+    """A module may spend these steps on code that cannot reach the loader, before such code is skipped."""
 
     file: File
     left: int = MODULE_ALLOWANCE
@@ -33,11 +33,11 @@ class Fuel:
     def __init__(self) -> None:
         self.left = STATEMENT_FUEL
         self.sparing: File | None = None
-        """The module whose allowance the running statement draws on."""
+        """This is the module whose allowance the running statement draws on."""
         self.starved: set[File] = set()
-        """The modules in which code was skipped because the allowance was used up."""
+        """These are the modules in which code was skipped because the allowance was used up."""
         self.costly: set[ast.AST] = set()
-        """The functions that are worth skipping."""
+        """These are the functions that are worth skipping."""
         self._not_charged_to_callers = 0
         self._low_mark = 0
         self._reserve = RESERVE

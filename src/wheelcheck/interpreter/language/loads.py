@@ -1,10 +1,17 @@
-"""Where interpreted code meets the loader, and what is blamed when it gives up."""
+"""This module is where interpreted code meets the loader.
+
+    try:
+        ctypes.CDLL("fast.dll")     # This fails and is caught, so OSError is raised in the program.
+    except OSError:
+        ctypes.CDLL("core.dll")     # This fails and nothing catches it, so a real process would end here.
+
+Both loads are recorded. After the second, the replay continues as if it had worked, so that one run shows every fault.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from itertools import takewhile
 from typing import NoReturn
 
 from wheelcheck.interpreter.language.errors import exception, may_catch, throw
@@ -19,189 +26,264 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.systems.names import leaf
 
 _LIBRARY_SUFFIX = re.compile(r"\.(dll|so|dylib)\b")
-_NOT_FOUND = 126
-_STEPS_A_SEARCH = 40
-_NO_SUCH_NAME = object()
-
-
-class RestartError(Exception):
-    """A failure that was caught has turned out to end the process. The scenario starts again, and passes over it."""
+_ERROR_MOD_NOT_FOUND = 126
+_STEPS_FOR_A_SEARCH = 40
+NO_SUCH_NAME = object()
+"""This is the payload of the error that `from package import name` raises."""
 
 
 def no_such_name(name: str, package: str | None = None) -> Instance:
-    """The error of `from package import name`."""
-    error = exception(ImportError, f"cannot import name {name!r}" + f" from {package!r}" * bool(package), name=package)
-    error.payload = _NO_SUCH_NAME
+    """Returns the error that `from package import name` raises if the package lacks the name."""
+    message = f"cannot import name {name!r}"
+    if package:
+        message += f" from {package!r}"
+    error = exception(ImportError, message, name=package)
+    error.payload = NO_SUCH_NAME
     return error
 
 
-def _placed(rt: Runtime, request: Request, *, caught: bool) -> Request:
+def from_caller(rt: Runtime, request: Request, *, caught: bool) -> Request:
+    """Returns the request with the file and the line that make it."""
     frame = rt.caller()
-    return request._replace(source=rt.source(frame), caller=frame.code.file if frame else None, caught=caught)
+    caller = frame.code.file if frame else None
+    return request._replace(source=rt.source(frame), caller=caller, caught=caught)
 
 
-def _identity(load: Load) -> object:
-    return load.request.source, load.failure and (load.failure.kind, load.failure.library)
+def identity(load: Load) -> object:
+    """Returns a key by which a later round of the replay recognises the same failure."""
+    if load.failure is None:
+        return load.request.source, None
+    return load.request.source, (load.failure.kind, load.failure.library)
 
 
-def _attempt(rt: Runtime, make: Callable[[bool], Load], survives: Callable[[Load], bool], *, caught: bool) -> Load:
-    """A failure that the code cannot survive is recorded, and the run goes on as if it were mended."""
+def _attempt(
+    rt: Runtime, make: Callable[[bool], Load], *, caught: bool, survives: Callable[[Load], bool] | None = None
+) -> Load:
+    """Makes a load, and makes it again as an uncaught one if its failure turns out to end the process.
+
+    `make` records the load, and is told whether it is caught. `survives` asks the handlers about the actual error.
+    """
     load = make(caught)
-    if caught and load.failure and (_identity(load) in rt.passed_over or not survives(load)):
-        rt.process.loads.pop()
-        load = make(False)
+    if caught and load.failure:
+        ends_process = identity(load) in rt.passed_over or (survives is not None and not survives(load))
+        if ends_process:
+            rt.process.loads.pop()
+            load = make(False)
     rt.searches.append(Search(load.request.name, not failed(load), rt.process.context, load))
     return load
 
 
 def failed(load: Load) -> bool:
-    """Whether the program sees it fail."""
+    """Tells whether the program sees the load fail. It does not see a failure that the replay continues after."""
     return load.request.caught and load.failure is not None
 
 
 def try_load(rt: Runtime, request: Request) -> Load:
-    """A load that tells of failure by its result."""
-    load = _attempt(rt, lambda caught: rt.process.load(_placed(rt, request, caught=caught)), bool, caught=True)
-    rt.last_error = error_number(rt.target.platform, load.failure.kind) if load.failure and failed(load) else 0
+    """Makes a load that reports failure by its result, as `LoadLibrary` does."""
+
+    def make(caught: bool) -> Load:
+        return rt.process.load(from_caller(rt, request, caught=caught))
+
+    load = _attempt(rt, make, caught=True)
+    rt.last_error = 0
+    if load.failure and failed(load):
+        rt.last_error = error_number(rt.target.platform, load.failure.kind)
     return load
 
 
 def load_or_raise(rt: Runtime, request: Request, kind: type[BaseException]) -> Load:
-    def error_of(load: Load) -> Instance:
-        assert load.failure is not None
-        text = symptom(rt.target.platform, load.failure, request.how, request.name) or ""
-        text, number = text.removeprefix(f"{kind.__name__}: "), error_number(rt.target.platform, load.failure.kind)
-        if request.how is How.IMPORT:
-            error = exception(kind, text, msg=text, name=Unknown("the name in an error"), path=request.name)
-        elif number == _NOT_FOUND:
-            error = exception(FileNotFoundError, text, winerror=None, errno=None, strerror=None)
-        else:
-            error = exception(kind, text, **{"winerror": number} if number else {"errno": None})
-        error.payload = load
-        return error
+    """Makes a load that reports failure by raising `kind` in the program, as `ctypes.CDLL` and `import` do."""
 
-    # ctypes raises this subclass for the commonest failure.
-    caught = may_catch(rt, exception(FileNotFoundError if kind is OSError else kind))
-    load = _attempt(
-        rt,
-        lambda condition: rt.process.load(_placed(rt, request, caught=condition)),
-        lambda failure: may_catch(rt, error_of(failure)),
-        caught=caught,
-    )
+    def make(caught: bool) -> Load:
+        return rt.process.load(from_caller(rt, request, caught=caught))
+
+    def survives(failure: Load) -> bool:
+        return may_catch(rt, _error_of(rt, failure, request, kind))
+
+    # ctypes raises a subclass of OSError for the commonest failure.
+    likely_error = exception(FileNotFoundError if kind is OSError else kind)
+    load = _attempt(rt, make, caught=may_catch(rt, likely_error), survives=survives)
     if failed(load):
-        throw(rt, error_of(load))
+        throw(rt, _error_of(rt, load, request, kind))
     return load
 
 
+def _error_of(rt: Runtime, load: Load, request: Request, kind: type[BaseException]) -> Instance:
+    """Returns the exception that Python raises for a failed load, with the attributes that handlers look at."""
+    assert load.failure is not None
+    text = symptom(rt.target.platform, load.failure, request.how, request.name) or ""
+    text = text.removeprefix(f"{kind.__name__}: ")
+    number = error_number(rt.target.platform, load.failure.kind)
+    if request.how is How.IMPORT:
+        error = exception(kind, text, msg=text, name=Unknown("the name in an error"), path=request.name)
+    elif number == _ERROR_MOD_NOT_FOUND:
+        error = exception(FileNotFoundError, text, winerror=None, errno=None, strerror=None)
+    elif number:
+        error = exception(kind, text, winerror=number)
+    else:
+        error = exception(kind, text, errno=None)
+    error.payload = load
+    return error
+
+
 def record(rt: Runtime, fault: Fault, *, caught: bool = False) -> Load:
-    """A failure that comes from no load."""
+    """Records a failure that does not come from the loader, such as an absent module."""
     root = fault.file if isinstance(fault.file, File) else None
-    request = _placed(rt, Request(fault.library, How.LIBRARY), caught=caught)
-    rt.process.loads.append(load := Load(request, root, (), (fault,), rt.process.context))
+    request = from_caller(rt, Request(fault.library, How.LIBRARY), caught=caught)
+    load = Load(request, root, (), (fault,), rt.process.context)
+    rt.process.loads.append(load)
     return load
 
 
 def fault_or_raise(rt: Runtime, fault: Fault, error: Instance) -> None:
-    """Returns if the error would end the process: the fault is recorded, and the run goes on as if it were mended."""
-    load = _attempt(rt, lambda caught: record(rt, fault, caught=caught), bool, caught=may_catch(rt, error))
+    """Records a fault, and raises its error if the program may catch that. Otherwise the replay continues."""
+    load = _attempt(rt, lambda caught: record(rt, fault, caught=caught), caught=may_catch(rt, error))
     if failed(load):
         error.payload = load
         throw(rt, error)
 
 
 def fault_or_tell(rt: Runtime, fault: Fault) -> bool:
-    """A test that tells of failure by its result. False if that ends the process, and so is passed over."""
-    return failed(_attempt(rt, lambda caught: record(rt, fault, caught=caught), bool, caught=True))
+    """Records a fault that the program learns of by a result, such as that of `find_spec`.
+
+    Returns False if an earlier round showed that the program then gives up, so that it must be told of success.
+    """
+    load = _attempt(rt, lambda caught: record(rt, fault, caught=caught), caught=True)
+    return failed(load)
 
 
 def load_unknown(rt: Runtime, path: Unknown, by: str, *, caught: bool) -> None:
-    """A library is loaded, and it is not known which."""
+    """Records that the function `by` loads a library whose path is not known."""
     rt.gap(Effect.LIBRARY, f"the library given to {by} depends on {path.reason}", path)
     frame = rt.caller()
-    if frame and rt.machine.is_own(frame.code.file) and not derailed(rt):
-        gap = rt.process.gaps[-1]
-        # A caught load that can be none of the installed files only tests what the machine has.
-        if not caught or gap.candidates(rt.machine):
-            pattern, doubts = f"{path.prefix}*{path.suffix}", frozenset({gap.doubt})
-            record(rt, Fault(Kind.NOT_FOUND, pattern, (), detail=Vain.UNKNOWN_PATH, doubts=doubts))
+    if frame is None or not rt.machine.is_own(frame.code.file) or _has_ended(rt):
+        return
+    gap = rt.process.gaps[-1]
+    # A caught load that can be none of the installed files only tests what the machine has.
+    if not caught or gap.candidates(rt.machine):
+        pattern = f"{path.prefix}*{path.suffix}"
+        record(rt, Fault(Kind.NOT_FOUND, pattern, (), detail=Vain.UNKNOWN_PATH, doubts=frozenset({gap.doubt})))
+
+
+def _has_ended(rt: Runtime) -> bool:
+    """Tells whether a real process would have ended by now, which explains why a variable is unset."""
+    return any(search.way is Way.END for search in rt.searches)
 
 
 def searched(rt: Runtime, path: str, way: Way, *, found: bool) -> None:
-    rt.spend(_STEPS_A_SEARCH)
-    if way is not Way.PROBE or _LIBRARY_SUFFIX.search(path.lower().rpartition(rt.files.paths.sep)[2]):
+    """Notes a look at the file system, which may explain why the code gives up later."""
+    rt.spend(_STEPS_FOR_A_SEARCH)
+    file_name = path.lower().rpartition(rt.files.paths.sep)[2]
+    if way is not Way.PROBE or _LIBRARY_SUFFIX.search(file_name):
         rt.searches.append(Search(path, found, rt.process.context, way=way))
 
 
 def may_make(rt: Runtime, place: str | Unknown) -> None:
-    """Code that is not modelled may write this file."""
-    if isinstance(place, str) and _LIBRARY_SUFFIX.search(name := leaf(place)) and not rt.files.get(place):
+    """Notes that code which is not modelled may write this file, so that its absence proves nothing."""
+    if not isinstance(place, str):
+        return
+    name = leaf(place)
+    if _LIBRARY_SUFFIX.search(name) and not rt.files.get(place):
         rt.process.perhaps_made[name] = rt.doubt(f"whether the code makes {name}")
 
 
 def just_failed(rt: Runtime) -> bool:
-    """Whether the subject's last few statements have searched in vain, so that a helper may now give up."""
-    frame = next((frame for frame in reversed(rt.frames) if frame.module), None)
-    if frame is None or not rt.machine.is_own(frame.code.file):
+    """Tells whether the wheel's last few statements have searched in vain, so that a helper may now give up."""
+    module_frames = [frame for frame in rt.frames if frame.module]
+    if not module_frames or not rt.machine.is_own(module_frames[-1].code.file):
         return False
-    in_vain = takewhile(lambda search: not search.found, reversed(rt.searches[frame.marks[1] :]))
-    return any(search.way in (Way.LOAD, Way.PROBE, Way.LOOKUP) for search in in_vain)
+    _, recent = module_frames[-1].marks
+    for search in reversed(rt.searches[recent:]):
+        if search.found:
+            return False
+        if search.way in (Way.LOAD, Way.PROBE, Way.LOOKUP):
+            return True
+    return False
 
 
-def derailed(rt: Runtime) -> bool:
-    """Whether the real process would have ended by now, with a variable or a library left unset."""
-    return any(search.way is Way.END for search in rt.searches)
+# SPLIT
 
 
-# Blame.
+class RestartError(Exception):
+    """A failure that was caught has turned out to end the process, so its entry point is replayed again."""
 
 
 def give_up(rt: Runtime, error: Instance) -> NoReturn:
-    """Code raises an error that nothing catches. If it is for want of a library, that search was no feature test."""
-    # An earlier error that no `raise` and no search explains may be a model's, and hides nothing.
-    explained = any(search.way is Way.END and (search.found or search.doubt) for search in rt.searches)
-    search = None if explained else _suspect(rt, error)
-    doubts = rt.process.context - search.condition if search else CERTAIN
-    blamed = search is not None and not any(doubt.unlikely for doubt in doubts) and _blame(rt, search, doubts)
+    """Ends the path on which the code raises an error that nothing catches, and blames a search if one explains it."""
+    # Only the first explained error counts. One that no `raise` and no search explains may be a flaw of a model.
+    is_explained = any(search.way is Way.END and (search.found or search.doubt) for search in rt.searches)
+    suspect = None if is_explained else _suspect(rt, error)
+    is_blamed = False
+    if suspect:
+        doubts = rt.process.context - suspect.condition
+        if not any(doubt.unlikely for doubt in doubts):
+            is_blamed = _blame(rt, suspect, doubts)
+
     if not rt.process.context:
-        deliberate = rt.doubt(f"the code raises {error.cls.name}") if error is rt.raised else None
-        rt.searches.append(Search(error.cls.name, blamed, CERTAIN, way=Way.END, doubt=deliberate))
+        deliberate = None
+        if error is rt.raised:
+            deliberate = rt.doubt(f"the code raises {error.cls.name}")
+        rt.searches.append(Search(error.cls.name, is_blamed, CERTAIN, way=Way.END, doubt=deliberate))
     rt.flow.exit(rt.flow.process)
 
 
 def _suspect(rt: Runtime, error: Instance) -> Search | None:
+    """Returns the failed search that best explains the error."""
     if isinstance(error.payload, Load):
-        return next((search for search in reversed(rt.searches) if search.load is error.payload), None)
+        for search in reversed(rt.searches):
+            if search.load is error.payload:
+                return search
+        return None
     if not rt.frames:
         return None
     handled = rt.frames[-1].handling
     if type(handled) is Instance and isinstance(handled.payload, Load) and not _is_of_loader(handled.payload):
         # The handler of a failed import raises an error in its own words.
         return _suspect(rt, handled)
-    module = next((frame for frame in reversed(rt.frames) if frame.module), rt.frames[0])
-    failures: list[Search] = []
-    for position in range(len(rt.searches) - 1, module.marks[0] - 1, -1):
-        search = rt.searches[position]
-        is_library = search.load is not None and search.load.request.how is How.LIBRARY
-        if search.found and search.load and is_library and isinstance(search.load.root, File):
-            break
-        if search.found and search.way is Way.PROBE and (failures or rt.files.in_site(search.path)):
-            break
-        if search.found or search.way is Way.END or _was_lived_with(rt, search):
-            continue
-        # A raise that may not happen is laid only at the door of a search just before it.
-        certain = rt.process.context <= search.condition
-        recent = position >= (module if certain else rt.frames[-1]).marks[1]
-        about_library = search.way is not Way.LISTING and (search.load is None or _is_of_loader(search.load))
-        if (recent and about_library) or (certain and (recent or about_library or not search.load)):
-            failures.insert(0, search)
-    if error.payload is _NO_SUCH_NAME:
+
+    failures = _failures_before(rt)
+    if error.payload is NO_SUCH_NAME:
         # A failed load may leave a name unset. A look into a folder is too weak a hint for that.
         failures = [search for search in failures if search.way is not Way.LISTING]
     return min(failures, key=lambda search: _rank(rt, search), default=None)
 
 
+def _failures_before(rt: Runtime) -> list[Search]:
+    """Returns the searches that the running module has made in vain since it last found a library, oldest first."""
+    module_frames = [frame for frame in rt.frames if frame.module]
+    module = module_frames[-1] if module_frames else rt.frames[0]
+    first, recent_in_module = module.marks
+    _, recent_in_function = rt.frames[-1].marks
+
+    failures: list[Search] = []
+    for position in reversed(range(first, len(rt.searches))):
+        search = rt.searches[position]
+        if search.found:
+            found_file = search.way is Way.PROBE and (failures or rt.files.in_site(search.path))
+            if found_file or _loaded_installed_library(search):
+                break
+            continue
+        if search.way is Way.END or _was_lived_with(rt, search):
+            continue
+        is_about_library = search.way is not Way.LISTING and (search.load is None or _is_of_loader(search.load))
+        if rt.process.context <= search.condition:
+            # The error follows whenever this search happens.
+            may_explain = position >= recent_in_module or is_about_library or search.load is None
+        else:
+            # An error that may not happen is blamed only on a search for a library just before it.
+            may_explain = position >= recent_in_function and is_about_library
+        if may_explain:
+            failures.append(search)
+    return failures[::-1]
+
+
+def _loaded_installed_library(search: Search) -> bool:
+    load = search.load
+    return load is not None and load.request.how is How.LIBRARY and isinstance(load.root, File)
+
+
 def _was_lived_with(rt: Runtime, search: Search) -> bool:
-    """Whether a module that has since finished went without another project's module."""
+    """Tells whether a module that has since finished went without another project's module."""
     load = search.load
     if load is None or load.faults[0].kind is not Kind.NO_MODULE or "." in search.path:
         return False
@@ -209,38 +291,38 @@ def _was_lived_with(rt: Runtime, search: Search) -> bool:
 
 
 def _is_of_loader(load: Load) -> bool:
+    """Tells whether a library failed to load, as opposed to a module or a function being absent."""
     return load.faults[0].kind not in (Kind.NO_MODULE, Kind.NO_FUNCTION) and load.request.how is How.LIBRARY
 
 
 def _rank(rt: Runtime, search: Search) -> tuple[bool, ...]:
-    """A file that is there and does not load comes first, then the place where the wheel should have had one."""
-    load, suffix = search.load, rt.target.platform.library_suffix
-    return (
-        not (load and load.root and load.faults[0].kind is not Kind.NO_FUNCTION),
-        search.way is Way.LISTING,
-        suffix not in search.path.lower(),
-        rt.files.in_site(search.path) is None,
-        load is None,
-    )
+    """Sorts first a file that is there and does not load, and then the place where the wheel should have had one."""
+    load = search.load
+    is_there = bool(load and load.root and load.faults[0].kind is not Kind.NO_FUNCTION)
+    names_library = rt.target.platform.library_suffix in search.path.lower()
+    is_in_package = rt.files.in_site(search.path) is not None
+    return not is_there, search.way is Way.LISTING, not names_library, not is_in_package, load is None
 
 
 def _blame(rt: Runtime, search: Search, doubts: PathCondition) -> bool:
-    load, files = search.load, rt.files
-    if load and not doubts and _identity(load) not in rt.passed_over:
-        rt.passed_over.add(_identity(load))
+    """Records the search as an uncaught failure. Returns False if it has nothing to do with native code."""
+    load = search.load
+    if load and not doubts and identity(load) not in rt.passed_over:
+        rt.passed_over.add(identity(load))
         raise RestartError
+    is_pattern = any(character in search.path for character in "*?[")
     if load:
-        rt.process.loads.append(
-            load._replace(request=load.request._replace(caught=False), condition=rt.process.context)
-        )
+        uncaught = load.request._replace(caught=False)
+        rt.process.loads.append(load._replace(request=uncaught, condition=rt.process.context))
     elif search.way is Way.LOOKUP:
         record(rt, Fault(Kind.ABSENT, search.path, (), link="lookup", detail=Unseen.FIND_LIBRARY))
-    elif search.way is Way.PROBE and files.in_site(search.path) and not set(search.path) & set("*?["):
-        rt.process.load(_placed(rt, rt.process.ctypes_request(search.path, None, None), caught=False))
-    elif search.way is Way.PROBE or rt.is_loading():
-        record(
-            rt, Fault(Kind.NOT_FOUND, search.path, (), detail=Vain.PROBE if search.way is Way.PROBE else Vain.LISTING)
-        )
+    elif search.way is Way.PROBE and rt.files.in_site(search.path) and not is_pattern:
+        # The loader words the finding best, so the file that the code looked for is loaded after all.
+        rt.process.load(from_caller(rt, rt.process.ctypes_request(search.path, None, None), caught=False))
+    elif search.way is Way.PROBE:
+        record(rt, Fault(Kind.NOT_FOUND, search.path, (), detail=Vain.PROBE))
+    elif rt.is_loading():
+        record(rt, Fault(Kind.NOT_FOUND, search.path, (), detail=Vain.LISTING))
     else:
         return False
     return True

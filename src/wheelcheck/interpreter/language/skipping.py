@@ -1,4 +1,4 @@
-"""Skips the calls and loops that cannot reach the loader, once a statement has used up its small allowance of fuel.
+"""This module skips calls and loops that cannot reach the loader, once a statement has used up its small allowance.
 
 Some packages spend seconds at import time on work that decides no load, such as arithmetic on physical units:
 
