@@ -35,6 +35,12 @@ class Names:
             self._modules[name] = files.find(files.site, f"{path}/__init__.py") or files.find(files.site, f"{path}.py")
         return self._modules[name]
 
+    def is_of_absent_project(self, name: str) -> bool:
+        """Tell whether nothing is installed under the module's top-level name. A private name is no project's."""
+        files, top = self._files, name.partition(".")[0]
+        found = find_module(files, top, [files.site], module_suffixes(self._machine.target))
+        return not (found or top.startswith("_"))
+
     def lacks(self, package: str, name: str) -> bool:
         """Tell whether a package of the wheel has no module of this name, and does not seem to bind the name."""
         machine, file = self._machine, self.module(package)

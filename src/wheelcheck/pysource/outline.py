@@ -1,6 +1,15 @@
 """This module outlines a file: it finds what the file imports and calls at its top level, without parsing it.
 
-Parsing all that `import torch` runs takes many seconds, and an outline takes a small part of that.
+    import os                       imports: os
+    try:
+        from . import _fast         imports: ._fast, in a block
+    except ImportError:
+        warn("slow")                calls: warn
+    def load():
+        import yaml                 This does not run on import, and is left out.
+
+Parsing all that `import torch` runs takes many seconds, and an outline takes a small part of that. It rests on regular
+expressions, so whatever they might misread marks the outline as incomplete, and the file is then parsed after all.
 """
 
 from __future__ import annotations
@@ -8,10 +17,13 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+# The groups of an import are its dots, its module and its names, or else the modules of a plain `import`.
 _FROM_IMPORT = rb"from +(\.*) *([\w.]*) +import *(\((?:[^)#]++|#.*+)*+\)|(?:[^\n\\#;]++|\\\n)*+)"
 _PLAIN_IMPORT = rb"import +([\w.]++(?:(?: *, *| +as +)[\w.]++)*+)[ \t]*+(?![^\n#;])"
 _IMPORT = rb"(?:%b|%b)" % (_FROM_IMPORT, _PLAIN_IMPORT)
+# A block is the rest of a line, and the lines that are indented, are empty, or continue the statement.
 _BLOCK = rb".*+(?:\n(?:[ \t)\]}#].*+|(?:else|elif|except|finally)\b.*+|(?=\n)))*+"
+# A top-level statement is an import, or else group 5. Functions and classes are passed over.
 _STATEMENT = re.compile(rb"\n(?=[\w(\[\f\x80-\xff])(?:%b(?![;\\])|(?!def |class |async )(%b))" % (_IMPORT, _BLOCK))
 # These are compiled on first use, which a small wheel may never come to.
 _NESTED_IMPORT = rb"(?:^|[\n;:])[ \t\f]*+" + _IMPORT
@@ -30,6 +42,7 @@ _NEVER_RUNS = re.compile(rb"if +(?:\w+\.)?(?:TYPE_CHECKING|False|__name__ *== *.
 _CONSTANT_NAME = rb"""\(['"](\w[\w.]*)['"]\)"""
 _IMPORTS_BY_CALL = re.compile(b"import_module" + _CONSTANT_NAME)
 _IMPORTS_BY_NAME = re.compile(rb"import_module(?!%b)|__import__|spec_from_" % _CONSTANT_NAME)
+# Code steers if it changes where later imports or loads look. A needle is a quick test before such a pattern.
 _STEERS = re.compile(
     rb"sys\.(?:path|meta_path|modules\[[^=\n]*\] *=[^=])|__path__|addsitedir|chdir\("
     rb"|putenv\(|environ(?:\[[^=\n]*\] *\+?=[^=]|\.update|\.setdefault)"
@@ -44,13 +57,16 @@ _ALIAS_OR_COMMENT = re.compile(rb"#.*|\bas +\w+")
 _PUNCTUATION_TO_SPACE = bytes.maketrans(b"(),\\", b"    ")
 
 Import = tuple[int, str, tuple[str, ...], bool]
-"""The dots, the module, the names taken from it, and whether it stands in a block."""
+"""An import holds its dots, its module, the names taken from it, and whether it stands in a block.
+
+It is a plain tuple, because the cache stores many thousands.
+"""
 
 
 class Outline(NamedTuple):
     imports: tuple[Import, ...] = ()
     reduced: str = ""
-    """If any import stands in a block: the statements that import, each at its own line, and no others."""
+    """If any import stands in a block, this is the text with only the statements that import, at their own lines."""
     calls: tuple[str, ...] = ()
     """These are the dotted names that its statements call."""
     may_stop: bool = False
@@ -69,77 +85,118 @@ class FunctionOutline(NamedTuple):
 
 
 def normalised(source: bytes) -> bytes:
-    """With a line end before the first line and after the last, and only one kind of them."""
+    """Return the source with one kind of line end, which also comes before the first line and after the last."""
     source = source.removeprefix(b"\xef\xbb\xbf")
-    return b"\n%b\n" % (source.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in source else source)
+    if b"\r" in source:
+        source = source.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return b"\n%b\n" % source
 
 
 def outline(text: bytes) -> Outline:
+    """Outline a module from its normalised text."""
     imports: list[Import] = []
-    kept: list[tuple[int, int]] = []
-    position, end, inside, mixed = 0, 0, None, _SINGLE in text
     calls: list[str] = []
-    may_stop = has_blocks = False
-    incomplete = _imports_in_class(text) or b"\nlazy " in text or b"__lazy_modules__" in text
-    if b"from sys import" in text or b"from os import" in text:
-        incomplete = incomplete or re.search(_STEERS_BY_BARE_NAME, text) is not None
+    importing: list[tuple[int, int]] = []
+    may_stop = has_import_in_block = False
+    incomplete = _has_unlisted_imports(text)
+    has_both_quotes = _SINGLE in text
+
+    previous_start = end = 0
+    quote = None
     for match in _STATEMENT.finditer(text):
-        if (start := match.start()) < end:
+        start, other_statement = match.start(), match[5]
+        if start < end:
             continue
-        inside, position = _open_quote(text, position, start, inside, mixed=mixed), start
-        if inside:
-            imports_there = match[5] is None or _may_import(match[5])
-            incomplete = incomplete or (imports_there and not _is_quoted(text, start))
+
+        # A line of a long string may look like a statement. If the two ways to tell disagree, the file is parsed.
+        quote = _open_quote(text, previous_start, start, quote, mixed=has_both_quotes)
+        previous_start = start
+        if quote:
+            if not incomplete and (other_statement is None or _may_import(other_statement)):
+                incomplete = not _is_quoted(text, start)
             continue
-        if match[5] is None:
+
+        if other_statement is None:
             imports += _imports(match, conditional=False)
-            kept.append(match.span())
+            importing.append(match.span())
             continue
-        end = _end_of_block(text, start, match.end()) if _COMPOUND.match(match[5]) else match.end()
-        block = text[start + 1 : end]
-        running = block.find(b"\nel") if _NEVER_RUNS.match(block) else 0
-        if running < 0:
-            continue
-        code = _without_functions(block[running:])
+
+        end = match.end()
+        if _COMPOUND.match(other_statement):
+            end = _end_of_block(text, start, end)
+        code = _running_part(text[start + 1 : end])
         calls += _calls(code)
         may_stop = may_stop or _gives_up(code) or _tests_file(code)
         incomplete = incomplete or _hides_imports(code)
-        if b"import" in code and (nested := _nested_imports(code)):
+        nested = _nested_imports(code)
+        if nested:
             imports += nested
-            kept.append((start, end))
-            has_blocks = True
-    reduced = _only(text, kept) if has_blocks else ""
+            importing.append((start, end))
+            has_import_in_block = True
+
+    reduced = _only(text, importing) if has_import_in_block else ""
     return Outline(tuple(imports), reduced, tuple(dict.fromkeys(calls)), may_stop, incomplete)
+
+
+def _has_unlisted_imports(text: bytes) -> bool:
+    """Tell whether the module imports, or steers imports, in a way that the search for statements does not see."""
+    if _imports_in_class(text) or b"\nlazy " in text or b"__lazy_modules__" in text:
+        return True
+    may_steer = b"from sys import" in text or b"from os import" in text
+    return may_steer and re.search(_STEERS_BY_BARE_NAME, text) is not None
+
+
+def _running_part(statement: bytes) -> bytes:
+    """Return what runs of a statement: not its functions, and of `if TYPE_CHECKING:` only the `else` branch."""
+    if _NEVER_RUNS.match(statement):
+        other_branch = statement.find(b"\nel")
+        if other_branch < 0:
+            return b""
+        statement = statement[other_branch:]
+    return _without_functions(statement)
 
 
 def function_outline(text: bytes, name: str) -> FunctionOutline | None:
     """Outline a top-level function, or the constructor of a class. Return None if the module defines neither."""
-    found = _function_text(text, name.encode())
-    if found is None:
-        start = max(text.find(b"\nclass %b%b" % (name.encode(), after)) for after in (b"(", b":"))
-        body = _REST.match(text, start + 1) if start >= 0 else None
-        found = _function_text(body[0], b"__init__") if body else None
+    found = _function_text(text, name.encode()) or _constructor_text(text, name.encode())
     if found is None:
         return None
     code = re.sub(_DOCSTRING, b"", _without_functions(found.lstrip())).partition(b"(")[2]
-    imports = _nested_imports(code) if b"import" in code else []
+
+    # Every import is listed as conditional. Those that stand in no block are listed again as certain.
+    imports = _nested_imports(code)
     indent = re.search(rb":[ \t]*(?:#.*)?\n+([ \t]+)", code)
-    for match in re.finditer(rb"\n%b%b" % (indent[1], _IMPORT), code) if indent and imports else ():
-        imports += _imports(match, conditional=False)
-    may_fail = bool(_IMPORTS_BY_NAME.search(code) or _IMPORTS_BY_CALL.search(code))
-    may_fail = may_fail or (_tests_file(code) and (_gives_up(code) or b"assert " in code))
-    return FunctionOutline(tuple(imports), tuple(dict.fromkeys(_calls(code))), _steers(code), may_fail)
+    if imports and indent:
+        for match in re.finditer(rb"\n%b%b" % (indent[1], _IMPORT), code):
+            imports += _imports(match, conditional=False)
+
+    imports_by_name = _IMPORTS_BY_NAME.search(code) or _IMPORTS_BY_CALL.search(code)
+    demands_file = _tests_file(code) and (_gives_up(code) or b"assert " in code)
+    calls = tuple(dict.fromkeys(_calls(code)))
+    return FunctionOutline(tuple(imports), calls, _steers(code), bool(imports_by_name or demands_file))
 
 
 def _function_text(text: bytes, name: bytes) -> bytes | None:
-    """A function at the top level comes first. One in a block, such as an `if`, is a global too."""
-    start = text.find(b"\ndef %b(" % name)
-    if start >= 0:
-        match = _REST.match(text, start + 1)
+    """Return a function's text. One at the top level is preferred, but one in an `if` is a global too."""
+    first = text.find(b"def %b(" % name)
+    if first < 0:
+        return None
+    at_top_level = text.find(b"\ndef %b(" % name, first - 1)
+    if at_top_level >= 0:
+        match = _REST.match(text, at_top_level + 1)
     else:
-        start = text.find(b"def %b(" % name)
-        match = re.compile(_NESTED_FUNCTION).match(text, text.rfind(b"\n", 0, start)) if start >= 0 else None
+        match = re.compile(_NESTED_FUNCTION).match(text, text.rfind(b"\n", 0, first))
     return match[0] if match else None
+
+
+def _constructor_text(text: bytes, name: bytes) -> bytes | None:
+    heading = b"\nclass %b" % name
+    first = text.find(heading)
+    if first < 0:
+        return None
+    start = max(text.find(heading + b"(", first), text.find(heading + b":", first))
+    body = _REST.match(text, start + 1) if start >= 0 else None
+    return _function_text(body[0], b"__init__") if body else None
 
 
 def _without_functions(block: bytes) -> bytes:
@@ -174,7 +231,7 @@ def _may_import(block: bytes) -> bool:
 
 
 def _imports_in_class(text: bytes) -> bool:
-    """A class's body runs with its module."""
+    """Tell whether the body of a class has an import, which runs with the module."""
     start = 0
     for match in re.finditer(_SHALLOW_IMPORT, text) if b"\nclass " in text else ():
         statements = _TOP_LEVEL.findall(text, start, match.start())
@@ -185,31 +242,42 @@ def _imports_in_class(text: bytes) -> bool:
 
 
 def _open_quote(text: bytes, start: int, end: int, inside: bytes | None = None, *, mixed: bool = True) -> bytes | None:
-    """Of the string that is still open at `end`. Unless the two kinds are `mixed`, counting is enough."""
+    """Return the quotes of the long string that is open at `end`. `inside` are those of the one open at `start`."""
     if not mixed:
-        return inside if text.count(_DOUBLE, start, end) % 2 == 0 else None if inside else _DOUBLE
+        # The file has only one kind of triple quotes, so counting them is enough.
+        if text.count(_DOUBLE, start, end) % 2 == 0:
+            return inside
+        return None if inside else _DOUBLE
     for quote in _TRIPLE_QUOTE.findall(text, start, end):
-        inside = None if quote == inside else inside or quote
+        if inside is None:
+            inside = quote
+        elif quote == inside:
+            inside = None
     return inside
 
 
 def _is_quoted(text: bytes, position: int) -> bool:
-    """Slower than `_open_quote`, which quotes in a comment or in another string can mislead."""
-    reaching = (match for match in re.finditer(_COMMENT_OR_STRING, text) if match.end() > position)
-    return (first := next(reaching, None)) is not None and first.start() < position
+    """Tell whether the position lies in a string. Unlike `_open_quote` this is slow, and no stray quote misleads it."""
+    for match in re.finditer(_COMMENT_OR_STRING, text):
+        if match.end() > position:
+            return match.start() < position
+    return False
 
 
 def _end_of_block(text: bytes, start: int, end: int) -> int:
-    """A line of a string ends no block, though it is not indented."""
-    while (quote := _open_quote(text, start, end)) and (close := text.find(quote, end)) >= 0:
+    """Return where a block really ends. A line of a string ends none, although it is not indented."""
+    while True:
+        quote = _open_quote(text, start, end)
+        close = text.find(quote, end) if quote else -1
+        if quote is None or close < 0:
+            return end
         rest = _REST.match(text, close + len(quote))
         assert rest is not None
         start, end = rest.span()
-    return end
 
 
 def line_importing(text: bytes, entry: Import) -> tuple[int, str]:
-    """The number and the text of the first line at the top level that states this import."""
+    """Return the number and the text of the first line at the top level that states this import."""
     for match in _STATEMENT.finditer(text):
         if match[5] is None and entry in _imports(match, conditional=False):
             return text.count(b"\n", 0, match.start()) + 1, match[0].split(b"\n")[1].decode("utf-8", "replace")
@@ -231,23 +299,34 @@ def imported_names(text: bytes) -> dict[str, tuple[str, ...]]:
 
 
 def _nested_imports(block: bytes) -> list[Import]:
-    matches = re.compile(_NESTED_IMPORT).finditer(block)
-    stated = (entry for match in matches for entry in _imports(match, conditional=True))
-    return [*stated, *((0, name.decode(), (), True) for name in _IMPORTS_BY_CALL.findall(block))]
+    """Return the imports anywhere in a block, with the calls of `import_module` that name a constant."""
+    if b"import" not in block:
+        return []
+    imports = []
+    for match in re.finditer(_NESTED_IMPORT, block):
+        imports += _imports(match, conditional=True)
+    for name in _IMPORTS_BY_CALL.findall(block):
+        imports.append((0, name.decode(), (), True))
+    return imports
 
 
 def _only(text: bytes, statements: list[tuple[int, int]]) -> str:
-    parts, position = list[bytes](), 0
+    """Return the text with only these statements, each at its own line."""
+    parts = []
+    position = 0
     for start, end in statements:
-        parts += (b"\n" * text.count(b"\n", position, start), text[start:end])
+        parts.append(b"\n" * text.count(b"\n", position, start))
+        parts.append(text[start:end])
         position = end
     return b"".join(parts)[1:].decode("utf-8", "replace")
 
 
 def _imports(match: re.Match[bytes], *, conditional: bool) -> list[Import]:
+    """Return the imports of one statement that `_IMPORT` has matched."""
     dots, module, names, plain = match.group(1, 2, 3, 4)
     words = names or plain or b""
-    words = _ALIAS_OR_COMMENT.sub(b"", words) if b"#" in words or b" as " in words else words
+    if b"#" in words or b" as " in words:
+        words = _ALIAS_OR_COMMENT.sub(b"", words)
     listed = words.translate(_PUNCTUATION_TO_SPACE).decode("utf-8", "replace").split()
     if plain is None:
         return [(len(dots), module.decode(), tuple(listed), conditional)]

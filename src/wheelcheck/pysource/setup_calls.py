@@ -73,6 +73,11 @@ class SetupCalls:
         if name.partition(".")[0] in standard_modules(self._machine.target):
             return False
         module = self._names.module(name)
+        if module is None and self._names.is_of_absent_project(name):
+            # Helpers import optional back ends, as SciPy's do with JAX. To follow them all takes SciPy a minute.
+            if conditional:
+                return depth == _DEPTH and self._machine.is_own(file)
+            return depth >= _DEPTH - 1
         if module is None or any(self._names.lacks(name, member) for member in members):
             return self._machine.is_own(file) or not conditional
         modules = [module, *filter(None, [self._names.module(f"{name}.{member}") for member in members])]

@@ -54,7 +54,7 @@ class Sources:
         self._fetched: set[Distribution] = set()
 
     def survey(self, subject: Distribution) -> None:
-        """Read every file, since the bytes at hand are in question."""
+        """Read every file of the wheel under audit. The cache is trusted only for the very same bytes."""
         files = [file for file in subject.python_files if file not in self._checked and file.size <= MAX_SOURCE_SIZE]
         self._checked.update(files)
         subject.prefetch(files)
@@ -76,7 +76,7 @@ class Sources:
         self._indexes = {}
 
     def _content(self, file: File) -> bytes:
-        """As it is stored, and empty beyond the limit of size."""
+        """Return the file as it is stored, or nothing if it is too large."""
         if file not in self._held:
             if file.owner not in self._fetched:
                 self._fetched.add(file.owner)
@@ -85,7 +85,7 @@ class Sources:
         return self._held[file]
 
     def text(self, file: File) -> bytes:
-        """Normalised."""
+        """Return the file with its line ends normalised."""
         content = self._content(file)
         if file not in self._normal and file.size <= MAX_SOURCE_SIZE:
             self._normal.add(file)
@@ -99,13 +99,13 @@ class Sources:
         return self._trees[key]
 
     def reduced(self, file: File) -> Parsed | None:
-        """None if the outline has cut a statement in the wrong place."""
+        """Parse only the statements that import. Return None if the outline has cut one in the wrong place."""
         text = self.outline(file).reduced
         if text not in self._reduced:
             self._reduced[text] = parse_text(text)
         return self._reduced[text]
 
-    # Notes.
+    # Each of the questions below is answered once for a content, and the answer is kept in the cache.
 
     def _noted(self, file: File, question: str | Span, answer: Callable[[], T]) -> T:
         notes = self._notes.on(file)
@@ -116,9 +116,8 @@ class Sources:
 
     def outline(self, file: File) -> Outline:
         if file not in self._outlines:
-            self._outlines[file] = Outline._make(
-                self._noted(file, "<outline>", lambda: tuple(outline(self.text(file))))
-            )
+            noted = self._noted(file, "<outline>", lambda: tuple(outline(self.text(file))))
+            self._outlines[file] = Outline._make(noted)
         return self._outlines[file]
 
     def function(self, file: File, name: str) -> FunctionOutline | None:
@@ -200,6 +199,6 @@ class Sources:
         return self._noted(file, f"registers {name}", lambda: may_register(self.text(file), name))
 
     def save(self) -> None:
-        """At the end of a replay. A later one needs the notes, and hardly any text."""
+        """Store the notes at the end of a replay, and let go of the texts, which a later replay hardly needs."""
         self._release()
         self._notes.save()

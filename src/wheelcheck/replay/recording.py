@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -60,5 +61,7 @@ class Recording(NamedTuple):
     products: frozenset[File]
     entries: tuple[Entry, ...]
     gaps: tuple[Gap, ...]
+    latest_failures: Mapping[str, int]
+    """For each name that failed to load, this is the most loads that a process had made before it."""
     is_whole: bool
     """This is False if only the imports that the caller named were replayed."""

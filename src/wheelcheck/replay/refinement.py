@@ -10,13 +10,14 @@ from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.gaps import copies_in_question
 from wheelcheck.loader.trace import How, Load, Trace
 from wheelcheck.machine.distribution import File
+from wheelcheck.replay.recording import Recording
 
 
-def refine(rt: Interpreter, trace: Trace, reached: Set[File], *, is_finished: bool) -> bool:
+def refine(rt: Interpreter, trace: Trace, recording: Recording, *, is_finished: bool) -> bool:
     """Mark more modules to be parsed, or to get more fuel, and tell whether there were any."""
     relevance, outlined = rt.relevance, rt.importer.outlined
     loads = [load for load in trace.loads if load.request.how in (How.IMPORT, How.LIBRARY)]
-    needed = rt.wanted | _behind_doubts(rt, loads, reached)
+    needed = rt.wanted | _behind_doubts(rt, loads, recording.reached)
     # Tracing may have reached a module after it was outlined.
     to_parse = {file for file in outlined if file in needed or relevance.must_parse(file, in_startup=False)}
     # Parsing comes first, since it often settles the same values at less cost.
@@ -25,7 +26,7 @@ def refine(rt: Interpreter, trace: Trace, reached: Set[File], *, is_finished: bo
     if is_finished and not to_parse:
         for load in loads:
             for fault in load.faults:
-                to_parse.update(_could_have_prevented(rt, load, fault))
+                to_parse.update(_could_have_prevented(rt, recording, load, fault))
     fresh = (needed | to_parse) - relevance.refined
     relevance.refined |= fresh
     return bool(starved or to_parse or fresh & rt.importer.outlined.keys())
@@ -47,11 +48,16 @@ def _behind_doubts(rt: Interpreter, loads: list[Load], reached: Set[File]) -> se
     return needed
 
 
-def _could_have_prevented(rt: Interpreter, load: Load, fault: Fault) -> list[File]:
-    """Before Python code is blamed for a fault, the code that ran around it is followed in full."""
-    outlined, caller = rt.importer.outlined, load.request.caller
+def _could_have_prevented(rt: Interpreter, recording: Recording, load: Load, fault: Fault) -> list[File]:
+    """Return the outlined modules that must be followed in full before Python code is blamed for a fault."""
     if not fault.fatal or rt.process.system.is_a("runtime", fault.library):
         return []
+    caller = load.request.caller
+    outlined = list(rt.importer.outlined)
+    position = recording.latest_failures.get(load.request.name)
+    if position is not None and not load.request.caught:
+        # Later code may make up for a caught failure, but only earlier code can prevent one that ends the process.
+        outlined = [file for file in outlined if rt.importer.outlined[file] <= position]
     if fault.kind is Kind.NO_MODULE:
         name = fault.library.rpartition(".")[2]
         owners = {rt.machine.subject.name, caller.owner.name if caller else ""}

@@ -82,12 +82,12 @@ def _until_settled(
         except _NewRoundError:
             continue
         trace = judge(recording)
-        if not refine(rt, trace, recording.reached, is_finished=True):
+        if not refine(rt, trace, recording, is_finished=True):
             return rt, trace
 
 
 def _restart_if_refined(rt: Interpreter, judge: Judge, recording: Recording) -> None:
-    if refine(rt, judge(recording), recording.reached, is_finished=False):
+    if refine(rt, judge(recording), recording, is_finished=False):
         raise _NewRoundError
 
 

@@ -22,15 +22,17 @@ from wheelcheck.replay.site_files import run_site_files
 
 
 class Recorder:
-    def __init__(self, rt: Interpreter, after_package: Callable[[Recording], None]) -> None:
-        """`after_package` sees what is recorded so far, once the main package is imported. It may raise to stop."""
-        self._rt, self._machine, self._after_package = rt, rt.machine, after_package
+    def __init__(self, rt: Interpreter, review: Callable[[Recording], None]) -> None:
+        """`review` is shown what is recorded so far, from time to time. It may raise to stop the replay."""
+        self._rt, self._machine, self._review = rt, rt.machine, review
+        self._runs_reviewed = 0
         self._fresh = rt.process.fork()
         self._runs: list[Run] = []
         self._settled: dict[int, tuple[Load, Load]] = {}
         self._gaps: dict[int, Gap] = {}
         self._reached: set[File] = set()
         self._entries: list[Entry] = []
+        self._latest_failures: dict[str, int] = {}
         self._top_level_is_native = False
 
     def record(self, only: Sequence[str], first: Sequence[str]) -> Recording:
@@ -57,8 +59,16 @@ class Recorder:
 
     def _recording(self) -> Recording:
         gaps = [gap for gap in self._gaps.values() if gap.effect is not Effect.NONE or self._machine.is_own(gap.file)]
-        runs, reached = tuple(self._runs), frozenset(self._reached)
-        return Recording(runs, reached, (), frozenset(), tuple(self._entries), tuple(gaps), is_whole=False)
+        return Recording(
+            runs=tuple(self._runs),
+            reached=frozenset(self._reached),
+            unattended=(),
+            products=frozenset(),
+            entries=tuple(self._entries),
+            gaps=tuple(gaps),
+            latest_failures=self._latest_failures,
+            is_whole=False,
+        )
 
     def _visit(self, parent: Node, start: int) -> None:
         """Run the children of a node. The loads from `start` on belong to no entry point yet."""
@@ -124,9 +134,13 @@ class Recorder:
         is_python_only = entry.kind is EntryKind.PACKAGE and not own
         if node.extension or loads_library or is_python_only or entry.kind is EntryKind.REQUESTED:
             self._entries.append(Entry(How.IMPORT, node.extension, name, outcome(map(self._settle, process.loads))))
-        if entry.kind in (EntryKind.PACKAGE, EntryKind.TOP_LEVEL, EntryKind.REQUESTED):
-            self._top_level_is_native |= bool(own)
-            self._after_package(self._recording())
+        is_top_level = entry.kind in (EntryKind.PACKAGE, EntryKind.TOP_LEVEL, EntryKind.REQUESTED)
+        if is_top_level and own:
+            self._top_level_is_native = True
+        # To review costs as much as there are runs, so it is done each time that their number has doubled.
+        if entry.kind is EntryKind.PACKAGE or len(self._runs) >= 2 * self._runs_reviewed:
+            self._runs_reviewed = len(self._runs)
+            self._review(self._recording())
 
     def _run_calls(self, node: Node, module: Module) -> None:
         rt = self._rt
@@ -170,7 +184,10 @@ class Recorder:
         self._gaps.update((gap.doubt.branch, gap) for gap in ended.gaps)
         loads = tuple(map(self._settle, ended.loads[start:]))
         self._runs.append(Run(entry, loads))
-        for load in loads:
+        for position, load in enumerate(loads, start):
+            if load.faults:
+                name = load.request.name
+                self._latest_failures[name] = max(position, self._latest_failures.get(name, 0))
             if not load.condition:
                 providers = [load.root, *(link.provider for link in load.links)]
                 self._reached.update(provider for provider in providers if isinstance(provider, File))

@@ -55,8 +55,8 @@ class Importer:
     def __init__(self, rt: Runtime, fuel: Fuel, relevance: Relevance) -> None:
         self._rt, self._fuel, self._relevance, self._sources = rt, fuel, relevance, relevance.sources
         self._suffixes, self._standard = module_suffixes(rt.target), standard_modules(rt.target)
-        self.outlined: dict[File, None] = {}
-        """These modules were imported, and not parsed."""
+        self.outlined: dict[File, int] = {}
+        """These modules were imported, and not parsed. Each has the fewest loads that a process had made by then."""
         self.failed: dict[str, bool] = {}
         """For each module whose import has raised, this tells whether that was caught."""
         self._missing = MissingModules(rt, self._sources)
@@ -238,7 +238,8 @@ class Importer:
 
     def _outline(self, module: Module, file: File, outline: Outline) -> None:
         rt = self._rt
-        self.outlined[file] = None
+        loads_so_far = len(rt.process.loads)
+        self.outlined[file] = min(loads_so_far, self.outlined.get(file, loads_so_far))
         rt.store.open(module.attrs, Unknown(f"what {file.name} defines", frozenset({file})))
         if self._follower.follow(module, file, outline.imports):
             return

@@ -86,7 +86,11 @@ class MissingModules:
         if self._is_supplied_unseen(name, owner):
             may_raise(rt, Unknown(f"{name}, which was not read", origin=Origin.STANDARD))
             return Unknown(f"{name}, which was not read")
-        vague = vague or rt.store.others(rt.python.modules)
+        # What code registers under computed names is its own submodules, as torch does. That leaves no doubt about
+        # a test for another project.
+        is_test_for_project = owner is None and may_catch(rt, error)
+        if not is_test_for_project:
+            vague = vague or rt.store.others(rt.python.modules)
         if natively is Registered.PERHAPS:
             vague = Unknown("native code that holds its name")
         chain = (self.importing_extension,) if self.importing_extension else ()
