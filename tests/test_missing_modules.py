@@ -231,3 +231,29 @@ def test_an_extension_that_start_up_does_not_import_may_be_an_add_on(project):
     assert project.verdict(project.wheel(beside_another, tag=LINUX)) == ["warning unproven numpy"]
     extra = {"requires": ["numpy; extra == 'fast'"], "headers": "Provides-Extra: fast\n"}
     assert project.verdict(project.wheel(alone, tag=LINUX, **extra)) == []
+
+
+def pure(project, requires):
+    return project.wheel({"app/__init__.py": "import yaml"}, tag="py3-none-any", requires=requires)
+
+
+@pytest.mark.parametrize(
+    ("requires", "options"),
+    [(["PyYAML"], {}), ([], {"with_": ["PyYAML"]}), (["PyYAML; extra == 'config'"], {"extra": ["config"]})],
+)
+def test_a_pure_wheel_may_import_what_will_be_installed_with_it(project, requires, options):
+    assert project.verdict(pure(project, requires), **options) == []
+
+
+@pytest.mark.parametrize("requires", [[], ["PyYAML; extra == 'config'"]])
+def test_a_pure_wheel_that_requires_nothing_lacks_what_it_imports(project, requires):
+    assert project.verdict(pure(project, requires)) == ["error missing-module yaml"]
+
+
+def test_a_test_for_another_project_is_not_in_doubt_because_modules_are_registered_by_computed_names(project):
+    code = (
+        f"{IMPORTS_EXT}import sys, zlib\nsys.modules[str(zlib.crc32(b''))] = sys\n"
+        "try:\n    import yaml\n    HAVE_YAML = True\nexcept ImportError:\n    HAVE_YAML = False\n"
+        "if HAVE_YAML:\n    from yaml.nodes import Node\n    import yaml_plugin\n"
+    )
+    assert project.verdict(project.wheel(app(code, core_dll=core()))) == []

@@ -81,3 +81,9 @@ def test_a_baseline_knows_a_finding_unless_it_has_become_worse(before, now, is_k
     baseline.add("app", asdict(finding(**before)))
     assert baseline.covers("app", finding(**now)) is is_known
     assert not baseline.covers("another", finding(**now))
+
+
+def test_an_ignore_that_only_a_repair_needs_is_not_called_unused():
+    gate = Gate(Policy(ignore=["left-behind:libsasl2.so.2"]))
+    gate.filter("app", [], ["linux"])
+    assert gate.unused() == ()

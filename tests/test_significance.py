@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.native import pe
 from tests.support.wheels import app, codec, core
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import targets_of
@@ -46,7 +47,7 @@ def failure(machine, what, caught):
 
 def judged(machine, kind, loads):
     run = Run(EntryPoint(kind, "import app"), tuple(loads))
-    recording = Recording((run,), frozenset({file(machine, "_ext.pyd")}), (), frozenset(), (), (), is_whole=True)
+    recording = Recording((run,), frozenset({file(machine, "_ext.pyd")}), (), frozenset(), (), (), {}, is_whole=True)
     return weigh(system_of(machine), recording).loads
 
 
@@ -86,3 +87,14 @@ def test_a_failure_that_only_follows_from_a_caught_one_is_left_out(machine):
     second = load(machine, "_ext.pyd", Fault(Kind.ABSENT, "codec.dll", (file(machine, "_ext.pyd"),)), root="_ext.pyd")
     faults = [fault for each in judged(machine, EntryKind.PACKAGE, [first, second]) for fault in each.faults]
     assert faults == [runtime]
+
+
+def test_a_retry_without_the_prepared_search_adds_no_error(project):
+    """As in openmm, the first import fails for one library, and the second one lacks the folder of the others too."""
+    code = (
+        "import os\ntry:\n    with os.add_dll_directory(os.path.dirname(__file__) + '/lib'):\n"
+        "        from . import _ext\nexcept ImportError:\n    pass\nfrom . import _ext\n"
+    )
+    extension = pe("_ext.pyd", (), {"core.dll": ["core"], "gone.dll": ["gone"]})
+    wheel = project.wheel(app(code, lib__core_dll=core()) | {"app/_ext.pyd": extension})
+    assert project.verdict(wheel) == ["error missing-library gone.dll"]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from packaging.utils import canonicalize_name
+
 from wheelcheck.context.batch import Batch
 from wheelcheck.context.resources import Resources, imports_for
 from wheelcheck.context.targets import native_files, other_systems, platforms_served, unmodelled_binaries
@@ -19,7 +21,13 @@ def _findings_alone(
     resources: Resources, batch: Batch, wheel: WheelDistribution, target: Target, code: str
 ) -> list[Finding]:
     """Return the findings with this code that the wheel's own imports meet, with no dependency installed."""
-    setup = Setup(target, wheel, imports=imports_for(resources.options, wheel, batch.wheels))
+    options = resources.options
+    # The requirements are not read, so any of them may supply a module that is absent.
+    requirements = wheel.metadata.requirements_for(frozenset(map(canonicalize_name, options.extra)))
+    declared: set[str] = {canonicalize_name(requirement.name) for requirement in requirements}
+    if options.with_:
+        declared |= resources.resolver.added_names()
+    setup = Setup(target, wheel, declared=frozenset(declared), imports=imports_for(options, wheel, batch.wheels))
     return [finding for finding in resources.examine(setup).findings if finding.code == code]
 
 

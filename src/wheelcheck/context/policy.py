@@ -111,6 +111,9 @@ class Gate:
     def _could_match(self, rule: str) -> bool:
         """Tell whether the run had a wheel of a system that the ignore's code and file name fit."""
         code, _, pattern = rule.partition(":")
+        if code == "left-behind":
+            # Only a repair gives this finding, and the same configuration serves the other commands.
+            return False
         if code in _ONLY_ON_WINDOWS:
             return WINDOWS.name in self._seen_systems
         systems = {platform.name for platform in PLATFORMS if platform.binary_names.search(pattern.rstrip("*."))}

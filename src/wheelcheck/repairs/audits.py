@@ -22,7 +22,7 @@ from wheelcheck.systems.names import leaf, unhashed
 from wheelcheck.target.platforms import LAYOUTS
 from wheelcheck.target.target import Target, parse_platform_tag
 
-_BEYOND_REPAIR = "a repair cannot mend this; change how the library is built or loaded"
+_BEYOND_REPAIR = "a repair cannot fix this; change how the library is built or loaded"
 
 
 class Auditor(NamedTuple):

@@ -42,7 +42,7 @@ def libraries(fresh: Process, reached: Collection[File]) -> tuple[list[Alone], f
     dormant = [file for file in machine.own_binaries if file not in reached and _is_judged(machine, file)]
 
     # Those that no other one links to come first, since loading them loads the rest as it would really be loaded.
-    linked_to = set()
+    linked_to: set[str] = set()
     for binary in filter(None, map(machine.binary, dormant)):
         linked_to.update(machine.files.fold(leaf(link.library)) for link in binary.imports)
     results = []

@@ -158,6 +158,11 @@ class Resolver:
         finder = CandidateFinder(self._catalog.opener, target, terms)
         return Chooser(finder, target, self._overrides(target, pins), follow=not self._options.no_deps)
 
+    def added_names(self) -> set[str]:
+        """Return the names of the projects that `--with` installs."""
+        names: set[str] = {wheel.name for wheel in self._additions.wheels}
+        return names | {canonicalize_name(requirement.name) for requirement in self._additions.requirements}
+
     def resolve(
         self,
         subject: Distribution,

@@ -69,12 +69,14 @@ class _Judge:
             # Users must call the function that loads the wheel's own library, as surely as they import the package.
             entry = entry._replace(kind=EntryKind.LOADER_CALL)
         judged, fold = [], self._machine.files.fold
+        uncaught = {(load.root, f.library) for load in run.loads if not load.request.caught for f in load.faults}
         # Had a caught load worked, its libraries would be in the process. To miss one later only follows from that.
         nearly_loaded: set[str] = set()
         for load in run.loads:
             verdict = self._verdict(entry, load, loaded)
             faults = [f for f in load.faults if f.kind is not Kind.ABSENT or fold(leaf(f.library)) not in nearly_loaded]
-            if verdict is Verdict.COUNTS and load.request.caught and load.failure and load.root and not load.condition:
+            is_reported = verdict is Verdict.COUNTS or all((load.root, f.library) in uncaught for f in load.faults)
+            if is_reported and load.request.caught and load.failure and load.root and not load.condition:
                 found = [load.root, *(link.provider for link in load.links)]
                 nearly_loaded.update(fold(file.basename) for file in found if isinstance(file, File))
             if load.root and len(faults) < len(load.faults):

@@ -111,7 +111,8 @@ def load_or_raise(rt: Runtime, request: Request, kind: type[BaseException]) -> L
 def _error_of(rt: Runtime, load: Load, request: Request, kind: type[BaseException]) -> Instance:
     """Returns the exception that Python raises for a failed load, with the attributes that handlers look at."""
     assert load.failure is not None
-    text = symptom(rt.target.platform, load.failure, request.how, request.name) or ""
+    on_musl = rt.target.family == "musllinux"
+    text = symptom(rt.target.platform, load.failure, request.how, request.name, musl=on_musl) or ""
     text = text.removeprefix(f"{kind.__name__}: ")
     number = error_number(rt.target.platform, load.failure.kind)
     if request.how is How.IMPORT:
