@@ -1,4 +1,8 @@
-"""Threads, pools and event loops, as far as start-up code waits for them."""
+"""This module models threads, thread pools and event loops, as far as start-up code waits for them.
+
+Nothing runs in parallel here. A thread runs at once when it is started, under the doubt that it finishes in time,
+and joining it lifts that doubt. A task of a pool runs when the program waits for it.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +18,7 @@ from wheelcheck.interpreter.language.values import (
     Class,
     Dict,
     Instance,
+    Keywords,
     List,
     Takes,
     Unknown,
@@ -25,11 +30,17 @@ from wheelcheck.interpreter.stdlib.exports import Exports
 from wheelcheck.loader.doubts import Doubt
 
 ANYTHING = Takes.ANYTHING
-_THREAD, _POOL, _FUTURE, _LOCK = map(model_class, ("Thread", "ThreadPoolExecutor", "Future", "lock"))
-threading, futures, asyncio = Exports(), Exports(), Exports()
+_THREAD = model_class("Thread")
+_POOL = model_class("ThreadPoolExecutor")
+_FUTURE = model_class("Future")
+_LOCK = model_class("lock")
+
+threading = Exports()
+futures = Exports()
+asyncio = Exports()
 MODULES = {"threading": threading, "concurrent.futures": futures, "asyncio": asyncio}
 
-# A thread runs when it is started, under the doubt that it gets there in time. Joining it lifts the doubt.
+# threading.
 
 threading.classes(_THREAD)
 threading.function("Lock", "RLock")(lambda rt: Instance(_LOCK))
@@ -39,7 +50,7 @@ method(_LOCK, "acquire", "release", "__enter__", takes=ANYTHING)(lambda rt, self
 
 
 @method(_THREAD, "__init__", takes=ANYTHING)
-def _new_thread(
+def _init_thread(
     rt: Runtime,
     self: Value,
     group: Value = None,
@@ -49,28 +60,37 @@ def _new_thread(
     kwargs: Value = None,
     **options: Value,
 ) -> Value:
-    given = exact(rt, args)
-    named = {
-        key: value_of(item) for key, item in (pairs(rt, kwargs) if type(kwargs) is Dict else ()) if isinstance(key, str)
-    }
-    call = Bound(target, *([given] if isinstance(given, Unknown) else given), keywords=named)
-    rt.set_attribute(self, "_target", None if target is None else call)
+    positional = exact(rt, args)
+    if isinstance(positional, Unknown):
+        positional = [positional]
+    keywords: Keywords = {}
+    if type(kwargs) is Dict:
+        for key, slot in pairs(rt, kwargs):
+            if isinstance(key, str):
+                keywords[key] = value_of(slot)
+    if target is not None:
+        target = Bound(target, *positional, keywords=keywords)
+    rt.set_attribute(self, "_target", target)
     return None
 
 
 @method(_THREAD, "run")
 def _run_thread(rt: Runtime, self: Value) -> Value:
     target = rt.attribute(self, "_target")
-    return None if target is None else rt.call(target)
+    if target is None:
+        return None
+    return rt.call(target)
 
 
 @method(_THREAD, "start")
 def _start(rt: Runtime, self: Value) -> Value:
+    """Run the thread under a doubt, which becomes its payload. A thread that cannot reach the loader is not run."""
     run = rt.attribute(self, "run")
     if type(self) is Instance and (rt.can_load(run) or rt.can_load(rt.attribute(self, "_target"))):
-        self.payload = doubt = rt.doubt("whether a thread has run by then")
+        has_run = rt.doubt("whether a thread has run by then")
+        self.payload = has_run
         # An error ends only the thread.
-        rt.flow.when(doubt, partial(unless, rt, BaseException, partial(rt.call, run)))
+        rt.flow.when(has_run, lambda: unless(rt, BaseException, partial(rt.call, run)))
     return None
 
 
@@ -81,7 +101,7 @@ def _join(rt: Runtime, self: Value, timeout: Value = None) -> Value:
     return None
 
 
-# A pool's task runs when it is waited for.
+# concurrent.futures.
 
 futures.classes(_POOL)
 method(_POOL, "__init__", takes=ANYTHING)(lambda rt, self, *args, **options: rt.set_attribute(self, "_tasks", List()))
@@ -91,31 +111,45 @@ method(_POOL, "__enter__")(lambda rt, self: self)
 @method(_POOL, "submit", takes=ANYTHING)
 def _submit(rt: Runtime, self: Value, function: Value, /, *args: Value, **keywords: Value) -> Value:
     future = Instance(_FUTURE, _call=Bound(function, *args, keywords=keywords))
-    rt.call(rt.attribute(rt.attribute(self, "_tasks"), "append"), [future])
+    tasks = rt.attribute(self, "_tasks")
+    rt.call(rt.attribute(tasks, "append"), [future])
     return future
 
 
 @method(_POOL, "map", takes=ANYTHING)
-def _map(rt: Runtime, self: Value, function: Value, *columns: Value, **options: Value) -> Value:
-    rows = rt.call(value_of(rt.builtin("map")), [Bound(rt.attribute(self, "submit"), function), *columns])
-    return rt.call(value_of(rt.builtin("map")), [rt.attribute(_FUTURE, "result"), List(items(rt, rows))])
+def _map(rt: Runtime, self: Value, function: Value, *iterables: Value, **options: Value) -> Value:
+    """Submit every task now, and return an iterator that waits for each in turn."""
+    builtin_map = value_of(rt.builtin("map"))
+    submit = Bound(rt.attribute(self, "submit"), function)
+    submitted = List(items(rt, rt.call(builtin_map, [submit, *iterables])))
+    return rt.call(builtin_map, [rt.attribute(_FUTURE, "result"), submitted])
 
 
 @method(_FUTURE, "result", takes=ANYTHING)
 def _result(rt: Runtime, self: Value, timeout: Value = None) -> Value:
+    """Return the task's result, and run the task first if it has not run yet."""
     if type(self) is not Instance:
         return unknown(self)
-    value = or_else(rt, rt.store.get(self.attrs, "_result"), partial(rt.call, rt.attribute(self, "_call")))
-    rt.store.put(self.attrs, "_result", value)
-    return value
+    earlier = rt.store.get(self.attrs, "_result")
+    result = or_else(rt, earlier, partial(rt.call, rt.attribute(self, "_call")))
+    rt.store.put(self.attrs, "_result", result)
+    return result
 
 
 @method(_POOL, "shutdown", "__exit__", takes=ANYTHING)
-def _shut_down(rt: Runtime, self: Value, *args: Value, **options: Value) -> Value:
+def _shutdown(rt: Runtime, self: Value, *args: Value, **options: Value) -> Value:
+    """Run the tasks that are left. Their errors are lost, since nothing asks for their results."""
     for task in items(rt, rt.attribute(self, "_tasks")):
         for_item(rt, task, lambda future: unless(rt, BaseException, partial(_result, rt, future)))
     return None
 
 
-# A coroutine is a call that has not been made yet.
-asyncio.function("run")(lambda rt, main, **options: rt.call(main) if type(main) is Bound else unknown(main))
+# asyncio.
+
+
+@asyncio.function("run")
+def _run_coroutine(rt: Runtime, main: Value, **options: Value) -> Value:
+    """Run a coroutine, which the interpreter represents as a call that has not been made yet."""
+    if type(main) is not Bound:
+        return unknown(main)
+    return rt.call(main)

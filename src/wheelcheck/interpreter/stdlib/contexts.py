@@ -1,4 +1,4 @@
-"""`contextlib`."""
+"""This module models `contextlib`."""
 
 from __future__ import annotations
 
@@ -20,103 +20,126 @@ from wheelcheck.interpreter.stdlib.builtins import next_item
 from wheelcheck.interpreter.stdlib.exports import Exports, wrapper
 
 ANYTHING = Takes.ANYTHING
-_GIVING, _CLOSING, _DECORATOR, _STACK = map(model_class, ("nullcontext", "closing", "ContextDecorator", "ExitStack"))
-_GENERATOR = model_class("_GeneratorContextManager", _DECORATOR)
-_GENERATOR.sees_errors = True
+_NULL_CONTEXT = model_class("nullcontext")
+_CLOSING = model_class("closing")
+_DECORATOR = model_class("ContextDecorator")
+_EXIT_STACK = model_class("ExitStack")
+_GENERATOR_CONTEXT = model_class("_GeneratorContextManager", _DECORATOR)
+_GENERATOR_CONTEXT.sees_errors = True
+
 contextlib = Exports()
 MODULES = {"contextlib": contextlib}
-contextlib.classes(SUPPRESS, _GIVING, _CLOSING, _DECORATOR, _STACK)
+contextlib.classes(SUPPRESS, _NULL_CONTEXT, _CLOSING, _DECORATOR, _EXIT_STACK)
 contextlib.constants(AbstractContextManager=OBJECT)
 
-
-def giving(value: Value) -> Instance:
-    """A context manager that does nothing else."""
-    return Instance(_GIVING, value=value)
-
+# suppress only lists its exceptions. The interpreter's `with` statement reads that list and catches them.
 
 method(SUPPRESS, "__init__", takes=ANYTHING)(lambda rt, self, *kinds: rt.set_attribute(self, SUPPRESSED, kinds))
-for _cls in (_GIVING, _CLOSING):
+method(SUPPRESS, "__enter__")(lambda rt, self: None)
+method(SUPPRESS, "__exit__", takes=ANYTHING)(lambda rt, self, *error: None)
+
+# nullcontext and closing.
+
+
+def null_context(value: Value) -> Instance:
+    """Return `contextlib.nullcontext(value)`."""
+    return Instance(_NULL_CONTEXT, value=value)
+
+
+for _cls in (_NULL_CONTEXT, _CLOSING):
     method(_cls, "__init__", takes=ANYTHING)(lambda rt, self, value=None: rt.set_attribute(self, "value", value))
     method(_cls, "__enter__")(lambda rt, self: rt.attribute(self, "value"))
-for _cls in (_GIVING, SUPPRESS):
-    method(_cls, "__exit__", takes=ANYTHING)(lambda rt, self, *error: None)
-method(SUPPRESS, "__enter__")(lambda rt, self: None)
-method(_CLOSING, "__exit__", takes=ANYTHING)(
-    lambda rt, self, *error: rt.call(rt.attribute(rt.attribute(self, "value"), "close"))
-)
+method(_NULL_CONTEXT, "__exit__", takes=ANYTHING)(lambda rt, self, *error: None)
 
 
-def _made(rt: Runtime, function: Value, /, *args: Value, **keywords: Value) -> Value:
-    start = Bound(function, *args, keywords=keywords)
-    return Instance(_GENERATOR, start, gen=rt.call(start))
+@method(_CLOSING, "__exit__", takes=ANYTHING)
+def _close_value(rt: Runtime, self: Value, *error: Value) -> Value:
+    value = rt.attribute(self, "value")
+    return rt.call(rt.attribute(value, "close"))
+
+
+# contextmanager and ContextDecorator.
 
 
 @contextlib.function("contextmanager", takes=ANYTHING)
 def _contextmanager(rt: Runtime, function: Value) -> Value:
-    return wrapper(_made, function)
+    return wrapper(_new_generator_context, function)
 
 
-method(_GENERATOR, "__enter__")(lambda rt, self: next_item(rt, rt.attribute(self, "gen")))
+def _new_generator_context(rt: Runtime, function: Value, /, *args: Value, **keywords: Value) -> Value:
+    """Return the context manager. Its payload is the call that makes its generator, so that it can be made again."""
+    make_generator = Bound(function, *args, keywords=keywords)
+    return Instance(_GENERATOR_CONTEXT, make_generator, gen=rt.call(make_generator))
 
 
-@method(_GENERATOR, "__exit__", takes=ANYTHING)
-def _finish(rt: Runtime, self: Value, kind: Value, error: Value, traceback: Value) -> Value:
-    """If the generator ends without raising, it has swallowed the error."""
+method(_GENERATOR_CONTEXT, "__enter__")(lambda rt, self: next_item(rt, rt.attribute(self, "gen")))
+
+
+@method(_GENERATOR_CONTEXT, "__exit__", takes=ANYTHING)
+def _finish_generator(rt: Runtime, self: Value, kind: Value, error: Value, traceback: Value) -> Value:
+    """Resume the generator, with the error if there is one. If it ends without raising, it has swallowed the error."""
     generator = rt.attribute(self, "gen")
     if type(generator) is not Iter:
         return False
-    waiting = rt.store.get(generator.cursor, 0) == len(generator.produced) and not generator.finished
+    waits_at_yield = rt.store.get(generator.cursor, 0) == len(generator.produced) and not generator.finished
     generator.sent = Thrown(error) if type(error) is Instance else None
     pull(rt, generator)
-    return waiting
-
-
-def _in_context(rt: Runtime, function: Value, manager: Value, /, *args: Value, **keywords: Value) -> Value:
-    if type(manager) is Instance and type(manager.payload) is Bound:
-        manager = Instance(_GENERATOR, gen=rt.call(manager.payload))
-    rt.call(rt.attribute(manager, "__enter__"))
-    result = rt.call(function, args, keywords)
-    rt.call(rt.attribute(manager, "__exit__"), [None] * 3)
-    return result
+    return waits_at_yield
 
 
 @method(_DECORATOR, "__call__", takes=ANYTHING)
 def _decorate(rt: Runtime, self: Value, function: Value) -> Value:
-    return wrapper(lambda rt, inner, /, *args, **keywords: _in_context(rt, inner, self, *args, **keywords), function)
+    def call_in_context(rt: Runtime, wrapped: Value, /, *args: Value, **keywords: Value) -> Value:
+        manager = self
+        if type(self) is Instance and type(self.payload) is Bound:
+            # A generator runs only once, so each call needs a new one.
+            manager = Instance(_GENERATOR_CONTEXT, gen=rt.call(self.payload))
+        rt.call(rt.attribute(manager, "__enter__"))
+        result = rt.call(wrapped, args, keywords)
+        rt.call(rt.attribute(manager, "__exit__"), [None, None, None])
+        return result
+
+    return wrapper(call_in_context, function)
 
 
-method(_STACK, "__init__")(lambda rt, self: rt.set_attribute(self, "_exits", List()))
-method(_STACK, "__enter__")(lambda rt, self: self)
+# ExitStack.
+
+method(_EXIT_STACK, "__init__")(lambda rt, self: rt.set_attribute(self, "_exits", List()))
+method(_EXIT_STACK, "__enter__")(lambda rt, self: self)
 
 
-@method(_STACK, "callback", takes=ANYTHING)
+@method(_EXIT_STACK, "callback", takes=ANYTHING)
 def _callback(rt: Runtime, self: Value, function: Value, /, *args: Value, **keywords: Value) -> Value:
-    rt.call(rt.attribute(rt.attribute(self, "_exits"), "append"), [Bound(function, *args, keywords=keywords)])
+    exits = rt.attribute(self, "_exits")
+    rt.call(rt.attribute(exits, "append"), [Bound(function, *args, keywords=keywords)])
     return function
 
 
-@method(_STACK, "enter_context", takes=Takes.UNKNOWN)
+@method(_EXIT_STACK, "enter_context", takes=Takes.UNKNOWN)
 def _enter_context(rt: Runtime, self: Value, manager: Value) -> Value:
-    enter, leave = special(rt, manager, "__enter__"), special(rt, manager, "__exit__")
-    value = rt.call(enter) if enter else unknown(manager)
+    on_enter = special(rt, manager, "__enter__")
+    on_exit = special(rt, manager, "__exit__")
+    value = rt.call(on_enter) if on_enter else unknown(manager)
     if is_a(manager, SUPPRESS):
+        # The stack takes the exceptions over. Tuples of exceptions may nest, as in an `except` clause.
         earlier = rt.store.get(self.attrs, SUPPRESSED) if type(self) is Instance else ABSENT
         rt.set_attribute(self, SUPPRESSED, (earlier, rt.attribute(manager, SUPPRESSED)))
-    elif leave:
-        _callback(rt, self, leave, None, None, None)
+    elif on_exit:
+        _callback(rt, self, on_exit, None, None, None)
     return value
 
 
-@method(_STACK, "pop_all")
+@method(_EXIT_STACK, "pop_all")
 def _pop_all(rt: Runtime, self: Value) -> Value:
-    heir = Instance(_STACK, _exits=rt.attribute(self, "_exits"))
+    new_stack = Instance(_EXIT_STACK, _exits=rt.attribute(self, "_exits"))
     rt.set_attribute(self, "_exits", List())
-    return heir
+    return new_stack
 
 
-@method(_STACK, "close", "__exit__", takes=ANYTHING)
-def _close(rt: Runtime, self: Value, *error: Value) -> Value:
-    for leave in reversed(list(items(rt, rt.attribute(_pop_all(rt, self), "_exits")))):
-        for_item(rt, leave, rt.call)
-    # Only an error that it suppresses is brought here.
+@method(_EXIT_STACK, "close", "__exit__", takes=ANYTHING)
+def _close_stack(rt: Runtime, self: Value, *error: Value) -> Value:
+    exits = rt.attribute(_pop_all(rt, self), "_exits")
+    for callback in reversed(list(items(rt, exits))):
+        for_item(rt, callback, rt.call)
+    # The `with` statement passes an error here only if the stack suppresses it.
     return any(error)

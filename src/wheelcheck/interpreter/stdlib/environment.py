@@ -1,4 +1,4 @@
-"""`os.environ`, which all modules share. A clean machine has only the variables that its operating system sets."""
+"""This module models `os.environ`, which all modules share. A clean machine has only the variables of its system."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ from wheelcheck.interpreter.language.values import (
 )
 from wheelcheck.loader.gaps import Effect
 
-ANYTHING, UNKNOWN = Takes.ANYTHING, Takes.UNKNOWN
+ANYTHING = Takes.ANYTHING
+UNKNOWN = Takes.UNKNOWN
 _ENVIRON = model_class("_Environ")
 _POSIX_REFERENCE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
 _WINDOWS_REFERENCE = re.compile(r"\$\{(\w+)\}|\$(\w+)|%([^%]+)%")
@@ -33,10 +34,12 @@ for _name in ("keys", "values", "items", "copy"):
 
 
 def environ(rt: Runtime) -> Value:
+    """Return `os.environ`."""
     return Instance(_ENVIRON, None, rt.python.environ)
 
 
 def _key(rt: Runtime, name: Value) -> Value:
+    """Return the key under which a variable is stored. Windows ignores the case of its name."""
     name = unwrapped(name)
     if isinstance(name, str) and rt.on_windows:
         return name.upper()
@@ -44,23 +47,27 @@ def _key(rt: Runtime, name: Value) -> Value:
 
 
 def get_variable(rt: Runtime, key: Value, default: Value = None) -> Value:
+    """Return `os.getenv(key, default)`."""
     found = containers.find(rt, rt.python.environ, each(rt, key, partial(_key, rt)))
     return containers.or_else(rt, found, lambda: default)
 
 
 def _set_variable(rt: Runtime, name: Value, value: Slot) -> None:
-    """`ABSENT` deletes."""
+    """Set a variable, or delete it if the value is `ABSENT`."""
     containers.store_item(rt, rt.python.environ, _key(rt, name), value)
     put_variable(rt, name, value)
 
 
 def put_variable(rt: Runtime, name: Value, value: Slot) -> None:
-    """Tells the loader of a variable, as `os.putenv` does, without changing `os.environ`."""
+    """Tell the loader of a variable, as `os.putenv` does, without changing `os.environ`."""
     if _key(rt, name) != "PATH":
         return
     process = rt.process
-    if isinstance(value, str) or value is ABSENT:
-        process.environ["PATH"] = "" if value is ABSENT else value
+    if value is ABSENT:
+        value = ""
+    if isinstance(value, str):
+        process.environ["PATH"] = value
+        # If the change happens only under a doubt, so does any load that relies on it.
         process.path_condition |= process.context
         process.doubtful |= bool(process.context)
         process.changes += 1
@@ -69,6 +76,7 @@ def put_variable(rt: Runtime, name: Value, value: Slot) -> None:
 
 
 def expand_variables(rt: Runtime, value: Value) -> Value:
+    """Return `os.path.expandvars(value)`."""
     text = path(rt, value)
     if isinstance(text, Unknown):
         return unknown(text)
@@ -77,12 +85,16 @@ def expand_variables(rt: Runtime, value: Value) -> Value:
     position = 0
     for match in references.finditer(text):
         rt.spend(1)
-        parts += [text[position : match.start()], get_variable(rt, match[match.lastindex or 0], match[0])]
+        # Each way to write a reference has its own group. A variable that is not set stays as it is written.
+        name = match[match.lastindex or 0]
+        parts.append(text[position : match.start()])
+        parts.append(get_variable(rt, name, default=match[0]))
         position = match.end()
     return joined(rt, [*parts, text[position:]])
 
 
 def home_folder(rt: Runtime) -> Value:
+    """Return what `~` expands to."""
     return get_variable(rt, "USERPROFILE" if rt.on_windows else "HOME", "~")
 
 
@@ -117,11 +129,11 @@ def _contains(rt: Runtime, self: Value, key: Value) -> Value:
 
 @method(_ENVIRON, "setdefault", takes=UNKNOWN)
 def _set_default(rt: Runtime, self: Value, key: Value, value: Value) -> Value:
-    def set_it() -> Value:
+    def store_default() -> Value:
         _set_variable(rt, key, value)
         return value
 
-    return containers.or_else(rt, containers.find(rt, rt.python.environ, _key(rt, key)), set_it)
+    return containers.or_else(rt, containers.find(rt, rt.python.environ, _key(rt, key)), store_default)
 
 
 @method(_ENVIRON, "pop", takes=UNKNOWN)

@@ -1,4 +1,8 @@
-"""Looking at the installed files, for the models of `os`, `glob` and `pathlib`."""
+"""This module probes, lists and reads the installed files, for the models of `os`, `glob` and `pathlib`.
+
+Each look is also noted with `loads.searched`. If the program raises afterwards, a search that found nothing can then
+be blamed, as in `if not os.path.exists(path_of_library): raise OSError`.
+"""
 
 from __future__ import annotations
 
@@ -15,128 +19,182 @@ from wheelcheck.interpreter.language.runtime import Runtime, Way
 from wheelcheck.interpreter.language.values import Instance, Iter, List, Origin, Takes, Unknown, Value, unknown
 from wheelcheck.interpreter.stdlib.builtins import next_item
 
-_MAX_PATTERN = 256
-OPEN_FILE = model_class("file")
+_MAX_PATTERN_LENGTH = 256
+_NAMES_PER_STEP = 8
+_CHARACTER_PAIRS_PER_STEP = 512
+_ENOENT = 2
+_WILDCARD = re.compile(r"[*?[]")
+_WRITING_MODES = frozenset("wax+")
+_OPEN_FILE = model_class("file")
 
 
 def exists(rt: Runtime, value: Value, *, file: bool = True, folder: bool = True) -> Value:
+    """Tell whether the path exists. `file` and `folder` say which kinds count."""
     place = path(rt, value)
-    if isinstance(place, Unknown) or not place:
-        return bool(place) and unknown(place)
-    place, files = rt.process.absolute(place), rt.files
-    is_file, is_folder = files.get(place) is not None, files.is_folder(place)
-    found = (file and is_file) or (folder and is_folder) if is_file or is_folder else rt.process.system_has(place)
+    if isinstance(place, Unknown):
+        return unknown(place)
+    if not place:
+        return False
+
+    place = rt.process.absolute(place)
+    is_file = rt.files.get(place) is not None
+    is_folder = rt.files.is_folder(place)
+    found: bool | None
+    if is_file or is_folder:
+        found = (file and is_file) or (folder and is_folder)
+    else:
+        found = rt.process.system_has(place)
     if found is None:
         return Unknown(f"whether {place} exists")
+
     if file:
         loads.searched(rt, place, Way.PROBE, found=found)
-    if not found and folder and files.in_site(place):
+    if not found and folder and rt.files.in_site(place):
         loads.searched(rt, place, Way.LISTING, found=False)
     return found
 
 
-def _not_installed(rt: Runtime, place: str) -> Unknown:
+def _contents_on_system(rt: Runtime, place: str) -> Unknown:
+    """Return what a path holds that no wheel installs. If the system certainly lacks it, raise in the program."""
     if rt.process.system_has(place) is False:
-        fail(rt, FileNotFoundError, place, errno=2)
-    may_raise(rt, why := Unknown(f"what {place} holds", origin=Origin.STANDARD))
-    return unknown(why)
+        fail(rt, FileNotFoundError, place, errno=_ENOENT)
+    cause = Unknown(f"what {place} holds", origin=Origin.STANDARD)
+    may_raise(rt, cause)
+    return unknown(cause)
+
+
+# Folders.
 
 
 def names_in(rt: Runtime, folder: str) -> list[str]:
+    """Return the sorted names in an installed folder, and spend fuel for them."""
     names = rt.files.list_folder(folder)
-    rt.spend(1 + len(names) // 8)
+    rt.spend(1 + len(names) // _NAMES_PER_STEP)
     return names
 
 
 def list_folder(rt: Runtime, value: Value) -> list[str] | Unknown:
+    """Return the names that `os.listdir` gives."""
     place = path(rt, value)
     if isinstance(place, Unknown):
         return unknown(place)
     place = rt.process.absolute(place)
     loads.searched(rt, place, Way.LISTING, found=False)
     if not rt.files.is_folder(place):
-        return _not_installed(rt, place)
-    return as_listed(rt, place, names_in(rt, place))
+        return _contents_on_system(rt, place)
+    return in_listing_order(rt, place, names_in(rt, place))
 
 
-def as_listed(rt: Runtime, folder: str, names: list[str]) -> list[str]:
-    """Returns paths, which may be relative to `folder`, in the order in which this replay's file system lists them."""
+def in_listing_order(rt: Runtime, folder: str, names: list[str]) -> list[str]:
+    """Return paths, which may be relative to `folder`, in the order in which this replay's file system lists them."""
     if rt.on_windows:
         return names
     places = [rt.process.absolute(rt.files.paths.join(folder, name)) for name in names]
     is_binary = rt.target.platform.binary_names.search
     rt.listings.note(place for place in places if is_binary(place) or rt.files.is_folder(place))
-    return names[::-1] if rt.listings.is_reversed else names
+    if rt.listings.is_reversed:
+        return names[::-1]
+    return names
+
+
+# Patterns.
 
 
 def matches(rt: Runtime, name: str, pattern: str) -> bool:
-    rt.spend(1 + len(name) * len(pattern) // 512)
-    return fnmatchcase(rt.files.fold(name), rt.files.fold(pattern[:_MAX_PATTERN]))
+    """Tell whether a name matches a shell pattern, by the target's rules of case."""
+    rt.spend(1 + len(name) * len(pattern) // _CHARACTER_PAIRS_PER_STEP)
+    return fnmatchcase(rt.files.fold(name), rt.files.fold(pattern[:_MAX_PATTERN_LENGTH]))
 
 
 def glob(rt: Runtime, folder: str, parts: list[str], *, recursive: bool, hidden: bool) -> list[str] | Unknown:
-    """The paths below `folder` that match these parts of a pattern."""
+    """Return the paths below `folder` that match these parts of a pattern.
+
+    `recursive` lets `**` match any number of folders, and `hidden` lets a wildcard match a leading dot.
+    """
     found = list(_expand(rt, folder, parts, recursive=recursive, hidden=hidden))
     pattern = rt.process.absolute(rt.files.paths.join(folder, *parts))
     loads.searched(rt, pattern, Way.PROBE, found=bool(found))
-    if not found and rt.process.system_may_match(pattern):
-        return Unknown(f"which files match {pattern}")
     if not found:
+        if rt.process.system_may_match(pattern):
+            return Unknown(f"which files match {pattern}")
         loads.searched(rt, pattern, Way.LISTING, found=False)
-    return as_listed(rt, "", found)
+    return in_listing_order(rt, "", found)
 
 
 def _expand(rt: Runtime, folder: str, parts: list[str], *, recursive: bool, hidden: bool) -> Iterator[str]:
-    files, join, place = rt.files, rt.files.paths.join, rt.process.absolute(folder)
+    join = rt.files.paths.join
+    place = rt.process.absolute(folder)
     if not parts:
-        if files.get(place) or files.is_folder(place):
+        if rt.files.get(place) or rt.files.is_folder(place):
             yield folder
         return
-    part, rest = parts[0], parts[1:]
-    if not re.search(r"[*?[]", part):
+
+    part, *rest = parts
+    if not _WILDCARD.search(part):
         yield from _expand(rt, join(folder, part), rest, recursive=recursive, hidden=hidden)
         return
-    names = [name for name in names_in(rt, place) if hidden or part[0] == "." or name[0] != "."]
+
+    names = names_in(rt, place)
+    if not hidden and not part.startswith("."):
+        names = [name for name in names if not name.startswith(".")]
     if part == "**" and recursive:
+        # `**` matches either no folder at all, or a subfolder in which the same pattern is tried again.
         yield from _expand(rt, folder, rest or ["*"], recursive=True, hidden=hidden)
-        names, rest = [name for name in names if files.has_subfolder(place, name)], parts
+        names = [name for name in names if rt.files.has_subfolder(place, name)]
+        rest = parts
     for name in names:
         if matches(rt, name, part):
             yield from _expand(rt, join(folder, name), rest, recursive=recursive, hidden=hidden)
 
 
+# Reading.
+
+
 def read(rt: Runtime, value: Value, *, binary: bool) -> str | bytes | Unknown:
+    """Return the contents of the file at this path."""
     place = path(rt, value)
     if isinstance(place, Unknown):
         may_raise(rt, Unknown(place.reason, place.needs, Origin.STANDARD))
         return unknown(place)
-    if (file := rt.files.get(rt.process.absolute(place))) is None:
+    file = rt.files.get(rt.process.absolute(place))
+    if file is None:
         loads.searched(rt, rt.process.absolute(place), Way.PROBE, found=False)
-        return _not_installed(rt, place)
+        return _contents_on_system(rt, place)
     if file.size > MAX_LENGTH:
         return Unknown(f"what {file.name} holds")
     pay_for_text(rt, file.size)
-    return file.read() if binary else file.read().decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    if binary:
+        return file.read()
+    return file.read().decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def open_file(rt: Runtime, file: Value, mode: Value = "r", *rest: Value, **options: Value) -> Value:
-    if not isinstance(mode, str) or set(mode) & set("wax+"):
+    """Return what `open` gives. Only reading is modelled."""
+    if not isinstance(mode, str) or not _WRITING_MODES.isdisjoint(mode):
         loads.may_make(rt, path(rt, file))
-        may_raise(rt, why := Unknown("a file that is written at run time", origin=Origin.STANDARD))
-        return unknown(why)
+        cause = Unknown("a file that is written at run time", origin=Origin.STANDARD)
+        may_raise(rt, cause)
+        return unknown(cause)
     content = read(rt, file, binary="b" in mode)
     if isinstance(content, Unknown):
         return content
-    return Instance(OPEN_FILE, lines=Iter(iter(content.splitlines(keepends=True))), empty=content[:0], name=file)
+    # An open file is an iterator over its lines. `empty` is "" or b"", according to the mode.
+    lines = Iter(iter(content.splitlines(keepends=True)))
+    return Instance(_OPEN_FILE, lines=lines, empty=content[:0], name=file)
 
 
-def remaining_text(rt: Runtime, self: Value) -> Value:
-    return rt.call(rt.attribute(rt.attribute(self, "empty"), "join"), [rt.attribute(self, "lines")])
+@method(_OPEN_FILE, "read")
+def _read_rest(rt: Runtime, self: Value) -> Value:
+    join = rt.attribute(rt.attribute(self, "empty"), "join")
+    return rt.call(join, [rt.attribute(self, "lines")])
 
 
-method(OPEN_FILE, "read")(remaining_text)
-method(OPEN_FILE, "readline")(lambda rt, self: next_item(rt, rt.attribute(self, "lines"), rt.attribute(self, "empty")))
-method(OPEN_FILE, "readlines")(lambda rt, self: List(items(rt, rt.attribute(self, "lines"))))
-method(OPEN_FILE, "__iter__")(lambda rt, self: rt.attribute(self, "lines"))
-method(OPEN_FILE, "__enter__")(lambda rt, self: self)
-method(OPEN_FILE, "__exit__", "close", takes=Takes.ANYTHING)(lambda rt, self, *error: None)
+@method(_OPEN_FILE, "readline")
+def _read_line(rt: Runtime, self: Value) -> Value:
+    return next_item(rt, rt.attribute(self, "lines"), rt.attribute(self, "empty"))
+
+
+method(_OPEN_FILE, "readlines")(lambda rt, self: List(items(rt, rt.attribute(self, "lines"))))
+method(_OPEN_FILE, "__iter__")(lambda rt, self: rt.attribute(self, "lines"))
+method(_OPEN_FILE, "__enter__")(lambda rt, self: self)
+method(_OPEN_FILE, "__exit__", "close", takes=Takes.ANYTHING)(lambda rt, self, *error: None)

@@ -1,10 +1,16 @@
-"""`ctypes`, `cffi`, and the functions of kernel32 that steer the loader."""
+"""This module models the foreign function interfaces `ctypes` and `cffi`.
+
+    library = ctypes.CDLL(path)    # asks the target's loader, and raises OSError in the program if that fails
+    start = library.start          # looks the symbol up in the library's exports
+    start(1)                       # gives an unknown value, since native code is never run
+
+The exception to the last line is kernel32, whose functions for the loader have models of their own.
+"""
 
 from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from wheelcheck.interpreter.language import loads
@@ -19,6 +25,7 @@ from wheelcheck.interpreter.language.values import (
     Class,
     Instance,
     Origin,
+    Slot,
     Takes,
     Unknown,
     Value,
@@ -27,80 +34,106 @@ from wheelcheck.interpreter.language.values import (
     unwrapped,
     value_of,
 )
+from wheelcheck.interpreter.stdlib import kernel32
 from wheelcheck.interpreter.stdlib.environment import get_variable
 from wheelcheck.interpreter.stdlib.exports import Exports
+from wheelcheck.interpreter.stdlib.scalars import known_int
 from wheelcheck.interpreter.stdlib.symbols import has_symbol
 from wheelcheck.loader.faults import Fault, Kind, Provider
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.process import RTLD_LAZY, RTLD_NOW
-from wheelcheck.loader.trace import How, Request
+from wheelcheck.loader.trace import Request
 from wheelcheck.machine.distribution import File
 from wheelcheck.systems.names import leaf
 from wheelcheck.target.platforms import MACOS
 
-ANYTHING, UNKNOWN = Takes.ANYTHING, Takes.UNKNOWN
+ANYTHING = Takes.ANYTHING
+UNKNOWN = Takes.UNKNOWN
 _WINDOWS_ONLY = frozenset(
     {"WinDLL", "OleDLL", "windll", "oledll", "WinError", "get_last_error", "GetLastError", "WINFUNCTYPE", "HRESULT"}
 )
-_POINTERS = {name: model_class(name) for name in ("c_wchar_p", "c_char_p", "c_void_p")}
-_INTEGERS = {name: model_class(name) for name in ("c_int", "c_uint", "c_ulong", "c_uint32")}
-_HANDLE = 0x10000
-_CDLL, _FUNCTION, _LOADER, _FFI = map(model_class, ("CDLL", "_FuncPtr", "LibraryLoader", "FFI"))
+_POINTER_TYPES = {name: model_class(name) for name in ("c_wchar_p", "c_char_p", "c_void_p")}
+_INTEGER_TYPES = {name: model_class(name) for name in ("c_int", "c_uint", "c_ulong", "c_uint32")}
+_C_TYPES = _POINTER_TYPES | _INTEGER_TYPES
+_CDLL = model_class("CDLL")
 _CDLL.loads = True
+_FUNCTION_POINTER = model_class("_FuncPtr")
+_LIBRARY_LOADER = model_class("LibraryLoader")
+_FFI = model_class("FFI")
+_CFFI_LIBRARY = model_class("Lib")
 
 ctypes = Exports(lambda rt, name: name in _WINDOWS_ONLY and not rt.on_windows)
-util, cffi = Exports(), Exports()
+util = Exports()
+cffi = Exports()
 MODULES = {"ctypes": ctypes, "_ctypes": ctypes, "ctypes.util": util, "cffi": cffi, "_cffi_backend": cffi}
 
 
-class _Loaded(NamedTuple):
+class _Library(NamedTuple):
+    """This is what the program has opened."""
+
     name: str
+    """The name that it asked for. This is empty for the process itself, and for a library that is not known."""
     roots: tuple[Provider, ...] | None
-    """Where its names are looked up; None if that is not known."""
+    """The libraries in which its symbols are looked up, or None if they are not known."""
 
 
-def _native(name: str) -> Unknown:
-    return Unknown(f"native code in {leaf(name) or 'the process'}", origin=Origin.HARMLESS)
+_UNKNOWN_LIBRARY = _Library("", None)
 
 
-def _argument(value: Value) -> Value:
-    """Without the C type around it."""
-    boxed = type(value) is Instance and value.cls.name in _POINTERS | _INTEGERS
-    content = value.attrs.entries.get("value", ABSENT) if type(value) is Instance and boxed else ABSENT
-    return unwrapped(value) if content is ABSENT else value_of(content)
+def _native_member(library: str, name: str) -> Unknown:
+    """Return an unknown that stands for a symbol of a library."""
+    code = Unknown(f"native code in {leaf(library) or 'the process'}", origin=Origin.HARMLESS)
+    return member_of(code, name)
 
 
-def _open(rt: Runtime, name: Value, by: str, request: Callable[[str], Request], *flags: Value) -> _Loaded:
-    if name is None or name == "":
-        if rt.on_windows and by == "ctypes":
-            fail(rt, TypeError)
-        return _Loaded("", None if rt.process.gaps_may_load else tuple(rt.process.global_libraries()))
+def _is_process(name: Value) -> bool:
+    """Tell whether this name asks for the process itself, and for no library."""
+    return name is None or name == ""
+
+
+def _open(rt: Runtime, name: Value, interface: str, make_request: Callable[[str], Request], *flags: Value) -> _Library:
+    """Load a library for "ctypes" or "cffi". `flags` are the program's arguments that `make_request` depends on."""
+    if _is_process(name):
+        if rt.process.gaps_may_load:
+            return _UNKNOWN_LIBRARY
+        return _Library("", tuple(rt.process.global_libraries()))
+
     place = path(rt, name)
     if isinstance(place, Unknown):
-        loads.load_unknown(rt, place, by, caught=may_catch(rt, exception(OSError)))
+        loads.load_unknown(rt, place, interface, caught=may_catch(rt, exception(OSError)))
         may_raise(rt, Unknown(place.reason, place.needs, Origin.STANDARD))
-        return _Loaded("", None)
+        return _UNKNOWN_LIBRARY
     if any(type(flag) is Unknown for flag in flags):
-        vague = unknown(*flags)
-        vague.prefix = place if leaf(place) != place else ""
-        vague.suffix = leaf(place)
-        rt.gap(Effect.LIBRARY, f"how {leaf(place)} is loaded depends on {vague.reason}", vague)
-    asked = request(place)
-    if asked.flags & rt.process.rtld_noload and not rt.process.has_loaded(place):
+        _note_unknown_flags(rt, place, unknown(*flags))
+
+    request = make_request(place)
+    if request.flags & rt.process.rtld_noload and not rt.process.has_loaded(place):
         fail(rt, OSError, f"{place}: cannot open shared object file")
-    root = loads.load_or_raise(rt, asked, OSError).root
-    return _Loaded(place, (root,) if root else None)
+    root = loads.load_or_raise(rt, request, OSError).root
+    return _Library(place, (root,) if root else None)
 
 
-def _number(value: Value) -> int | None:
-    return number if isinstance(number := unwrapped(value), int) else None
+def _note_unknown_flags(rt: Runtime, place: str, cause: Unknown) -> None:
+    """Note a gap whose known start and end limit it to this library."""
+    name = leaf(place)
+    if name != place:
+        cause.prefix = place
+    cause.suffix = name
+    rt.gap(Effect.LIBRARY, f"how {name} is loaded depends on {cause.reason}", cause)
 
 
-# ctypes.
+# ctypes: libraries.
+
+ctypes.constants(CDLL=_CDLL, WinDLL=_CDLL, OleDLL=_CDLL, PyDLL=_CDLL)
+ctypes.computed(
+    RTLD_GLOBAL=lambda rt: rt.process.rtld_global,
+    RTLD_LOCAL=lambda rt: rt.process.rtld_local,
+    DEFAULT_MODE=lambda rt: rt.process.rtld_local,
+)
 
 
 @method(_CDLL, "__init__", takes=UNKNOWN, loads=True)
-def _load(
+def _init_library(
     rt: Runtime,
     self: Value,
     name: Value,
@@ -110,92 +143,110 @@ def _load(
     winmode: Value = None,
     **more: Value,
 ) -> Value:
-    def request(place: str) -> Request:
-        return rt.process.ctypes_request(place, _number(mode), _number(winmode))
+    def make_request(place: str) -> Request:
+        return rt.process.ctypes_request(place, known_int(mode), known_int(winmode))
 
-    loaded = _open(rt, name, "ctypes", request, mode, winmode) if handle is None else _Loaded("", None)
+    if handle is not None:
+        library = _UNKNOWN_LIBRARY
+    elif rt.on_windows and _is_process(name):
+        fail(rt, TypeError)
+    else:
+        library = _open(rt, name, "ctypes", make_request, mode, winmode)
     if type(self) is Instance:
-        self.payload = loaded
+        self.payload = library
         rt.store.put(self.attrs, "_name", name)
-        rt.store.put(self.attrs, "_handle", _HANDLE)
+        rt.store.put(self.attrs, "_handle", kernel32.HANDLE)
     return None
 
 
+@ctypes.function("dlopen", takes=ANYTHING, loads=True)
+def _ctypes_dlopen(rt: Runtime, name: Value, mode: Value = None) -> Value:
+    return rt.call(_CDLL, [name, mode])
+
+
+@ctypes.function("LoadLibrary", takes=ANYTHING, loads=True)
+def _ctypes_load_library(rt: Runtime, name: Value, flags: Value = 0) -> Value:
+    return rt.call(_CDLL, [name], {"winmode": flags})
+
+
+def _new_library_loader(rt: Runtime) -> Value:
+    return Instance(_LIBRARY_LOADER, _dlltype=_CDLL)
+
+
+ctypes.classes(_LIBRARY_LOADER)
+ctypes.computed(**dict.fromkeys(("cdll", "pydll", "windll", "oledll"), _new_library_loader))
+method(_LIBRARY_LOADER, "__init__", takes=ANYTHING)(lambda rt, self, kind: rt.set_attribute(self, "_dlltype", kind))
+
+
+@method(_LIBRARY_LOADER, "LoadLibrary", "__getitem__", takes=ANYTHING, loads=True)
+def _load_by_name(rt: Runtime, self: Value, name: Value) -> Value:
+    return rt.call(rt.attribute(self, "_dlltype"), [name])
+
+
+@method(_LIBRARY_LOADER, "__getattr__", loads=True)
+def _load_by_attribute(rt: Runtime, self: Value, name: Value) -> Value:
+    if not isinstance(name, str) or name.startswith("_"):
+        fail(rt, AttributeError)
+    library = _load_by_name(rt, self, name)
+    rt.set_attribute(self, name, library)
+    return library
+
+
+# ctypes: functions. The payload of a function pointer is its model, or else the name of its library.
+
+
 @method(_CDLL, "__getattr__", "__getitem__")
-def _look_up(rt: Runtime, self: Value, name: Value) -> Value:
-    loaded = self.payload if type(self) is Instance and isinstance(self.payload, _Loaded) else _Loaded("", None)
+def _look_up_function(rt: Runtime, self: Value, name: Value) -> Value:
     if not isinstance(name, str) or type(self) is not Instance:
         return unknown(name)
     if name.startswith("__") and name.endswith("__"):
         fail(rt, AttributeError, name)
-    is_kernel32 = rt.on_windows and leaf(loaded.name).lower().removesuffix(".dll") == "kernel32"
-    modelled = _KERNEL32.get(name) or _KERNEL32.get(name[:-1]) if is_kernel32 else None
-    found = bool(modelled) or (has_symbol(rt.machine, loaded.roots, name) if loaded.roots is not None else None)
-    if found is None:
-        vague = member_of(_native(loaded.name), name)
-        may_raise(rt, unknown(vague))
-        return vague
-    if not found:
-        error = exception(AttributeError, f"undefined symbol: {name}", name=name)
-        if not (loaded.roots and loaded.name and isinstance(file := loaded.roots[0], File)):
-            fail(rt, AttributeError, name)
-        loads.fault_or_raise(rt, Fault(Kind.NO_FUNCTION, file.basename, (), file, symbols=(name,)), error)
-    function = Instance(_FUNCTION, modelled or loaded.name, __name__=name)
+    library = self.payload if isinstance(self.payload, _Library) else _UNKNOWN_LIBRARY
+
+    model = None
+    if rt.on_windows and leaf(library.name).lower() in ("kernel32", "kernel32.dll"):
+        model = kernel32.model_of(name)
+    if model is None:
+        found = None if library.roots is None else has_symbol(rt.machine, library.roots, name)
+        if found is None:
+            member = _native_member(library.name, name)
+            may_raise(rt, unknown(member))
+            return member
+        if not found:
+            _missing_function(rt, library, name)
+
+    function = Instance(_FUNCTION_POINTER, model or library.name, __name__=name)
     rt.store.put(self.attrs, name, function)
     return function
 
 
-@method(_FUNCTION, "__call__", takes=ANYTHING)
+def _missing_function(rt: Runtime, library: _Library, name: str) -> None:
+    """Raise AttributeError in the program. If an installed file lacks the name, that is also recorded as a fault."""
+    file = library.roots[0] if library.name and library.roots else None
+    if not isinstance(file, File):
+        fail(rt, AttributeError, name)
+    fault = Fault(Kind.NO_FUNCTION, file.basename, (), file, symbols=(name,))
+    loads.fault_or_raise(rt, fault, exception(AttributeError, f"undefined symbol: {name}", name=name))
+
+
+@method(_FUNCTION_POINTER, "__call__", takes=ANYTHING)
 def _call_function(rt: Runtime, self: Value, *args: Value) -> Value:
     if type(self) is Instance and isinstance(self.payload, Builtin):
-        result, restype = rt.call(self.payload, list(map(_argument, args))), rt.store.get(self.attrs, "restype")
+        result = rt.call(self.payload, [_without_c_type(arg) for arg in args])
         # The type of its result decides whether a null pointer is None or 0.
-        pointer = type(restype) is Unknown or (type(restype) is Class and restype.name in _POINTERS)
-        return None if pointer and result == 0 else result
+        restype = rt.store.get(self.attrs, "restype")
+        if result == 0 and (type(restype) is Unknown or _is_pointer_type(restype)):
+            return None
+        return result
+
+    library = str(self.payload) if type(self) is Instance else ""
     name = rt.attribute(self, "__name__")
-    result = member_of(
-        _native(str(self.payload) if type(self) is Instance else ""), name if isinstance(name, str) else ""
-    )
-    for arg in map(_argument, args):
-        may_load_path(rt, result, arg)
-    return unknown(result)
+    function = _native_member(library, name if isinstance(name, str) else "")
+    for arg in args:
+        may_load_path(rt, function, _without_c_type(arg))
+    return unknown(function)
 
 
-def _library_loader(rt: Runtime) -> Value:
-    return Instance(_LOADER, _dlltype=_CDLL)
-
-
-method(_LOADER, "__init__", takes=ANYTHING)(lambda rt, self, kind: rt.set_attribute(self, "_dlltype", kind))
-
-
-@method(_LOADER, "LoadLibrary", "__getitem__", takes=ANYTHING, loads=True)
-def _load_through(rt: Runtime, self: Value, name: Value) -> Value:
-    return rt.call(rt.attribute(self, "_dlltype"), [name])
-
-
-@method(_LOADER, "__getattr__", loads=True)
-def _load_by_attribute(rt: Runtime, self: Value, name: Value) -> Value:
-    if not isinstance(name, str) or name.startswith("_"):
-        fail(rt, AttributeError)
-    rt.set_attribute(self, name, library := _load_through(rt, self, name))
-    return library
-
-
-for _cls in (*_POINTERS.values(), *_INTEGERS.values()):
-    method(_cls, "__init__", takes=ANYTHING)(
-        lambda rt, self, value=None: rt.set_attribute(self, "value", value or unknown())
-    )
-    method(_cls, "__bool__")(lambda rt, self: unknown())
-ctypes.classes(_LOADER, *_POINTERS.values(), *_INTEGERS.values())
-ctypes.constants(**dict.fromkeys(("CDLL", "WinDLL", "OleDLL", "PyDLL"), _CDLL))
-ctypes.computed(**dict.fromkeys(("cdll", "pydll", "windll", "oledll"), _library_loader))
-ctypes.computed(RTLD_GLOBAL=lambda rt: rt.process.rtld_global)
-ctypes.computed(**dict.fromkeys(("RTLD_LOCAL", "DEFAULT_MODE"), lambda rt: rt.process.rtld_local))
-ctypes.function("dlopen", takes=ANYTHING, loads=True)(lambda rt, name, mode=None: rt.call(_CDLL, [name, mode]))
-ctypes.function("LoadLibrary", takes=ANYTHING, loads=True)(
-    lambda rt, name, flags=0: rt.call(_CDLL, [name], {"winmode": flags})
-)
-ctypes.function("create_unicode_buffer")(lambda rt, text, size=None: text if isinstance(text, str) else unknown())
 ctypes.function("get_last_error", "GetLastError")(lambda rt: rt.last_error)
 
 
@@ -204,28 +255,67 @@ def _windows_error(rt: Runtime, code: Value = None, descr: Value = None) -> Valu
     return exception(OSError, winerror=code or rt.last_error, strerror="")
 
 
+# ctypes: C types.
+
+
+def _is_pointer_type(kind: Slot) -> bool:
+    return type(kind) is Class and kind.name in _POINTER_TYPES
+
+
+def _without_c_type(value: Value) -> Value:
+    """Return the Python value in an argument such as `c_wchar_p(path)`."""
+    if type(value) is Instance and value.cls.name in _C_TYPES:
+        content = value.attrs.entries.get("value", ABSENT)
+        if content is not ABSENT:
+            return value_of(content)
+    return unwrapped(value)
+
+
+def _init_c_value(rt: Runtime, self: Value, value: Value = None) -> Value:
+    # An empty or zero value is usually there for native code to fill in.
+    rt.set_attribute(self, "value", value or unknown())
+    return None
+
+
+ctypes.classes(*_C_TYPES.values())
+for _cls in _C_TYPES.values():
+    method(_cls, "__init__", takes=ANYTHING)(_init_c_value)
+    method(_cls, "__bool__")(lambda rt, self: unknown())
+ctypes.function("create_unicode_buffer")(lambda rt, text, size=None: text if isinstance(text, str) else unknown())
+
+
 @ctypes.function("sizeof")
 def _sizeof(rt: Runtime, kind: Value) -> Value:
-    return rt.target.bits // 8 if type(kind) is Class and kind.name in _POINTERS else Unknown("the size of a C type")
+    if not _is_pointer_type(kind):
+        return Unknown("the size of a C type")
+    return rt.target.bits // 8
+
+
+# ctypes.util.
 
 
 @util.function("find_library")
 def _find_library(rt: Runtime, name: Value) -> Value:
-    if isinstance(text := path(rt, name), Unknown):
+    text = path(rt, name)
+    if isinstance(text, Unknown):
         return text
     found = (
-        _in_listed_folders(rt, "DYLD_LIBRARY_PATH", text)
+        _find_in_dyld_variable(rt, "DYLD_LIBRARY_PATH", text)
         or rt.process.find_library(text)
-        or _in_listed_folders(rt, "DYLD_FALLBACK_LIBRARY_PATH", text)
+        or _find_in_dyld_variable(rt, "DYLD_FALLBACK_LIBRARY_PATH", text)
     )
-    suffix = rt.target.platform.library_suffix
     if not isinstance(found, Unknown):
-        loads.searched(rt, text if suffix in text else text + suffix, Way.LOOKUP, found=found is not None)
+        suffix = rt.target.platform.library_suffix
+        filename = text if suffix in text else text + suffix
+        loads.searched(rt, filename, Way.LOOKUP, found=found is not None)
     return found
 
 
-def _in_listed_folders(rt: Runtime, variable: str, name: str) -> str | Unknown | None:
-    """dyld reads its variables only when the process starts, but `find_library` reads them from `os.environ`."""
+def _find_in_dyld_variable(rt: Runtime, variable: str, name: str) -> str | Unknown | None:
+    """Search the folders that a variable lists on macOS.
+
+    dyld reads its variables only when the process starts, but `find_library` reads them from `os.environ`.
+    """
     if rt.target.platform is not MACOS:
         return None
     folders = get_variable(rt, variable, "")
@@ -240,74 +330,16 @@ def _in_listed_folders(rt: Runtime, variable: str, name: str) -> str | Unknown |
     return None
 
 
-# kernel32.
-
-
-def _load_library(rt: Runtime, name: Value, file: Value = None, flags: Value = 0) -> Value:
-    place, number = path(rt, name), _number(flags)
-    if isinstance(place, Unknown) or number is None:
-        loads.load_unknown(rt, place if isinstance(place, Unknown) else unknown(flags), "LoadLibrary", caught=True)
-        return unknown(place, flags)
-    return 0 if loads.failed(loads.try_load(rt, Request(place, How.LIBRARY, number & 0xFFFFFFFF))) else _HANDLE
-
-
-def _with_folder(change: Callable[[Runtime, str], Value], rt: Runtime, folder: Value) -> Value:
-    place = "" if folder is None else path(rt, folder)
-    if isinstance(place, Unknown):
-        rt.gap(Effect.FOLDER, f"the folder given to kernel32 depends on {place.reason}", place)
-        return unknown(place)
-    rt.process.changes += 1
-    return change(rt, place)
-
-
-def _add_folder(rt: Runtime, folder: str) -> Value:
-    return rt.process.add_folder(folder) if rt.files.paths.isabs(folder) and rt.files.is_folder(folder) else 0
-
-
-def _remove_folder(rt: Runtime, cookie: str) -> Value:
-    rt.process.remove_folder(cookie)
-    return 1
-
-
-def _set_folder(rt: Runtime, folder: str) -> Value:
-    rt.process.set_dll_directory(folder or None)
-    return 1
-
-
-def _set_default_search(rt: Runtime, flags: Value) -> Value:
-    if (number := _number(flags)) is None:
-        rt.gap(Effect.ANYTHING, "the flags given to SetDefaultDllDirectories", unknown(flags))
-    else:
-        rt.process.set_default_search(number)
-    return 1
-
-
-def _module_handle(rt: Runtime, name: Value) -> Value:
-    if not isinstance(name, str):
-        return unknown(name)
-    return _HANDLE * rt.process.has_loaded(name if "." in name else f"{name}.dll")
-
-
-_FUNCTIONS: dict[str, Callable[..., Value]] = {
-    "LoadLibrary": _load_library,
-    "LoadLibraryEx": _load_library,
-    "AddDllDirectory": partial(_with_folder, _add_folder),
-    "RemoveDllDirectory": partial(_with_folder, _remove_folder),
-    "SetDllDirectory": partial(_with_folder, _set_folder),
-    "SetDefaultDllDirectories": _set_default_search,
-    "GetModuleHandle": _module_handle,
-    "GetLastError": lambda rt: rt.last_error,
-}
-_KERNEL32 = {name: Builtin(name, run, UNKNOWN, loads=True) for name, run in _FUNCTIONS.items()}
-
-# cffi.
+# cffi. The payload of a library is its name, and its symbols are not checked.
 
 cffi.classes(_FFI)
 cffi.computed(__version__=lambda rt: Unknown("the version of cffi"))
+method(_FFI, "__getattr__")(lambda rt, self, name: Unknown(f"cffi's `{name}`", origin=Origin.HARMLESS))
+method(_CFFI_LIBRARY, "__getattr__")(lambda rt, self, name: _native_member(self.payload, name))
 
 
 @method(_FFI, "__init__", takes=ANYTHING)
-def _new_ffi(rt: Runtime, self: Value, /, *args: Value, **options: Value) -> Value:
+def _init_ffi(rt: Runtime, self: Value, /, *args: Value, **options: Value) -> Value:
     flags = {
         "RTLD_LAZY": RTLD_LAZY,
         "RTLD_NOW": RTLD_NOW,
@@ -321,18 +353,13 @@ def _new_ffi(rt: Runtime, self: Value, /, *args: Value, **options: Value) -> Val
     return None
 
 
-method(_FFI, "__getattr__")(lambda rt, self, name: Unknown(f"cffi's `{name}`", origin=Origin.HARMLESS))
-
-
 @method(_FFI, "dlopen", takes=UNKNOWN, loads=True)
-def _dlopen(rt: Runtime, self: Value, name: Value, flags: Value = 0) -> Value:
-    def request(place: str) -> Request:
+def _cffi_dlopen(rt: Runtime, self: Value, name: Value, flags: Value = 0) -> Value:
+    def make_request(place: str) -> Request:
         # cffi turns to find_library() for a name that is not a path.
-        found = rt.process.find_library(place) if leaf(place) == place and "." not in place else None
-        return rt.process.cffi_request(found or place, _number(flags) or 0)
+        if leaf(place) == place and "." not in place:
+            place = rt.process.find_library(place) or place
+        return rt.process.cffi_request(place, known_int(flags) or 0)
 
-    return Instance(_LIBRARY, _open(rt, name, "cffi", request, flags).name)
-
-
-_LIBRARY = model_class("Lib")
-method(_LIBRARY, "__getattr__")(lambda rt, self, name: member_of(_native(self.payload), name))
+    library = _open(rt, name, "cffi", make_request, flags)
+    return Instance(_CFFI_LIBRARY, library.name)

@@ -1,11 +1,11 @@
-"""`functools`, `itertools`, `operator` and `copy`."""
+"""This module models `functools`, `itertools`, `operator` and `copy`."""
 
 from __future__ import annotations
 
 import ast
-import itertools
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import partial
+from itertools import count, product
 
 from wheelcheck.interpreter.language import containers, operators
 from wheelcheck.interpreter.language.classes import OBJECT, WRAPPER, class_of, method, model_class
@@ -24,6 +24,7 @@ from wheelcheck.interpreter.language.values import (
     Function,
     Instance,
     Iter,
+    Keywords,
     List,
     Set,
     Slot,
@@ -33,21 +34,30 @@ from wheelcheck.interpreter.language.values import (
     unknown,
     value_of,
 )
-from wheelcheck.interpreter.stdlib.exports import Exports, wrapper
+from wheelcheck.interpreter.stdlib.builtins import lazy_map
+from wheelcheck.interpreter.stdlib.exports import Exports, static_method, wrapper
 
 ANYTHING = Takes.ANYTHING
-_CACHED_PROPERTY, _CHAIN = map(model_class, ("cached_property", "chain"))
+_STEPS_PER_COPY = 4
+_CACHED_PROPERTY = model_class("cached_property")
+_CHAIN = model_class("chain")
 _DISPATCHER = model_class("singledispatch", WRAPPER)
-functools, itertools_, operator, copy = Exports(), Exports(), Exports(), Exports()
-MODULES = {"functools": functools, "itertools": itertools_, "operator": operator, "copy": copy}
+
+functools = Exports()
+itertools = Exports()
+operator = Exports()
+copy = Exports()
+MODULES = {"functools": functools, "itertools": itertools, "operator": operator, "copy": copy}
 
 # functools.
 
 functools.classes(_CACHED_PROPERTY)
-functools.function("partial", takes=ANYTHING)(
-    lambda rt, function, /, *args, **named: Bound(function, *args, keywords=named)
-)
 functools.function("total_ordering", takes=ANYTHING)(lambda rt, cls: cls)
+
+
+@functools.function("partial", takes=ANYTHING)
+def _partial(rt: Runtime, function: Value, /, *args: Value, **keywords: Value) -> Value:
+    return Bound(function, *args, keywords=keywords)
 
 
 @functools.function("update_wrapper", takes=ANYTHING)
@@ -64,30 +74,38 @@ def _wraps(rt: Runtime, wrapped: Value, *rest: Value, **options: Value) -> Value
 
 
 @functools.function("cache", "lru_cache", takes=ANYTHING)
-def _cached(rt: Runtime, maxsize: Value = None, typed: Value = False) -> Value:
+def _lru_cache(rt: Runtime, maxsize: Value = None, typed: Value = False) -> Value:
+    """Return a cache without a limit. When the decorator is used without parentheses, `maxsize` is the function."""
+    if maxsize is None or isinstance(maxsize, int):
+        return Builtin("lru_cache", _lru_cache, ANYTHING)
     results = Dict()
 
-    def recall(rt: Runtime, function: Value, /, *args: Value, **keywords: Value) -> Value:
-        simple = all(type(arg) in SCALARS or isinstance(arg, Class | Instance) for arg in (*args, *keywords.values()))
-        if not simple:
+    def call_once(rt: Runtime, function: Value, /, *args: Value, **keywords: Value) -> Value:
+        if not all(map(_can_be_cache_key, [*args, *keywords.values()])):
             return rt.call(function, args, keywords)
-        key = args, tuple(keywords.items())
+        key = (args, tuple(keywords.items()))
         result = containers.or_else(rt, rt.store.get(results, key), partial(rt.call, function, args, keywords))
         rt.store.put(results, key, result)
         return result
 
-    is_size = maxsize is None or isinstance(maxsize, int)
-    return Builtin("lru_cache", _cached, ANYTHING) if is_size else wrapper(recall, maxsize)
+    return wrapper(call_once, maxsize)
 
 
-method(_CACHED_PROPERTY, "__init__", takes=ANYTHING)(
-    lambda rt, self, function: rt.set_attribute(self, "func", function)
-)
+def _can_be_cache_key(value: Value) -> bool:
+    return type(value) in SCALARS or isinstance(value, Class | Instance)
+
+
+@method(_CACHED_PROPERTY, "__init__", takes=ANYTHING)
+def _init_cached_property(rt: Runtime, self: Value, function: Value) -> Value:
+    rt.set_attribute(self, "func", function)
+    return None
+
+
 method(_CACHED_PROPERTY, "__set_name__")(lambda rt, self, cls, name: rt.set_attribute(self, "attrname", name))
 
 
 @method(_CACHED_PROPERTY, "__get__", takes=ANYTHING)
-def _compute_once(rt: Runtime, self: Value, instance: Value, cls: Value = None) -> Value:
+def _get_cached_property(rt: Runtime, self: Value, instance: Value, cls: Value = None) -> Value:
     if type(instance) is not Instance:
         return self
     value = rt.call(rt.attribute(self, "func"), [instance])
@@ -99,15 +117,23 @@ def _compute_once(rt: Runtime, self: Value, instance: Value, cls: Value = None) 
 def _singledispatch(rt: Runtime, function: Value) -> Value:
     registry = Dict({OBJECT: function})
 
-    def choose(args: tuple[Value, ...], keywords: dict[str, Value], first: Value) -> Value:
-        known = (rt.store.get(registry, cls) for cls in class_of(first).mro)
-        chosen = next(value_of(slot) for slot in known if slot is not ABSENT)
+    def implementation_for(cls: Class) -> Value:
+        for base in cls.mro:
+            slot = rt.store.get(registry, base)
+            if slot is not ABSENT:
+                return value_of(slot)
+        return function
+
+    def call_for(args: tuple[Value, ...], keywords: Keywords, first: Value) -> Value:
+        chosen = implementation_for(class_of(first))
+        # A function that was registered for an unknown class may take the place of the default.
         if type(first) is Unknown or (chosen is function and rt.store.others(registry)):
+            # Unknown code may call whatever it is handed, which here is every implementation.
             return rt.call(Unknown("the function that is dispatched to"), [tuple(registry.entries.values())])
         return rt.call(chosen, [first, *args], keywords)
 
-    def dispatch(rt: Runtime, _: Value, first: Value, /, *args: Value, **keywords: Value) -> Value:
-        return each(rt, first, partial(choose, args, keywords))
+    def dispatch(rt: Runtime, wrapped: Value, first: Value, /, *args: Value, **keywords: Value) -> Value:
+        return each(rt, first, partial(call_for, args, keywords))
 
     return Instance(_DISPATCHER, Builtin("dispatch", dispatch, ANYTHING), __wrapped__=function, registry=registry)
 
@@ -115,98 +141,144 @@ def _singledispatch(rt: Runtime, function: Value) -> Value:
 @method(_DISPATCHER, "register", takes=ANYTHING)
 def _register(rt: Runtime, self: Value, cls: Value, func: Value = None) -> Value:
     if type(cls) is Function and func is None:
-        first = next(iter(cls.node.args.args), None)
-        cls, func = evaluate(rt, first.annotation if first else None, Frame(cls.code, Dict())), cls
+        # A bare `@register` takes the class from the annotation of the function's first parameter.
+        func = cls
+        parameters = func.node.args.args
+        annotation = parameters[0].annotation if parameters else None
+        cls = evaluate(rt, annotation, Frame(func.code, Dict()))
     if func is None:
         return Bound(Builtin("register", _register, ANYTHING), self, cls)
-    for kind in cls if type(cls) is tuple else (cls,):
-        containers.set_item(rt, rt.attribute(self, "registry"), kind if type(kind) is Class else unknown(kind), func)
+
+    kinds = cls if type(cls) is tuple else (cls,)
+    for kind in kinds:
+        key = kind if type(kind) is Class else unknown(kind)
+        containers.set_item(rt, rt.attribute(self, "registry"), key, func)
     return func
 
 
 @functools.function("reduce", takes=ANYTHING)
 def _reduce(rt: Runtime, function: Value, values: Value, *initial: Value) -> Value:
-    if isinstance(given := exact(rt, values), Unknown):
-        return rt.call(given, [function])
-    return (
-        reduce(lambda a, b: rt.call(function, [a, b]), [*initial, *given]) if given or initial else fail(rt, TypeError)
-    )
+    operands = exact(rt, values)
+    if isinstance(operands, Unknown):
+        # The function is handed to unknown code, which may call it.
+        return rt.call(operands, [function])
+    if not initial and not operands:
+        fail(rt, TypeError)
+    result, *rest = [*initial, *operands]
+    for operand in rest:
+        result = rt.call(function, [result, operand])
+    return result
 
 
 # itertools.
 
 
-def _flattened(rt: Runtime, parts: Value) -> Value:
-    def every() -> Iterator[Slot]:
+@static_method(_CHAIN, "from_iterable", takes=ANYTHING)
+def _chain(rt: Runtime, parts: Value) -> Value:
+    def all_items() -> Iterator[Slot]:
         for part in items(rt, parts):
-            yield from items(rt, containers.or_else(rt, part, tuple))
+            # Where a part is absent, it counts as empty.
+            yield from items(rt, containers.or_else(rt, part, lambda: ()))
 
-    return Iter.restartable(every)
-
-
-itertools_.classes(_CHAIN)
-method(_CHAIN, "__new__", takes=ANYTHING)(lambda rt, cls, *parts: _flattened(rt, parts))
-_CHAIN.attrs.entries["from_iterable"] = Bound(Builtin("from_iterable", _flattened, ANYTHING))
+    return Iter.restartable(all_items)
 
 
-@itertools_.function("product", takes=ANYTHING)
-def _product(rt: Runtime, *columns: Value) -> Value:
-    def row(slots: tuple[Slot, ...]) -> Slot:
-        if (doubtful := next((n for n, slot in enumerate(slots) if may_be_absent(slot)), None)) is None:
-            return slots
-        return for_item(rt, slots[doubtful], lambda item: row((*slots[:doubtful], item, *slots[doubtful + 1 :])))
-
-    return Iter(map(row, itertools.product(*(list(items(rt, column)) for column in columns))))
+itertools.classes(_CHAIN)
+method(_CHAIN, "__new__", takes=ANYTHING)(lambda rt, cls, *parts: _chain(rt, parts))
 
 
-@itertools_.function("count")
+@itertools.function("product", takes=ANYTHING)
+def _product(rt: Runtime, *iterables: Value) -> Value:
+    columns = [list(items(rt, iterable)) for iterable in iterables]
+    return Iter(_row_if_complete(rt, row) for row in product(*columns))
+
+
+def _row_if_complete(rt: Runtime, row: tuple[Slot, ...]) -> Slot:
+    """Return the row under the doubt that each of its items is there."""
+    for position, slot in enumerate(row):
+        if may_be_absent(slot):
+            return for_item(rt, slot, partial(_row_with_item, rt, row, position))
+    return row
+
+
+def _row_with_item(rt: Runtime, row: tuple[Slot, ...], position: int, item: Value) -> Slot:
+    return _row_if_complete(rt, (*row[:position], item, *row[position + 1 :]))
+
+
+@itertools.function("count")
 def _count(rt: Runtime, start: Value = 0) -> Value:
-    return Iter(itertools.count(start)) if isinstance(start, int) else unknown()
+    if not isinstance(start, int):
+        return unknown()
+    return Iter(count(start))
 
 
-@itertools_.function("starmap", takes=ANYTHING)
+@itertools.function("starmap", takes=ANYTHING)
 def _starmap(rt: Runtime, function: Value, rows: Value) -> Value:
-    def applied(row: Value) -> Value:
+    def call_with(row: Value) -> Value:
         args = exact(rt, row)
-        return rt.call(args, [function]) if isinstance(args, Unknown) else rt.call(function, args)
+        if isinstance(args, Unknown):
+            # The function is handed to unknown code, which may call it.
+            return rt.call(args, [function])
+        return rt.call(function, args)
 
-    return Iter.restartable(lambda: (for_item(rt, row, applied) for row in items(rt, rows)))
-
-
-# operator and copy.
-
-
-def _dotted(rt: Runtime, name: Value, value: Value) -> Value:
-    return reduce(rt.attribute, name.split("."), value) if isinstance(name, str) else unknown(name)
+    return lazy_map(rt, rows, call_with)
 
 
-def _method_caller(rt: Runtime, name: Value, /, *args: Value, **keywords: Value) -> Value:
-    return Builtin("methodcaller", lambda rt, value: rt.call(_dotted(rt, name, value), args, keywords), ANYTHING)
+# operator.
 
 
-operator.function("attrgetter")(lambda rt, name: Bound(Builtin("attrgetter", _dotted), name))
-operator.function("itemgetter")(
-    lambda rt, key: Builtin("itemgetter", lambda rt, value: containers.get_item(rt, value, key))
-)
-operator.function("methodcaller", takes=ANYTHING)(_method_caller)
-for _name, _kind in {"add": ast.Add, "or_": ast.BitOr, "truediv": ast.Div}.items():
-    operator.function(_name, takes=ANYTHING)(partial(lambda kind, rt, a, b: operators.binary(rt, kind, a, b), _kind))
+def _dotted_attribute(rt: Runtime, name: Value, value: Value) -> Value:
+    if not isinstance(name, str):
+        return unknown(name)
+    for part in name.split("."):
+        value = rt.attribute(value, part)
+    return value
+
+
+@operator.function("attrgetter")
+def _attrgetter(rt: Runtime, name: Value) -> Value:
+    return Bound(Builtin("attrgetter", _dotted_attribute), name)
+
+
+@operator.function("itemgetter")
+def _itemgetter(rt: Runtime, key: Value) -> Value:
+    return Builtin("itemgetter", lambda rt, value: containers.get_item(rt, value, key))
+
+
+@operator.function("methodcaller", takes=ANYTHING)
+def _methodcaller(rt: Runtime, name: Value, /, *args: Value, **keywords: Value) -> Value:
+    def call_method(rt: Runtime, value: Value) -> Value:
+        return rt.call(_dotted_attribute(rt, name, value), args, keywords)
+
+    return Builtin("methodcaller", call_method, ANYTHING)
+
+
+operator.function("add", takes=ANYTHING)(lambda rt, a, b: operators.binary(rt, ast.Add, a, b))
+operator.function("or_", takes=ANYTHING)(lambda rt, a, b: operators.binary(rt, ast.BitOr, a, b))
+operator.function("truediv", takes=ANYTHING)(lambda rt, a, b: operators.binary(rt, ast.Div, a, b))
+
+# copy.
 
 
 def _copy(rt: Runtime, value: Value, *, deep: bool) -> Value:
-    def inner(slot: Slot) -> Slot:
-        return rt.flow.each(slot, partial(_copy, rt, deep=True)) if deep else slot
+    def copy_item(slot: Slot) -> Slot:
+        if not deep:
+            return slot
+        return rt.flow.each(slot, partial(_copy, rt, deep=True))
 
-    rt.spend(4)
-    if isinstance(value, List | tuple):
-        slots = [inner(slot) for slot in items(rt, value)]
-        return List(slots) if type(value) is List else tuple(slots)
+    rt.spend(_STEPS_PER_COPY)
+    if type(value) is List:
+        return List(map(copy_item, items(rt, value)))
+    if isinstance(value, tuple):
+        return tuple(map(copy_item, items(rt, value)))
     if type(value) is Dict:
         rt.spend(len(value.entries))
-        return Dict({key: inner(slot) for key, slot in value.entries.items()})
+        return Dict({key: copy_item(slot) for key, slot in value.entries.items()})
     if type(value) is Set:
         return containers.set_of(rt, items(rt, value), frozen=value.frozen)
-    return unknown(reason="a copy of an object") if type(value) is Instance and not value.cls.builtin else value
+    if type(value) is Instance and not value.cls.builtin:
+        return unknown(reason="a copy of an object")
+    return value
 
 
 copy.function("copy")(partial(_copy, deep=False))

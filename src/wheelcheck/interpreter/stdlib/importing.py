@@ -1,4 +1,11 @@
-"""`importlib`, and the other ways to find and run a module's file."""
+"""This module models `importlib`, `pkgutil` and `runpy`, with which a program finds and runs a module's file itself.
+
+A package that loads its extension by path goes through three of these models:
+
+    spec = importlib.util.spec_from_file_location("app._ext", path)    # picks a loader by the file's suffix
+    module = importlib.util.module_from_spec(spec)                     # loads the file, if it is an extension
+    spec.loader.exec_module(module)                                    # runs the file, if it is Python
+"""
 
 from __future__ import annotations
 
@@ -7,17 +14,12 @@ from wheelcheck.interpreter.language.classes import is_a, method, model_class
 from wheelcheck.interpreter.language.containers import get_item, set_item
 from wheelcheck.interpreter.language.errors import exception, fail, may_catch
 from wheelcheck.interpreter.language.extensions import create_module, load_extension
-from wheelcheck.interpreter.language.protocols import each, exact, items, path, some, special
+from wheelcheck.interpreter.language.protocols import each, exact, items, path, special
 from wheelcheck.interpreter.language.runtime import Runtime, Way
 from wheelcheck.interpreter.language.values import (
     ABSENT,
-    Bound,
-    Builtin,
-    Class,
     Dict,
-    Function,
     Instance,
-    Keywords,
     List,
     Module,
     Slot,
@@ -30,8 +32,7 @@ from wheelcheck.interpreter.language.values import (
     unwrapped,
     value_of,
 )
-from wheelcheck.interpreter.stdlib.exports import Exports, record
-from wheelcheck.interpreter.stdlib.installation import FRAME, frame_at
+from wheelcheck.interpreter.stdlib.exports import Exports, name_or_placeholder, record, static_method
 from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import File
@@ -39,15 +40,41 @@ from wheelcheck.pysource.finder import Found, find_module, module_suffixes, reso
 from wheelcheck.pysource.sources import is_source
 from wheelcheck.systems.stdlib import standard_modules
 
-ANYTHING, UNKNOWN = Takes.ANYTHING, Takes.UNKNOWN
-_SPEC, _SOURCE_LOADER, _FILE_FINDER, _PATH_FINDER = map(
-    model_class, ("ModuleSpec", "SourceFileLoader", "FileFinder", "PathFinder")
-)
+ANYTHING = Takes.ANYTHING
+UNKNOWN = Takes.UNKNOWN
+_STEPS_PER_LISTED_MODULE = 4
+_SPEC = model_class("ModuleSpec")
+_FILE_FINDER = model_class("FileFinder")
+_PATH_FINDER = model_class("PathFinder")
+_SOURCE_LOADER = model_class("SourceFileLoader")
 _EXTENSION_LOADER = model_class("ExtensionFileLoader", _SOURCE_LOADER)
 _EXTENSION_LOADER.loads = True
-importlib, util, machinery, pkgutil, runpy, inspect, imp = (Exports() for _ in range(7))
-MODULES = {"importlib": importlib, "importlib.util": util, "importlib.machinery": machinery}
-MODULES |= {"pkgutil": pkgutil, "runpy": runpy, "inspect": inspect, "_imp": imp}
+
+importlib = Exports()
+util = Exports()
+machinery = Exports()
+pkgutil = Exports()
+runpy = Exports()
+imp = Exports()
+MODULES = {
+    "importlib": importlib,
+    "importlib.util": util,
+    "importlib.machinery": machinery,
+    "pkgutil": pkgutil,
+    "runpy": runpy,
+    "_imp": imp,
+}
+
+importlib.function("invalidate_caches")(lambda rt: None)
+importlib.function("reload")(lambda rt, module: module)
+imp.function("is_frozen")(lambda rt, name: False if name == "__main__" else unknown())
+util.function("LazyLoader")(lambda rt, loader: loader)
+machinery.classes(_SOURCE_LOADER, _EXTENSION_LOADER, _FILE_FINDER, _PATH_FINDER)
+machinery.function("all_suffixes")(lambda rt: List(module_suffixes(rt.target)))
+machinery.computed(
+    EXTENSION_SUFFIXES=lambda rt: List(rt.target.extension_suffixes),
+    SOURCE_SUFFIXES=lambda rt: List([".py"]),
+)
 
 
 @importlib.function("import_module", takes=UNKNOWN)
@@ -56,132 +83,169 @@ def _import_module(rt: Runtime, name: Value, package: Value = None) -> Value:
     if isinstance(name, str) and (isinstance(package, str) or not name.startswith(".")):
         return rt.import_module(resolved_name(name, package))
     if type(name) is Unknown and name.prefix.startswith(".") and isinstance(package, str):
+        # The known start of the full name limits which modules it could be.
         name = concatenated([package, name])
-    return rt.import_unknown(name if type(name) is Unknown else unknown(name, package))
+    if type(name) is not Unknown:
+        name = unknown(name, package)
+    return rt.import_unknown(name)
 
 
-importlib.function("invalidate_caches")(lambda rt: None)
-imp.function("is_frozen")(lambda rt, name: False if name == "__main__" else unknown())
-importlib.function("reload")(lambda rt, module: module)
-
-# Specs and loaders.
+# Specs.
 
 
 def _spec(name: Value, origin: Value, folders: Value = None, loader: Value = None) -> Value:
+    """Return a `ModuleSpec`. Only a package has `folders`. By default, the loader suits the suffix of the origin."""
     if loader is None and origin is not None:
         is_python = isinstance(origin, str) and origin.lower().endswith((".py", ".pyw"))
         loader = Instance(_SOURCE_LOADER if is_python else _EXTENSION_LOADER, name=name, path=origin)
-    parent = (name if folders is not None else name.rpartition(".")[0]) if isinstance(name, str) else unknown(name)
+    parent: Value
+    if not isinstance(name, str):
+        parent = unknown(name)
+    elif folders is None:
+        parent = name.rpartition(".")[0]
+    else:
+        parent = name
     return Instance(_SPEC, name=name, origin=origin, loader=loader, submodule_search_locations=folders, parent=parent)
 
 
-def _spec_for(rt: Runtime, name: str, found: Found | Unknown | None) -> Value:
+def _spec_of_found(rt: Runtime, name: str, found: Found | Unknown | None) -> Value:
+    """Return the spec for the result of a search, which is None if the search found nothing."""
     if not isinstance(found, Found):
         return found
-    return _spec(
-        name, rt.files.path_of(found.file) if found.file else None, List(found.folders) if found.folders else None
-    )
+    origin = rt.files.path_of(found.file) if found.file else None
+    folders = List(found.folders) if found.folders else None
+    return _spec(name, origin, folders)
 
 
 @util.function("_spec_of")
-def _spec_of(rt: Runtime, namespace: Value) -> Value:
+def _spec_of_namespace(rt: Runtime, namespace: Value) -> Value:
+    """Return a module's `__spec__`. Python has no such function: the interpreter calls it when a program reads that."""
     if type(namespace) is not Dict:
         return unknown()
-    name, origin, folders = (present(rt.store.get(namespace, key)) for key in ("__name__", "__file__", "__path__"))
-    return _spec(value_of(name), None if origin is ABSENT else origin, None if folders is ABSENT else folders)
+
+    def global_or_none(key: str) -> Value:
+        value = present(rt.store.get(namespace, key))
+        return None if value is ABSENT else value
+
+    name = value_of(rt.store.get(namespace, "__name__"))
+    return _spec(name, global_or_none("__file__"), global_or_none("__path__"))
 
 
 @util.function("find_spec")
 def _find_spec(rt: Runtime, name: Value, package: Value = None) -> Value:
     if not isinstance(name, str):
         return unknown(name)
-    parent_name, _, last = (name := resolved_name(name, package)).rpartition(".")
+    name = resolved_name(name, package)
     if name.partition(".")[0] in standard_modules(rt.target):
         return _spec(name, Unknown("where the standard library is"))
-    if type(module := rt.store.get(rt.python.modules, name)) is Module:
-        return _spec_of(rt, module.attrs)
+    imported = rt.store.get(rt.python.modules, name)
+    if type(imported) is Module:
+        return _spec_of_namespace(rt, imported.attrs)
+
+    parent_name, _, last_part = name.rpartition(".")
     parent = rt.import_module(parent_name) if parent_name else None
-    found = rt.find_module(last, value_of(rt.find_attribute(parent, "__path__")) if parent else rt.python.path)
-    of_subject = type(parent) is Module and rt.machine.is_own(parent.file)
-    if found is None and of_subject and not loads.fault_or_tell(rt, Fault(Kind.NO_MODULE, name, ())):
-        return _spec(name, Unknown(f"{name}, which is missing"))
-    return _spec_for(rt, name, found)
+    folders = value_of(rt.find_attribute(parent, "__path__")) if parent else rt.python.path
+    found = rt.find_module(last_part, folders)
+    if found is None and type(parent) is Module and rt.machine.is_own(parent.file):
+        # The wheel lacks a module of its own. If None is known to end the process, the replay goes on with a spec.
+        sees_none = loads.fault_or_tell(rt, Fault(Kind.NO_MODULE, name, ()))
+        if not sees_none:
+            return _spec(name, Unknown(f"{name}, which is missing"))
+    return _spec_of_found(rt, name, found)
 
 
 @util.function("spec_from_file_location", takes=UNKNOWN)
-def _spec_from_file(
+def _spec_from_file_location(
     rt: Runtime, name: Value, location: Value = None, *, loader: Value = None, submodule_search_locations: Value = None
 ) -> Value:
     origin = rt.attribute(loader, "path") if location is None else path(rt, location)
-    if isinstance(origin, str) and rt.files.paths.basename(origin).startswith("__init__."):
-        submodule_search_locations = submodule_search_locations or List([rt.files.paths.dirname(origin)])
-    return _spec(name, origin, submodule_search_locations, loader)
+    folders = submodule_search_locations
+    if not folders and isinstance(origin, str) and rt.files.paths.basename(origin).startswith("__init__."):
+        folders = List([rt.files.paths.dirname(origin)])
+    return _spec(name, origin, folders, loader)
 
 
 @util.function("spec_from_loader", takes=UNKNOWN)
+@machinery.function("ModuleSpec", takes=UNKNOWN)
 def _spec_from_loader(rt: Runtime, name: Value, loader: Value, *, origin: Value = None, **options: Value) -> Value:
-    return _spec(name, rt.attribute(loader, "path") if is_a(loader, _SOURCE_LOADER) else origin, None, loader)
+    if is_a(loader, _SOURCE_LOADER):
+        origin = rt.attribute(loader, "path")
+    return _spec(name, origin, loader=loader)
 
 
 @util.function("module_from_spec", takes=UNKNOWN)
 def _module_from_spec(rt: Runtime, spec: Value) -> Value:
-    loader, name = rt.attribute(spec, "loader"), rt.attribute(spec, "name")
-    made = rt.call(create, [spec]) if (create := special(rt, loader, "create_module")) else None
-    if made is None and type(loader) is Unknown:
-        rt.gap(
-            Effect.ANYTHING if rt.is_loading() else Effect.NONE, f"a module's loader depends on {loader.reason}", loader
-        )
+    loader = rt.attribute(spec, "loader")
+    name = rt.attribute(spec, "name")
+    if type(loader) is Unknown:
+        effect = Effect.ANYTHING if rt.is_loading() else Effect.NONE
+        rt.gap(effect, f"a module's loader depends on {loader.reason}", loader)
         return unknown(loader)
-    module = create_module(rt, name if isinstance(name, str) else "?", Found(None)) if made is None else made
-    if type(module) is Module and type(folders := rt.attribute(spec, "submodule_search_locations")) is List:
-        module.attrs.entries |= {"__path__": folders, "__package__": name}
+
+    create = special(rt, loader, "create_module")
+    module = rt.call(create, [spec]) if create else None
+    if module is None:
+        module = create_module(rt, name_or_placeholder(name), Found(None))
+    if type(module) is Module:
+        folders = rt.attribute(spec, "submodule_search_locations")
+        if type(folders) is List:
+            module.attrs.entries |= {"__path__": folders, "__package__": name}
     return module
 
 
-util.function("LazyLoader")(lambda rt, loader: loader)
-machinery.classes(_SOURCE_LOADER, _EXTENSION_LOADER, _FILE_FINDER, _PATH_FINDER)
-machinery.function("ModuleSpec", takes=UNKNOWN)(_spec_from_loader)
-machinery.function("all_suffixes")(lambda rt: List(module_suffixes(rt.target)))
-machinery.computed(
-    EXTENSION_SUFFIXES=lambda rt: List(rt.target.extension_suffixes), SOURCE_SUFFIXES=lambda rt: List([".py"])
-)
+# Loaders. The extension loader inherits these methods.
 
 
 @method(_SOURCE_LOADER, "__init__", takes=UNKNOWN)
-def _new_loader(rt: Runtime, self: Value, fullname: Value, path: Value) -> Value:
+def _init_loader(rt: Runtime, self: Value, fullname: Value, path: Value) -> Value:
     rt.set_attribute(self, "name", fullname)
     rt.set_attribute(self, "path", path)
     return None
 
 
-def _only_candidate(rt: Runtime, name: str) -> File | None:
-    """Wherever the path leads, an extension module loads only from a file that has its entry point."""
-    machine = rt.machine
-    named = (f for d in machine.distributions for f in d.files if name in f.basename and not is_source(f))
-    libraries = (file for file in named if machine.target.platform.binary_names.search(file.name))
-    found = [file for file in libraries if (binary := machine.binary(file)) and binary.is_module(name)]
-    return found[0] if len(found) == 1 else None
-
-
 @method(_SOURCE_LOADER, "create_module", takes=ANYTHING)
 def _create_module(rt: Runtime, self: Value, spec: Value = None) -> Value:
-    def create(origin: Value) -> Value:
-        place = path(rt, origin)
-        if isinstance(place, Unknown) and native and (only := _only_candidate(rt, name.rpartition(".")[2])):
-            place = rt.files.path_of(only)
-        if isinstance(place, Unknown):
-            if native and not place.suffix.endswith(".py"):
+    name = name_or_placeholder(rt.attribute(self, "name"))
+    create = _create_extension if is_a(self, _EXTENSION_LOADER) else _create_source_module
+    return each(rt, rt.attribute(self, "path"), lambda origin: create(rt, name, path(rt, origin)))
+
+
+def _create_source_module(rt: Runtime, name: str, place: str | Unknown) -> Value:
+    if isinstance(place, Unknown):
+        return unknown(place)
+    return create_module(rt, name, Found(rt.files.get(rt.process.absolute(place))))
+
+
+def _create_extension(rt: Runtime, name: str, place: str | Unknown) -> Value:
+    if isinstance(place, Unknown):
+        only_candidate = _only_extension_named(rt, name.rpartition(".")[2])
+        if only_candidate is None:
+            # An unknown path gets this loader even if its known end says that it is Python.
+            if not place.suffix.endswith(".py"):
                 loads.load_unknown(rt, place, "importlib", caught=may_catch(rt, exception(ImportError)))
             return unknown(place)
-        file = rt.files.get(rt.process.absolute(place))
-        module = create_module(rt, name, Found(file))
-        if native:
-            load_extension(rt, module, rt.process.absolute(place))
-        return module
+        place = rt.files.path_of(only_candidate)
+    place = rt.process.absolute(place)
+    module = create_module(rt, name, Found(rt.files.get(place)))
+    load_extension(rt, module, place)
+    return module
 
-    given, native = rt.attribute(self, "name"), is_a(self, _EXTENSION_LOADER)
-    name = given if isinstance(given, str) else "?"
-    return each(rt, rt.attribute(self, "path"), create)
+
+def _only_extension_named(rt: Runtime, name: str) -> File | None:
+    """Return the installed file that has this module's entry point, if there is exactly one.
+
+    Wherever an unknown path leads, the module can load from no other file.
+    """
+    is_binary_name = rt.target.platform.binary_names.search
+    candidates = []
+    for distribution in rt.machine.distributions:
+        for file in distribution.files:
+            if name not in file.basename or is_source(file) or not is_binary_name(file.name):
+                continue
+            binary = rt.machine.binary(file)
+            if binary and binary.is_module(name):
+                candidates.append(file)
+    return candidates[0] if len(candidates) == 1 else None
 
 
 @method(_SOURCE_LOADER, "exec_module")
@@ -201,101 +265,68 @@ def _load_module(rt: Runtime, self: Value, fullname: Value = None) -> Value:
     return module
 
 
+@runpy.function("run_path")
+def _run_path(rt: Runtime, path_name: Value, **options: Value) -> Value:
+    loader = Instance(_SOURCE_LOADER, name="<run_path>", path=path_name)
+    return rt.attribute(_load_module(rt, loader), "__dict__")
+
+
 # Finders.
 
 
 @method(_FILE_FINDER, "__init__", takes=UNKNOWN)
-def _new_finder(rt: Runtime, self: Value, folder: Value, *details: Value) -> Value:
+def _init_finder(rt: Runtime, self: Value, folder: Value, *loader_details: Value) -> Value:
     rt.set_attribute(self, "path", path(rt, folder))
-    rt.set_attribute(self, "_suffixes", tuple(s for detail in details for s in items(rt, get_item(rt, detail, 1))))
+    suffixes: list[Slot] = []
+    for loader_and_suffixes in loader_details:
+        suffixes += items(rt, get_item(rt, loader_and_suffixes, 1))
+    rt.set_attribute(self, "_suffixes", tuple(suffixes))
     return None
 
 
 @method(_FILE_FINDER, "find_spec")
 def _find_in_folder(rt: Runtime, self: Value, name: Value, target: Value = None) -> Value:
-    folder, given = rt.attribute(self, "path"), exact(rt, rt.attribute(self, "_suffixes"))
-    if not (isinstance(name, str) and isinstance(folder, str)) or isinstance(given, Unknown):
+    folder = rt.attribute(self, "path")
+    suffixes = exact(rt, rt.attribute(self, "_suffixes"))
+    if not isinstance(name, str) or not isinstance(folder, str) or isinstance(suffixes, Unknown):
         return unknown(name, folder)
-    found = find_module(rt.files, name.rpartition(".")[2], [folder], [s for s in given if isinstance(s, str)])
+    known_suffixes = [suffix for suffix in suffixes if isinstance(suffix, str)]
+    found = find_module(rt.files, name.rpartition(".")[2], [folder], known_suffixes)
     loads.searched(rt, folder, Way.LISTING, found=found is not None)
-    return _spec_for(rt, name, found)
+    return _spec_of_found(rt, name, found)
 
 
+@static_method(_PATH_FINDER, "find_spec")
 def _find_on_path(rt: Runtime, name: Value, path: Value = None, target: Value = None) -> Value:
     if not isinstance(name, str):
         return unknown(name)
-    return _spec_for(rt, name, rt.find_module(name.rpartition(".")[2], rt.python.path if path is None else path))
+    folders = rt.python.path if path is None else path
+    return _spec_of_found(rt, name, rt.find_module(name.rpartition(".")[2], folders))
 
 
-_PATH_FINDER.attrs.entries["find_spec"] = Bound(Builtin("find_spec", _find_on_path))
+# pkgutil.
 
 
 @pkgutil.function("iter_modules")
 def _iter_modules(rt: Runtime, path: Value, prefix: Value = "") -> Value:
-    folders, suffixes, modules = exact(rt, path), module_suffixes(rt.target), list[Slot]()
-    if isinstance(folders, Unknown) or not isinstance(prefix, str):
+    path_entries = exact(rt, path)
+    if isinstance(path_entries, Unknown) or not isinstance(prefix, str):
         return unknown(path)
-    for given in folders:
-        finder = rt.call(_FILE_FINDER, [given, (None, suffixes)])
-        if not isinstance(folder := rt.attribute(finder, "path"), str):
+    suffixes = module_suffixes(rt.target)
+    modules = []
+    for path_entry in path_entries:
+        finder = rt.call(_FILE_FINDER, [path_entry, (None, suffixes)])
+        folder = rt.attribute(finder, "path")
+        if not isinstance(folder, str):
             return unknown(folder)
-        for name in sorted({entry.partition(".")[0] for entry in rt.files.list_folder(folder)} - {"__init__"}):
-            rt.spend(4)
-            if (found := find_module(rt.files, name, [folder], suffixes)) and found.file:
+        names = {filename.partition(".")[0] for filename in rt.files.list_folder(folder)}
+        for name in sorted(names - {"__init__"}):
+            rt.spend(_STEPS_PER_LISTED_MODULE)
+            found = find_module(rt.files, name, [folder], suffixes)
+            if found and found.file:
                 modules.append(record(module_finder=finder, name=prefix + name, ispkg=bool(found.folders)))
     return List(modules)
 
 
 # All distributions share one site-packages, so there is nothing to add.
 pkgutil.function("extend_path", takes=ANYTHING)(lambda rt, folders, name: folders)
-
-
-@runpy.function("run_path")
-def _run_path(rt: Runtime, path_name: Value, **options: Value) -> Value:
-    return rt.attribute(_load_module(rt, Instance(_SOURCE_LOADER, name="<run_path>", path=path_name)), "__dict__")
-
-
-# inspect.
-
-inspect.function("currentframe")(frame_at)
-inspect.function("isclass")(lambda rt, value: type(value) is Class)
-inspect.function("ismodule")(lambda rt, value: type(value) is Module)
-inspect.function("isfunction")(lambda rt, value: type(value) is Function)
-inspect.function("signature", "getdoc", "getmembers", takes=ANYTHING)(lambda rt, *args, **options: unknown(*args))
-
-
-@inspect.function("getfile", "getsourcefile", "getabsfile")
-def _file_of(rt: Runtime, value: Value) -> Value:
-    if is_a(value, FRAME):
-        value = rt.attribute(value, "f_globals")
-    elif type(value) is Class:
-        value = value_of(rt.store.get(rt.python.modules, rt.attribute(value, "__module__")))
-    table = value.code.globals if type(value) is Function else value.attrs if type(value) is Module else value
-    return value_of(rt.store.get(table, "__file__")) if type(table) is Dict else unknown(value)
-
-
-@inspect.function("getmodule")
-def _module_of(rt: Runtime, value: Value) -> Value:
-    table = rt.attribute(value, "f_globals") if is_a(value, FRAME) else value
-    table = value.code.globals if type(value) is Function else table
-    if type(table) is not Dict:
-        return unknown()
-    return value_of(rt.store.get(rt.python.modules, get_item(rt, table, "__name__")))
-
-
-def _place_of(rt: Runtime, frame: Value) -> Keywords:
-    name = rt.attribute(rt.attribute(frame, "f_code"), "co_name")
-    return {"filename": _file_of(rt, frame), "lineno": rt.attribute(frame, "f_lineno"), "function": name}
-
-
-@inspect.function("getframeinfo")
-def _frame_info(rt: Runtime, frame: Value, context: Value = 1) -> Value:
-    return record(**_place_of(rt, frame), code_context=unknown(), index=unknown())
-
-
-@inspect.function("stack")
-def _stack(rt: Runtime, context: Value = 1) -> Value:
-    rows: list[Slot] = []
-    while is_a(frame := frame_at(rt, len(rows)), FRAME):
-        rows.append(record(frame=frame, **_place_of(rt, frame)))
-    return List([*rows, frame, some(rt, unknown(frame))])

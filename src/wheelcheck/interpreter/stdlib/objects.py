@@ -1,4 +1,4 @@
-"""`object`, `type`, and the descriptors that classes are built with."""
+"""This module models `object`, `type`, and the descriptors that classes are built with."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ from wheelcheck.interpreter.language.values import (
     List,
     Module,
     Origin,
+    Slot,
     Takes,
     Unknown,
     Value,
@@ -37,9 +38,14 @@ from wheelcheck.interpreter.language.values import (
     unwrapped,
     value_of,
 )
+from wheelcheck.interpreter.stdlib.exports import name_or_placeholder
 
 ANYTHING = Takes.ANYTHING
-_MAX_BASES = 64
+_MAX_ANCESTORS = 4096
+"""This limits the ancestors of all the bases of one class together, since merging them takes the host's time."""
+_SUBCLASSES_PER_STEP = 16
+
+# object.
 
 
 @method(OBJECT, "__new__", takes=ANYTHING)
@@ -48,19 +54,19 @@ def _new_object(rt: Runtime, cls: Value, /, *args: Value, **keywords: Value) -> 
 
 
 @method(OBJECT, "__init__", takes=ANYTHING)
-def _initialise(rt: Runtime, self: Value, /, *args: Value, **keywords: Value) -> Value:
+def _init_object(rt: Runtime, self: Value, /, *args: Value, **keywords: Value) -> Value:
     if type(self) is Instance and is_a(self, BASE_EXCEPTION):
         rt.store.put(self.attrs, "args", args)
     return None
 
 
 @method(OBJECT, "__init_subclass__", takes=ANYTHING)
-def _no_hook(rt: Runtime, /, *args: Value, **keywords: Value) -> Value:
+def _init_subclass(rt: Runtime, /, *args: Value, **keywords: Value) -> Value:
     return None
 
 
 @method(OBJECT, "__setattr__", takes=ANYTHING)
-def _set(rt: Runtime, self: Value, name: Value, value: Value) -> Value:
+def _set_attribute(rt: Runtime, self: Value, name: Value, value: Value) -> Value:
     if isinstance(name, str):
         set_own_attribute(rt, self, name, value)
     elif isinstance(self, Instance | Module):
@@ -69,8 +75,13 @@ def _set(rt: Runtime, self: Value, name: Value, value: Value) -> Value:
 
 
 @method(OBJECT, "__getattribute__")
-def _get(rt: Runtime, self: Value, name: Value) -> Value:
-    return rt.attribute(self, name) if isinstance(name, str) else unknown(name)
+def _get_attribute(rt: Runtime, self: Value, name: Value) -> Value:
+    if not isinstance(name, str):
+        return unknown(name)
+    return rt.attribute(self, name)
+
+
+# type.
 
 
 @method(TYPE, "__new__", takes=ANYTHING)
@@ -78,37 +89,68 @@ def _new_class(rt: Runtime, meta: Value, name: Value, bases: Value, namespace: V
     namespace = unwrapped(namespace)
     if type(meta) is not Class or type(namespace) is not Dict:
         return unknown(meta, namespace)
-    given = [value_of(base) for base in items(rt, bases)]
-    known = [base for base in given if type(base) is Class]
-    if sum(len(base.mro) for base in known) > _MAX_BASES * _MAX_BASES:
+
+    known_bases: list[Class] = []
+    unknown_bases: list[Unknown] = []
+    for slot in items(rt, bases):
+        base = value_of(slot)
+        if type(base) is Class:
+            known_bases.append(base)
+        elif type(base) is Unknown:
+            unknown_bases.append(base)
+        else:
+            unknown_bases.append(unknown(base))
+    if sum(len(base.mro) for base in known_bases) > _MAX_ANCESTORS:
         return Unknown("a class with too many bases")
-    cls = Class(name if isinstance(name, str) else "?", known or (OBJECT,), Dict(namespace.entries.copy()))
+
+    cls = Class(name_or_placeholder(name), known_bases or (OBJECT,), Dict(namespace.entries.copy()))
     cls.meta = None if meta is TYPE else meta
-    vague = [base if type(base) is Unknown else unknown(base) for base in given if type(base) is not Class]
-    if vague:
-        cls.foreign = unknown(*vague, cls.foreign)
-        cls.foreign.origin = Origin.HARMLESS if all(v.origin is Origin.HARMLESS for v in vague) else Origin.COMPUTED
-        if cls.foreign.needs and rt.can_load(cls):
-            rt.want(cls.foreign.needs)
-    _introduce(rt, cls)
-    for base in known:
-        rt.store.put(rt.python.subclasses, (base, cls), cls)
-    hook = lookup(rt, cls, "__init_subclass__", cls)
-    rt.call(value_of(rt.store.get(hook.attrs, "__func__") if type(hook) is Instance else hook), [cls], options)
+    if unknown_bases:
+        _note_unknown_bases(rt, cls, unknown_bases)
+    _attach_members(rt, cls)
+    for known_base in known_bases:
+        rt.store.put(rt.python.subclasses, (known_base, cls), cls)
+
+    hook = lookup(rt, cls, "__init_subclass__", after=cls)
+    if type(hook) is Instance:
+        # A hook that the program defines is wrapped in a `classmethod`.
+        hook = rt.store.get(hook.attrs, "__func__")
+    rt.call(value_of(hook), [cls], options)
     return cls
 
 
-def _introduce(rt: Runtime, cls: Class) -> None:
-    """Tell its functions and descriptors where they stand."""
+def _note_unknown_bases(rt: Runtime, cls: Class, bases: list[Unknown]) -> None:
+    cls.foreign = unknown(*bases, cls.foreign)
+    all_harmless = all(base.origin is Origin.HARMLESS for base in bases)
+    cls.foreign.origin = Origin.HARMLESS if all_harmless else Origin.COMPUTED
+    # A base may call the methods that reach the loader, so the modules that define it must be parsed.
+    if cls.foreign.needs and rt.can_load(cls):
+        rt.want(cls.foreign.needs)
+
+
+def _attach_members(rt: Runtime, cls: Class) -> None:
+    """Tell the functions and descriptors of a new class which class they belong to."""
     for name, member in list(cls.attrs.entries.items()):
-        inner = member.attrs.entries.values() if type(member) is Instance and member.cls.builtin else [member]
-        for function in inner:
-            while type(function) is Function and function.owner is None:
-                function.owner, function = cls, function.attrs.entries.get("__wrapped__")
+        if type(member) is Instance and member.cls.builtin:
+            # A modelled descriptor, such as a property, keeps its functions in its attributes.
+            for function in member.attrs.entries.values():
+                _set_owner(function, cls)
+        else:
+            _set_owner(member, cls)
+
         if name in ("__init_subclass__", "__class_getitem__") and type(member) is Function:
             cls.attrs.entries[name] = Instance(CLASSMETHOD, __func__=member)
-        elif member is not ABSENT and (hook := special(rt, member, "__set_name__")):
-            rt.call(hook, [cls, name])
+        elif member is not ABSENT:
+            set_name = special(rt, member, "__set_name__")
+            if set_name:
+                rt.call(set_name, [cls, name])
+
+
+def _set_owner(function: Slot, cls: Class) -> None:
+    """Give a function, and those that it wraps, the class that `super()` starts from."""
+    while type(function) is Function and function.owner is None:
+        function.owner = cls
+        function = function.attrs.entries.get("__wrapped__")
 
 
 attribute(TYPE, "__name__", "__qualname__")(lambda rt, cls: cls.name)
@@ -122,14 +164,19 @@ attribute(TYPE, "__dict__")(lambda rt, cls: unknown() if cls.builtin else cls.at
 def _subclasses(rt: Runtime, cls: Value) -> Value:
     if type(cls) is not Class or cls.builtin:
         return unknown()
-    rt.spend(len(rt.python.subclasses.entries) // 16)
-    return List(slot for key, slot in rt.python.subclasses.entries.items() if type(key) is tuple and key[0] is cls)
+    # Each key is a pair of a base and its subclass.
+    table = rt.python.subclasses.entries
+    rt.spend(len(table) // _SUBCLASSES_PER_STEP)
+    return List(subclass for key, subclass in table.items() if type(key) is tuple and key[0] is cls)
+
+
+# Modules, methods and descriptors.
 
 
 @method(MODULE, "__new__", takes=ANYTHING)
 def _new_module(rt: Runtime, cls: Value, name: Value = "", /, *rest: Value, **keywords: Value) -> Value:
     if cls is MODULE:
-        return Module(name if isinstance(name, str) else "?")
+        return Module(name_or_placeholder(name))
     return Instance(cls, __name__=name) if type(cls) is Class else unknown(cls)
 
 
@@ -144,13 +191,15 @@ def _wrap_function(rt: Runtime, self: Value, function: Value) -> Value:
 
 
 method(STATICMETHOD, "__get__", takes=ANYTHING)(lambda rt, self, instance, cls=None: rt.attribute(self, "__func__"))
-method(CLASSMETHOD, "__get__", takes=ANYTHING)(
-    lambda rt, self, instance, cls: Bound(rt.attribute(self, "__func__"), cls)
-)
+
+
+@method(CLASSMETHOD, "__get__", takes=ANYTHING)
+def _bind_to_class(rt: Runtime, self: Value, instance: Value, cls: Value) -> Value:
+    return Bound(rt.attribute(self, "__func__"), cls)
 
 
 @method(PROPERTY, "__init__", takes=ANYTHING)
-def _property(
+def _init_property(
     rt: Runtime, self: Value, fget: Value = None, fset: Value = None, fdel: Value = None, doc: Value = None
 ) -> Value:
     set_own_attribute(rt, self, "fget", fget)
@@ -160,13 +209,17 @@ def _property(
 
 @method(PROPERTY, "__get__", takes=ANYTHING)
 def _read_property(rt: Runtime, self: Value, instance: Value, cls: Value = None) -> Value:
-    return self if instance is None else rt.call(rt.attribute(self, "fget"), [instance])
+    if instance is None:
+        return self
+    return rt.call(rt.attribute(self, "fget"), [instance])
 
 
 @method(PROPERTY, "__set__", takes=ANYTHING)
 def _write_property(rt: Runtime, self: Value, instance: Value, value: Value) -> Value:
     setter = value_of(find_attribute(rt, self, "fset"))
-    return fail(rt, AttributeError) if setter is None else rt.call(setter, [instance, value])
+    if setter is None:
+        fail(rt, AttributeError)
+    return rt.call(setter, [instance, value])
 
 
 @method(PROPERTY, "setter", takes=ANYTHING)

@@ -1,4 +1,4 @@
-"""What a program can ask about installed packages: their resources, and their metadata."""
+"""This module models `importlib.resources`, `importlib.metadata`, their backports and a little of `pkg_resources`."""
 
 from __future__ import annotations
 
@@ -15,8 +15,6 @@ from wheelcheck.interpreter.language.protocols import items, path
 from wheelcheck.interpreter.language.runtime import Runtime, Way
 from wheelcheck.interpreter.language.values import (
     ABSENT,
-    Bound,
-    Builtin,
     Dict,
     Instance,
     Iter,
@@ -29,176 +27,251 @@ from wheelcheck.interpreter.language.values import (
     value_of,
 )
 from wheelcheck.interpreter.stdlib import files
-from wheelcheck.interpreter.stdlib.contexts import giving
-from wheelcheck.interpreter.stdlib.exports import Exports
+from wheelcheck.interpreter.stdlib.contexts import null_context
+from wheelcheck.interpreter.stdlib.exports import Exports, static_method
 from wheelcheck.interpreter.stdlib.pathlib import PATH, make_path
 from wheelcheck.machine.distribution import Distribution, File
 
-_NOT_INSTALLED = model_class("PackageNotFoundError", exception_class(ModuleNotFoundError))
-_DISTRIBUTION, _ENTRY_POINT = map(model_class, ("Distribution", "EntryPoint"))
-_PACKAGE_PATH, _ENTRY_POINTS = model_class("PackagePath", PATH), model_class("EntryPoints", LIST)
-resources, metadata = Exports(), Exports()
-MODULES = dict.fromkeys(("importlib.resources", "importlib_resources", "pkg_resources"), resources)
-MODULES |= dict.fromkeys(("importlib.metadata", "importlib_metadata"), metadata)
+_STEPS_PER_RECORD_ROW = 2
+_CHARACTERS_PER_STEP = 64
+_PACKAGE_NOT_FOUND = model_class("PackageNotFoundError", exception_class(ModuleNotFoundError))
+_DISTRIBUTION = model_class("Distribution")
+_PACKAGE_PATH = model_class("PackagePath", PATH)
+_ENTRY_POINT = model_class("EntryPoint")
+_ENTRY_POINTS = model_class("EntryPoints", LIST)
+
+resources = Exports()
+metadata = Exports()
+MODULES = {
+    "importlib.resources": resources,
+    "importlib_resources": resources,
+    "pkg_resources": resources,
+    "importlib.metadata": metadata,
+    "importlib_metadata": metadata,
+}
 
 # Resources.
 
 
 @resources.function("files")
-def _files(rt: Runtime, package: Value = None, anchor: Value = None) -> Value:
-    package = (
-        package or anchor or (value_of(rt.store.get(rt.frames[-1].code.globals, "__name__")) if rt.frames else None)
-    )
-    module = rt.import_module(package) if isinstance(package, str) else package
+def _package_folder(rt: Runtime, package: Value = None, anchor: Value = None) -> Value:
+    """Return the folder of a package or module, which by default is the caller. Python 3.12 renamed the parameter."""
+    module = package or anchor
+    if not module and rt.frames:
+        module = value_of(rt.store.get(rt.frames[-1].code.globals, "__name__"))
+    if isinstance(module, str):
+        module = rt.import_module(module)
     if type(module) is not Module or module.lazy:
         return unknown(module)
-    if (folders := rt.store.get(module.attrs, "__path__")) is not ABSENT:
+    folders = rt.store.get(module.attrs, "__path__")
+    if folders is not ABSENT:
         return make_path(rt, get_item(rt, folders, 0))
-    return rt.attribute(make_path(rt, rt.attribute(module, "__file__")), "parent")
+    file = make_path(rt, rt.attribute(module, "__file__"))
+    return rt.attribute(file, "parent")
 
 
-def _resource(rt: Runtime, package: Value, *names: Value) -> Value:
-    return make_path(rt, _files(rt, package), *names)
+def _resource_path(rt: Runtime, package: Value, *names: Value) -> Value:
+    return make_path(rt, _package_folder(rt, package), *names)
+
+
+resources.function("as_file", takes=Takes.ANYTHING)(lambda rt, place: null_context(place))
 
 
 @resources.function("path", takes=Takes.UNKNOWN)
 def _path_context(rt: Runtime, package: Value, *names: Value) -> Value:
-    return giving(_resource(rt, package, *names))
+    return null_context(_resource_path(rt, package, *names))
 
 
-resources.function("as_file", takes=Takes.ANYTHING)(lambda rt, place: giving(place))
-resources.function("resource_filename", takes=Takes.UNKNOWN)(
-    lambda rt, package, name: path(rt, _resource(rt, package, name))
-)
-resources.function("is_resource", "resource_exists")(
-    lambda rt, package, name: files.exists(rt, _resource(rt, package, name))
-)
-resources.function("read_text")(
-    lambda rt, package, name, **options: files.read(rt, _resource(rt, package, name), binary=False)
-)
-
-# Metadata.
+@resources.function("resource_filename", takes=Takes.UNKNOWN)
+def _resource_filename(rt: Runtime, package: Value, name: Value) -> Value:
+    return path(rt, _resource_path(rt, package, name))
 
 
-def _installed(rt: Runtime, self: Value) -> Distribution:
-    return self.payload if type(self) is Instance and isinstance(self.payload, Distribution) else fail(rt, TypeError)
+@resources.function("is_resource", "resource_exists")
+def _resource_exists(rt: Runtime, package: Value, name: Value) -> Value:
+    return files.exists(rt, _resource_path(rt, package, name))
 
 
-def _described(distribution: Distribution) -> Instance:
+@resources.function("read_text")
+def _read_resource(rt: Runtime, package: Value, name: Value, **options: Value) -> Value:
+    return files.read(rt, _resource_path(rt, package, name), binary=False)
+
+
+# Distributions. The payload of the program's object is the machine's `Distribution`.
+
+
+def _distribution_object(distribution: Distribution) -> Instance:
     return Instance(_DISTRIBUTION, distribution, name=distribution.metadata.name, version=distribution.version)
 
 
+def _distribution_of(rt: Runtime, value: Value) -> Distribution:
+    if type(value) is not Instance or not isinstance(value.payload, Distribution):
+        fail(rt, TypeError)
+    return value.payload
+
+
 @metadata.function("distribution")
-def _distribution(rt: Runtime, name: Value) -> Value:
+@static_method(_DISTRIBUTION, "from_name")
+def _find_distribution(rt: Runtime, name: Value) -> Value:
     if not isinstance(name, str):
         return unknown(name)
-    found = (d for d in rt.machine.distributions if d.name == canonicalize_name(name))
-    return next(map(_described, found), None) or fail(rt, _NOT_INSTALLED, name, name=name)
+    normalised = canonicalize_name(name)
+    for distribution in rt.machine.distributions:
+        if distribution.name == normalised:
+            return _distribution_object(distribution)
+    return fail(rt, _PACKAGE_NOT_FOUND, name, name=name)
 
 
-metadata.classes(_NOT_INSTALLED, _DISTRIBUTION)
-metadata.function("distributions")(lambda rt: Iter(map(_described, rt.machine.distributions)))
-metadata.function("version")(lambda rt, name: rt.attribute(_distribution(rt, name), "version"))
-metadata.function("files")(lambda rt, name: rt.attribute(_distribution(rt, name), "files"))
-metadata.function("metadata")(lambda rt, name: rt.attribute(_distribution(rt, name), "metadata"))
-metadata.function("requires")(lambda rt, name: rt.attribute(_distribution(rt, name), "requires"))
-_DISTRIBUTION.attrs.entries["from_name"] = Bound(Builtin("from_name", _distribution))
-method(_DISTRIBUTION, "locate_file")(lambda rt, self, place: make_path(rt, rt.files.site, place))
-method(_PACKAGE_PATH, "locate")(
-    lambda rt, self: make_path(rt, rt.process.absolute(rt.files.paths.join(rt.files.site, path(rt, self))))
-)
-method(_PACKAGE_PATH, "__str__")(lambda rt, self: self.payload.as_posix())
-attribute(_DISTRIBUTION, "requires")(
-    lambda rt, self: List(lines) if (lines := _installed(rt, self).metadata.requires_dist) else None
-)
+metadata.classes(_PACKAGE_NOT_FOUND, _DISTRIBUTION)
+metadata.function("distributions")(lambda rt: Iter(map(_distribution_object, rt.machine.distributions)))
+metadata.function("version")(lambda rt, name: rt.attribute(_find_distribution(rt, name), "version"))
+metadata.function("files")(lambda rt, name: rt.attribute(_find_distribution(rt, name), "files"))
+metadata.function("metadata")(lambda rt, name: rt.attribute(_find_distribution(rt, name), "metadata"))
+metadata.function("requires")(lambda rt, name: rt.attribute(_find_distribution(rt, name), "requires"))
+
+
+@attribute(_DISTRIBUTION, "requires")
+def _requires(rt: Runtime, self: Value) -> Value:
+    requirements = _distribution_of(rt, self).metadata.requires_dist
+    return List(requirements) if requirements else None
 
 
 @attribute(_DISTRIBUTION, "metadata")
-def _metadata(rt: Runtime, self: Value) -> Value:
+def _metadata_fields(rt: Runtime, self: Value) -> Value:
     fields = Dict({key: rt.attribute(self, key.lower()) for key in ("Name", "name", "Version", "version")})
     rt.store.open(fields, Unknown("a field of the metadata"))
     return fields
 
 
-def _recorded(rt: Runtime, distribution: Distribution) -> Iterator[str]:
-    """As an installer writes them to RECORD."""
+# The files of a distribution.
+
+
+def _record_paths(rt: Runtime, distribution: Distribution) -> Iterator[str]:
+    """Yield the paths of the distribution's files, as an installer writes them to RECORD."""
     loads.searched(rt, f"the files of {distribution.name}", Way.LISTING, found=False)
+    paths = rt.files.paths
     for file in distribution.files:
-        rt.spend(2)
+        rt.spend(_STEPS_PER_RECORD_ROW)
         if file.scheme == "site":
             yield file.relative
         else:
-            yield rt.files.paths.relpath(rt.files.path_of(file), rt.files.site).replace(rt.files.paths.sep, "/")
+            yield paths.relpath(rt.files.path_of(file), rt.files.site).replace(paths.sep, "/")
 
 
 @attribute(_DISTRIBUTION, "files")
-def _listed(rt: Runtime, self: Value) -> Value:
-    return List(make_path(rt, name, cls=_PACKAGE_PATH) for name in _recorded(rt, _installed(rt, self)))
+def _files(rt: Runtime, self: Value) -> Value:
+    places = _record_paths(rt, _distribution_of(rt, self))
+    return List(make_path(rt, place, cls=_PACKAGE_PATH) for place in places)
 
 
-def _in_dist_info(distribution: Distribution, name: Value) -> File | None:
-    found = (file for file in distribution.files if file.basename == name and file.relative.count("/") == 1)
-    return next((file for file in found if ".dist-info/" in file.relative and file.size <= MAX_LENGTH), None)
+method(_DISTRIBUTION, "locate_file")(lambda rt, self, place: make_path(rt, rt.files.site, place))
+method(_PACKAGE_PATH, "__str__")(lambda rt, self: self.payload.as_posix())
+
+
+@method(_PACKAGE_PATH, "locate")
+def _locate(rt: Runtime, self: Value) -> Value:
+    place = rt.files.paths.join(rt.files.site, path(rt, self))
+    return make_path(rt, rt.process.absolute(place))
+
+
+def _dist_info_file(distribution: Distribution, name: Value) -> File | None:
+    """Return the file of this name in the .dist-info folder, unless it is too large to read."""
+    for file in distribution.files:
+        if file.basename != name or file.size > MAX_LENGTH:
+            continue
+        if file.relative.count("/") == 1 and ".dist-info/" in file.relative:
+            return file
+    return None
 
 
 @attribute(_DISTRIBUTION, "_path")
-def _dist_info(rt: Runtime, self: Value) -> Value:
-    file = _in_dist_info(_installed(rt, self), "WHEEL")
-    return make_path(rt, rt.files.folder_of(file)) if file else unknown()
+def _dist_info_folder(rt: Runtime, self: Value) -> Value:
+    file = _dist_info_file(_distribution_of(rt, self), "WHEEL")
+    if file is None:
+        return unknown()
+    return make_path(rt, rt.files.folder_of(file))
 
 
 @method(_DISTRIBUTION, "read_text")
-def _read_text(rt: Runtime, self: Value, name: Value) -> Value:
+def _read_dist_info(rt: Runtime, self: Value, name: Value) -> Value:
+    distribution = _distribution_of(rt, self)
     if name == "RECORD":
-        text = "".join(f"{entry},,\n" for entry in _recorded(rt, _installed(rt, self)))
-        rt.spend(len(text) // 64)
+        text = "".join(f"{place},,\n" for place in _record_paths(rt, distribution))
+        rt.spend(len(text) // _CHARACTERS_PER_STEP)
         return text
-    file = _in_dist_info(_installed(rt, self), name)
-    return files.read(rt, rt.files.path_of(file), binary=False) if file else None
+    file = _dist_info_file(distribution, name)
+    if file is None:
+        return None
+    return files.read(rt, rt.files.path_of(file), binary=False)
 
 
-def _entry_points(rt: Runtime, distribution: Distribution) -> Iterator[Instance]:
-    file, group = _in_dist_info(distribution, "entry_points.txt"), ""
-    pay_for_text(rt, file.size if file else 0)
-    for line in map(str.strip, file.read().decode("utf-8", "replace").splitlines() if file else ()):
-        name, equals, value = map(str.strip, line.partition("="))
+# Entry points.
+
+
+def _read_entry_points(rt: Runtime, distribution: Distribution) -> list[Instance]:
+    """Parse entry_points.txt, which has lines like `name = module:attr [extra]` under headings like `[group]`."""
+    file = _dist_info_file(distribution, "entry_points.txt")
+    if file is None:
+        return []
+    pay_for_text(rt, file.size)
+    points = []
+    group = ""
+    for line in file.read().decode("utf-8", "replace").splitlines():
+        line = line.strip()
         if line.startswith("["):
             group = line.strip("[]")
-        elif equals and not line.startswith("#"):
-            module, _, attr = map(str.strip, value.partition("[")[0].partition(":"))
-            yield Instance(_ENTRY_POINT, name=name, group=group, value=value, module=module, attr=attr or None)
+        elif "=" in line and not line.startswith("#"):
+            name, _, value = map(str.strip, line.partition("="))
+            without_extras = value.partition("[")[0]
+            module, _, attr = map(str.strip, without_extras.partition(":"))
+            points.append(Instance(_ENTRY_POINT, name=name, group=group, value=value, module=module, attr=attr or None))
+    return points
 
 
 @method(_ENTRY_POINTS, "select")
 def _select(rt: Runtime, points: Value, **wanted: Value) -> Value:
-    every = map(value_of, items(rt, points))
-    chosen = (point for point in every if all(rt.attribute(point, key) == value for key, value in wanted.items()))
-    return Instance(_ENTRY_POINTS, None, List(chosen))
+    selected = []
+    for slot in items(rt, points):
+        point = value_of(slot)
+        if all(rt.attribute(point, key) == value for key, value in wanted.items()):
+            selected.append(point)
+    return Instance(_ENTRY_POINTS, None, List(selected))
 
 
 @metadata.function("entry_points")
 def _all_entry_points(rt: Runtime, **wanted: Value) -> Value:
-    return _select(rt, tuple(p for d in rt.machine.distributions for p in _entry_points(rt, d)), **wanted)
+    points = []
+    for distribution in rt.machine.distributions:
+        points += _read_entry_points(rt, distribution)
+    return _select(rt, tuple(points), **wanted)
 
 
-attribute(_DISTRIBUTION, "entry_points")(lambda rt, self: _select(rt, tuple(_entry_points(rt, _installed(rt, self)))))
+@attribute(_DISTRIBUTION, "entry_points")
+def _own_entry_points(rt: Runtime, self: Value) -> Value:
+    return _select(rt, tuple(_read_entry_points(rt, _distribution_of(rt, self))))
+
+
 resources.function("iter_entry_points")(lambda rt, group: _all_entry_points(rt, group=group))
 method(_ENTRY_POINTS, "get")(lambda rt, self, group, default=None: _select(rt, self, group=group))
 
 
 @method(_ENTRY_POINTS, "__getitem__")
-def _named(rt: Runtime, self: Value, name: Value) -> Value:
-    """By its name; before Python 3.12, all those of a group."""
-    found = [point for point in items(rt, _select(rt, self, name=name)) if point is not ABSENT]
-    return (
-        found[0] if found else _select(rt, self, group=name) if rt.target.python < (3, 12) else fail(rt, KeyError, name)
-    )
+def _entry_point_named(rt: Runtime, self: Value, name: Value) -> Value:
+    """Return the entry point of this name. Before Python 3.12, the name of a group gives all its entry points."""
+    named = list(items(rt, _select(rt, self, name=name)))
+    if named:
+        return value_of(named[0])
+    if rt.target.python >= (3, 12):
+        fail(rt, KeyError, name)
+    return _select(rt, self, group=name)
 
 
 @method(_ENTRY_POINT, "load")
-def _load(rt: Runtime, self: Value) -> Value:
-    module, attr = rt.attribute(self, "module"), rt.attribute(self, "attr")
+def _load_entry_point(rt: Runtime, self: Value) -> Value:
+    module = rt.attribute(self, "module")
+    attr = rt.attribute(self, "attr")
     value = rt.import_module(module) if isinstance(module, str) else unknown(module)
-    for name in attr.split(".") if isinstance(attr, str) else ():
-        value = rt.attribute(value, name)
+    if isinstance(attr, str):
+        for name in attr.split("."):
+            value = rt.attribute(value, name)
     return value

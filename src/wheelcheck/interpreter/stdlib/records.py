@@ -1,33 +1,21 @@
-"""The ways to declare a class: `typing`, `abc`, `dataclasses`, `collections`, `types` and `enum`."""
+"""This module models the ways to declare a class: `typing`, `abc`, `types`, `dataclasses` and `collections`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from wheelcheck.interpreter.language import classes, containers
 from wheelcheck.interpreter.language.attributes import set_own_attribute
-from wheelcheck.interpreter.language.classes import (
-    DICT,
-    INT,
-    OBJECT,
-    STR,
-    TUPLE,
-    TYPE,
-    class_of,
-    is_a,
-    method,
-    model_class,
-)
+from wheelcheck.interpreter.language.classes import DICT, OBJECT, TUPLE, TYPE, class_of, method, model_class
 from wheelcheck.interpreter.language.errors import fail
-from wheelcheck.interpreter.language.protocols import exact, items, lookup, special, text, truth
+from wheelcheck.interpreter.language.protocols import exact, lookup, special
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
     Builtin,
     Class,
     Dict,
-    Function,
     Instance,
     Keywords,
     Slot,
@@ -38,74 +26,103 @@ from wheelcheck.interpreter.language.values import (
     unwrapped,
     value_of,
 )
-from wheelcheck.interpreter.stdlib.exports import Exports
+from wheelcheck.interpreter.stdlib.exports import Exports, name_or_placeholder
 
 ANYTHING = Takes.ANYTHING
-_FIELD, _AUTO = map(model_class, ("Field", "auto"))
-_NAMED_TUPLE, _DEFAULT_DICT = model_class("NamedTuple", TUPLE), model_class("defaultdict", DICT)
-typing, abc, dataclasses, collections, types, enum = (Exports() for _ in range(6))
-MODULES = {
-    "typing": typing,
-    "abc": abc,
-    "dataclasses": dataclasses,
-    "collections": collections,
-    "types": types,
-    "enum": enum,
-}
+_FIELD = model_class("Field")
+_NAMED_TUPLE = model_class("NamedTuple", TUPLE)
+_DEFAULT_DICT = model_class("defaultdict", DICT)
+
+typing = Exports()
+abc = Exports()
+types = Exports()
+dataclasses = Exports()
+collections = Exports()
+MODULES = {"typing": typing, "abc": abc, "types": types, "dataclasses": dataclasses, "collections": collections}
 
 
-def _same(rt: Runtime, value: Value) -> Value:
+def _unchanged(rt: Runtime, value: Value) -> Value:
     return value
 
 
-typing.constants(TYPE_CHECKING=False, Generic=OBJECT, NamedTuple=_NAMED_TUPLE)
-typing.function("cast", takes=ANYTHING)(lambda rt, kind, value: value)
-typing.function("final", "overload", "override", "no_type_check", "runtime_checkable", takes=ANYTHING)(_same)
-abc.constants(ABC=OBJECT, ABCMeta=TYPE)
-abc.function("abstractmethod", takes=ANYTHING)(_same)
-types.constants(ModuleType=classes.MODULE, FunctionType=classes.FUNCTION, NoneType=classes.NONE)
-types.function("MappingProxyType", takes=ANYTHING)(_same)
-
-
-def _assign_all(rt: Runtime, self: Value, /, **fields: Value) -> Value:
-    for name, value in fields.items():
-        set_own_attribute(rt, self, name, value)
-    return None
-
-
-def _bound(name: str, run: Callable[..., Value]) -> Builtin:
+def _as_method(name: str, run: Callable[..., Value]) -> Builtin:
+    """Return a model that binds like a method, for a class that belongs to one replay."""
     builtin = Builtin(name, run, ANYTHING)
     builtin.binds = True
     return builtin
 
 
-types.computed(
-    SimpleNamespace=lambda rt: Class("SimpleNamespace", (OBJECT,), Dict({"__init__": _bound("__init__", _assign_all)}))
-)
+# typing, abc and types.
 
-# Records with fields.
-
-
-def _annotated(rt: Runtime, cls: Class) -> list[str]:
-    tables = (rt.store.get(base.attrs, "__annotations__") for base in reversed(cls.mro))
-    names = (name for table in tables if type(table) is Dict for name in table.entries)
-    return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+typing.constants(TYPE_CHECKING=False, Generic=OBJECT, NamedTuple=_NAMED_TUPLE)
+typing.function("cast", takes=ANYTHING)(lambda rt, kind, value: value)
+typing.function("final", "overload", "override", "no_type_check", "runtime_checkable", takes=ANYTHING)(_unchanged)
+abc.constants(ABC=OBJECT, ABCMeta=TYPE)
+abc.function("abstractmethod", takes=ANYTHING)(_unchanged)
+types.constants(ModuleType=classes.MODULE, FunctionType=classes.FUNCTION, NoneType=classes.NONE)
+types.function("MappingProxyType", takes=ANYTHING)(_unchanged)
 
 
-def _default(rt: Runtime, declared: Slot) -> Slot:
+def _init_namespace(rt: Runtime, self: Value, /, **fields: Value) -> Value:
+    for name, value in fields.items():
+        set_own_attribute(rt, self, name, value)
+    return None
+
+
+def _simple_namespace_class(rt: Runtime) -> Value:
+    return Class("SimpleNamespace", (OBJECT,), Dict({"__init__": _as_method("__init__", _init_namespace)}))
+
+
+types.computed(SimpleNamespace=_simple_namespace_class)
+
+# The fields of dataclasses and named tuples.
+
+
+def _field_names(rt: Runtime, cls: Class) -> list[str]:
+    """Return the annotated names of a class, with those of its bases first."""
+    names: dict[str, None] = {}
+    for base in reversed(cls.mro):
+        annotations = rt.store.get(base.attrs, "__annotations__")
+        if type(annotations) is not Dict:
+            continue
+        for name in annotations.entries:
+            if isinstance(name, str):
+                names[name] = None
+    return list(names)
+
+
+def _field_values(
+    rt: Runtime, cls: Class, names: list[str], args: tuple[Value, ...], keywords: Keywords
+) -> dict[str, Slot]:
+    """Return the value that a call of the class gives each field, from the arguments or else from its default."""
+    parameters = [name for name in names if _is_init_parameter(lookup(rt, cls, name))]
+    given = dict(zip(parameters, args, strict=False)) | keywords
+    values: dict[str, Slot] = {}
+    for name in names:
+        if name in given:
+            values[name] = given[name]
+        else:
+            values[name] = _default_value(rt, lookup(rt, cls, name))
+    return values
+
+
+def _is_init_parameter(declared: Slot) -> bool:
+    """Tell whether a field takes an argument, which it does unless it is declared as `field(init=False)`."""
+    return type(declared) is not Instance or declared.attrs.entries.get("init") is not False
+
+
+def _default_value(rt: Runtime, declared: Slot) -> Slot:
     if type(declared) is not Instance or declared.cls is not _FIELD:
         return declared
     factory = rt.store.get(declared.attrs, "default_factory")
-    return rt.store.get(declared.attrs, "default") if factory is ABSENT else rt.call(factory)
+    if factory is ABSENT:
+        return rt.store.get(declared.attrs, "default")
+    return rt.call(factory)
 
 
-def _filled(rt: Runtime, cls: Class, names: list[str], args: tuple[Value, ...], keywords: Keywords) -> dict[str, Slot]:
-    def takes_argument(name: str) -> bool:
-        declared = lookup(rt, cls, name)
-        return not (type(declared) is Instance and declared.attrs.entries.get("init") is False)
+# dataclasses.
 
-    given = dict(zip(filter(takes_argument, names), args, strict=False)) | keywords
-    return {name: given[name] if name in given else _default(rt, lookup(rt, cls, name)) for name in names}
+dataclasses.function("field", takes=ANYTHING)(lambda rt, **options: Instance(_FIELD, **options))
 
 
 @dataclasses.function("dataclass", takes=ANYTHING)
@@ -114,53 +131,77 @@ def _dataclass(rt: Runtime, cls: Value = None, /, *, init: Value = True, **optio
         return Builtin("dataclass", partial(_dataclass, init=init), ANYTHING)
     if type(cls) is not Class or cls.builtin:
         return cls
-    names = _annotated(rt, cls)
-
-    def initialise(rt: Runtime, self: Value, /, *args: Value, **keywords: Value) -> Value:
-        for name, value in _filled(rt, cls, names, args, keywords).items():
-            set_own_attribute(rt, self, name, unknown(cls.foreign) if cls.foreign else value)
-        if finish := special(rt, self, "__post_init__"):
-            rt.call(finish)
-        return None
-
-    def equal(rt: Runtime, self: Value, other: Value) -> Value:
-        if self is other or class_of(other) is not class_of(self):
-            return self is other
-        return containers.equal(rt, *(tuple(rt.attribute(side, name) for name in names) for side in (self, other)))
-
-    for name, run in {"__init__": initialise if init else None, "__eq__": equal}.items():
-        if run and name not in cls.attrs.entries:
-            rt.store.put(cls.attrs, name, _bound(name, run))
+    names = _field_names(rt, cls)
+    if init and "__init__" not in cls.attrs.entries:
+        rt.store.put(cls.attrs, "__init__", _as_method("__init__", partial(_init_dataclass, cls, names)))
+    if "__eq__" not in cls.attrs.entries:
+        rt.store.put(cls.attrs, "__eq__", _as_method("__eq__", partial(_compare_dataclass, names)))
     return cls
 
 
-dataclasses.function("field", takes=ANYTHING)(lambda rt, **options: Instance(_FIELD, **options))
+def _init_dataclass(
+    cls: Class, names: list[str], rt: Runtime, self: Value, /, *args: Value, **keywords: Value
+) -> Value:
+    for name, value in _field_values(rt, cls, names, args, keywords).items():
+        if cls.foreign:
+            # An unknown base may have fields too, so it is not known which argument goes where.
+            value = unknown(cls.foreign)
+        set_own_attribute(rt, self, name, value)
+    post_init = special(rt, self, "__post_init__")
+    if post_init:
+        rt.call(post_init)
+    return None
+
+
+def _compare_dataclass(names: list[str], rt: Runtime, self: Value, other: Value) -> Value:
+    if self is other:
+        return True
+    if class_of(other) is not class_of(self):
+        return False
+    ours = tuple(rt.attribute(self, name) for name in names)
+    theirs = tuple(rt.attribute(other, name) for name in names)
+    return containers.equal(rt, ours, theirs)
+
+
+# Named tuples.
 
 
 @method(_NAMED_TUPLE, "__new__", takes=ANYTHING)
 def _new_named_tuple(rt: Runtime, cls: Value, /, *args: Value, **keywords: Value) -> Value:
     if type(cls) is not Class or cls is _NAMED_TUPLE:
         return unknown(cls)
-    fields = {name: value_of(slot) for name, slot in _filled(rt, cls, _annotated(rt, cls), args, keywords).items()}
+    slots = _field_values(rt, cls, _field_names(rt, cls), args, keywords)
+    fields = {name: value_of(slot) for name, slot in slots.items()}
     return Instance(cls, None, tuple(fields.values()), **fields)
 
 
 @collections.function("namedtuple")
 def _namedtuple(rt: Runtime, typename: Value, field_names: Value, *, defaults: Value = (), **options: Value) -> Value:
-    names = field_names.replace(",", " ").split() if isinstance(field_names, str) else exact(rt, field_names)
-    last = exact(rt, defaults or ())
-    if isinstance(names, Unknown) or isinstance(last, Unknown) or not all(isinstance(name, str) for name in names):
+    """Return the class that the same declaration with `typing.NamedTuple` would give."""
+    names: Sequence[Value] | Unknown
+    if isinstance(field_names, str):
+        names = field_names.replace(",", " ").split()
+    else:
+        names = exact(rt, field_names)
+    default_values = exact(rt, defaults or ())
+    if isinstance(names, Unknown) or isinstance(default_values, Unknown):
         return unknown()
-    attrs = Dict({"__annotations__": Dict(dict.fromkeys(names)), "_fields": tuple(names)})
-    attrs.entries.update(zip(reversed(names), reversed(last), strict=False))
-    return Class(typename if isinstance(typename, str) else "?", (_NAMED_TUPLE,), attrs)
+    if not all(isinstance(name, str) for name in names):
+        return unknown()
 
+    attrs = Dict({"__annotations__": Dict(dict.fromkeys(names)), "_fields": tuple(names)})
+    # The defaults belong to the last fields.
+    attrs.entries.update(zip(reversed(names), reversed(default_values), strict=False))
+    return Class(name_or_placeholder(typename), (_NAMED_TUPLE,), attrs)
+
+
+# The dictionaries of collections.
 
 collections.constants(OrderedDict=DICT, defaultdict=_DEFAULT_DICT)
 
 
 @method(_DEFAULT_DICT, "__init__", takes=ANYTHING)
-def _new_default_dict(rt: Runtime, self: Value, factory: Value = None, /, *args: Value, **keywords: Value) -> Value:
+def _init_default_dict(rt: Runtime, self: Value, factory: Value = None, /, *args: Value, **keywords: Value) -> Value:
     rt.set_attribute(self, "default_factory", factory)
     return rt.call(rt.attribute(unwrapped(self), "update"), args, keywords)
 
@@ -168,69 +209,8 @@ def _new_default_dict(rt: Runtime, self: Value, factory: Value = None, /, *args:
 @method(_DEFAULT_DICT, "__missing__", takes=ANYTHING)
 def _missing(rt: Runtime, self: Value, key: Value) -> Value:
     factory = rt.attribute(self, "default_factory")
-    containers.set_item(rt, self, key, value := fail(rt, KeyError, key) if factory is None else rt.call(factory))
+    if factory is None:
+        fail(rt, KeyError, key)
+    value = rt.call(factory)
+    containers.set_item(rt, self, key, value)
     return value
-
-
-# Enumerations.
-
-_ENUM_TYPE, _ENUM = model_class("EnumType", TYPE), model_class("Enum")
-_ENUM.meta = _ENUM_TYPE
-_STR_ENUM, _INT_ENUM = model_class("StrEnum", STR, _ENUM), model_class("IntEnum", INT, _ENUM)
-_INT_FLAG = model_class("IntFlag", _INT_ENUM)
-enum.classes(_ENUM, _STR_ENUM, _INT_ENUM, _INT_FLAG, _AUTO)
-enum.function("unique", takes=ANYTHING)(_same)
-
-
-def _is_descriptor(rt: Runtime, value: Value) -> bool:
-    return type(value) is Function or special(rt, value, "__get__") is not None
-
-
-@method(_ENUM_TYPE, "__init__", takes=ANYTHING)
-def _make_members(rt: Runtime, cls: Value, /, *args: Value, **options: Value) -> Value:
-    if type(cls) is not Class or cls.builtin:
-        return None
-    members, number, mixed = Dict(), 0, any(base in cls.mro for base in (STR, INT))
-    for name, slot in list(cls.attrs.entries.items()):
-        if not isinstance(name, str) or name.startswith("_") or _is_descriptor(rt, value_of(slot)):
-            continue
-        following = max(1, 2 * number) if _INT_FLAG in cls.mro else number + 1
-        value = (name.lower() if _STR_ENUM in cls.mro else following) if is_a(slot, _AUTO) else value_of(slot)
-        number = value if isinstance(value, int) else number
-        member = Instance(cls, None, value if mixed else ABSENT, name=name, value=value, _name_=name, _value_=value)
-        if "__new__" in cls.attrs.entries:
-            member = Instance(cls, name=name)
-            rt.store.open(member.attrs, Unknown("a member of an enumeration with a constructor"))
-        if "__init__" in cls.attrs.entries:
-            rt.call(rt.attribute(member, "__init__"), list(map(value_of, value)) if type(value) is tuple else [value])
-        cls.attrs.entries[name] = members.entries[name] = member
-    cls.attrs.entries["__members__"] = members
-    return None
-
-
-def _members(rt: Runtime, cls: Value) -> Value:
-    return rt.call(rt.attribute(rt.attribute(cls, "__members__"), "values"))
-
-
-@method(_ENUM_TYPE, "__call__")
-def _by_value(rt: Runtime, cls: Value, value: Value) -> Value:
-    for member in map(value_of, items(rt, _members(rt, cls))):
-        same = truth(rt, member is value or containers.equal(rt, rt.attribute(member, "value"), value))
-        if same is not False:
-            return member if same is True else unknown(value)
-    vague = type(cls) is not Class or _INT_FLAG in cls.mro or "_missing_" in cls.attrs.entries
-    return unknown() if vague else fail(rt, ValueError)
-
-
-method(_ENUM_TYPE, "__iter__")(_members)
-method(_ENUM_TYPE, "__getitem__")(lambda rt, cls, name: containers.get_item(rt, rt.attribute(cls, "__members__"), name))
-
-
-@method(_ENUM, "__str__")
-def _member_text(rt: Runtime, self: Value) -> Value:
-    if is_a(self, _STR_ENUM) or (is_a(self, _INT_ENUM) and rt.target.python >= (3, 11)):
-        return text(rt, unwrapped(self))
-    # Before 3.11 a member with a mixed-in type prints as its name, and formats as its value.
-    if unwrapped(self) is not self and rt.target.python < (3, 11):
-        return Unknown("the text of a member of an enumeration")
-    return f"{class_of(self).name}.{name}" if isinstance(name := rt.attribute(self, "name"), str) else unknown()

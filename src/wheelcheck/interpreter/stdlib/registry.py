@@ -1,4 +1,4 @@
-"""Which module is modelled where. A file of models is imported when a program first uses it."""
+"""This module says which file models which module. Such a file is imported when a program first uses it."""
 
 from __future__ import annotations
 
@@ -23,11 +23,12 @@ _HARMLESS = frozenset(
     {"__future__", "abc", "atexit", "copyreg", "ctypes", "gc", "logging", "signal", "textwrap", "time", "traceback"}
     | {"typing", "warnings", "weakref", "builtins", "cffi", "_cffi_backend"}
 )
+"""The functions of these modules neither raise nor call back during start-up."""
 _FALLIBLE = frozenset(
     {"os", "io", "shutil", "subprocess", "socket", "ssl", "tempfile", "winreg", "pwd", "grp", "resource", "urllib"}
     | {"importlib", "pkg_resources", "distutils", "zipfile", "tarfile", "bisect", "heapq", "random"}
 )
-"""What these do depends on the machine, or changes their arguments."""
+"""What these modules do depends on the machine, or changes their arguments."""
 _SUBMODULES = {
     "concurrent": ("futures",),
     "distutils": ("sysconfig",),
@@ -38,17 +39,24 @@ _SUBMODULES = {
 
 
 def stands_in_for(top: str) -> bool:
+    """Tell whether a top-level name is another project's package that is modelled rather than followed."""
     return top in _OF_OTHER_PROJECTS
 
 
 def _exports(rt: Runtime, name: str) -> Exports | None:
-    name = "os.path" if name == rt.files.paths.__name__ else name
+    """Return the table of a module's models, or None if it has none."""
+    if name == rt.files.paths.__name__:
+        name = "os.path"
     match name:
         case "builtins":
             from wheelcheck.interpreter.stdlib import builtins
 
             return builtins.MODULES[name]
-        case "os" | "os.path" | "glob" | "fnmatch" | "io" | "codecs" | "shutil":
+        case "os.path":
+            from wheelcheck.interpreter.stdlib import os_path
+
+            return os_path.MODULES[name]
+        case "os" | "glob" | "fnmatch" | "io" | "codecs" | "shutil":
             from wheelcheck.interpreter.stdlib import filesystem
 
             return filesystem.MODULES[name]
@@ -64,10 +72,14 @@ def _exports(rt: Runtime, name: str) -> Exports | None:
             from wheelcheck.interpreter.stdlib import foreign
 
             return foreign.MODULES[name]
-        case "importlib" | "importlib.util" | "importlib.machinery" | "pkgutil" | "runpy" | "inspect" | "_imp":
+        case "importlib" | "importlib.util" | "importlib.machinery" | "pkgutil" | "runpy" | "_imp":
             from wheelcheck.interpreter.stdlib import importing
 
             return importing.MODULES[name]
+        case "inspect":
+            from wheelcheck.interpreter.stdlib import introspection
+
+            return introspection.MODULES[name]
         case (
             "importlib.resources"
             | "importlib_resources"
@@ -94,11 +106,19 @@ def _exports(rt: Runtime, name: str) -> Exports | None:
             from wheelcheck.interpreter.stdlib import functional
 
             return functional.MODULES[name]
-        case "typing" | "abc" | "dataclasses" | "collections" | "types" | "enum":
+        case "typing" | "abc" | "dataclasses" | "collections" | "types":
             from wheelcheck.interpreter.stdlib import records
 
             return records.MODULES[name]
-        case "json" | "tomllib" | "configparser" | "re":
+        case "enum":
+            from wheelcheck.interpreter.stdlib import enumerations
+
+            return enumerations.MODULES[name]
+        case "re":
+            from wheelcheck.interpreter.stdlib import regex
+
+            return regex.MODULES[name]
+        case "json" | "tomllib" | "configparser":
             from wheelcheck.interpreter.stdlib import formats
 
             return formats.MODULES[name]
@@ -106,14 +126,25 @@ def _exports(rt: Runtime, name: str) -> Exports | None:
 
 
 def module(rt: Runtime, name: str) -> Module:
-    """What is not modelled is unknown."""
+    """Return a stand-in for a standard module. Its attributes are made on first use."""
     made = Module(name)
-    made.attrs.born, made.lazy = 0, partial(_attribute, rt, made)
+    made.attrs.born = 0
+    made.lazy = partial(_attribute, rt, made)
     return made
 
 
+def _origin_of_unmodelled(module_name: str) -> Origin:
+    top = module_name.partition(".")[0]
+    if top in _HARMLESS:
+        return Origin.HARMLESS
+    if top in _FALLIBLE:
+        return Origin.STANDARD
+    return Origin.COMPUTED
+
+
 def _attribute(rt: Runtime, owner: Module, name: str) -> Slot:
-    exports, top = _exports(rt, owner.name), owner.name.partition(".")[0]
+    """Make and store an attribute of a stand-in module. A name without a model is unknown."""
+    exports = _exports(rt, owner.name)
     if exports and exports.lacks(rt, name):
         return ABSENT
     if name in _SUBMODULES.get(owner.name, ()):
@@ -121,20 +152,27 @@ def _attribute(rt: Runtime, owner: Module, name: str) -> Slot:
     if exports and name in exports.makers:
         value = exports.makers[name](rt)
     else:
-        origin = Origin.HARMLESS if top in _HARMLESS else Origin.STANDARD if top in _FALLIBLE else Origin.COMPUTED
+        origin = _origin_of_unmodelled(owner.name)
         value = member_of(Unknown(f"{owner.name}.{name}, which is not modelled", origin=origin), name)
-    # It counts as having been there from the start, so that a scenario's changes to it are undone.
-    if isinstance(value, List | Dict | Instance):
-        (value.attrs if isinstance(value, Instance) else value).born = 0
+
+    # The value counts as having been there from the start, so that a scenario's changes to it are undone.
+    if isinstance(value, Instance):
+        value.attrs.born = 0
+    elif isinstance(value, List | Dict):
+        value.born = 0
     if value is not ABSENT:
         owner.attrs.entries[name] = value
     return value
 
 
 def import_star(rt: Runtime, source: Module, namespace: Dict) -> None:
-    exports = _exports(rt, source.name)
-    for name in exports.makers if exports else ():
-        if not name.startswith("_") and (value := rt.find_attribute(source, name)) is not ABSENT:
+    """Run `from source import *`. The namespace gets the modelled names, and may hold any other from then on."""
+    exports = _exports(rt, source.name) or Exports()
+    for name in exports.makers:
+        if name.startswith("_"):
+            continue
+        value = rt.find_attribute(source, name)
+        if value is not ABSENT:
             rt.store.put(namespace, name, value)
     origin = Origin.HARMLESS if source.name in _HARMLESS else Origin.COMPUTED
     rt.store.open(namespace, Unknown(f"a name from {source.name}, which is not modelled", origin=origin))

@@ -1,4 +1,4 @@
-"""Whether a loaded library has a name that Python code looks up, as `dlsym` and `GetProcAddress` answer."""
+"""This module tells whether a loaded library has a symbol, as `dlsym` and `GetProcAddress` would answer."""
 
 from __future__ import annotations
 
@@ -12,32 +12,43 @@ from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.names import leaf
 from wheelcheck.target.platforms import DESKTOPS, MACOS, WINDOWS
 
-# What these define is in the table of the C library, or begins with an underscore.
-_BASIC = re.compile(r"(lib(c|m|mvec|dl|rt|util|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|System)|ld-[\w-]+|ld64)\.")
+# Each symbol of these runtime libraries is in our table of the C library, or begins with an underscore.
+_C_RUNTIME = re.compile(r"(lib(c|m|mvec|dl|rt|util|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|System)|ld-[\w-]+|ld64)\.")
 
 
 def has_symbol(machine: Machine, roots: Iterable[Provider], name: str) -> bool | None:
-    """None if it is not known. Off Windows, all that the libraries need is searched too."""
-    family, certain = list(roots), True
-    for member in family:
-        binary = machine.binary(member) if isinstance(member, File) else None
-        if binary is None or not isinstance(member, File):
-            certain = certain and bool(_BASIC.match(leaf(member.name)))
-        elif binary.has_export(binary.c_name(name)):
+    """Tell whether these libraries have the symbol, or return None if that is not known.
+
+    Except on Windows, the libraries that they need are searched too.
+    """
+    queue = list(roots)
+    searched_all = True
+    for library in queue:
+        binary = machine.binary(library) if isinstance(library, File) else None
+        if binary is None or not isinstance(library, File):
+            if not _C_RUNTIME.match(leaf(library.name)):
+                searched_all = False
+            continue
+        if binary.has_export(binary.c_name(name)):
             return True
-        elif machine.target.platform is WINDOWS:
+        if machine.target.platform is WINDOWS:
             # For a 32-bit `stdcall` function, ctypes also tries the decorated names.
             return None if f"_{name}@" in binary.export_names else False
-        else:
-            for needed in (leaf(entry.library) for entry in binary.imports):
-                copies = machine.installed_as(needed, member)
-                certain = certain and bool(copies or _BASIC.match(needed))
-                family += (copy for copy in copies if copy not in family)
-    of_the_process = name.startswith(("_", "Py")) or _of_the_system(machine, name)
-    return False if certain and not of_the_process else None
+
+        for entry in binary.imports:
+            needed = leaf(entry.library)
+            copies = machine.installed_as(needed, library)
+            if not copies and not _C_RUNTIME.match(needed):
+                searched_all = False
+            queue += [copy for copy in copies if copy not in queue]
+
+    process_may_have_it = name.startswith(("_", "Py")) or _system_may_define(machine, name)
+    if process_may_have_it or not searched_all:
+        return None
+    return False
 
 
-def _of_the_system(machine: Machine, name: str) -> bool:
+def _system_may_define(machine: Machine, name: str) -> bool:
     if machine.target.platform not in DESKTOPS:
         return system_of(machine).may_define(name)
     if machine.target.platform is MACOS:

@@ -1,0 +1,154 @@
+"""This module models `os.path`, by the target's rules and over the installed files.
+
+A path that is not known may still have a known start and end. `os.path.join(HERE, unknown, "core.dll")` begins with
+`HERE` and ends in `core.dll`, which is often enough to tell which libraries a load could mean.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from wheelcheck.interpreter.language.formatting import joined
+from wheelcheck.interpreter.language.primitives.plain import by_host
+from wheelcheck.interpreter.language.protocols import path
+from wheelcheck.interpreter.language.runtime import Runtime
+from wheelcheck.interpreter.language.values import List, Takes, Unknown, Value, concatenated, unknown
+from wheelcheck.interpreter.stdlib import environment, files
+from wheelcheck.interpreter.stdlib.exports import Exports, Maker
+
+UNKNOWN = Takes.UNKNOWN
+exports = Exports()
+MODULES = {"os.path": exports}
+
+
+def _constant(name: str, rt: Runtime) -> Value:
+    value: str | None = vars(rt.files.paths)[name]
+    return value
+
+
+CONSTANTS: dict[str, Maker] = {
+    name: partial(_constant, name) for name in ("altsep", "curdir", "extsep", "pardir", "pathsep", "sep")
+}
+"""`os` exports these too."""
+exports.computed(**CONSTANTS)
+
+# Functions of the text of a path.
+
+
+def _host_function(name: str, rt: Runtime, *args: Value) -> Value:
+    """Call the function of this name in the host's `ntpath` or `posixpath`, whichever the target has."""
+    if any(isinstance(arg, bytes) for arg in args):
+        return unknown()
+    # `commonpath` takes a sequence of paths.
+    places = [arg if isinstance(arg, List | tuple) else path(rt, arg) for arg in args]
+    return by_host(rt, vars(rt.files.paths)[name], *places)
+
+
+for _name in ("basename", "commonpath", "dirname", "normcase", "split", "splitdrive", "splitext"):
+    exports.function(_name)(partial(_host_function, _name))
+
+
+def has_root(rt: Runtime, place: str) -> bool:
+    """Tell whether a path starts at a root, with or without a drive.
+
+    The host's `isabs` would not do, because its answer for a Windows path without a drive depends on its version.
+    """
+    separators = (rt.files.paths.sep, "/")
+    if place.startswith(separators):
+        return True
+    _, after_drive = rt.files.paths.splitdrive(place)
+    return bool(after_drive.startswith(separators))
+
+
+@exports.function("isabs")
+def _is_absolute(rt: Runtime, value: Value) -> Value:
+    place = path(rt, value)
+    if isinstance(place, Unknown):
+        return unknown(place)
+    if not rt.on_windows:
+        return place.startswith("/")
+    place = place.replace("/", "\\")
+    if place.startswith("\\\\") or place.startswith(":\\", 1):
+        return True
+    # A path that has a root and no drive counted as absolute before Python 3.13.
+    return place.startswith("\\") and rt.target.python < (3, 13)
+
+
+@exports.function("join", takes=UNKNOWN)
+def join(rt: Runtime, first: Value, *rest: Value) -> Value:
+    """Join paths. An unknown part is taken to be relative, unless its known start says otherwise."""
+    paths = rt.files.paths
+    result = path(rt, first)
+    parts = [path(rt, part) for part in rest]
+    for part in parts:
+        known_start = part if isinstance(part, str) else part.prefix
+        if isinstance(result, str) and isinstance(part, str):
+            result = path(rt, paths.join(result, part))
+        elif has_root(rt, known_start):
+            result = part
+        elif isinstance(result, str):
+            result = concatenated([paths.join(result, ""), part])
+        else:
+            result = concatenated([result, paths.sep, part])
+    return result
+
+
+def _keeping_known_ends(rt: Runtime, place: Unknown) -> Unknown:
+    """Return another spelling of an unknown path. Its known end stays true, and so does a start that is absolute."""
+    result = unknown(place)
+    if has_root(rt, place.prefix):
+        result.prefix = place.prefix
+    result.suffix = place.suffix
+    return result
+
+
+@exports.function("abspath", "realpath", takes=UNKNOWN)
+def absolute(rt: Runtime, value: Value, *, strict: Value = False) -> Value:
+    place = path(rt, value)
+    if isinstance(place, Unknown):
+        return _keeping_known_ends(rt, place)
+    return rt.process.absolute(place)
+
+
+@exports.function("normpath", takes=UNKNOWN)
+def _normalise(rt: Runtime, value: Value) -> Value:
+    place = path(rt, value)
+    if isinstance(place, Unknown):
+        return _keeping_known_ends(rt, place)
+    return str(rt.files.paths.normpath(place))
+
+
+@exports.function("relpath")
+def _relative(rt: Runtime, value: Value, start: Value = ".") -> Value:
+    return by_host(rt, rt.files.paths.relpath, absolute(rt, value), absolute(rt, start))
+
+
+# Functions that read the environment.
+
+exports.function("expandvars")(environment.expand_variables)
+
+
+@exports.function("expanduser", takes=UNKNOWN)
+def expand_user(rt: Runtime, value: Value) -> Value:
+    place = path(rt, value)
+    if isinstance(place, Unknown):
+        return _keeping_known_ends(rt, place)
+    if place.startswith("~"):
+        return joined(rt, [environment.home_folder(rt), place[1:]])
+    return place
+
+
+# Functions that look at the files. Installers make no symbolic links.
+
+exports.function("exists", "lexists")(files.exists)
+exports.function("isfile")(partial(files.exists, folder=False))
+exports.function("isdir")(partial(files.exists, file=False))
+exports.function("islink")(lambda rt, value: False)
+
+
+@exports.function("samefile")
+def _same_file(rt: Runtime, first: Value, second: Value) -> Value:
+    def is_same(one: str, other: str) -> bool:
+        return rt.files.key(one) == rt.files.key(other)
+
+    return by_host(rt, is_same, absolute(rt, first), absolute(rt, second))
