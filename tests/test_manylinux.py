@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.native import elf
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.elf import Elf, Reference
 from wheelcheck.systems.linux import oldest_glibc
@@ -24,7 +25,10 @@ from wheelcheck.systems.manylinux import Manylinux, policy_floors
         # Of a tag beyond the last policy, only the glibc is known.
         (90, "GLIBCXX_3.4.99", False),
         (90, "GLIBC_2.91", True),
+        (90, "GLIBC_PRIVATE", True),
+        # A plain `linux` tag promises nothing.
         (None, "GLIBC_2.91", False),
+        (None, "GLIBC_PRIVATE", False),
     ],
 )
 def test_a_version_exceeds_a_tag_by_its_own_series(minor, version, exceeds):
@@ -53,6 +57,7 @@ GETRANDOM = (Reference("getrandom", version="", library="", lazy=True),)
     [
         pytest.param([library()], 5, id="nothing"),
         pytest.param([library(version_needs={"libc.so.6": ("GLIBC_2.14",)})], 17, id="a version"),
+        pytest.param([library(version_needs={"libc.so.6": ("GLIBC_PRIVATE",)})], None, id="a private version"),
         pytest.param([library("libx.so", version_needs={"libx.so": ("GLIBC_2.34",)})], 5, id="another's version"),
         pytest.param([library(packed_relocations=True)], 36, id="packed relocations"),
         pytest.param([library(undefined=GETRANDOM)], 26, id="a symbol without a version"),
@@ -62,3 +67,12 @@ GETRANDOM = (Reference("getrandom", version="", library="", lazy=True),)
 )
 def test_the_oldest_tag_follows_from_what_the_files_need(binaries, minor):
     assert oldest_glibc("x86_64", binaries) == minor
+
+
+def test_a_wheel_that_uses_private_symbols_gets_no_tag(project):
+    files = {"app/_ext.abi3.so": elf("_ext.abi3.so", (), {"libc.so.6": ["f@GLIBC_PRIVATE"]})}
+    target = project.repair(project.wheel(files, tag="cp39-abi3-linux_x86_64"))
+    assert not target.ok and not list(project.root.glob("out/*.whl"))
+    assert "private symbols" in target.notes[0]
+    (finding,) = project.audit(project.wheel(files, tag="cp39-abi3-manylinux_2_28_x86_64")).findings
+    assert finding.code == "platform-too-new" and "manylinux_2_" not in finding.hint

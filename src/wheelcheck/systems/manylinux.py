@@ -91,6 +91,7 @@ class Manylinux:
             if floor <= chosen:
                 self.libraries.update(earlier.adds)
         self._forbidden = {library: set(names.split()) for library, names in policy.forbids.items()}
+        self._is_plain_linux = minor is None
         self._is_past_all_policies = minor is None or minor > chosen
 
         self.newest = dict(map(_parse, policy.newest[_policy_machine(machine)].split()))
@@ -101,6 +102,9 @@ class Manylinux:
 
     def exceeds(self, version: str) -> bool:
         """Tell whether a symbol version is newer than the tag promises."""
+        if version == "GLIBC_PRIVATE":
+            # These symbols may change in any release of glibc, so not even a tag beyond the policies promises them.
+            return not self._is_plain_linux
         series, number = _parse(version)
         if self._is_past_all_policies and series != "GLIBC":
             return False
