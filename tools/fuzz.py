@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of the readers, the editors and the interpreter. It needs `pip install atheris`.
+"""Fuzz the readers, the editors or the interpreter, guided by coverage. This needs `pip install atheris`.
 
 python -m tools.fuzz pe|elf|macho|zip|interpreter SECONDS [CORPUS_FOLDER]
 """
@@ -37,16 +37,18 @@ FOLDER = Path(SCRATCH.name)
 
 
 class Memory(BytesImage):
+    """This class stands in for a wheel's file on disk."""
+
     verified = True
 
     def prefetch(self, spans):
-        """All is at hand."""
+        """Do nothing, since all the bytes are at hand."""
 
     def distrust(self):
-        """There is no copy."""
+        """Do nothing, since there is no cached copy."""
 
     def close(self):
-        """Nothing is open."""
+        """Do nothing, since no file is open."""
 
 
 def binary(data):
@@ -74,29 +76,33 @@ def interpreter(data):
 
 
 def mutate_code(data, max_size, seed):
-    """Random bytes are hardly ever Python, so expressions and statements are swapped between programs."""
+    """Replace an expression or a statement with one of another program, since random bytes are hardly ever Python."""
     choose = random.Random(seed).choice
     try:
-        tree, donor = ast.parse(data), ast.parse(choose(SEEDS["interpreter"]()))
+        tree = ast.parse(data)
+        donor = ast.parse(choose(_programs()))
         kind = choose((ast.expr, ast.expr, ast.stmt))
-        old, new = (choose([node for node in ast.walk(side) if isinstance(node, kind)]) for side in (tree, donor))
-        old.__class__, old.__dict__ = new.__class__, new.__dict__
+        old = choose([node for node in ast.walk(tree) if isinstance(node, kind)])
+        new = choose([node for node in ast.walk(donor) if isinstance(node, kind)])
+        # The node is changed in place, which spares a search for its parent.
+        old.__class__ = new.__class__
+        old.__dict__ = new.__dict__
         return ast.unparse(tree).encode()[:max_size]
     except (SyntaxError, ValueError, IndexError, RecursionError, MemoryError):
         return atheris.Mutate(data, max_size)
 
 
 def _programs():
-    snippets = (*test_startup.REACHES.values(), *test_startup.MISSES.values(), *test_startup.DOUBTFUL.values())
-    idioms = (
-        code.replace("FOLDER", "LIB").replace("FILE", "core.dll")
-        for code in (*differential.ADD, *differential.LOAD["windows"])
-    )
-    odd = (
+    programs = [*test_startup.REACHES.values(), *test_startup.MISSES.values(), *test_startup.DOUBTFUL.values()]
+    for idiom in (*differential.ADD, *differential.LOAD["windows"]):
+        programs.append(differential.PRELUDE + idiom.replace("FOLDER", "LIB").replace("FILE", "core.dll"))
+    odd_values = (
         "[None, b'\\0', -1, 2**70, 1.5, '', (), {}, {1}, ..., os, int, lambda: 0, range(3), [[]],"
         " 'a%sb{}', os.environ, sys.path]"
     )
-    return [code.encode() for code in (*snippets, *(differential.PRELUDE + code for code in idioms), *[odd] * 20)]
+    # They are repeated, so that they are often the donor.
+    programs += [odd_values] * 20
+    return [code.encode() for code in programs]
 
 
 def _macho():
@@ -126,15 +132,26 @@ SEEDS = {
     "interpreter": _programs,
 }
 
-if __name__ == "__main__":
+FUZZED = {"pe": binary, "elf": binary, "macho": binary, "zip": archive, "interpreter": interpreter}
+
+
+def main():
     name, seconds = sys.argv[1:3]
-    corpus = Path(sys.argv[3]) if sys.argv[3:] else FOLDER / "corpus"
+    corpus = FOLDER / "corpus"
+    if len(sys.argv) > 3:
+        corpus = Path(sys.argv[3])
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed_data in enumerate(SEEDS[name]()):
         (corpus / f"seed{number}").write_bytes(seed_data)
     wheels.make_wheel(FOLDER, test_startup.package(""))
-    limits = f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=1500"
+    limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=1500"]
     flags = [sys.argv[0], str(corpus), *limits, f"-artifact_prefix={corpus}-"]
-    options = {"custom_mutator": mutate_code} if name == "interpreter" else {}
-    atheris.Setup(flags, {"zip": archive, "interpreter": interpreter}.get(name, binary), **options)
+    options = {}
+    if name == "interpreter":
+        options["custom_mutator"] = mutate_code
+    atheris.Setup(flags, FUZZED[name], **options)
     atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
