@@ -29,7 +29,8 @@ CASES = {
     "is_for_other_machines": (app(core_dll=core(), x11_py=f"{HEAD}ctypes.CDLL('libX11.so.6')"), WINDOWS, []),
     "binds_for_other_builds": (
         {
-            "app/__init__.py": f"{HEAD}def cocoa_window():\n    return ctypes.CDLL(HERE + '/core.dll').cocoa_window()",
+            "app/__init__.py": f"{HEAD}def _open():\n    return ctypes.CDLL(HERE + '/core.dll')\n"
+            "def answer():\n    return _open().core()\ndef cocoa_window():\n    return _open().cocoa_window()",
             "app/core.dll": core(),
         },
         DLLS_ONLY,

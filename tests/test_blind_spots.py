@@ -19,6 +19,7 @@ PASS_UNSEEN = {
     "a later call that imports": ("def dump():\n    import yaml", {}),
     "going on without a library": (f"if os.path.exists(HERE + '/gone.dll'):\n    {LOADS_GONE}", {}),
     "an extension that start-up does not import": ("", {"fast_py": "from . import _gone"}),
+    "a requirement of a module that start-up does not import": ("", {"plot_py": "import yaml"}),
     "an import that is three calls away": (
         "from . import boot",
         {"boot_py": "from .api import start\nstart()", "api_py": THIRD_CALL},

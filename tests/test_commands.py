@@ -302,8 +302,9 @@ def test_diff(project, cli):
 
 def test_diff_tells_of_the_errors_that_both_sides_have(cli):
     done = cli("diff", SAMPLES / "release", SAMPLES / "release")
-    (note,) = (line for line in done.out.splitlines() if "the old release has too" in line)
-    assert done.status == 0 and note.endswith("[win_arm64]")
+    # The note is wrapped at the terminal's width.
+    (note,) = (note for note in " ".join(done.out.split()).split("note: ") if "the old release has too" in note)
+    assert done.status == 0 and "[win_arm64]" in note
 
 
 def test_two_signatures_differ_without_a_demangler(cli, monkeypatch):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.native import pe
-from tests.support.wheels import app, codec, core
+from tests.support.wheels import DLLS_ONLY, app, codec, core
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import targets_of
 from wheelcheck.loader.faults import Fault, Kind, Vain
@@ -98,3 +98,32 @@ def test_a_retry_without_the_prepared_search_adds_no_error(project):
     extension = pe("_ext.pyd", (), {"core.dll": ["core"], "gone.dll": ["gone"]})
     wheel = project.wheel(app(code, lib__core_dll=core()) | {"app/_ext.pyd": extension})
     assert project.verdict(wheel) == ["error missing-library gone.dll"]
+
+
+LAZY = "import ctypes, os\nHERE = os.path.dirname(__file__)\n"
+LOADER_OBJECT = (
+    f"{LAZY}try:\n    from .settings import PATH\nexcept ImportError:\n    PATH = HERE + '/core.dll'\n"
+    "class Loader:\n    def __call__(self):\n        library = ctypes.CDLL(PATH)\n"
+    "        library.FUNCTION.argtypes = []\n        return library\nget = Loader()\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("function", "place", "expected"),
+    [
+        ("core", "app/core.dll", []),
+        ("gone", "app/core.dll", ["error missing-symbol core.dll"]),
+        ("core", "app/elsewhere/core.dll", ["error unreachable-library core.dll"]),
+        ("core", "app/core.txt", ["error missing-library core.dll"]),
+    ],
+)
+def test_a_library_that_one_object_loads_and_declares_on_first_use(project, function, place, expected):
+    content = core() if place.endswith(".dll") else ""
+    files = {"app/__init__.py": LOADER_OBJECT.replace("FUNCTION", function), place: content}
+    assert project.verdict(project.wheel(files, tag=DLLS_ONLY)) == expected
+
+
+def test_the_name_that_a_proxy_is_asked_for_need_not_exist(project):
+    look_up = "getattr(ctypes.CDLL(HERE + '/core.dll'), name)"
+    code = f"{LAZY}class Proxy:\n    def __getattr__(self, name):\n        return {look_up}"
+    assert project.verdict(project.wheel({"app/__init__.py": code, "app/core.dll": core()}, tag=DLLS_ONLY)) == []

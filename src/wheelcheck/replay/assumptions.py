@@ -71,12 +71,14 @@ def is_for_other_machines(machine: Machine, load: Load) -> bool:
     return machine.target.portable and not is_in_package
 
 
-def binds_for_other_builds(entry: EntryPoint, load: Load) -> bool:
+def binds_for_other_builds(entry: EntryPoint, load: Load, always_missed: Set[str]) -> bool:
     """A function that looks up a symbol only when it is called may be meant for another build of the library.
 
+    That is no excuse for the symbols in `always_missed`, which every way to load the library looks up.
     llvmlite hands out any name through a proxy, and so is asked for one that does not exist.
     """
-    return entry.is_call and load.faults[0].kind is Kind.NO_FUNCTION
+    fault = load.faults[0]
+    return entry.is_call and fault.kind is Kind.NO_FUNCTION and always_missed.isdisjoint(fault.symbols)
 
 
 def is_second_try(machine: Machine, load: Load, reached: Set[File]) -> bool:
@@ -93,5 +95,8 @@ def caller_may_prepare_search(machine: Machine, entry: EntryPoint, load: Load) -
 
     llvmlite's wrapper class loads its library inside a context that does so.
     """
+    if load.root is None and machine.files.in_site(load.request.name) is not None:
+        # No preparation helps a load by a full path.
+        return False
     is_unreachable = any(f.kind is Kind.ABSENT and machine.installed_as(leaf(f.library)) for f in load.faults)
     return entry.kind is EntryKind.OTHER_CALL and is_unreachable

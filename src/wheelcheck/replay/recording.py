@@ -10,6 +10,9 @@ from wheelcheck.loader.gaps import Gap
 from wheelcheck.loader.trace import Entry, Load
 from wheelcheck.machine.distribution import File
 
+ANY_FUNCTION = "anything"
+"""The replay asks a proxy object for this made-up name, so that the proxy loads its library."""
+
 
 class EntryKind(Enum):
     SITE = auto()

@@ -17,7 +17,7 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.pysource.definitions import Definition, Usage
 from wheelcheck.replay import dormant, entry_points
 from wheelcheck.replay.entry_points import Node
-from wheelcheck.replay.recording import EntryKind, EntryPoint, Recording, Run
+from wheelcheck.replay.recording import ANY_FUNCTION, EntryKind, EntryPoint, Recording, Run
 from wheelcheck.replay.site_files import run_site_files
 
 
@@ -211,6 +211,6 @@ def _call(rt: Interpreter, module: Module, definition: Definition) -> Value:
     if definition.usage is Usage.CONSTRUCTOR:
         return owner
     if definition.usage is Usage.PROXY:
-        return rt.attribute(owner, "anything")
+        return rt.attribute(owner, ANY_FUNCTION)
     member = rt.attribute(owner, definition.name)
     return member if definition.usage is Usage.PROPERTY else rt.call(member)

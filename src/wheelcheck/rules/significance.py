@@ -19,7 +19,7 @@ from wheelcheck.loader.trace import How, Load, Request, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.replay import assumptions
-from wheelcheck.replay.recording import EntryKind, EntryPoint, Recording, Run
+from wheelcheck.replay.recording import ANY_FUNCTION, EntryKind, EntryPoint, Recording, Run
 from wheelcheck.systems.base import System
 from wheelcheck.systems.known_modules import distribution_for
 from wheelcheck.systems.names import leaf, unhashed
@@ -57,6 +57,9 @@ class _Judge:
         self.has_no_native_code = _has_no_native_code(system.machine, recording)
         extensions = [run for run in recording.runs if run.entry.kind is EntryKind.EXTENSION]
         self._no_extension_imports = bool(extensions) and all(map(_lacks_other_project, extensions))
+        self._always_missed = _always_missed(recording)
+        failures = [load for run in recording.runs for load in run.loads if load.failure and not load.condition]
+        self._lacks_own_library = any(not _is_of_module(load) and self._asks_for_own_file(load) for load in failures)
 
     def run(self, run: Run) -> list[tuple[Verdict, Load]]:
         """Judge each load of a run, and return it as it is to be reported."""
@@ -99,9 +102,9 @@ class _Judge:
             return Verdict.FEATURE_TEST if entry.is_call and not machine.is_own(load.root) else Verdict.COUNTS
         if load.request.caught:
             return self._caught(entry, load, loaded)
-        if load.faults[0].kind is Kind.NO_MODULE:
+        if _is_of_module(load):
             return self._absent_module(entry, load)
-        if entry.is_certain and not assumptions.binds_for_other_builds(entry, load):
+        if entry.is_certain and not assumptions.binds_for_other_builds(entry, load, self._always_missed):
             return Verdict.COUNTS
         return self._optional(entry, load)
 
@@ -121,6 +124,9 @@ class _Judge:
             return Verdict.COUNTS
         if self._loads_own_code or not self._asks_for_own_file(load):
             return Verdict.FEATURE_TEST
+        if _is_of_module(load) and self._lacks_own_library:
+            # The missing library explains why the wheel has no native code.
+            return Verdict.FEATURE_TEST
         if self.has_no_native_code or self._is_shipped(load):
             return Verdict.COUNTS
         # The wheel has libraries, and yet Python reaches none of them.
@@ -131,7 +137,9 @@ class _Judge:
 
     def _optional(self, entry: EntryPoint, load: Load) -> Verdict:
         machine = self._machine
-        if assumptions.is_second_try(machine, load, self._reached) or assumptions.binds_for_other_builds(entry, load):
+        if assumptions.is_second_try(machine, load, self._reached) or assumptions.binds_for_other_builds(
+            entry, load, self._always_missed
+        ):
             return Verdict.FEATURE_TEST
         if assumptions.caller_may_prepare_search(machine, entry, load):
             return Verdict.UNPROVEN
@@ -165,7 +173,7 @@ class _Judge:
     def _is_shipped(self, load: Load) -> bool:
         """Tell whether the library that was asked for lies elsewhere in the distribution that asks."""
         caller, name = load.request.caller, leaf(load.request.name)
-        if caller is None or load.faults[0].kind is Kind.NO_MODULE:
+        if caller is None or _is_of_module(load):
             return False
         files = self._machine.files
         copies = files.named(name) or files.named(name + self._machine.target.platform.library_suffix)
@@ -184,6 +192,25 @@ class _Judge:
 
 def _may_fail(load: Load) -> bool:
     return any(fault.fatal for fault in load.faults)
+
+
+def _is_of_module(load: Load) -> bool:
+    return load.faults[0].kind is Kind.NO_MODULE
+
+
+def _always_missed(recording: Recording) -> set[str]:
+    """Return the functions that are looked up in vain by every run that loads their library."""
+    by_library: dict[object, set[str]] = {}
+    for run in recording.runs:
+        missed: dict[object, set[str]] = {}
+        for load in run.loads:
+            if not (load.failure and load.failure.kind is Kind.NO_FUNCTION):
+                missed.setdefault(load.root, set())
+            elif load.root in missed and not load.condition:
+                missed[load.root].update(load.failure.symbols)
+        for library, symbols in missed.items():
+            by_library[library] = by_library.get(library, symbols) & symbols
+    return set[str]().union(*by_library.values()) - {ANY_FUNCTION}
 
 
 def _lacks_other_project(run: Run) -> bool:
