@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support import loaders
-from tests.support.wheels import install, members
+from tests.support.wheels import members
 from tools.agreement.downloads import download
 from tools.agreement.entries import AgreementError, System
 
@@ -82,9 +83,26 @@ class Machine(ABC):
         """Returns the wheel's files in the layout of a venv. Most wheels serve many runs, so each is unpacked once."""
         if wheel not in self._unpacked:
             tree = Path(tempfile.mkdtemp(dir=self.scratch))
-            install([wheel], tree / self.site_packages, tree, tree / self.scripts)
+            for member, content in members(wheel).items():
+                if member.endswith("/"):
+                    continue
+                path = tree / self._path_in_venv(member)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+                path.chmod(0o755)
             self._unpacked[wheel] = tree
         return self._unpacked[wheel]
+
+    def _path_in_venv(self, member: str) -> str:
+        """Returns the place where an installer puts a wheel's file, relative to the root of the venv."""
+        if not member.partition("/")[0].endswith(".data"):
+            return f"{self.site_packages}/{member}"
+        _, scheme, path = member.split("/", 2)
+        if scheme == "data":
+            return path
+        if scheme == "scripts":
+            return f"{self.scripts}/{path}"
+        return f"{self.site_packages}/{path}"
 
 
 def _link(source: str, destination: str) -> None:
@@ -152,6 +170,11 @@ class WindowsMachine(Machine):
         # System32 is shared with the tests, which need it to lack these files.
         start_up_line = f"import os; os.add_dll_directory({self._spell(folder)!a})\n"
         (self.empty_venv / self.site_packages / "redistributable.pth").write_text(start_up_line)
+
+    def _path_in_venv(self, member: str) -> str:
+        # mecab-python3 installs its DLL as data in lib/site-packages. On Windows that is the venv's Lib/site-packages,
+        # but the file system under Wine would keep the two apart.
+        return re.sub(f"^{self.site_packages}", self.site_packages, super()._path_in_venv(member), flags=re.IGNORECASE)
 
     def _spell(self, path: Path) -> str:
         return self._windows.path(path)
