@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import struct
+from collections import Counter
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -11,8 +12,9 @@ from elftools.elf.elffile import ELFFile
 from tests.support.native import elf
 from tests.support.wheels import IMPORTS_EXT, LINUX, app, core, make_wheel, members, record_hash
 from tools.agreement import recording
-from tools.agreement.__main__ import main
+from tools.agreement.__main__ import HELD_OUT, main
 from tools.agreement.auditing import Audit, Complaint, Result, Verdict
+from tools.agreement.downloads import project_of
 from tools.agreement.entries import AgreementError, Entry, Fault, Kind, System, read_list, to_json
 from tools.agreement.machines import LinuxMachine, WindowsMachine
 from tools.agreement.planting import plant, required_projects
@@ -20,6 +22,7 @@ from tools.agreement.summary import table
 from tools.agreement.symbols import Symbols, new_name_for, read_symbols
 
 PIN = "app==1.0"
+DEVELOPMENT = HELD_OUT.with_name("development.json")
 
 
 @pytest.fixture
@@ -154,6 +157,19 @@ def test_a_package_that_fails_as_published_is_not_recorded(linux, tmp_path):
         LinuxMachine(tmp_path).observe([wheel], "import app")
 
 
+def test_a_wheel_may_list_the_folders_of_its_data(linux, tmp_path):
+    files = {"app-1.0.data/": "", "app-1.0.data/data/": "", "app-1.0.data/data/note.txt": "installed"}
+    wheel = make_wheel(tmp_path / "sound", files, tag=LINUX)
+    run = LinuxMachine(tmp_path).run([wheel], "import sys; print(open(sys.prefix + '/note.txt').read())")
+    assert run.output == "installed\n"
+
+
+def test_data_reaches_site_packages_on_windows_in_any_case(windows, tmp_path):
+    files = {"app/__init__.py": "", "app-1.0.data/data/lib/site-packages/app/part.py": ""}
+    run = WindowsMachine(tmp_path).run([make_wheel(tmp_path / "sound", files)], "import app.part")
+    assert run.succeeded, run.output
+
+
 def test_the_command_counts_a_caught_fault_and_names_a_miss(cache, tmp_path, capsys):
     linux_app(cache / "linux-3.11")
     faults = [Fault(Kind.LIBRARY_LEFT_OUT, PIN, member) for member in ("app/libcore.so", "app/libunused.so")]
@@ -194,3 +210,22 @@ def test_a_bad_list_gets_a_message(tmp_path, content):
     (tmp_path / "list.json").write_text(content)
     with pytest.raises(SystemExit, match=r"cannot read the list list\.json"):
         main(["list.json"])
+
+
+def test_no_held_out_project_is_in_the_development_list():
+    held_out = {project_of(entry.pins[0]) for entry in read_list(HELD_OUT)}
+    # A dependency counts too, since the audit reads its code.
+    development = set()
+    for entry in read_list(DEVELOPMENT):
+        development.update(project_of(pin) for pin in entry.pins)
+
+    assert held_out
+    assert development
+    assert held_out & development == set()
+
+
+def test_the_held_out_list_has_several_faults_of_each_kind():
+    counts = Counter()
+    for entry in read_list(HELD_OUT):
+        counts.update(fault.kind for fault in entry.faults)
+    assert [kind for kind in Kind if counts[kind] < 5] == []
