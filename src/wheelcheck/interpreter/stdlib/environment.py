@@ -21,6 +21,9 @@ from wheelcheck.interpreter.language.values import (
     unknown,
     unwrapped,
 )
+
+# Importing `container_types` gives `dict` the methods that `os.environ` borrows.
+from wheelcheck.interpreter.stdlib import container_types  # noqa: F401
 from wheelcheck.loader.gaps import Effect
 
 ANYTHING = Takes.ANYTHING

@@ -29,6 +29,7 @@ from wheelcheck.interpreter.stdlib import environment, files, os_path
 from wheelcheck.interpreter.stdlib.exports import Exports, machine_detail, record
 from wheelcheck.loader.faults import Fault, Kind
 from wheelcheck.loader.gaps import Effect
+from wheelcheck.loader.paths import has_root
 from wheelcheck.loader.process import RTLD_LAZY, RTLD_NOW
 from wheelcheck.target.platforms import LINUX
 
@@ -123,7 +124,7 @@ def _add_dll_directory(rt: Runtime, value: Value) -> Value:
     if isinstance(folder, Unknown):
         rt.gap(Effect.FOLDER, f"the folder given to os.add_dll_directory() depends on {folder.reason}", folder)
         return Instance(_ADDED_FOLDER, path=folder)
-    if not os_path.has_root(rt, folder):
+    if not has_root(rt.target.platform, folder):
         fail(rt, OSError, "[WinError 87] The parameter is incorrect", winerror=_ERROR_INVALID_PARAMETER)
     if not files.exists(rt, folder, file=False):
         fault = Fault(Kind.NO_FOLDER, rt.files.absolute(folder), ())

@@ -15,6 +15,7 @@ from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import List, Takes, Unknown, Value, concatenated, unknown
 from wheelcheck.interpreter.stdlib import environment, files
 from wheelcheck.interpreter.stdlib.exports import Exports, Maker
+from wheelcheck.loader.paths import has_root
 
 UNKNOWN = Takes.UNKNOWN
 exports = Exports()
@@ -48,18 +49,6 @@ for _name in ("basename", "commonpath", "dirname", "normcase", "split", "splitdr
     exports.function(_name)(partial(_host_function, _name))
 
 
-def has_root(rt: Runtime, place: str) -> bool:
-    """Tell whether a path starts at a root, with or without a drive.
-
-    The host's `isabs` would not do, because its answer for a Windows path without a drive depends on its version.
-    """
-    separators = (rt.files.paths.sep, "/")
-    if place.startswith(separators):
-        return True
-    _, after_drive = rt.files.paths.splitdrive(place)
-    return bool(after_drive.startswith(separators))
-
-
 @exports.function("isabs")
 def _is_absolute(rt: Runtime, value: Value) -> Value:
     place = path(rt, value)
@@ -84,7 +73,7 @@ def join(rt: Runtime, first: Value, *rest: Value) -> Value:
         known_start = part if isinstance(part, str) else part.prefix
         if isinstance(result, str) and isinstance(part, str):
             result = path(rt, paths.join(result, part))
-        elif has_root(rt, known_start):
+        elif has_root(rt.target.platform, known_start):
             result = part
         elif isinstance(result, str):
             result = concatenated([paths.join(result, ""), part])
@@ -96,7 +85,7 @@ def join(rt: Runtime, first: Value, *rest: Value) -> Value:
 def _keeping_known_ends(rt: Runtime, place: Unknown) -> Unknown:
     """Return another spelling of an unknown path. Its known end stays true, and so does a start that is absolute."""
     result = unknown(place)
-    if has_root(rt, place.prefix):
+    if has_root(rt.target.platform, place.prefix):
         result.prefix = place.prefix
     result.suffix = place.suffix
     return result
