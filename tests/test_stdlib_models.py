@@ -1,5 +1,7 @@
 """The models of the standard library give the results that the wheel's own Python gives."""
 
+import ntpath
+
 import pytest
 
 from tests.support.native import pe
@@ -237,3 +239,33 @@ kernel32.LoadLibraryW(ctypes.c_wchar_p(HERE + '/core.dll'))
 result = before, kernel32.GetModuleHandleW('core') != 0
 """
     assert replayed(project, code, files={"app/core.dll": pe("core.dll", ["core"], {})}) == (0, True)
+
+
+@pytest.mark.parametrize("tag", ["cp312-cp312-win_amd64", "cp314-cp314-win_amd64"])
+def test_kernel32_takes_a_folder_without_a_drive_on_any_host(project, monkeypatch, tag):
+    # This is the answer of `isabs` on a host with Python 3.13 or later.
+    monkeypatch.setattr(ntpath, "isabs", lambda place: place[1:3] in (":/", ":\\"))
+    code = "add = ctypes.windll.kernel32.AddDllDirectory\nresult = add(HERE[2:]) != 0, add('.')"
+    assert replayed(project, code, tag) == (True, 0)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "os.path.dirname('/:/x')",
+        "os.path.join('//host/', 'a')",
+        "pathlib.Path('//host').name",
+        "pathlib.Path('1:/x').is_absolute()",
+        "str(pathlib.Path('./a:b'))",
+        "str(pathlib.Path('a').with_name('./b'))",
+        "str(pathlib.Path('a').with_name('c:b'))",
+        "str(pathlib.Path('c:/a').relative_to('c:'))",
+    ],
+)
+def test_a_path_that_hosts_read_differently_is_unknown(project, expression):
+    assert replayed(project, f"result = {expression}") is UNKNOWN
+
+
+def test_usual_windows_paths_are_known(project):
+    code = "result = pathlib.Path('//host/share/a').parent.name, os.path.basename('//?/c:/a'), os.path.dirname('c:a')"
+    assert replayed(project, code) == ("", "a", "c:")

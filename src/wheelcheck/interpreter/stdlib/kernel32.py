@@ -11,6 +11,7 @@ from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import Builtin, Takes, Unknown, Value, unknown
 from wheelcheck.interpreter.stdlib.scalars import known_int
 from wheelcheck.loader.gaps import Effect
+from wheelcheck.loader.paths import has_root
 from wheelcheck.loader.trace import How, Request
 
 HANDLE = 0x10000
@@ -47,7 +48,7 @@ def _change_search(change: Callable[[Runtime, str], Value], rt: Runtime, folder:
 
 
 def _add_dll_directory(rt: Runtime, folder: str) -> Value:
-    if not rt.files.paths.isabs(folder) or not rt.files.is_folder(folder):
+    if not has_root(rt.target.platform, folder) or not rt.files.is_folder(folder):
         return _NULL
     return rt.process.add_folder(folder)
 

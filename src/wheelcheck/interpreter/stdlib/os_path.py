@@ -6,6 +6,7 @@ A path that is not known may still have a known start and end. `os.path.join(HER
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from wheelcheck.interpreter.language.formatting import joined
@@ -18,6 +19,15 @@ from wheelcheck.interpreter.stdlib.exports import Exports, Maker
 from wheelcheck.loader.paths import has_root
 
 UNKNOWN = Takes.UNKNOWN
+_ODD_WINDOWS_START = re.compile(
+    r"""
+    [^A-Za-z]:                              # a drive that is no letter
+    | \.[\\/].:                             # a name like a drive, after `./`
+    | [\\/]{2} \.[\\/]                      # a device
+    | [\\/]{2} (?! [^\\/]+ [\\/] [^\\/] )   # a UNC path that lacks its host or its share
+    """,
+    re.VERBOSE,
+)
 exports = Exports()
 MODULES = {"os.path": exports}
 
@@ -36,12 +46,24 @@ exports.computed(**CONSTANTS)
 # Functions of the text of a path.
 
 
+def _path_for_host(rt: Runtime, value: Value) -> str | Unknown:
+    """Return the text of a path, or an unknown if the host's reading of it would depend on the host's version."""
+    place = path(rt, value)
+    if rt.on_windows and isinstance(place, str) and _ODD_WINDOWS_START.match(place):
+        return version_dependent_path()
+    return place
+
+
+def version_dependent_path() -> Unknown:
+    return Unknown("a path whose meaning depends on the version of Python")
+
+
 def _host_function(name: str, rt: Runtime, *args: Value) -> Value:
     """Call the function of this name in the host's `ntpath` or `posixpath`, whichever the target has."""
     if any(isinstance(arg, bytes) for arg in args):
         return unknown()
     # `commonpath` takes a sequence of paths.
-    places = [arg if isinstance(arg, List | tuple) else path(rt, arg) for arg in args]
+    places = [arg if isinstance(arg, List | tuple) else _path_for_host(rt, arg) for arg in args]
     return by_host(rt, vars(rt.files.paths)[name], *places)
 
 
@@ -67,12 +89,12 @@ def _is_absolute(rt: Runtime, value: Value) -> Value:
 def join(rt: Runtime, first: Value, *rest: Value) -> Value:
     """Join paths. An unknown part is taken to be relative, unless its known start says otherwise."""
     paths = rt.files.paths
-    result = path(rt, first)
-    parts = [path(rt, part) for part in rest]
+    result = _path_for_host(rt, first)
+    parts = [_path_for_host(rt, part) for part in rest]
     for part in parts:
         known_start = part if isinstance(part, str) else part.prefix
         if isinstance(result, str) and isinstance(part, str):
-            result = path(rt, paths.join(result, part))
+            result = _path_for_host(rt, paths.join(result, part))
         elif has_root(rt.target.platform, known_start):
             result = part
         elif isinstance(result, str):
@@ -93,7 +115,7 @@ def _keeping_known_ends(rt: Runtime, place: Unknown) -> Unknown:
 
 @exports.function("abspath", "realpath", takes=UNKNOWN)
 def absolute(rt: Runtime, value: Value, *, strict: Value = False) -> Value:
-    place = path(rt, value)
+    place = _path_for_host(rt, value)
     if isinstance(place, Unknown):
         return _keeping_known_ends(rt, place)
     return rt.process.absolute(place)

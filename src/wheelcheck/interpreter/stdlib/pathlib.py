@@ -85,7 +85,7 @@ def _host_attribute(name: str, rt: Runtime, self: Value) -> Value:
 
 for _name in ("anchor", "drive", "name", "parent", "parts", "root"):
     attribute(PATH, _name)(partial(_host_attribute, _name))
-for _name in ("as_posix", "is_absolute", "with_name"):
+for _name in ("as_posix", "is_absolute"):
     method(PATH, _name)(partial(_host_method, _name))
 
 
@@ -128,6 +128,17 @@ def _suffixes(rt: Runtime, self: Value) -> Value:
     return from_plain(rt, [f".{extension}" for extension in extensions])
 
 
+@method(PATH, "with_name")
+def _with_name(rt: Runtime, self: Value, name: Value) -> Value:
+    text = path(rt, name)
+    if isinstance(text, str):
+        # Python 3.12 began to refuse `./name`, and to accept a name that looks like a drive.
+        has_drive = rt.on_windows and text.startswith(":", 1)
+        if has_drive or text.startswith(("./", f".{rt.files.paths.sep}")):
+            return os_path.version_dependent_path()
+    return _host_method("with_name", rt, self, text)
+
+
 @method(PATH, "with_suffix")
 def _with_suffix(rt: Runtime, self: Value, suffix: Value) -> Value:
     if not isinstance(suffix, str):
@@ -136,7 +147,7 @@ def _with_suffix(rt: Runtime, self: Value, suffix: Value) -> Value:
         fail(rt, ValueError)
     if suffix == "." and rt.target.python < (3, 14):
         fail(rt, ValueError)
-    return _host_method("with_name", rt, self, _stem(rt, self) + suffix)
+    return _with_name(rt, self, _stem(rt, self) + suffix)
 
 
 @method(PATH, "with_stem")
@@ -145,13 +156,17 @@ def _with_stem(rt: Runtime, self: Value, stem: Value) -> Value:
         return unknown(stem)
     if not stem and rt.target.python >= (3, 13):
         fail(rt, ValueError)
-    return _host_method("with_name", rt, self, stem + _suffix(rt, self))
+    return _with_name(rt, self, stem + _suffix(rt, self))
 
 
 def _relative(name: str, rt: Runtime, self: Value, other: Value, *more: Value) -> Value:
     if more and rt.target.python >= (3, 14):
         fail(rt, TypeError)
-    return _host_method(name, rt, self, make_path(rt, other, *more))
+    base = make_path(rt, other, *more)
+    if type(base) is Instance and _pure_path(rt, base).drive and not _pure_path(rt, base).root:
+        # Only before Python 3.12 was `c:/a` relative to `c:`.
+        return os_path.version_dependent_path()
+    return _host_method(name, rt, self, base)
 
 
 for _name in ("is_relative_to", "relative_to"):
