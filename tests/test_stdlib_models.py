@@ -5,7 +5,7 @@ import ntpath
 import pytest
 
 from tests.support.native import pe
-from tests.support.wheels import WINDOWS
+from tests.support.wheels import IMPORTS_EXT, WINDOWS, app, core
 
 PRELUDE = """\
 import collections, configparser, contextlib, copy, ctypes, dataclasses, enum, fnmatch, functools, glob
@@ -269,3 +269,49 @@ def test_a_path_that_hosts_read_differently_is_unknown(project, expression):
 def test_usual_windows_paths_are_known(project):
     code = "result = pathlib.Path('//host/share/a').parent.name, os.path.basename('//?/c:/a'), os.path.dirname('c:a')"
     assert replayed(project, code) == ("", "a", "c:")
+
+
+def verdict(project, code, requires=(), tag=WINDOWS, **environment):
+    """Return the findings for a sound wheel whose start-up also runs this code."""
+    files = app(f"{PRELUDE}{code}\n{IMPORTS_EXT}", core_dll=core())
+    return project.verdict(project.wheel(files, requires=requires, tag=tag), **environment)
+
+
+FINDERS = ["importlib.util.find_spec", "pkgutil.find_loader"]
+
+
+@pytest.mark.parametrize("find", FINDERS)
+def test_a_module_that_is_tested_for_and_insisted_on_is_missing(project, find):
+    code = f"if {find}('yaml') is None:\n    raise ImportError('install PyYAML')"
+    assert verdict(project, code) == ["error missing-module yaml"]
+    assert verdict(project, code, requires=["pyyaml"], no_deps=True) == []
+    project.dependency({"yaml/__init__.py": ""}, "pyyaml")
+    assert verdict(project, code, requires=["pyyaml"]) == []
+
+
+@pytest.mark.parametrize("find", FINDERS)
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if FIND('yaml') is None:\n    yaml = None\nelse:\n    import yaml",
+        "if not FIND('yaml') and not FIND('json'):\n    raise ImportError",
+        "if FIND('pip') is None:\n    raise ImportError",
+        "if FIND('yaml'):\n    raise ImportError('conflicts with yaml')",
+        "def dump():\n    if not FIND('yaml'):\n        raise ImportError",
+        "if os.cpu_count() > 64 and not FIND('yaml'):\n    os.environ['SLOW'] = '1'",
+        "sys.modules[str(os.getpid())] = os\nif FIND('yaml'):\n    import yaml",
+    ],
+)
+def test_a_module_that_is_only_tested_for_is_no_finding(project, find, code):
+    assert verdict(project, code.replace("FIND", find)) == []
+
+
+def test_the_replay_goes_on_past_a_module_that_is_insisted_on(project):
+    code = "if not importlib.util.find_spec('yaml'):\n    raise ImportError\nctypes.CDLL('absent.dll')"
+    assert sorted(verdict(project, code)) == ["error missing-library absent.dll", "error missing-module yaml"]
+
+
+def test_python_3_14_has_no_find_loader(project):
+    code = "result = hasattr(pkgutil, 'find_loader')"
+    assert replayed(project, code, "cp313-cp313-win_amd64") is True
+    assert replayed(project, code, "cp314-cp314-win_amd64") is False

@@ -11,8 +11,8 @@ from __future__ import annotations
 
 from wheelcheck.interpreter.language import loads
 from wheelcheck.interpreter.language.classes import is_a, method, model_class
-from wheelcheck.interpreter.language.containers import get_item, set_item
-from wheelcheck.interpreter.language.errors import exception, fail, may_catch
+from wheelcheck.interpreter.language.containers import get_item, or_else, set_item
+from wheelcheck.interpreter.language.errors import exception, fail, may_catch, unless
 from wheelcheck.interpreter.language.extensions import create_module, load_extension
 from wheelcheck.interpreter.language.protocols import each, exact, items, path, special
 from wheelcheck.interpreter.language.runtime import Runtime, Way
@@ -22,6 +22,7 @@ from wheelcheck.interpreter.language.values import (
     Instance,
     List,
     Module,
+    Origin,
     Slot,
     Takes,
     Unknown,
@@ -53,7 +54,7 @@ _EXTENSION_LOADER.loads = True
 importlib = Exports()
 util = Exports()
 machinery = Exports()
-pkgutil = Exports()
+pkgutil = Exports(lambda rt, name: name in ("find_loader", "get_loader") and rt.target.python >= (3, 14))
 runpy = Exports()
 imp = Exports()
 MODULES = {
@@ -146,12 +147,35 @@ def _find_spec(rt: Runtime, name: Value, package: Value = None) -> Value:
     parent = rt.import_module(parent_name) if parent_name else None
     folders = value_of(rt.find_attribute(parent, "__path__")) if parent else rt.python.path
     found = rt.find_module(last_part, folders)
-    if found is None and type(parent) is Module and rt.machine.is_own(parent.file):
+    if found is not None:
+        return _spec_of_found(rt, name, found)
+    if type(parent) is Module and rt.machine.is_own(parent.file):
         # The wheel lacks a module of its own. If None is known to end the process, the replay goes on with a spec.
         sees_none = loads.fault_or_tell(rt, Fault(Kind.NO_MODULE, name, ()))
-        if not sees_none:
-            return _spec(name, Unknown(f"{name}, which is missing"))
-    return _spec_of_found(rt, name, found)
+        return None if sees_none else _spec(name, Unknown(f"{name}, which is missing"))
+    return _spec_of_absent_module(rt, name)
+
+
+def _spec_of_absent_module(rt: Runtime, name: str) -> Value:
+    """Return what `find_spec` gives for another project's module that is not among the files.
+
+    The test is replayed as an import whose error is caught. The import system then decides whether something may still
+    supply the module, and records the failure, so that it can be blamed if the program raises because of it.
+    """
+    if rt.store.others(rt.python.modules):
+        # Any import may succeed now, so a test would put each optional import that it protects in doubt.
+        return None
+
+    def spec_of(module: Value) -> Value:
+        if type(module) is Module:
+            return _spec_of_namespace(rt, module.attrs)
+        if type(module) is Unknown and module.origin is not Origin.NATIVE:
+            return unknown(module)
+        # Native code registers the module, or its absence ends the process and the replay goes on as if it were there.
+        return _spec(name, unknown(module))
+
+    spec = unless(rt, ImportError, lambda: each(rt, rt.import_module(name), spec_of))
+    return or_else(rt, spec, lambda: None)
 
 
 @util.function("spec_from_file_location", takes=UNKNOWN)
@@ -305,6 +329,14 @@ def _find_on_path(rt: Runtime, name: Value, path: Value = None, target: Value = 
 
 
 # pkgutil.
+
+
+@pkgutil.function("find_loader")
+def _find_loader(rt: Runtime, fullname: Value) -> Value:
+    def loader_of(spec: Value) -> Value:
+        return None if spec is None else rt.attribute(spec, "loader")
+
+    return each(rt, _find_spec(rt, fullname), loader_of)
 
 
 @pkgutil.function("iter_modules")
