@@ -315,3 +315,23 @@ def test_python_3_14_has_no_find_loader(project):
     code = "result = hasattr(pkgutil, 'find_loader')"
     assert replayed(project, code, "cp313-cp313-win_amd64") is True
     assert replayed(project, code, "cp314-cp314-win_amd64") is False
+
+
+@pytest.mark.parametrize(
+    ("tag", "expected"),
+    [
+        (WINDOWS, ["sys", "nt"]),
+        (LINUX, ["sys", "posix"]),
+        ("pp311-pypy311_pp73-manylinux_2_28_x86_64", ["sys", "posix", "__pypy__"]),
+    ],
+)
+def test_the_built_in_modules_tell_the_system_and_the_implementation(project, tag, expected):
+    code = "result = [name for name in ('sys', 'nt', 'posix', '__pypy__', 'java') if name in sys.builtin_module_names]"
+    assert replayed(project, code, tag) == expected
+
+
+@pytest.mark.parametrize("expression", ["'zlib' in NAMES", "'zlib' in set(NAMES)", "len(NAMES)", "NAMES + ('a',)"])
+def test_which_other_modules_are_built_in_is_unknown(project, expression):
+    code = f"NAMES = sys.builtin_module_names\nvalue = {expression}\n"
+    assert replayed(project, code + "result = value") is UNKNOWN
+    assert replayed(project, code + "result = 'goes on'") == "goes on"

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from wheelcheck.interpreter.language.classes import model_class
+from wheelcheck.interpreter.language.classes import method, model_class
 from wheelcheck.interpreter.language.containers import get_item
 from wheelcheck.interpreter.language.errors import fail
 from wheelcheck.interpreter.language.protocols import path
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
+    Class,
     Dict,
     Instance,
     List,
@@ -21,6 +22,7 @@ from wheelcheck.interpreter.language.values import (
 from wheelcheck.interpreter.stdlib.exports import Exports, machine_detail, record
 from wheelcheck.interpreter.stdlib.introspection import frame_at
 from wheelcheck.machine.files import Files
+from wheelcheck.systems.stdlib import standard_modules
 from wheelcheck.target.platforms import ANDROID, LINUX, MACOS, PYODIDE
 
 # Programs test for the following attributes of `sys` to learn where they run.
@@ -36,6 +38,9 @@ _FLAGS = ("debug", "inspect", "interactive", "optimize", "no_user_site", "no_sit
 _FINAL_RELEASE = 0xF0
 """This is the last byte of `sys.hexversion` in a version that is no pre-release."""
 _POINTER_SIZED_FORMATS = ("P", "@P", "n", "N")
+_ALWAYS_BUILT_IN = frozenset({"sys", "builtins", "posix", "nt", "__pypy__", "__graalpython__"})
+"""Every Python that has one of these modules has it built in. For most others, that depends on who built the Python."""
+_BUILTIN_MODULE_NAMES = model_class("tuple")
 
 
 def _sys_lacks(rt: Runtime, name: str) -> bool:
@@ -95,6 +100,26 @@ def _version_info(rt: Runtime) -> Value:
     return record(major=major, minor=minor, micro=micro, releaselevel="final", serial=0)
 
 
+def _builtin_module_names(rt: Runtime) -> Value:
+    """Return an object that can answer `name in sys.builtin_module_names`. Its unknown base leaves all else unknown."""
+    cls = Class("tuple", (_BUILTIN_MODULE_NAMES,))
+    cls.foreign = Unknown("which modules are built into Python")
+    return Instance(cls)
+
+
+@method(_BUILTIN_MODULE_NAMES, "__contains__")
+def _is_built_in(rt: Runtime, self: Value, name: Value) -> Value:
+    if not isinstance(name, str):
+        return unknown(name)
+    is_standard = name in standard_modules(rt.target)
+    if name in _ALWAYS_BUILT_IN:
+        return is_standard
+    # The tables list CPython's modules, and other Pythons have private ones of their own.
+    if is_standard or name.startswith("_"):
+        return Unknown(f"whether {name} is built into Python")
+    return False
+
+
 sys.computed(
     platform=lambda rt: rt.target.platform.sys_platform,
     byteorder=lambda rt: rt.target.processor.byte_order,
@@ -109,6 +134,7 @@ sys.computed(
     base_exec_prefix=lambda rt: rt.files.base_prefix,
     executable=_executable,
     abiflags=lambda rt: rt.target.expand("{t}"),
+    builtin_module_names=_builtin_module_names,
     modules=lambda rt: rt.python.modules,
     path=lambda rt: rt.python.path,
     meta_path=lambda rt: rt.python.meta_path,
