@@ -335,3 +335,28 @@ def test_which_other_modules_are_built_in_is_unknown(project, expression):
     code = f"NAMES = sys.builtin_module_names\nvalue = {expression}\n"
     assert replayed(project, code + "result = value") is UNKNOWN
     assert replayed(project, code + "result = 'goes on'") == "goes on"
+
+
+# The library shows whether the replay takes the distribution to be certainly absent.
+NEEDS_LIBRARY_WITHOUT = """
+try:
+    importlib.metadata.version({name!r})
+except importlib.metadata.PackageNotFoundError:
+    ctypes.CDLL('fallback.dll')
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "is_absent"),
+    [
+        ("other", {}, True),
+        ("other", {"requires": ["other"], "no_deps": True}, False),
+        ("indirect", {"requires": ["other"], "no_deps": True}, False),
+        ("PIP", {}, False),
+        ("setuptools", {"tag": "cp311-cp311-win_amd64"}, False),
+        ("setuptools", {"tag": "cp312-cp312-win_amd64"}, True),
+    ],
+)
+def test_a_distribution_that_was_not_read_may_have_metadata(project, name, options, is_absent):
+    findings = verdict(project, NEEDS_LIBRARY_WITHOUT.format(name=name), **options)
+    assert ("error missing-library fallback.dll" in findings) is is_absent

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from wheelcheck.interpreter.language import loads
 from wheelcheck.interpreter.language.classes import LIST, attribute, exception_class, method, model_class
 from wheelcheck.interpreter.language.containers import get_item
-from wheelcheck.interpreter.language.errors import fail
+from wheelcheck.interpreter.language.errors import fail, may_raise
 from wheelcheck.interpreter.language.limits import MAX_LENGTH, pay_for_text
 from wheelcheck.interpreter.language.protocols import items, path
 from wheelcheck.interpreter.language.runtime import Runtime, Way
@@ -20,6 +20,7 @@ from wheelcheck.interpreter.language.values import (
     Iter,
     List,
     Module,
+    Origin,
     Takes,
     Unknown,
     Value,
@@ -31,6 +32,8 @@ from wheelcheck.interpreter.stdlib.contexts import null_context
 from wheelcheck.interpreter.stdlib.exports import Exports, static_method
 from wheelcheck.interpreter.stdlib.pathlib import PATH, make_path
 from wheelcheck.machine.distribution import Distribution, File
+from wheelcheck.machine.machine import Machine
+from wheelcheck.systems.known_modules import in_every_venv
 
 _STEPS_PER_RECORD_ROW = 2
 _CHARACTERS_PER_STEP = 64
@@ -119,7 +122,22 @@ def _find_distribution(rt: Runtime, name: Value) -> Value:
     for distribution in rt.machine.distributions:
         if distribution.name == normalised:
             return _distribution_object(distribution)
+    if normalised in in_every_venv(rt.target) and not rt.machine.setup.host:
+        return Unknown(f"the metadata of {name}, which comes with the venv")
+    if _has_unread_requirement(rt.machine):
+        # The distribution may be that requirement, or be required by it.
+        cause = Unknown(f"the metadata of {name}, which was not read", origin=Origin.STANDARD)
+        may_raise(rt, cause)
+        return unknown(cause)
     return fail(rt, _PACKAGE_NOT_FOUND, name, name=name)
+
+
+def _has_unread_requirement(machine: Machine) -> bool:
+    """Tell whether users have a distribution that the machine lacks, as they do under `--no-deps`."""
+    if machine.setup.unresolved:
+        return True
+    installed = {distribution.name for distribution in machine.distributions}
+    return not machine.setup.host and not machine.setup.declared <= installed
 
 
 metadata.classes(_PACKAGE_NOT_FOUND, _DISTRIBUTION)
