@@ -153,3 +153,22 @@ def test_a_key_that_grows_deep_without_any_expression_is_not_hashed(project):
     code = "rows = [()]\nrest = map(rows.append, zip(rows))\nany(zip(range(1), rest))\n"
     code += "list(zip(range(20_000), rest))\nset(reversed(rows))\n"
     assert project.verdict(project.wheel(app(code + IMPORTS_EXT))) == ["error missing-library core.dll"]
+
+
+@pytest.mark.parametrize("template", ["({0}, {0})", "[{0}]", "{0} / 7", "'v{0}'.encode()"])
+def test_comparisons_of_one_unknown_with_different_values_are_independent(project, template):
+    """The host may give a new object the address of one that it has freed, so an address cannot name a question."""
+    code = "import zlib\nversion = zlib.crc32(b'')\n"
+    for number in range(6):
+        keyword = "elif" if number else "if"
+        code += f"{keyword} version == {template.format(number)}:\n    ctypes.CDLL('v{number}.dll')\n"
+    findings = project.audit(project.wheel({"app/__init__.py": HEAD + code}, tag=DLLS_ONLY)).findings
+    assert {finding.library for finding in findings} == {f"v{number}.dll" for number in range(6)}
+
+
+@pytest.mark.parametrize("value", ["'a'", "b'a'", "1.5", "(1, 'a')", "os"])
+def test_the_same_comparison_of_an_unknown_gets_the_same_answer(project, value):
+    code = f"import zlib\nversion = zlib.crc32(b'')\nif version == {value}:\n    ctypes.CDLL('equal.dll')\n"
+    code += f"    if version != {value}:\n        ctypes.CDLL('impossible.dll')\n"
+    findings = project.audit(project.wheel({"app/__init__.py": HEAD + code}, tag=DLLS_ONLY)).findings
+    assert {finding.library for finding in findings} == {"equal.dll"}

@@ -47,14 +47,38 @@ from wheelcheck.loader.doubts import Doubt
 _MAX_ITEMS_KEPT_BY_BLUR = 32
 _MAX_DOUBTFUL_ITEMS = 6
 _BUILT_IN_DATA = SCALARS | {tuple, List, Dict}
+_KEYED_BY_VALUE = frozenset({str, bytes, bool, int, float, type(None)})
+_MAX_TUPLE_KEYED_BY_VALUE = 8
 
 
 # Equality and membership.
 
 
+class _Identity:
+    """This is a key that stands for one object. It keeps the object alive, or else a later one could get its `id`."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Identity and other.value is self.value
+
+
+def _comparison_key(value: Value) -> object:
+    """Returns the key under which an unknown remembers that it was compared with this value."""
+    if type(value) in _KEYED_BY_VALUE:
+        return type(value), value
+    if type(value) is tuple and len(value) <= _MAX_TUPLE_KEYED_BY_VALUE and set(map(type, value)) <= _KEYED_BY_VALUE:
+        return tuple, value
+    return _Identity(value)
+
+
 def is_same_value(rt: Runtime, subject: Unknown, other: Value) -> bool | Doubt:
     """Tells whether an unknown is the other value. The same question gets the same doubt each time."""
-    key = (type(other), other) if isinstance(other, str | int | None) else id(other)
+    key = _comparison_key(other)
     if key not in subject.tests:
         subject.tests[key] = rt.doubt("a condition", unknown(subject, other))
     return rt.store.decide(subject.tests[key])
