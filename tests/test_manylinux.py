@@ -2,6 +2,7 @@
 
 import pytest
 
+import wheelcheck
 from tests.support.native import elf
 from wheelcheck.binary.base import Import
 from wheelcheck.binary.elf import Elf, Reference
@@ -74,5 +75,6 @@ def test_a_wheel_that_uses_private_symbols_gets_no_tag(project):
     target = project.repair(project.wheel(files, tag="cp39-abi3-linux_x86_64"))
     assert not target.ok and not list(project.root.glob("out/*.whl"))
     assert "private symbols" in target.notes[0]
+    assert wheelcheck.render(wheelcheck.Report((target,))).rstrip().endswith("; 1 not repaired")
     (finding,) = project.audit(project.wheel(files, tag="cp39-abi3-manylinux_2_28_x86_64")).findings
-    assert finding.code == "platform-too-new" and "manylinux_2_" not in finding.hint
+    assert finding.code == "platform-too-new" and "private symbols" in finding.hint

@@ -46,6 +46,7 @@ def _further_counts(report: Report) -> dict[str, int]:
         "skipped": len([target for target in targets if target.skipped]),
         "gone": len([target for target in targets if is_gone(target)]),
         "could not be checked": len([target for target in targets if target.error]),
+        "not repaired": len([target for target in targets if target.repair is not None and not target.ok]),
         "loaded for real": outcomes.count(True),
         "failed for real": outcomes.count(False),
         "against the audit": len([run for run in runs if run.disagrees]),

@@ -78,6 +78,8 @@ def _too_new(cause: Cause) -> Words:
     tag = _tag_that_fits(cause.system.machine, symbol_versions)
     if tag:
         advice += f", or tag the wheel {tag}"
+    if "GLIBC_PRIVATE" in symbol_versions:
+        advice = "do not use glibc's private symbols, and do not ship a part of glibc"
     files = dict.fromkeys(incident.fault.file or incident.fault.importer for incident in cause.incidents)
     subject = and_others([name_of(cause, file) for file in files], "needs", "need")
     message = f"{subject} {needed}, which {cause.system.target.tag} does not promise"
