@@ -257,3 +257,10 @@ def test_a_test_for_another_project_is_not_in_doubt_because_modules_are_register
         "if HAVE_YAML:\n    from yaml.nodes import Node\n    import yaml_plugin\n"
     )
     assert project.verdict(project.wheel(app(code, core_dll=core()))) == []
+
+
+def test_an_error_is_not_blamed_on_a_hook_that_a_dependency_went_without(project):
+    hook = "try:\n    from . import _local_hook\nexcept ImportError:\n    pass"
+    project.dependency({"base/__init__.py": "from . import hooks\nraise RuntimeError", "base/hooks.py": hook})
+    wheel = project.wheel(app(f"{IMPORTS_EXT}import base", core_dll=core()), requires=["base"])
+    assert project.verdict(wheel) == []

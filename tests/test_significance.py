@@ -127,3 +127,15 @@ def test_the_name_that_a_proxy_is_asked_for_need_not_exist(project):
     look_up = "getattr(ctypes.CDLL(HERE + '/core.dll'), name)"
     code = f"{LAZY}class Proxy:\n    def __getattr__(self, name):\n        return {look_up}"
     assert project.verdict(project.wheel({"app/__init__.py": code, "app/core.dll": core()}, tag=DLLS_ONLY)) == []
+
+
+def test_optional_modules_that_share_a_process_each_show_their_fault(project):
+    """A wheel without binaries imports its optional modules in one process."""
+    files = {
+        "app/__init__.py": "",
+        "app/first.py": f"{LAZY}try:\n    ctypes.CDLL('driver.dll')\nexcept OSError:\n    pass",
+        "app/second.py": f"{LAZY}from . import first\nctypes.CDLL(HERE + '/gone.dll')",
+        "app/third.py": f"{LAZY}ctypes.CDLL(HERE + '/lost.dll')",
+    }
+    verdict = project.verdict(project.wheel(files, tag=DLLS_ONLY))
+    assert verdict == ["error missing-library gone.dll", "error missing-library lost.dll"]

@@ -48,7 +48,7 @@ _STEERS = re.compile(
     rb"|putenv\(|environ(?:\[[^=\n]*\] *\+?=[^=]|\.update|\.setdefault)"
 )
 _STEERING_NEEDLES = (b"__path__", b"sys.", b"env", b"chdir", b"addsitedir")
-_FILE_TESTS = b"exists( isfile( is_file( glob( listdir( find_library( find_spec(".split()
+_FILE_TESTS = b"exists( isfile( is_file( glob( listdir( find_library( find_spec( find_loader(".split()
 _NESTED_FUNCTION = rb"\n([ \t]++)(?:async +)?def .*+(?:\n(?:\1[ \t)].*+|(?=\n)))*+"
 _GIVES_UP = re.compile(rb"(?:^|[\n:])[ \t]*+(?:raise|(?:sys\.|os\._)?exit)\b")
 _STEERS_BY_BARE_NAME = rb"from (?:sys|os) import [^\n]*\b(?:modules|meta_path|environ)\b|from sys import [^\n]*\bpath\b"

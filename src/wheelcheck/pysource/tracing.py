@@ -193,7 +193,9 @@ class Tracer:
         if keyword and (is_too_far or (is_foreign_method and not self._uses_module(file, span, home))):
             return
         for definition in self._sources.definitions(file, span):
-            if not any(symbol in self._names.resolve(file, reference) for reference in definition.refers_to):
+            # Most names are ruled out by their spelling, which is quicker than resolving them.
+            spelled = [reference for reference in definition.refers_to if symbol.name in reference]
+            if not any(symbol in self._names.resolve(file, reference) for reference in spelled):
                 continue
             if reach:
                 self._mark(file, definition, reach._replace(calls=reach.calls + 1))

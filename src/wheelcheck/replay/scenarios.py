@@ -34,6 +34,8 @@ class Recorder:
         self._entries: list[Entry] = []
         self._latest_failures: dict[str, int] = {}
         self._top_level_is_native = False
+        self._has_no_binaries = not any(each.native_candidates for each in rt.machine.distributions)
+        self._sound: set[Node] = set()
 
     def record(self, only: Sequence[str], first: Sequence[str]) -> Recording:
         """`only` replaces the entry points with these imports. `first` is imported before each of them."""
@@ -73,12 +75,18 @@ class Recorder:
     def _visit(self, parent: Node, start: int) -> None:
         """Run the children of a node. The loads from `start` on belong to no entry point yet."""
         rt = self._rt
+        # With no library installed, one optional module cannot prepare the search for another. They share a process
+        # then, so that a large module that they all import, such as pyglet's OpenGL bindings, runs only twice.
+        is_shared = self._has_no_binaries and not any(node.leads_to_certain for node in parent.children.values())
         for node in parent.children.values():
             if not node.leads_to_certain and rt.importer.failed.get(node.name):
                 # The package has tried this import, and lives without it.
                 continue
             with rt.scenario():
                 is_done = self._enter(node, node.name, start, must_reach=True)
+            if is_shared and node in self._sound:
+                self._attempt(partial(rt.import_module, node.name))
+                start = len(rt.process.loads)
             if is_done:
                 continue
             for name in [*entry_points.wrappers_of(rt, node.name), node.name]:
@@ -92,6 +100,9 @@ class Recorder:
         is_requested = node.entry is not None and node.entry.kind is EntryKind.REQUESTED
         rt.importer.is_certain = node.leads_to_certain
         module = self._attempt(partial(rt.import_module, name))
+        has_ended = any(search.way is Way.END for search in rt.searches[searches:])
+        if not has_ended and all(load.request.caught or not load.failure for load in rt.process.loads[before:]):
+            self._sound.add(node)
         if node.extension and node.extension not in rt.process.mapped and name == node.name:
             # A package may have put something else under the name, or changed its __path__.
             rt.process.load(rt.process.extension_request(rt.files.path_of(node.extension)))

@@ -35,6 +35,7 @@ _MAX_VALUES = 5_000
 OUTSIDE_WORLD = frozenset(
     {"import_module", "__import__", "exec", "eval", "meta_path", "environ", "putenv", "chdir", "exit"}
     | {"exists", "isfile", "is_file", "isdir", "glob", "rglob", "listdir", "find_library", "find_spec"}
+    | {"find_loader"}
 )
 """Code that uses one of these names may change what is imported or loaded, or give up for want of a file."""
 _BY_COMPUTED_NAME = frozenset({"globals", "vars", "setattr", "__dict__"})

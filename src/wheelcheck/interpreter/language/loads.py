@@ -284,9 +284,12 @@ def _loaded_installed_library(search: Search) -> bool:
 
 
 def _was_lived_with(rt: Runtime, search: Search) -> bool:
-    """Tells whether a module that has since finished went without another project's module."""
+    """Tells whether a module that has since finished went without one that is no concern of the running code."""
     load = search.load
-    if load is None or load.faults[0].kind is not Kind.NO_MODULE or "." in search.path:
+    if load is None or load.faults[0].kind is not Kind.NO_MODULE:
+        return False
+    # The wheel may well give up later for want of its own extension. NumPy's optional hook explains nothing.
+    if "." in search.path and rt.machine.is_own(load.request.caller):
         return False
     return all(frame.code.file is not load.request.caller for frame in rt.frames)
 
