@@ -30,6 +30,7 @@ PASS_UNSEEN = {
     ),
     "a name that the standard library lacks": ("from typing import no_such_name", {}),
     "a name that a plain module lacks": ("from .api import no_such_name", {"api_py": ""}),
+    "a distribution's metadata": ("import importlib.metadata\nimportlib.metadata.version('absent')", {}),
     "a module that an import hook supplies": (f"{HOOK}import yaml", {}),
     "a path that is only handed out": ("def extension_path():\n    return HERE + '/gone.dll'", {}),
 }

@@ -4,7 +4,7 @@ import pytest
 from packaging.tags import Tag
 
 from wheelcheck.codes import CODES
-from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.faults import FaultKind
 from wheelcheck.rules.kinds import ERRORS, WARNINGS
 from wheelcheck.systems.manylinux import policy_floors
 from wheelcheck.systems.python_abi import lacking
@@ -17,7 +17,7 @@ from wheelcheck.target.target import targets_for
 
 def test_every_kind_of_fault_has_a_code():
     codes = ERRORS | WARNINGS
-    assert set(Kind) - codes.keys() == {Kind.ABSENT}
+    assert set(FaultKind) - codes.keys() == {FaultKind.ABSENT}
     assert set(codes.values()) <= CODES.keys()
 
 

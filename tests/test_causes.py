@@ -6,9 +6,9 @@ from tests.support.native import pe
 from tests.support.traces import installed, load_of, machine_with, trace_of
 from tests.support.wheels import app, codec, core
 from wheelcheck.loader.doubts import Doubt
-from wheelcheck.loader.faults import Damage, Fault, Kind
+from wheelcheck.loader.faults import Damage, Fault, FaultKind
 from wheelcheck.loader.start import system_of
-from wheelcheck.loader.trace import How, Link
+from wheelcheck.loader.trace import Link, LoadKind
 from wheelcheck.machine.machine import Machine, Unresolved
 from wheelcheck.rules.causes import causes_of
 
@@ -30,7 +30,7 @@ def machine(project):
 
 
 def absent(library, importer, **fields):
-    return Fault(Kind.ABSENT, library, (importer,), **fields)
+    return Fault(FaultKind.ABSENT, library, (importer,), **fields)
 
 
 def causes(machine, *loads, products=()):
@@ -58,7 +58,7 @@ def test_the_code_says_why_a_library_is_absent(machine, library, importer, code)
 
 def test_an_absent_library_whose_only_copy_is_for_another_processor_has_that_cause(machine):
     ext, foreign = installed(machine, EXT), installed(machine, "app/x86.dll")
-    unused = load_of(foreign, Fault(Kind.WRONG_ARCH, "x86.dll", (), foreign), how=How.DORMANT)
+    unused = load_of(foreign, Fault(FaultKind.WRONG_ARCH, "x86.dll", (), foreign), how=LoadKind.DORMANT)
     (cause,) = causes(machine, unused, load_of(ext, absent("x86.dll", ext)))
     assert (cause.first.code, cause.first.severity, cause.affects) == ("wrong-architecture", "error", (EXT,))
 
@@ -70,7 +70,7 @@ def test_an_absent_library_whose_only_copy_is_for_another_processor_has_that_cau
         (EXT, {}, {"caught": True}, "error"),
         (BASE, {}, {}, "error"),
         (BASE, {}, {"caught": True}, "warning"),
-        (CORE, {}, {"how": How.DORMANT}, "warning"),
+        (CORE, {}, {"how": LoadKind.DORMANT}, "warning"),
     ],
 )
 def test_the_severity_follows_what_a_user_meets(machine, importer, fault_fields, load_fields, severity):
@@ -81,14 +81,14 @@ def test_the_severity_follows_what_a_user_meets(machine, importer, fault_fields,
 
 def test_a_binary_that_nothing_loads_is_an_error_if_the_wheel_is_for_it(machine):
     file = installed(machine, CORE)
-    (cause,) = causes(machine, load_of(file, absent("gone.dll", file), how=How.DORMANT), products=[file])
+    (cause,) = causes(machine, load_of(file, absent("gone.dll", file), how=LoadKind.DORMANT), products=[file])
     assert cause.first.severity == "error"
 
 
 @pytest.mark.parametrize(("name", "severity"), [(BASE, "warning"), ("base/other.dll", "error"), (CORE, "error")])
 def test_only_a_dependencys_file_that_has_grown_may_differ_from_record(machine, name, severity):
     file = installed(machine, name)
-    fault = Fault(Kind.TAMPERED, file.basename, (), file, detail=Damage("differs"))
+    fault = Fault(FaultKind.TAMPERED, file.basename, (), file, detail=Damage("differs"))
     (cause,) = causes(machine, load_of(file, fault))
     assert (cause.first.code, cause.first.severity) == ("corrupt-file", severity)
 
@@ -104,7 +104,7 @@ def test_a_doubt_lowers_an_error_and_never_removes_it(machine):
 
 def test_a_warning_is_dropped_if_the_fault_is_in_doubt_and_kept_if_only_its_load_is(machine):
     ext = installed(machine, EXT)
-    fault = Fault(Kind.DRIVER, "nvcuda.dll", (ext,))
+    fault = Fault(FaultKind.DRIVER, "nvcuda.dll", (ext,))
     assert causes(machine, load_of(ext, fault._replace(doubts=frozenset({DOUBT})))) == []
     (cause,) = causes(machine, load_of(ext, fault, doubts=[DOUBT]))
     assert (cause.first.code, cause.first.doubt) == ("needs-driver", None)
@@ -120,7 +120,7 @@ def test_a_requirement_that_was_not_read_may_supply_only_what_is_missing_altoget
 
 def test_a_cause_shows_its_gravest_incident_and_the_wheels_own_before_a_dependencys(machine):
     ext, own, theirs = (installed(machine, name) for name in (EXT, CORE, BASE))
-    warning = load_of(own, absent("gone.dll", own), how=How.DORMANT)
+    warning = load_of(own, absent("gone.dll", own), how=LoadKind.DORMANT)
     unproven = load_of(own, absent("gone.dll", own), doubts=[DOUBT])
     their_error = load_of(theirs, absent("GONE.dll", theirs))
     own_error = load_of(ext, absent("gone.dll", ext))
@@ -136,7 +136,7 @@ def test_a_cause_shows_its_gravest_incident_and_the_wheels_own_before_a_dependen
 def test_missing_symbols_have_one_cause_for_each_file_that_lacks_them(machine):
     ext, own, theirs = (installed(machine, name) for name in (EXT, CORE, BASE))
     lacking = [(own, "b"), (theirs, "c"), (own, "a")]
-    faults = [Fault(Kind.SYMBOLS, "core.dll", (ext,), file, symbols=(symbol,)) for file, symbol in lacking]
+    faults = [Fault(FaultKind.SYMBOLS, "core.dll", (ext,), file, symbols=(symbol,)) for file, symbol in lacking]
     assert [cause.symbols for cause in causes(machine, load_of(ext, *faults))] == [("a", "b"), ("c",)]
 
 
@@ -154,7 +154,7 @@ def test_a_cause_affects_whatever_links_to_it_unless_by_a_delay_load(machine):
 
 def test_an_absent_folder_is_a_cause_only_if_no_library_is_absent(machine):
     ext = installed(machine, EXT)
-    folder = Fault(Kind.NO_FOLDER, "app/libs", ())
+    folder = Fault(FaultKind.NO_FOLDER, "app/libs", ())
     assert [cause.first.fault for cause in causes(machine, load_of(ext, folder))] == [folder]
     library = absent("gone.dll", ext)
     assert [cause.first.fault for cause in causes(machine, load_of(ext, folder, library))] == [library]

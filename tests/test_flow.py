@@ -24,11 +24,11 @@ def test_code_after_a_doubtful_return_runs_under_the_opposite_doubt(flow, loader
     doubt = new_doubt()
     call = flow.enter()
     flow.when(doubt, partial(flow.exit, call, "gpu.dll"))
-    assert loader.context == {doubt.opposite}
+    assert loader.path_condition == {doubt.opposite}
     with pytest.raises(PathEndedError):
         flow.exit(call, "cpu.dll")
     flow.close(call)
-    assert not loader.context
+    assert not loader.path_condition
     assert under(flow.store, [doubt], call.result) == "gpu.dll"
     assert under(flow.store, [doubt.opposite], call.result) == "cpu.dll"
 
@@ -43,7 +43,7 @@ def test_an_arm_that_ends_the_process_leaves_no_doubt_behind(flow, loader):
     doubt = new_doubt()
     assert flow.fork(doubt, partial(flow.exit, flow.process), lambda: "alive") == "alive"
     assert not flow.died
-    assert not loader.context
+    assert not loader.path_condition
     assert loader.confirmed == {doubt.opposite}
 
 
@@ -55,10 +55,10 @@ def test_a_finally_block_runs_on_the_paths_that_are_jumping_too(flow, loader):
     flow.leave(block)
     jumps = flow.shelve()
     flow.rejoin()
-    assert not loader.context
+    assert not loader.path_condition
     flow.unshelve(jumps)
     flow.rejoin()
-    assert loader.context == {doubt.opposite}
+    assert loader.path_condition == {doubt.opposite}
 
 
 def test_a_suspended_generator_takes_its_doubts_with_it(flow, loader):
@@ -66,9 +66,9 @@ def test_a_suspended_generator_takes_its_doubts_with_it(flow, loader):
     generator = flow.enter()
     arm = flow.enter(doubt)
     suspended = flow.suspend(generator)
-    assert (flow.scopes, loader.context) == ([flow.process], set())
+    assert (flow.scopes, loader.path_condition) == ([flow.process], set())
     flow.resume(suspended)
-    assert (flow.scopes, loader.context) == ([flow.process, generator, arm], {doubt})
+    assert (flow.scopes, loader.path_condition) == ([flow.process, generator, arm], {doubt})
 
 
 def test_doubts_cannot_nest_without_end(flow):

@@ -6,7 +6,7 @@ from tests.support.wheels import app, codec, core_with_codec
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import targets_of
 from wheelcheck.loader.doubts import CERTAIN, Doubt
-from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.faults import FaultKind
 from wheelcheck.loader.gaps import Effect, Gap
 from wheelcheck.loader.start import new_process
 from wheelcheck.loader.trace import outcome
@@ -29,9 +29,9 @@ def path(process, name):
 
 
 def add_folder(process, name, under=CERTAIN):
-    process.context = frozenset(under)
+    process.path_condition = frozenset(under)
     process.add_folder(path(process, name))
-    process.context = CERTAIN
+    process.path_condition = CERTAIN
 
 
 def import_extension(process, caught=False):
@@ -41,7 +41,7 @@ def import_extension(process, caught=False):
 def test_a_fault_names_the_chain_that_led_to_it(process):
     add_folder(process, "lib")
     load = import_extension(process)
-    assert (load.failure.kind, load.failure.library) == (Kind.ABSENT, "codec.dll")
+    assert (load.failure.kind, load.failure.library) == (FaultKind.ABSENT, "codec.dll")
     assert [file.basename for file in load.failure.chain] == ["_ext.pyd", "core.dll"]
     assert outcome([load]) is False
 
@@ -82,7 +82,7 @@ def test_what_both_arms_do_is_certain(process):
 
 def test_one_arm_cannot_use_what_the_other_did(process):
     add_folder(process, "lib", under={CONDITION})
-    process.context = process.granted = frozenset({CONDITION.opposite})
+    process.path_condition = process.granted = frozenset({CONDITION.opposite})
     assert import_extension(process).failure.library == "core.dll"
 
 

@@ -91,13 +91,13 @@ FAULTS = {
     ),
 }
 SOUND = {
-    "guarded module": ("try:\n    from ._gone import answer\nexcept ImportError:\n    answer = None", {}),
+    "caught module": ("try:\n    from ._gone import answer\nexcept ImportError:\n    answer = None", {}),
     "a folder that is named like a library": (
         "os.path.exists(os.path.join(HERE, '.dylibs'))\nraise RuntimeError('not configured')",
         {},
     ),
-    "guarded function": ("fast = hasattr(ctypes.CDLL(CORE), 'gone')", {}),
-    "guarded optional module": (
+    "caught function": ("fast = hasattr(ctypes.CDLL(CORE), 'gone')", {}),
+    "caught optional module": (
         "try:\n    from . import gpu\nexcept OSError:\n    gpu = None",
         {"gpu_py": "import ctypes\nctypes.CDLL('vendorblas.dll')"},
     ),

@@ -5,9 +5,9 @@ import pytest
 from tests.support.traces import installed, load_of, machine_with, trace_of
 from tests.support.wheels import app, codec, core
 from wheelcheck.loader.doubts import Doubt
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, FaultKind
 from wheelcheck.loader.start import system_of
-from wheelcheck.loader.trace import How, Link
+from wheelcheck.loader.trace import Link, LoadKind
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding, SliceDetail, Source, SymptomDetail
 from wheelcheck.rules import dependencies, files, judge, ordered
@@ -29,7 +29,7 @@ def findings(machine, *loads):
 
 def test_a_certain_error_starts_with_what_users_see(machine):
     ext = installed(machine, EXT)
-    (finding,) = findings(machine, load_of(ext, Fault(Kind.ABSENT, "codec.dll", (ext,))))
+    (finding,) = findings(machine, load_of(ext, Fault(FaultKind.ABSENT, "codec.dll", (ext,))))
     assert (finding.code, finding.binary, finding.provider) == ("unreachable-library", EXT, "base 1.0")
     assert isinstance(finding.details[0], SymptomDetail)
     assert finding.hint.startswith("run `wheelcheck repair`")
@@ -39,7 +39,7 @@ def test_an_error_in_doubt_is_unproven_and_points_at_the_line_of_the_doubt(machi
     ext = installed(machine, EXT)
     line = Source("app/__init__.py", 7)
     doubts = [Doubt("a reason without a line"), Doubt("the value of FOO", line)]
-    (finding,) = findings(machine, load_of(ext, Fault(Kind.ABSENT, "gone.dll", (ext,)), doubts=doubts))
+    (finding,) = findings(machine, load_of(ext, Fault(FaultKind.ABSENT, "gone.dll", (ext,)), doubts=doubts))
     assert (finding.code, finding.severity, finding.source) == ("unproven", "warning", line)
     assert finding.details == (("unknown", "app/__init__.py:7  the value of FOO"),)
     assert "wheelcheck verify" in finding.hint
@@ -47,20 +47,20 @@ def test_an_error_in_doubt_is_unproven_and_points_at_the_line_of_the_doubt(machi
 
 def test_the_fix_for_a_binary_that_nothing_loads_names_the_flag_that_includes_it(machine):
     file = installed(machine, "app/core.dll")
-    (finding,) = findings(machine, load_of(file, Fault(Kind.ABSENT, "gone.dll", (file,)), how=How.DORMANT))
+    (finding,) = findings(machine, load_of(file, Fault(FaultKind.ABSENT, "gone.dll", (file,)), how=LoadKind.DORMANT))
     assert "`wheelcheck repair --analyze-existing --add-path FOLDER`" in finding.hint
 
 
 def test_the_provider_in_a_clash_is_the_dependency_on_either_side(machine):
     ext, own, theirs = (installed(machine, name) for name in (EXT, "app/core.dll", "base/core.dll"))
     for found, rival in ((own, theirs), (theirs, own)):
-        (finding,) = findings(machine, load_of(ext, Fault(Kind.COLLISION, "core.dll", (ext,), found, rival)))
+        (finding,) = findings(machine, load_of(ext, Fault(FaultKind.COLLISION, "core.dll", (ext,), found, rival)))
         assert (finding.provider, finding.owner) == ("base 1.0", None)
 
 
 def test_a_symbol_is_blamed_on_a_library_that_displaces_the_wheels_own(machine):
     ext, theirs = installed(machine, EXT), installed(machine, "base/core.dll")
-    fault = Fault(Kind.SYMBOLS, "core.dll", (ext,), theirs, symbols=("#7", *"abcdef"))
+    fault = Fault(FaultKind.SYMBOLS, "core.dll", (ext,), theirs, symbols=("#7", *"abcdef"))
     (finding,) = findings(machine, load_of(ext, fault))
     assert finding.message == "core.dll lacks 7 symbols that app/_ext.pyd imports: ordinal 7"
     assert finding.details[-2:] == (
@@ -73,10 +73,10 @@ def test_a_symbol_is_blamed_on_a_library_that_displaces_the_wheels_own(machine):
 @pytest.mark.parametrize(
     ("library", "how", "expected"),
     [
-        ("codec.dll", How.IMPORT, ["undeclared-dependency"]),
-        ("codec.dll", How.DORMANT, []),
+        ("codec.dll", LoadKind.IMPORT, ["undeclared-dependency"]),
+        ("codec.dll", LoadKind.DORMANT, []),
         # The wheel ships a core.dll too.
-        ("core.dll", How.IMPORT, []),
+        ("core.dll", LoadKind.IMPORT, []),
     ],
 )
 def test_a_supplier_must_be_required_if_the_wheel_relies_on_it(machine, library, how, expected):

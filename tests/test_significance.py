@@ -6,9 +6,9 @@ from tests.support.native import pe
 from tests.support.wheels import DLLS_ONLY, app, codec, core
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import targets_of
-from wheelcheck.loader.faults import Fault, Kind, Vain
+from wheelcheck.loader.faults import Absence, Fault, FaultKind
 from wheelcheck.loader.start import system_of
-from wheelcheck.loader.trace import How, Link, Load, Request
+from wheelcheck.loader.trace import Link, Load, LoadKind, Request
 from wheelcheck.machine.machine import Machine, Setup
 from wheelcheck.replay.recording import EntryKind, EntryPoint, Recording, Run
 from wheelcheck.rules.significance import weigh
@@ -28,19 +28,19 @@ def file(machine, name):
 
 
 def load(machine, name, fault=None, *, root=None, caught=False, links=()):
-    request = Request(name, How.LIBRARY, caller=file(machine, "__init__.py"), caught=caught)
+    request = Request(name, LoadKind.LIBRARY, caller=file(machine, "__init__.py"), caught=caught)
     return Load(request, root and file(machine, root), links, (fault,) if fault else ())
 
 
 def failure(machine, what, caught):
     if what == "own library":
-        fault = Fault(Kind.ABSENT, "gone.dll", (file(machine, "core.dll"),))
+        fault = Fault(FaultKind.ABSENT, "gone.dll", (file(machine, "core.dll"),))
         return load(machine, "core.dll", fault, root="core.dll", caught=caught)
     name, kind, detail = {
-        "shipped elsewhere": ("codec.dll", Kind.ABSENT, None),
-        "absent library": ("gone.dll", Kind.ABSENT, None),
-        "own module": ("app._gone", Kind.NO_MODULE, None),
-        "other project": ("yaml", Kind.NO_MODULE, Vain.NOT_INSTALLED),
+        "shipped elsewhere": ("codec.dll", FaultKind.ABSENT, None),
+        "absent library": ("gone.dll", FaultKind.ABSENT, None),
+        "own module": ("app._gone", FaultKind.NO_MODULE, None),
+        "other project": ("yaml", FaultKind.NO_MODULE, Absence.NOT_INSTALLED),
     }[what]
     return load(machine, name, Fault(kind, name, (), detail=detail), caught=caught)
 
@@ -80,11 +80,13 @@ def test_a_caught_failure_is_cured_by_a_later_load(machine):
 
 def test_a_failure_that_only_follows_from_a_caught_one_is_left_out(machine):
     core_dll, codec_dll = file(machine, "core.dll"), file(machine, "codec.dll")
-    runtime = Fault(Kind.ABSENT, "msvcp140.dll", (core_dll,))
+    runtime = Fault(FaultKind.ABSENT, "msvcp140.dll", (core_dll,))
     first = load(
         machine, "core.dll", runtime, root="core.dll", caught=True, links=(Link(core_dll, "codec.dll", codec_dll),)
     )
-    second = load(machine, "_ext.pyd", Fault(Kind.ABSENT, "codec.dll", (file(machine, "_ext.pyd"),)), root="_ext.pyd")
+    second = load(
+        machine, "_ext.pyd", Fault(FaultKind.ABSENT, "codec.dll", (file(machine, "_ext.pyd"),)), root="_ext.pyd"
+    )
     faults = [fault for each in judged(machine, EntryKind.PACKAGE, [first, second]) for fault in each.faults]
     assert faults == [runtime]
 

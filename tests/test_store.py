@@ -11,7 +11,7 @@ class Loader:
     """This has as much of the loader's state as the store uses."""
 
     def __init__(self):
-        self.context = CERTAIN
+        self.path_condition = CERTAIN
         self.granted = CERTAIN
         self.confirmed = set()
 

@@ -24,7 +24,19 @@ with atheris.instrument_imports(include=["wheelcheck"]):
     from wheelcheck.context.resources import Resources
     from wheelcheck.context.targets import targets_of
     from wheelcheck.errors import WheelcheckError
-    from wheelcheck.interpreter.stdlib import contexts, filesystem, foreign, formats, functional, importing  # noqa: F401
+    from wheelcheck.interpreter.stdlib import (  # noqa: F401
+        contexts,
+        enumerations,
+        filesystem,
+        foreign,
+        formats,
+        functional,
+        importing,
+        introspection,
+        kernel32,
+        os_path,
+        regex,
+    )
     from wheelcheck.machine.distribution import File, WheelDistribution
     from wheelcheck.options import Environment
     from wheelcheck.wheelfile.wheel import Wheel

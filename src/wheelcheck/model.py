@@ -111,7 +111,7 @@ class Requires:
         return ", ".join(map(str, self.floors)) or None
 
 
-class Mend(Enum):
+class RepairStep(Enum):
     """These are the things that `repair` can do about a finding."""
 
     VENDOR = auto()
@@ -119,7 +119,7 @@ class Mend(Enum):
     REACH = auto()
     RENAME = auto()
     REWRITE = auto()
-    REDO = auto()
+    REPAIR_ORIGINAL = auto()
     """Repair the original, in place of another tool."""
 
 
@@ -129,7 +129,7 @@ class Remedy:
 
     by_hand: str = ""
     """What the author can do without a repair."""
-    mend: Mend | None = None
+    repair_step: RepairStep | None = None
     flags: tuple[str, ...] = ()
     """What the repair needs to be told."""
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import targets_of
-from wheelcheck.loader.trace import How, Load, Request, Trace
+from wheelcheck.loader.trace import Load, LoadKind, Request, Trace
 from wheelcheck.machine.machine import Machine, Setup
 
 
@@ -26,7 +26,7 @@ def installed(machine, name):
     raise LookupError(name)
 
 
-def load_of(root, *faults, how=How.IMPORT, links=(), doubts=(), **request):
+def load_of(root, *faults, how=LoadKind.IMPORT, links=(), doubts=(), **request):
     return Load(Request(root.name, how, **request), root, tuple(links), faults, frozenset(doubts))
 
 

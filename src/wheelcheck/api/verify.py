@@ -22,7 +22,7 @@ from wheelcheck.errors import InputError
 from wheelcheck.host.real import Description, RealPython
 from wheelcheck.host.venv import Attempt, Venv, split_command
 from wheelcheck.loader.start import system_of
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.machine.distribution import WheelDistribution
 from wheelcheck.model import Finding, Report, Run, TargetReport
 from wheelcheck.options import Environment, Policy, StrPath
@@ -134,7 +134,7 @@ def _run_all(
     trace = examination.trace
     system = system_of(examination.machine)
     # A library that nothing loads fails only if something does, so the audit's warning is all there is to say.
-    entries = [entry for entry in trace.entries if entry.how is not How.DORMANT or entry.file in trace.products]
+    entries = [entry for entry in trace.entries if entry.how is not LoadKind.DORMANT or entry.file in trace.products]
     with tempfile.TemporaryDirectory(prefix="wheelcheck-", ignore_cleanup_errors=True) as folder:
         venv = Venv(real, system, Path(folder, "venv").resolve())
         borrowing = Borrowing(system, venv, real.description)

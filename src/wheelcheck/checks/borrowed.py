@@ -67,7 +67,7 @@ class Borrowing:
         name = str(mapped.path) if system.target.platform is MACOS else self._name(mapped.path)
         if system.assumed(name):
             return True
-        if not system.stock(name):
+        if not system.system_library(name):
             return False
         # A compiler's own libstdc++, found through a run path into this machine, is not the system's.
         if mapped.asked_by in self._venv.files and not mapped.path.is_relative_to("/usr"):

@@ -16,7 +16,7 @@ from wheelcheck.context.baseline import identity
 from wheelcheck.context.batch import Batch
 from wheelcheck.context.resources import Resources
 from wheelcheck.errors import WheelcheckError
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.machine.distribution import Distribution, File, WheelDistribution
 from wheelcheck.machine.machine import Setup, binaries_of
 from wheelcheck.model import Finding
@@ -80,7 +80,7 @@ class _Neighbourhood:
         is_loaded = dict.fromkeys(_library_files(sibling, self._target), False)
         examination = resources.examine(setup, first=_modules_to_import(self._target, sibling))
         for load in examination.trace.loads:
-            if load.request.how is How.DORMANT or load.failure:
+            if load.request.how is LoadKind.DORMANT or load.failure:
                 continue
             for provider in [load.root] + [link.provider for link in load.links]:
                 if isinstance(provider, File):

@@ -12,7 +12,7 @@ from wheelcheck.context.policy import Gate
 from wheelcheck.context.resources import Resources
 from wheelcheck.context.targets import native_files
 from wheelcheck.errors import InputError, WheelcheckError, internal_error
-from wheelcheck.loader.trace import How, Trace
+from wheelcheck.loader.trace import LoadKind, Trace
 from wheelcheck.machine.distribution import Distribution, File, WheelDistribution
 from wheelcheck.machine.machine import Machine, binaries_of
 from wheelcheck.model import Finding, Package, Report, TargetReport
@@ -101,7 +101,7 @@ def _suppliers(subject: Distribution, traces: Sequence[Trace]) -> set[str]:
     for trace in traces:
         for load in trace.loads:
             needs = [(link.importer, link.provider) for link in load.links]
-            if load.request.how is How.LIBRARY and load.request.caller and load.root:
+            if load.request.how is LoadKind.LIBRARY and load.request.caller and load.root:
                 needs.append((load.request.caller, load.root))
             for user, library in needs:
                 if user.owner.name == subject.name and isinstance(library, File):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from wheelcheck.errors import InputError, UsageError, describe
 from wheelcheck.host.mapped import WATCHER, WATCHER_MODULE, Mapped
 from wheelcheck.host.real import RealPython
-from wheelcheck.loader.trace import Entry, How
+from wheelcheck.loader.trace import Entry, LoadKind
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.systems.base import System
 from wheelcheck.target.platforms import WINDOWS
@@ -181,7 +181,7 @@ class Venv:
         file = None
         if entry.file:
             file = self._place(self._machine.files.path_of(entry.file))
-        if entry.how is How.PROGRAM and file:
+        if entry.how is LoadKind.PROGRAM and file:
             return self._start_program(file, timeout)
         return self._probe(entry.module, file, timeout)
 
@@ -257,10 +257,10 @@ class Venv:
         system = self._system
         # Wine binds a missing symbol to a stub where Windows fails with error 127.
         for library, symbol, _ in _UNBOUND.findall(output):
-            if system.machine.files.named(library) and not system.stock(library):
+            if system.machine.files.named(library) and not system.system_library(library):
                 return attempt._replace(succeeded=False, said=f"{library} lacks {symbol} (WinError 127 on Windows)")
         if not attempt.succeeded:
             for library in re.findall(r"Library (\S+) \(which is needed by", output):
-                if system.stock(library):
+                if system.system_library(library):
                     return attempt._replace(succeeded=None, said=f"Wine lacks {library}, which Windows has")
         return attempt

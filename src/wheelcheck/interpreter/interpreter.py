@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from wheelcheck.interpreter.imports.importer import Importer
-from wheelcheck.interpreter.language import attributes, calls, functions, loads
+from wheelcheck.interpreter.language import attributes, calls, functions, giving_up
 from wheelcheck.interpreter.language.classes import WRAPPER
 from wheelcheck.interpreter.language.execute import block
 from wheelcheck.interpreter.language.flow import Flow
@@ -132,7 +132,7 @@ class Interpreter:
         return ABSENT
 
     def give_up(self, error: Instance) -> NoReturn:
-        loads.give_up(self, error)
+        giving_up.give_up(self, error)
 
     # Imports.
 

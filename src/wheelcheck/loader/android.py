@@ -20,9 +20,9 @@ from wheelcheck.binary.elf import Elf
 from wheelcheck.loader.doubts import CERTAIN
 from wheelcheck.loader.elf import ORIGIN, Blame, ElfProcess, ElfWalk, Scope
 from wheelcheck.loader.elf_wants import wants_of
-from wheelcheck.loader.faults import ApiLevel, Kind, Provider, Rejection, Unseen
+from wheelcheck.loader.faults import ApiLevel, FaultKind, Provider, Rejection, Unseen
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems import android
@@ -92,7 +92,7 @@ class AndroidWalk(ElfWalk):
             return Rejection.NO_SECTION_HEADERS
         if binary.writable_code:
             return Rejection.WRITABLE_CODE
-        if binary.static_tls and self.request.how is not How.PROGRAM and not binary.program:
+        if binary.static_tls and self.request.how is not LoadKind.PROGRAM and not binary.program:
             return Rejection.STATIC_TLS_ON_ANDROID
         # The library that a symbol version belongs to is sought among the needed ones, by its soname.
         for name, provider in zip(dict.fromkeys(self.needed_names(binary)), self.needs[file], strict=True):
@@ -114,20 +114,20 @@ class AndroidWalk(ElfWalk):
         for feature in dict.fromkeys(features):
             if not self.system.promises(feature.level):
                 detail = ApiLevel(feature.level, feature.description)
-                self.fault(Kind.TOO_NEW, file.basename, self.brought[file], file=file, detail=detail)
+                self.fault(FaultKind.TOO_NEW, file.basename, self.brought[file], file=file, detail=detail)
         self._check_versioned_symbols(file, binary)
         self._check_build_level(file, binary)
 
     def _check_library_level(self, name: str, importer: File | None) -> None:
         level = android.public_libraries().get(name, android.FIRST_LEVEL)
         if not self.system.promises(level) and not self.system.assumed(name):
-            self.fault(Kind.TOO_NEW, name, importer, detail=ApiLevel(level, name))
+            self.fault(FaultKind.TOO_NEW, name, importer, detail=ApiLevel(level, name))
 
     def _check_python_library(self, name: str, file: File) -> None:
         """Reports a file that is meant for several Pythons, and names the library of one."""
         target = self.machine.target
         if name == self.system.python_library and target.promised and not self.machine.is_named_for_one_python(file):
-            self.fault(Kind.WRONG_PYTHON, name, file)
+            self.fault(FaultKind.WRONG_PYTHON, name, file)
 
     def _check_versioned_symbols(self, file: File, binary: Elf) -> None:
         """Looks each symbol up by name, since one version, such as LIBC, spans several levels."""
@@ -143,12 +143,14 @@ class AndroidWalk(ElfWalk):
             if later:
                 self.check_system_symbol(file, reference.name, Home(reference.library, later[1]))
             elif not reference.version.endswith(("_PRIVATE", "_PLATFORM")):
-                library = self.system.stock(reference.library)
-                self.fault(Kind.SYMBOLS, reference.library, file, file=library, symbols=(reference.name,))
+                library = self.system.system_library(reference.library)
+                self.fault(FaultKind.SYMBOLS, reference.library, file, file=library, symbols=(reference.name,))
 
     def check_system_symbol(self, file: File, symbol: str, home: Home) -> None:
         if not self.system.is_promised(home):
-            self.fault(Kind.TOO_NEW, home.library, file, symbols=(symbol,), detail=ApiLevel(int(home.version), symbol))
+            self.fault(
+                FaultKind.TOO_NEW, home.library, file, symbols=(symbol,), detail=ApiLevel(int(home.version), symbol)
+            )
 
     def _check_build_level(self, file: File, binary: Elf) -> None:
         """Warns of a build for a later level if it uses libraries whose symbols are not listed by level."""
@@ -157,7 +159,7 @@ class AndroidWalk(ElfWalk):
         for entry in binary.imports:
             if entry.library in android.public_libraries() and entry.library not in android.BIONIC:
                 detail = ApiLevel(binary.android_level, entry.library)
-                self.fault(Kind.NEEDS_UPDATE, entry.library, file, detail=detail)
+                self.fault(FaultKind.NEEDS_UPDATE, entry.library, file, detail=detail)
 
     # Binding.
 
@@ -204,7 +206,7 @@ class AndroidWalk(ElfWalk):
             for exporter in filter(None, exporters):
                 unbound -= exporter.exports
             if unbound:
-                self.fault(Kind.SYMBOLS, "", file, symbols=tuple(sorted(unbound)), detail=Unseen.PYTHON_NOT_LINKED)
+                self.fault(FaultKind.SYMBOLS, "", file, symbols=tuple(sorted(unbound)), detail=Unseen.PYTHON_NOT_LINKED)
 
 
 class AndroidProcess(ElfProcess):

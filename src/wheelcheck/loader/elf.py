@@ -24,10 +24,10 @@ from wheelcheck.binary.symbols import nearest
 from wheelcheck.loader.doubts import PathCondition, either
 from wheelcheck.loader.elf_wants import Wants, wants_of
 from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
-from wheelcheck.loader.faults import Fault, Kind, Provider, Rejection, Unseen
+from wheelcheck.loader.faults import Fault, FaultKind, Provider, Rejection, Unseen
 from wheelcheck.loader.process import RTLD_LAZY, Process
 from wheelcheck.loader.state import LoaderState
-from wheelcheck.loader.trace import How, Link, Request
+from wheelcheck.loader.trace import Link, LoadKind, Request
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -121,7 +121,7 @@ class ElfWalk(Walk[Elf]):
     @property
     def binds_lazily(self) -> bool:
         """Returns whether a missing function fails only when it is called."""
-        return bool(self.request.flags & RTLD_LAZY) and self.request.how is not How.PROGRAM
+        return bool(self.request.flags & RTLD_LAZY) and self.request.how is not LoadKind.PROGRAM
 
     def unversioned_exports(self, binary: Elf) -> frozenset[str]:
         """Returns the names that a library offers to references without a version."""
@@ -361,7 +361,7 @@ class ElfWalk(Walk[Elf]):
             else:
                 blame = self.blame_for(file, symbols[0], scope)
             self.fault(
-                Kind.SYMBOLS,
+                FaultKind.SYMBOLS,
                 blame.name,
                 file,
                 file=blame.provider,
@@ -398,7 +398,7 @@ class ElfProcess(Process):
                     self.global_scope[member] = either(self.global_scope.get(member), condition)
 
     def could_be_supplied(self, fault: Fault) -> bool:
-        if fault.kind is not Kind.SYMBOLS or not fault.symbols or "@" in fault.symbols[0]:
+        if fault.kind is not FaultKind.SYMBOLS or not fault.symbols or "@" in fault.symbols[0]:
             return False
         is_library = self.machine.target.platform.binary_names.search
         for distribution in self.machine.distributions:

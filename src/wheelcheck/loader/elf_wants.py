@@ -34,7 +34,7 @@ def wants_of(binary: Elf, system: ElfSystem) -> Wants:
 
 
 def _sort_references(binary: Elf, system: ElfSystem) -> Wants:
-    system_libraries = {name for name in binary.version_needs if system.stock(name)}
+    system_libraries = {name for name in binary.version_needs if system.system_library(name)}
     of_python = []
     of_others = []
     for reference in binary.undefined:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wheelcheck.binary.base import Binary
-from wheelcheck.loader.faults import Kind, Pythons
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.faults import FaultKind, Pythons
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
@@ -35,7 +35,7 @@ def check_python_symbols(
     """
     target = walk.machine.target
     wanted = frozenset(names)
-    if not wanted or target.implementation != "cpython" or walk.request.how is How.PROGRAM:
+    if not wanted or target.implementation != "cpython" or walk.request.how is LoadKind.PROGRAM:
         return
     is_forwarded = library.lower() in _STABLE_ABI_DLLS
     exporter = python_abi.FORWARDER if is_forwarded else target.platform.name
@@ -46,14 +46,14 @@ def check_python_symbols(
     absent = {name for name in lacking_anywhere if not defined_elsewhere(name)}
     if absent:
         failing = tuple(build for build in builds if lacking_in[build] & absent)
-        kind = Kind.NOT_IN_PYTHON if target.build in failing else Kind.NOT_IN_EVERY_PYTHON
+        kind = FaultKind.NOT_IN_PYTHON if target.build in failing else FaultKind.NOT_IN_EVERY_PYTHON
         walk.fault(kind, library, file, symbols=tuple(sorted(absent)), detail=Pythons(failing), link=link)
 
     if target.stable_abi and len(builds) > 1:
         outside = python_abi.outside_stable_abi(target.promised[0].minor, wanted) - lacking_anywhere
         unstable = [name for name in sorted(outside) if not defined_elsewhere(name)]
         if unstable:
-            walk.fault(Kind.UNSTABLE_ABI, library, file, symbols=tuple(unstable))
+            walk.fault(FaultKind.UNSTABLE_ABI, library, file, symbols=tuple(unstable))
 
 
 def _builds(walk: Walk[Any], file: File, *, names_one_python: bool) -> tuple[PythonBuild, ...]:
@@ -86,9 +86,9 @@ def check_library_abis(walk: Walk[Any], file: File, binary: Binary) -> None:
             fails_at_start = checks_at_start
         else:
             fails_at_start = abi.shown_by(abi.fails_its_importer, binary.clues)
-        kind = Kind.OLD_ABI_ON_USE
-        if fails_at_start and walk.request.how is How.IMPORT:
-            kind = Kind.OLD_ABI
+        kind = FaultKind.OLD_ABI_ON_USE
+        if fails_at_start and walk.request.how is LoadKind.IMPORT:
+            kind = FaultKind.OLD_ABI
         # Any one of the package's files tells the rules which distribution is installed.
         walk.fault(kind, name, file, file=next(iter(installed.files), None))
 

@@ -14,7 +14,7 @@ from wheelcheck.target.target import PythonBuild
 Provider = File | Supplied
 
 
-class Kind(StrEnum):
+class FaultKind(StrEnum):
     """This says what went wrong. The order matters: the kinds before TAMPERED stop a load, and the others do not."""
 
     ABSENT = auto()
@@ -66,7 +66,7 @@ class Kind(StrEnum):
     """It may need more than the tag says: a later minor version of macOS, or the API level that it was built for."""
 
 
-_FATAL = frozenset(takewhile(lambda kind: kind is not Kind.TAMPERED, Kind))
+_FATAL = frozenset(takewhile(lambda kind: kind is not FaultKind.TAMPERED, FaultKind))
 _DEFERRED_LINKS = ("delay", "weak", "lazy", "fallback")
 
 
@@ -103,7 +103,7 @@ class Unseen(Enum):
     HIDDEN_IMAGE = auto()
 
 
-class Vain(Enum):
+class Absence(Enum):
     """This says how Python code came to be without its native code."""
 
     PROBE = auto()
@@ -193,13 +193,13 @@ class Pythons(NamedTuple):
     builds: tuple[PythonBuild, ...]
 
 
-Detail = Unseen | Vain | Rejection | Damage | SymbolVersions | MinimumOs | ApiLevel | Toolset | Pythons
+Detail = Unseen | Absence | Rejection | Damage | SymbolVersions | MinimumOs | ApiLevel | Toolset | Pythons
 
 
 class Fault(NamedTuple):
     """A fault is one thing that went wrong in a load. `library` is spelled as it was asked for."""
 
-    kind: Kind
+    kind: FaultKind
     library: str
     chain: tuple[File, ...]
     """The chain leads from the root to the importer. It is empty when the root itself is at fault."""

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from wheelcheck.loader.doubts import Doubt
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, FaultKind
 from wheelcheck.loader.paths import has_root
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.files import Files
@@ -117,6 +117,6 @@ def copies_in_question(machine: Machine, fault: Fault) -> list[File]:
     """Returns the installed files that a search by name has missed."""
     name = leaf(fault.library)
     is_loaded_by_path = not fault.chain and name != fault.library
-    if fault.kind is not Kind.ABSENT or is_loaded_by_path:
+    if fault.kind is not FaultKind.ABSENT or is_loaded_by_path:
         return []
     return machine.files.named(name)

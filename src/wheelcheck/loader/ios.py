@@ -20,10 +20,10 @@ from wheelcheck.binary.base import Import
 from wheelcheck.binary.macho import MachO
 from wheelcheck.loader import macos_header
 from wheelcheck.loader.extensions import check_python_symbols
-from wheelcheck.loader.faults import Kind, MinimumOs, Provider, Rejection, Unseen
+from wheelcheck.loader.faults import FaultKind, MinimumOs, Provider, Rejection, Unseen
 from wheelcheck.loader.macos import MacProcess, MacWalk
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.trace import How, Request
+from wheelcheck.loader.trace import LoadKind, Request
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems import ios
@@ -73,7 +73,9 @@ class IosWalk(MacWalk):
             return None
         file = self.files.get(path)
         # An import follows the marker that a converted file leaves behind. Any other load finds the file gone.
-        follows_marker = self.request.how in (How.IMPORT, How.DORMANT) and file is self.files.get(self.request.name)
+        follows_marker = self.request.how in (LoadKind.IMPORT, LoadKind.DORMANT) and file is self.files.get(
+            self.request.name
+        )
         if file and _is_converted(file) and not follows_marker:
             return None
         return file
@@ -81,7 +83,7 @@ class IosWalk(MacWalk):
     def search(self, name: str, importer: File | None) -> tuple[Provider | None, list[str]]:
         # Every app has its Frameworks folder on its own run path, which all loads inherit.
         if name.startswith("@rpath/"):
-            in_app = self.fitting(self.open(name.replace("@rpath", _FRAMEWORKS, 1))) or self.system.stock(name)
+            in_app = self.fitting(self.open(name.replace("@rpath", _FRAMEWORKS, 1))) or self.system.system_library(name)
             if in_app:
                 return in_app, [_FRAMEWORKS]
         found, searched = super().search(name, importer)
@@ -127,7 +129,7 @@ class IosWalk(MacWalk):
         if needed > floor:
             symbols = tuple(symbol for symbol, release in ios.newer_symbols(binary).items() if release > floor)
             detail = MinimumOs(needed)
-            self.fault(Kind.TOO_NEW, file.basename, self.brought[file], file=file, symbols=symbols, detail=detail)
+            self.fault(FaultKind.TOO_NEW, file.basename, self.brought[file], file=file, symbols=symbols, detail=detail)
 
     def link(self, file: File, binary: MachO) -> None:
         super().link(file, binary)

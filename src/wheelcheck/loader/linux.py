@@ -19,9 +19,9 @@ from fnmatch import fnmatchcase
 from wheelcheck.binary.elf import Elf, Reference
 from wheelcheck.loader.doubts import CERTAIN
 from wheelcheck.loader.elf import SYSTEM_FOLDERS, ElfProcess, ElfWalk, Scope
-from wheelcheck.loader.faults import Kind, Provider, Rejection, SymbolVersions, Unseen
+from wheelcheck.loader.faults import FaultKind, Provider, Rejection, SymbolVersions, Unseen
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems.base import Supplied
@@ -88,7 +88,7 @@ class GlibcWalk(ElfWalk):
             return Rejection.MISALIGNED_SEGMENT
         if _hides_packed_relocations(binary):
             return Rejection.UNDECLARED_RELR
-        if self.request.how is How.PROGRAM:
+        if self.request.how is LoadKind.PROGRAM:
             return None
         if binary.executable_stack and not binary.program:
             return Rejection.EXECUTABLE_STACK
@@ -105,7 +105,7 @@ class GlibcWalk(ElfWalk):
 
     def _static_tls_taken(self, newcomer: File) -> int:
         """Returns the spare bytes that other libraries have taken. A library that did not fit has taken none."""
-        certain = [file for file, condition in self.process.mapped.items() if condition <= self.process.context]
+        certain = [file for file, condition in self.process.mapped.items() if condition <= self.process.path_condition]
         taken = 0
         for file in dict.fromkeys((*certain, *self.needs)):
             binary = self.binary(file)
@@ -126,12 +126,14 @@ class GlibcWalk(ElfWalk):
             beyond = policy.beyond(needs.get(name, ()))
             forbidden = policy.forbidden(name, _symbols_bound_to(binary, name))
             if beyond or forbidden:
-                self.fault(Kind.TOO_NEW, name, file, symbols=tuple(forbidden), detail=SymbolVersions(tuple(beyond)))
+                self.fault(
+                    FaultKind.TOO_NEW, name, file, symbols=tuple(forbidden), detail=SymbolVersions(tuple(beyond))
+                )
 
         if self.system.stops_at_named_file:
             symbols = [each.name for each in misbound_to_libc(binary) if not policy.exceeds(each.version)]
             if symbols:
-                self.fault(Kind.SYMBOLS, GLIBC, file, symbols=tuple(symbols), detail=Unseen.NAMED_FILE_ONLY)
+                self.fault(FaultKind.SYMBOLS, GLIBC, file, symbols=tuple(symbols), detail=Unseen.NAMED_FILE_ONLY)
 
     # Binding.
 
@@ -156,14 +158,14 @@ class GlibcWalk(ElfWalk):
             # Without any table of versions, ld.so gets as far as the first such symbol.
             if lacking and (library.versions or symbols):
                 self.fault(
-                    Kind.SYMBOLS, name, file, file=provider, symbols=tuple(symbols), detail=SymbolVersions(lacking)
+                    FaultKind.SYMBOLS, name, file, file=provider, symbols=tuple(symbols), detail=SymbolVersions(lacking)
                 )
                 absent.update((name, version) for version in lacking)
         return absent
 
     def _names_unloaded_file(self, binary: Elf, name: str) -> bool:
         """Returns whether a version need names a file that nothing loads, as when only DT_NEEDED was renamed."""
-        if self.dormant or self.system.stock(name) or name in self.needed_names(binary):
+        if self.dormant or self.system.system_library(name) or name in self.needed_names(binary):
             return False
         return None not in self.tree_of(self.root)
 
@@ -181,9 +183,9 @@ class GlibcWalk(ElfWalk):
 
     def check_system_symbol(self, file: File, symbol: str, home: Home) -> None:
         if not self.system.is_promised(home):
-            self.fault(Kind.TOO_NEW, home.library, file, symbols=(symbol,), detail=SymbolVersions((home.version,)))
+            self.fault(FaultKind.TOO_NEW, home.library, file, symbols=(symbol,), detail=SymbolVersions((home.version,)))
         elif self.system.policy.forbidden(home.library, (symbol,)):
-            self.fault(Kind.TOO_NEW, home.library, file, symbols=(symbol,), detail=SymbolVersions(()))
+            self.fault(FaultKind.TOO_NEW, home.library, file, symbols=(symbol,), detail=SymbolVersions(()))
 
 
 def _symbols_bound_to(binary: Elf, library: str) -> list[str]:

@@ -23,10 +23,10 @@ from wheelcheck.binary.macho import MachO
 from wheelcheck.loader import macos_header
 from wheelcheck.loader.doubts import CERTAIN, Doubt, PathCondition
 from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
-from wheelcheck.loader.faults import Fault, Kind, MinimumOs, Provider, Rejection, Unseen
+from wheelcheck.loader.faults import Fault, FaultKind, MinimumOs, Provider, Rejection, Unseen
 from wheelcheck.loader.process import RTLD_NOW, Process
 from wheelcheck.loader.state import LoaderState
-from wheelcheck.loader.trace import How, Link, Request
+from wheelcheck.loader.trace import Link, LoadKind, Request
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -133,7 +133,7 @@ class MacWalk(Walk[MachO]):
             searched.append(posixpath.dirname(absolute))
             file = self.fitting(self.open(path))
             if file is None:
-                found = self.system.stock(absolute) or self.loaded(path)
+                found = self.system.system_library(absolute) or self.loaded(path)
                 if found:
                     return found, searched
             elif self._is_usable(file, importer):
@@ -171,7 +171,7 @@ class MacWalk(Walk[MachO]):
 
     def executable_folder(self) -> str:
         """Returns the folder that `@executable_path` means."""
-        if self.request.how is How.PROGRAM and isinstance(self.root, File):
+        if self.request.how is LoadKind.PROGRAM and isinstance(self.root, File):
             return self.files.folder_of(self.root)
         return f"{self.files.base_prefix}/bin"
 
@@ -187,7 +187,7 @@ class MacWalk(Walk[MachO]):
         binary = self.binary(importer)
         if binary is None or binary.sdk >= _FIRST_SDK_WITHOUT_FALLBACK:
             return None
-        substitute = self.system.stock(macos.fallback_path(entry.library))
+        substitute = self.system.system_library(macos.fallback_path(entry.library))
         if substitute is None:
             return None
         if entry.library.startswith(SYSTEM_FOLDERS):
@@ -229,11 +229,11 @@ class MacWalk(Walk[MachO]):
             floor = max(floor, FIRST_MACOS_ON_ARM)
         if floor is None or needed is None or needed <= floor:
             return
-        kind = Kind.TOO_NEW
+        kind = FaultKind.TOO_NEW
         name = file.basename
         # From macOS 11, installers know only major versions, so no tag could say that an update is needed.
         if floor[0] >= 11 and floor == (needed[0], 0):
-            kind = Kind.NEEDS_UPDATE
+            kind = FaultKind.NEEDS_UPDATE
             name = self.system.title
         symbols = [symbol for symbol, release in macos.newer_symbols(binary).items() if release > floor]
         self.fault(kind, name, self.brought[file], file=file, symbols=tuple(symbols), detail=MinimumOs(needed))
@@ -254,11 +254,11 @@ class MacWalk(Walk[MachO]):
         lacking = self._not_exported(provider, entry.symbols)
         link = entry.kind
         # The function of a program, or of a file that nothing was seen to load, is taken to be called.
-        is_lazy = not self.request.flags & RTLD_NOW and self.request.how in (How.IMPORT, How.LIBRARY)
+        is_lazy = not self.request.flags & RTLD_NOW and self.request.how in (LoadKind.IMPORT, LoadKind.LIBRARY)
         if is_lazy and set(lacking) <= set(binary.lazy_symbols):
             link = "lazy"
         if lacking:
-            self.fault(Kind.SYMBOLS, entry.library, file, file=provider, symbols=lacking, link=link)
+            self.fault(FaultKind.SYMBOLS, entry.library, file, file=provider, symbols=lacking, link=link)
 
     def _not_exported(self, library: File, symbols: Sequence[str]) -> tuple[str, ...]:
         """Returns the symbols that neither a library nor any that it re-exports has."""
@@ -339,17 +339,17 @@ class MacWalk(Walk[MachO]):
             by_doubt.setdefault(self._doubt_about(file, binary, symbol, system_libraries), []).append(symbol)
         for doubt, names in by_doubt.items():
             if doubt is None:
-                self.fault(Kind.SYMBOLS, "", file, symbols=tuple(names), link=link)
+                self.fault(FaultKind.SYMBOLS, "", file, symbols=tuple(names), link=link)
             elif not binary.flat_namespace:
                 # In a flat namespace, a symbol that the linker did find in a system library would look the same.
-                self.fault(Kind.SYMBOLS, "", file, symbols=tuple(names), link=link, doubts=frozenset({doubt}))
+                self.fault(FaultKind.SYMBOLS, "", file, symbols=tuple(names), link=link, doubts=frozenset({doubt}))
 
     def _blame_hidden_images(self, file: File, missing: set[str], link: str) -> set[str]:
         """Reports the symbols that only a hidden image has, and returns the rest."""
         for _, exporter in self._images(file, hidden=True):
             symbols = tuple(sorted(missing & exporter.exports))
             if symbols:
-                self.fault(Kind.SYMBOLS, "", file, symbols=symbols, link=link, detail=Unseen.HIDDEN_IMAGE)
+                self.fault(FaultKind.SYMBOLS, "", file, symbols=symbols, link=link, detail=Unseen.HIDDEN_IMAGE)
                 missing = missing - exporter.exports
         return missing
 
@@ -366,7 +366,7 @@ class MacWalk(Walk[MachO]):
             for part in self.machine.facts.get(library).slices:
                 symbols = tuple(sorted(missing & part.exports))
                 if symbols and isinstance(part, MachO):
-                    self.fault(Kind.WRONG_ARCH, library.basename, file, file=library, symbols=symbols, link=link)
+                    self.fault(FaultKind.WRONG_ARCH, library.basename, file, file=library, symbols=symbols, link=link)
                     missing = missing - part.exports
         return missing
 
@@ -428,7 +428,7 @@ class MacProcess(Process):
         return [load.root for load in self.loads if load.root and load.root not in self.hidden]
 
     def could_be_supplied(self, fault: Fault) -> bool:
-        return fault.kind is Kind.SYMBOLS and fault.file is None
+        return fault.kind is FaultKind.SYMBOLS and fault.file is None
 
     def find_library(self, name: str) -> str | None:
         for path in (
@@ -436,14 +436,14 @@ class MacProcess(Process):
             f"/usr/lib/{name}.dylib",
             f"/System/Library/Frameworks/{name}.framework/{name}",
         ):
-            if self.system.stock(path) or self.system.assumed(path):
+            if self.system.system_library(path) or self.system.assumed(path):
                 return path
         return None
 
     def system_has(self, path: str) -> bool | None:
         path = self.files.absolute(path)
         is_library = path.startswith("/usr/lib/") and path.endswith(".dylib")
-        if is_library and not self.system.stock(path) and not self.system.assumed(path):
+        if is_library and not self.system.system_library(path) and not self.system.assumed(path):
             return False
         if path.startswith((*SYSTEM_FOLDERS, "/etc", "/tmp", "/bin")):
             return None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from wheelcheck.loader.faults import Detail, Fault, Kind, Rejection, Unseen
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.faults import Detail, Fault, FaultKind, Rejection, Unseen
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.systems.names import leaf
 
 _BIONIC_REFUSALS: dict[Detail | None, str] = {
@@ -15,15 +15,17 @@ _BIONIC_REFUSALS: dict[Detail | None, str] = {
 _LINK_ERRORS = (Unseen.OTHER_SIGNATURE, Unseen.OTHER_EXCEPTIONS, Rejection.SHARED_MEMORY)
 
 
-def _exception(how: How) -> str:
-    return "ImportError" if how is How.IMPORT else "OSError"
+def _exception(how: LoadKind) -> str:
+    return "ImportError" if how is LoadKind.IMPORT else "OSError"
 
 
-def android(fault: Fault, how: How, root: str) -> str | None:
-    if fault.kind is Kind.SYMBOLS and fault.symbols:
+def android(fault: Fault, how: LoadKind, root: str) -> str | None:
+    if fault.kind is FaultKind.SYMBOLS and fault.symbols:
         importer = leaf(fault.importer.name) if fault.importer else root
         text = f'cannot locate symbol "{fault.symbols[0].partition("@")[0]}" referenced by "{importer}"'
-    elif fault.kind is Kind.ABSENT or (fault.kind in (Kind.TOO_NEW, Kind.WRONG_PYTHON) and fault.file is None):
+    elif fault.kind is FaultKind.ABSENT or (
+        fault.kind in (FaultKind.TOO_NEW, FaultKind.WRONG_PYTHON) and fault.file is None
+    ):
         text = f'library "{fault.library}" not found'
     elif fault.detail in _BIONIC_REFUSALS:
         text = f'"{leaf(fault.library)}" {_BIONIC_REFUSALS[fault.detail]}'
@@ -32,14 +34,14 @@ def android(fault: Fault, how: How, root: str) -> str | None:
     return f"{_exception(how)}: dlopen failed: {text}"
 
 
-def pyodide(fault: Fault, how: How, root: str) -> str | None:
-    if fault.kind is Kind.SYMBOLS and fault.link == "lazy":
+def pyodide(fault: Fault, how: LoadKind, root: str) -> str | None:
+    if fault.kind is FaultKind.SYMBOLS and fault.link == "lazy":
         return f"a fatal error at the first call: cannot resolve symbol {fault.symbols[0]}"
     if fault.detail in _LINK_ERRORS:
         text = "LinkError: WebAssembly.Instance()"
-    elif fault.kind is Kind.SYMBOLS and fault.symbols:
+    elif fault.kind is FaultKind.SYMBOLS and fault.symbols:
         text = f"undefined symbol '{fault.symbols[0]}'"
-    elif fault.kind is Kind.ABSENT:
+    elif fault.kind is FaultKind.ABSENT:
         text = f"{fault.library} is not found"
     else:
         return None

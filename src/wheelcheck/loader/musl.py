@@ -15,10 +15,10 @@ from collections.abc import Mapping
 
 from wheelcheck.binary.elf import Elf
 from wheelcheck.loader.elf import ORIGIN, Blame, ElfWalk, Scope
-from wheelcheck.loader.faults import Kind, MinimumOs, Provider, Rejection, SymbolVersions, Unseen
+from wheelcheck.loader.faults import FaultKind, MinimumOs, Provider, Rejection, SymbolVersions, Unseen
 from wheelcheck.loader.linux import LinuxProcess
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.systems import linux, musl
@@ -68,14 +68,14 @@ class MuslWalk(ElfWalk):
         if binary.uses_ifunc and not binary.is_static_program:
             return Rejection.IFUNC_ON_MUSL
         # A dormant file may be meant for a program, whose libraries get their TLS as it starts.
-        if binary.static_tls and self.request.how is not How.PROGRAM and not self.dormant:
+        if binary.static_tls and self.request.how is not LoadKind.PROGRAM and not self.dormant:
             return Rejection.STATIC_TLS_ON_MUSL
         return None
 
     def check_promises(self, file: File, binary: Elf, providers: Mapping[str, Provider | None]) -> None:
         release = musl.FIRST_WITH_PACKED_RELOCATIONS
         if binary.needs_packed_relocations and self.system.is_beyond_tag(release):
-            self.fault(Kind.TOO_NEW, musl.LIBC, file, detail=MinimumOs(release))
+            self.fault(FaultKind.TOO_NEW, musl.LIBC, file, detail=MinimumOs(release))
 
     # Binding.
 
@@ -83,7 +83,9 @@ class MuslWalk(ElfWalk):
         super().bind()
         # Where a reserved name has cost symbols, that fault already says that the shipped library is passed over.
         told = {fault.library for fault in self.faults if fault.detail is Unseen.RESERVED_NAME}
-        self.faults = [fault for fault in self.faults if fault.kind is not Kind.SHADOWED or fault.library not in told]
+        self.faults = [
+            fault for fault in self.faults if fault.kind is not FaultKind.SHADOWED or fault.library not in told
+        ]
 
     def unversioned_exports(self, binary: Elf) -> frozenset[str]:
         if binary.ifunc_names:
@@ -93,9 +95,9 @@ class MuslWalk(ElfWalk):
     def check_system_symbol(self, file: File, symbol: str, home: Home) -> None:
         release = musl.first_release(symbol)
         if self.system.is_beyond_tag(release):
-            self.fault(Kind.TOO_NEW, home.library, file, symbols=(symbol,), detail=MinimumOs(release))
+            self.fault(FaultKind.TOO_NEW, home.library, file, symbols=(symbol,), detail=MinimumOs(release))
         elif home.library == musl.ZLIB and musl.forbidden_in_zlib([symbol]):
-            self.fault(Kind.TOO_NEW, home.library, file, symbols=(symbol,), detail=SymbolVersions(()))
+            self.fault(FaultKind.TOO_NEW, home.library, file, symbols=(symbol,), detail=SymbolVersions(()))
 
     def blame_for(self, file: File, symbol: str, scope: Scope) -> Blame:
         for provider in self.needs[file]:

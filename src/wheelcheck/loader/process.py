@@ -6,8 +6,8 @@ Take this start-up code on Windows, where `_ext.pyd` needs `lib/core.dll`:
         os.add_dll_directory(lib)
     from . import _ext
 
-1. The interpreter calls `add_folder`. The folder is recorded with the `context` of the moment, which holds the doubt
-   about the condition.
+1. The interpreter calls `add_folder`. The folder is recorded with the current `path_condition`, which holds the
+   doubt about the condition.
 2. For the import it calls `load`, with the `extension_request`. The first walk uses only what is certain, so
    `core.dll` is absent.
 3. Since the process holds something doubtful, a second, hopeful walk also uses the added folder, and succeeds. The
@@ -24,10 +24,10 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any, ClassVar
 
 from wheelcheck.loader.doubts import Doubt, PathCondition, either
-from wheelcheck.loader.faults import Fault, Kind, Provider
+from wheelcheck.loader.faults import Fault, FaultKind, Provider
 from wheelcheck.loader.gaps import Effect, Gap, copies_in_question
 from wheelcheck.loader.state import LoaderState
-from wheelcheck.loader.trace import How, Load, Request
+from wheelcheck.loader.trace import Load, LoadKind, Request
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -79,7 +79,7 @@ class Process(LoaderState):
         raise NotImplementedError
 
     def extension_request(self, path: str) -> Request:
-        return Request(path, How.IMPORT, self.import_flags)
+        return Request(path, LoadKind.IMPORT, self.import_flags)
 
     def ctypes_request(self, name: str, mode: int | None, winmode: int | None) -> Request:
         if mode is None:
@@ -89,7 +89,7 @@ class Process(LoaderState):
             name = self.files.paths.join(self.working_folder, name)
             if self.files.get(name) is None or not self.files.is_dead_end(name):
                 name = self.absolute(name)
-        return Request(name, How.LIBRARY, mode | RTLD_NOW)
+        return Request(name, LoadKind.LIBRARY, mode | RTLD_NOW)
 
     def cffi_request(self, name: str, flags: int) -> Request:
         return self.ctypes_request(name, flags, None)
@@ -124,7 +124,7 @@ class Process(LoaderState):
 
     def imported_standard(self, module: str) -> None:
         for name in self.standard_libraries(module):
-            self.modules.setdefault(name, (Supplied(name, "python"), self.context))
+            self.modules.setdefault(name, (Supplied(name, "python"), self.path_condition))
 
     def for_program(self, program: File) -> Process:
         """Returns the new process of a program, which gets no help from Python."""
@@ -139,7 +139,7 @@ class Process(LoaderState):
         """Attempts a load, and records it."""
         walk, faults = self._walk(request)
         faults = [self._with_doubts_of_gaps(fault) for fault in faults]
-        load = Load(request, walk.root, tuple(walk.links), tuple(faults), self.context)
+        load = Load(request, walk.root, tuple(walk.links), tuple(faults), self.path_condition)
         self.changes += 1
 
         # A failure that the code catches leaves nothing behind. After any other, the replay goes on as if the load had
@@ -147,7 +147,7 @@ class Process(LoaderState):
         is_undone = load.failure is not None and request.caught
         if not is_undone:
             self._commit(walk)
-            is_certain = self.confirmed.issuperset(self.context | walk.relied_on)
+            is_certain = self.confirmed.issuperset(self.path_condition | walk.relied_on)
             if is_certain and not walk.dormant:
                 load = load._replace(faults=(*faults, *self._duplicates(walk)))
         self.loads.append(load)
@@ -179,7 +179,7 @@ class Process(LoaderState):
 
     def _with_doubts_of_gaps(self, fault: Fault) -> Fault:
         """Returns a fault with the doubts of the code that was not followed, as far as that could have prevented it."""
-        if fault.kind is Kind.ABSENT and leaf(fault.library) in self.perhaps_made:
+        if fault.kind is FaultKind.ABSENT and leaf(fault.library) in self.perhaps_made:
             return fault._replace(doubts=fault.doubts | {self.perhaps_made[leaf(fault.library)]})
         gaps = [gap for gap in self.gaps if gap.effect is not Effect.NONE]
         if not gaps or fault.doubts:
@@ -199,7 +199,7 @@ class Process(LoaderState):
 
     def _commit(self, walk: Walk[Any]) -> None:
         """Makes the files and names of a walk part of the process."""
-        condition = self.context | walk.relied_on
+        condition = self.path_condition | walk.relied_on
         if condition:
             self.doubtful = True
         for file in walk.brought:
@@ -240,7 +240,7 @@ class Process(LoaderState):
         if _plain_name(first) == _plain_name(library) and not are_two_files:
             return None
         if self._is_own(first) or self._is_own(library) or self._is_own(importer):
-            return Fault(Kind.SECOND_OPENMP, leaf(library.name), walk.chain(importer), library, first)
+            return Fault(FaultKind.SECOND_OPENMP, leaf(library.name), walk.chain(importer), library, first)
         return None
 
     def _twin(self, walk: Walk[Any], library: File, importer: File | None) -> Fault | None:
@@ -254,7 +254,7 @@ class Process(LoaderState):
         ours, theirs = (first, library) if self._is_own(first) else (library, first)
         # A dependency's copy that is hashed too is private to it, and could not have been shared.
         if _is_hashed(ours) and not _is_hashed(theirs):
-            return Fault(Kind.TWIN, leaf(ours.name), walk.chain(importer), ours, theirs)
+            return Fault(FaultKind.TWIN, leaf(ours.name), walk.chain(importer), ours, theirs)
         return None
 
     def _is_own(self, library: Provider | None) -> bool:

@@ -18,7 +18,7 @@ from typing import Any
 from wheelcheck.binary.wasm import External, Wasm, WasmImport
 from wheelcheck.loader.doubts import PathCondition, either
 from wheelcheck.loader.extensions import check_library_abis
-from wheelcheck.loader.faults import Fault, Kind, Provider, Pythons, Rejection, Unseen
+from wheelcheck.loader.faults import Fault, FaultKind, Provider, Pythons, Rejection, Unseen
 from wheelcheck.loader.process import Process
 from wheelcheck.loader.state import LoaderState
 from wheelcheck.loader.trace import Link, Request
@@ -210,24 +210,24 @@ class PyodideWalk(Walk[Wasm]):
                 wrong.append(entry.name)
         if wrong:
             main = Supplied("the main module", "system")
-            self.fault(Kind.SYMBOLS, "", file, file=main, symbols=tuple(wrong), detail=Unseen.OTHER_SIGNATURE)
+            self.fault(FaultKind.SYMBOLS, "", file, file=main, symbols=tuple(wrong), detail=Unseen.OTHER_SIGNATURE)
 
     def _report(self, file: File, unbound: list[WasmImport], opaque: bool) -> None:
         needed_at_load = {entry.name for entry in unbound if not entry.signature}
-        groups: dict[tuple[Kind, str, Unseen | None], dict[str, None]] = {}
+        groups: dict[tuple[FaultKind, str, Unseen | None], dict[str, None]] = {}
         for entry in unbound:
             link = "import" if entry.name in needed_at_load else "lazy"
             if entry.name.startswith((*JAVASCRIPT_EXCEPTIONS, *WASM_EXCEPTIONS)):
-                groups.setdefault((Kind.SYMBOLS, link, Unseen.OTHER_EXCEPTIONS), {})[entry.name] = None
+                groups.setdefault((FaultKind.SYMBOLS, link, Unseen.OTHER_EXCEPTIONS), {})[entry.name] = None
             elif was_ever_exported(entry.name):
-                groups.setdefault((Kind.NOT_IN_PYTHON, link, None), {})[entry.name] = None
+                groups.setdefault((FaultKind.NOT_IN_PYTHON, link, None), {})[entry.name] = None
             elif not opaque:
-                groups.setdefault((Kind.SYMBOLS, link, None), {})[entry.name] = None
+                groups.setdefault((FaultKind.SYMBOLS, link, None), {})[entry.name] = None
 
         libraries = [member for member in self.needs[file] if isinstance(member, File)]
         for (kind, link, reason), names in groups.items():
             symbols = tuple(names)
-            if kind is Kind.NOT_IN_PYTHON:
+            if kind is FaultKind.NOT_IN_PYTHON:
                 self.fault(kind, "", file, symbols=symbols, link=link, detail=Pythons((self.machine.target.build,)))
             elif len(libraries) == 1 and reason is None:
                 self.fault(kind, libraries[0].basename, file, file=libraries[0], symbols=symbols, link=link)
@@ -255,7 +255,7 @@ class PyodideProcess(Process):
                     self.global_scope[member] = either(self.global_scope.get(member), condition)
 
     def could_be_supplied(self, fault: Fault) -> bool:
-        return fault.kind is Kind.SYMBOLS and fault.file is None and fault.detail is None
+        return fault.kind is FaultKind.SYMBOLS and fault.file is None and fault.detail is None
 
     def library_path(self) -> list[str]:
         """Returns the folders of LD_LIBRARY_PATH."""

@@ -17,17 +17,17 @@ class LoaderState:
         self.machine = machine
         self.files = machine.files
         self.system = system
-        self.context: PathCondition = CERTAIN
+        self.path_condition: PathCondition = CERTAIN
         """These are the conditions under which the current code runs."""
         self.granted: PathCondition = CERTAIN
-        """These are the conditions of `context`, and all that follows from them."""
+        """These are the conditions of `path_condition`, and all that follows from them."""
         self.confirmed: PathCondition = CERTAIN
         """These doubts hold in every process which is still alive."""
         self.modules: dict[str, tuple[Provider, PathCondition]] = {}
         """This gives for each folded name the loaded library, and the doubts that its presence rests on."""
         self.mapped: dict[File, PathCondition] = {}
         self.environ = {name: machine.target.expand(text) for name, text in machine.target.platform.environment.items()}
-        self.path_condition: PathCondition = CERTAIN
+        self.path_variable_doubts: PathCondition = CERTAIN
         """The value of PATH rests on these doubts."""
         self.working_folder = self.files.working_folder
         self.memo: Any = {}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from wheelcheck.loader import mobile_symptoms
-from wheelcheck.loader.faults import Detail, Fault, Kind, Rejection, SymbolVersions
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.faults import Detail, Fault, FaultKind, Rejection, SymbolVersions
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.systems.library_abis import library_abis
 from wheelcheck.systems.names import leaf
 from wheelcheck.target.platforms import ANDROID, IOS, LINUX, MACOS, PYODIDE, WINDOWS, Platform
@@ -20,12 +20,12 @@ class _WindowsError(NamedTuple):
 
 
 _WINDOWS_ERRORS = {
-    Kind.ABSENT: _WindowsError(126, "The specified module could not be found.", "0xC0000135"),
-    Kind.SYMBOLS: _WindowsError(127, "The specified procedure could not be found.", "0xC0000139"),
-    Kind.WRONG_ARCH: _WindowsError(193, "%1 is not a valid Win32 application.", "0xC000007B"),
-    Kind.UNREADABLE: _WindowsError(193, "%1 is not a valid Win32 application.", "0xC000007B"),
-    Kind.INVALID_FLAGS: _WindowsError(87, "The parameter is incorrect.", "0xC000000D"),
-    Kind.REJECTED: _WindowsError(577, "Windows cannot verify the digital signature for this file.", "0xC0000428"),
+    FaultKind.ABSENT: _WindowsError(126, "The specified module could not be found.", "0xC0000135"),
+    FaultKind.SYMBOLS: _WindowsError(127, "The specified procedure could not be found.", "0xC0000139"),
+    FaultKind.WRONG_ARCH: _WindowsError(193, "%1 is not a valid Win32 application.", "0xC000007B"),
+    FaultKind.UNREADABLE: _WindowsError(193, "%1 is not a valid Win32 application.", "0xC000007B"),
+    FaultKind.INVALID_FLAGS: _WindowsError(87, "The parameter is incorrect.", "0xC000000D"),
+    FaultKind.REJECTED: _WindowsError(577, "Windows cannot verify the digital signature for this file.", "0xC0000428"),
 }
 _REFUSALS: dict[Detail | None, str] = {
     Rejection.EXECUTABLE_STACK: "cannot enable executable stack as shared object requires",
@@ -50,13 +50,13 @@ _REFUSALS: dict[Detail | None, str] = {
 }
 
 
-def _as_the_loader_sees(kind: Kind) -> Kind:
-    if kind in (Kind.NOT_IN_PYTHON, Kind.NOT_IN_EVERY_PYTHON):
-        return Kind.SYMBOLS
+def _as_the_loader_sees(kind: FaultKind) -> FaultKind:
+    if kind in (FaultKind.NOT_IN_PYTHON, FaultKind.NOT_IN_EVERY_PYTHON):
+        return FaultKind.SYMBOLS
     return kind
 
 
-def error_number(platform: Platform, kind: Kind) -> int:
+def error_number(platform: Platform, kind: FaultKind) -> int:
     """Returns the `winerror` of the exception that a fault raises, or 0 if it has none."""
     kind = _as_the_loader_sees(kind)
     if platform is WINDOWS and kind in _WINDOWS_ERRORS:
@@ -64,7 +64,7 @@ def error_number(platform: Platform, kind: Kind) -> int:
     return 0
 
 
-def symptom(platform: Platform, fault: Fault, how: How, root: str, *, musl: bool = False) -> str | None:
+def symptom(platform: Platform, fault: Fault, how: LoadKind, root: str, *, musl: bool = False) -> str | None:
     """Returns the error that the loader gives for a fault, if it gives one."""
     wording_of = {
         WINDOWS: _windows,
@@ -74,30 +74,30 @@ def symptom(platform: Platform, fault: Fault, how: How, root: str, *, musl: bool
         ANDROID: mobile_symptoms.android,
         PYODIDE: mobile_symptoms.pyodide,
     }
-    if fault.kind is Kind.OLD_ABI:
+    if fault.kind is FaultKind.OLD_ABI:
         return library_abis()[fault.library].users_see
     if fault.link == "fallback":
         return None
     kind = _as_the_loader_sees(fault.kind)
-    if fault.symbols and kind in (Kind.TOO_NEW, Kind.NEWER_FUNCTION, Kind.ABSENT, Kind.WRONG_ARCH):
+    if fault.symbols and kind in (FaultKind.TOO_NEW, FaultKind.NEWER_FUNCTION, FaultKind.ABSENT, FaultKind.WRONG_ARCH):
         # The cause lies elsewhere, and the loader only sees that a symbol is missing.
-        kind = Kind.SYMBOLS
-    elif kind is Kind.SYMBOLS and isinstance(fault.detail, SymbolVersions):
-        kind = Kind.TOO_NEW
+        kind = FaultKind.SYMBOLS
+    elif kind is FaultKind.SYMBOLS and isinstance(fault.detail, SymbolVersions):
+        kind = FaultKind.TOO_NEW
     return wording_of[platform](fault._replace(kind=kind), how, leaf(root))
 
 
-def _windows(fault: Fault, how: How, root: str) -> str | None:
+def _windows(fault: Fault, how: LoadKind, root: str) -> str | None:
     if fault.kind not in _WINDOWS_ERRORS:
         return None
     number, text, status = _WINDOWS_ERRORS[fault.kind]
     if fault.link == "delay":
         return f"a crash (0xC06D00{number:X}) at the first call into {fault.library}"
-    if how is How.PROGRAM:
+    if how is LoadKind.PROGRAM:
         return f"{root} exits at once with status {status}"
-    if how is How.IMPORT:
+    if how is LoadKind.IMPORT:
         return f"ImportError: DLL load failed while importing {root.partition('.')[0]}: {text}"
-    if fault.kind is Kind.ABSENT:
+    if fault.kind is FaultKind.ABSENT:
         return f"[WinError 126] Could not find module '{root}' (or one of its dependencies)"
     return f"OSError: [WinError {number}] {text}"
 
@@ -112,26 +112,26 @@ def _first(names: tuple[str, ...]) -> str:
     return names[0] if names else ""
 
 
-def _as_raised(text: str, how: How) -> str:
+def _as_raised(text: str, how: LoadKind) -> str:
     """Puts the name of Python's exception before the loader's text. A program prints the text alone."""
-    if how is How.PROGRAM:
+    if how is LoadKind.PROGRAM:
         return text
-    if how is How.IMPORT:
+    if how is LoadKind.IMPORT:
         return f"ImportError: {text}"
     return f"OSError: {text}"
 
 
-def _glibc(fault: Fault, how: How, root: str) -> str | None:
+def _glibc(fault: Fault, how: LoadKind, root: str) -> str | None:
     importer = _importer_name(fault, root)
-    if fault.kind is Kind.ABSENT:
+    if fault.kind is FaultKind.ABSENT:
         text = f"{fault.library}: cannot open shared object file: No such file or directory"
-    elif fault.kind is Kind.SYMBOLS:
+    elif fault.kind is FaultKind.SYMBOLS:
         text = f"{importer}: undefined symbol: {_first(fault.symbols)}"
-    elif fault.kind is Kind.UNREADABLE:
+    elif fault.kind is FaultKind.UNREADABLE:
         text = f"{leaf(fault.library)}: invalid ELF header, or a crash"
-    elif fault.kind is Kind.REJECTED:
+    elif fault.kind is FaultKind.REJECTED:
         text = f"{leaf(fault.library)}: {_REFUSALS.get(fault.detail)}"
-    elif fault.kind is Kind.TOO_NEW:
+    elif fault.kind is FaultKind.TOO_NEW:
         versions = fault.detail.names if isinstance(fault.detail, SymbolVersions) else ()
         text = f"version `{_first(versions)}' not found (required by {importer})"
     else:
@@ -139,15 +139,15 @@ def _glibc(fault: Fault, how: How, root: str) -> str | None:
     return _as_raised(text, how)
 
 
-def _musl(fault: Fault, how: How, root: str) -> str | None:
+def _musl(fault: Fault, how: LoadKind, root: str) -> str | None:
     importer = _importer_name(fault, root)
-    if fault.kind is Kind.TOO_NEW:
+    if fault.kind is FaultKind.TOO_NEW:
         return "a crash, since an older musl passes over packed relocations (DT_RELR)"
-    if fault.kind is Kind.ABSENT:
+    if fault.kind is FaultKind.ABSENT:
         text = f"Error loading shared library {fault.library}: No such file or directory"
-    elif fault.kind in (Kind.UNREADABLE, Kind.WRONG_ARCH):
+    elif fault.kind in (FaultKind.UNREADABLE, FaultKind.WRONG_ARCH):
         text = f"Error loading shared library {leaf(fault.library)}: Exec format error, or a crash"
-    elif fault.kind is Kind.SYMBOLS and fault.symbols:
+    elif fault.kind is FaultKind.SYMBOLS and fault.symbols:
         text = f"Error relocating {importer}: {fault.symbols[0]}: symbol not found"
     elif fault.detail in (Rejection.STATIC_TLS_ON_MUSL, Rejection.IFUNC_ON_MUSL):
         text = f"Error relocating {leaf(fault.library)}: {_REFUSALS[fault.detail]}"
@@ -156,25 +156,25 @@ def _musl(fault: Fault, how: How, root: str) -> str | None:
     return _as_raised(text, how)
 
 
-def _macos(fault: Fault, how: How, root: str) -> str | None:
-    if fault.kind is Kind.ABSENT:
+def _macos(fault: Fault, how: LoadKind, root: str) -> str | None:
+    if fault.kind is FaultKind.ABSENT:
         text = f"Library not loaded: {fault.library}"
-    elif fault.kind is Kind.SYMBOLS:
+    elif fault.kind is FaultKind.SYMBOLS:
         text = f"Symbol not found: {_first(fault.symbols)}"
-    elif fault.kind is Kind.WRONG_ARCH:
+    elif fault.kind is FaultKind.WRONG_ARCH:
         text = "mach-o file, but is an incompatible architecture"
-    elif fault.kind is Kind.UNREADABLE:
+    elif fault.kind is FaultKind.UNREADABLE:
         text = "not a mach-o file"
-    elif fault.kind is Kind.REJECTED and fault.detail in _REFUSALS:
+    elif fault.kind is FaultKind.REJECTED and fault.detail in _REFUSALS:
         text = _REFUSALS[fault.detail]
     else:
         return None
-    if how is How.PROGRAM:
+    if how is LoadKind.PROGRAM:
         return f"dyld: {text}"
     return _as_raised(f"dlopen({root}): {text}", how)
 
 
-def _ios(fault: Fault, how: How, root: str) -> str | None:
-    if fault.kind is Kind.WRONG_ARCH:
+def _ios(fault: Fault, how: LoadKind, root: str) -> str | None:
+    if fault.kind is FaultKind.WRONG_ARCH:
         return f"ImportError: dlopen({root}): mach-o file, but incompatible platform or architecture"
     return _macos(fault, how, root)

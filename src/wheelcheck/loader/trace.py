@@ -13,7 +13,7 @@ from wheelcheck.machine.distribution import File
 from wheelcheck.model import Source
 
 
-class How(StrEnum):
+class LoadKind(StrEnum):
     """This says in which way a binary is loaded."""
 
     IMPORT = auto()
@@ -28,17 +28,13 @@ class Request(NamedTuple):
     """A request is what the loader is asked for: a name or a path, with the flags of the system's own call."""
 
     name: str
-    how: How
+    how: LoadKind
     flags: int = 0
     source: Source | None = None
     caller: File | None = None
     """This is the Python file of `source`."""
     caught: bool = False
     """This is true if the Python code survives a failure."""
-
-    @property
-    def guarded(self) -> bool:
-        return self.caught
 
 
 class Link(NamedTuple):
@@ -73,7 +69,7 @@ class Load(NamedTuple):
 class Entry(NamedTuple):
     """An entry is one way into the audited wheel's native code, and how it ends."""
 
-    how: How
+    how: LoadKind
     file: File | None
     module: str
     """This is the module to import, if any."""

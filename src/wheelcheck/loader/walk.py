@@ -21,16 +21,16 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from wheelcheck.binary.base import Binary
 from wheelcheck.loader.doubts import Doubt, PathCondition
-from wheelcheck.loader.faults import Damage, Fault, Kind, Provider, Rejection
+from wheelcheck.loader.faults import Damage, Fault, FaultKind, Provider, Rejection
 from wheelcheck.loader.state import LoaderState
-from wheelcheck.loader.trace import How, Link, Request
+from wheelcheck.loader.trace import Link, LoadKind, Request
 from wheelcheck.machine.distribution import File
 from wheelcheck.systems.base import Supplied
 from wheelcheck.systems.names import leaf
 
 B = TypeVar("B", bound=Binary)
 
-_NOT_ON_EVERY_MACHINE = {"driver": Kind.DRIVER, "optional": Kind.OPTIONAL}
+_NOT_ON_EVERY_MACHINE = {"driver": FaultKind.DRIVER, "optional": FaultKind.OPTIONAL}
 
 
 class Walk(Generic[B]):
@@ -47,7 +47,7 @@ class Walk(Generic[B]):
         self.files = process.machine.files
         self.system = process.system
         self.request = request
-        self.dormant = request.how is How.DORMANT
+        self.dormant = request.how is LoadKind.DORMANT
         self._hopeful = hopeful
         self.root: Provider | None = None
         self.links: list[Link] = []
@@ -156,12 +156,12 @@ class Walk(Generic[B]):
             file = self.brought.get(file)
         return tuple(reversed(chain))
 
-    def fault(self, kind: Kind, library: str, importer: File | None, **details: Any) -> None:
+    def fault(self, kind: FaultKind, library: str, importer: File | None, **details: Any) -> None:
         self.faults.append(Fault(kind, library, self.chain(importer), **details))
 
     def reject(self, file: File, rejection: Rejection) -> None:
         """Records that the loader refuses a file of this load."""
-        self.fault(Kind.REJECTED, file.basename, self.brought[file], file=file, detail=rejection)
+        self.fault(FaultKind.REJECTED, file.basename, self.brought[file], file=file, detail=rejection)
 
     def settle(
         self, name: str, importer: File | None, found: Provider | None, searched: Iterable[str] = (), **details: Any
@@ -180,7 +180,7 @@ class Walk(Generic[B]):
         if importer is not None:
             self.links.append(Link(importer, name, found, link, searched))
         if found is None:
-            kind = Kind.WRONG_ARCH if misfit else Kind.ABSENT
+            kind = FaultKind.WRONG_ARCH if misfit else FaultKind.ABSENT
             self.fault(kind, name, importer, file=misfit, searched=searched, **details)
         elif isinstance(found, File):
             self._map(name, found, importer, link)
@@ -198,10 +198,10 @@ class Walk(Generic[B]):
         binary = self.binary(file)
         if binary is None:
             detail = Damage(facts.tampered or facts.unreadable or "")
-            self.fault(Kind.UNREADABLE, name, importer, file=file, detail=detail, link=link)
+            self.fault(FaultKind.UNREADABLE, name, importer, file=file, detail=detail, link=link)
             return
         if facts.tampered:
-            self.fault(Kind.TAMPERED, name, importer, file=file, detail=Damage(facts.tampered))
+            self.fault(FaultKind.TAMPERED, name, importer, file=file, detail=Damage(facts.tampered))
         self._queue.append((file, binary))
 
     def register(self, name: str, provider: Provider | None) -> None:
@@ -216,6 +216,6 @@ class Walk(Generic[B]):
         if isinstance(winner, File):
             digests = {self.machine.facts.get(file).digest for file in (winner, loser)}
             if len(digests) > 1 and (self.machine.is_own(winner) or self.machine.is_own(loser)):
-                self.fault(Kind.COLLISION, name, importer, file=winner, rival=loser)
+                self.fault(FaultKind.COLLISION, name, importer, file=winner, rival=loser)
         elif self.machine.is_own(loser) and winner.origin != "assumed":
-            self.fault(Kind.SHADOWED, name, importer, file=winner, rival=loser)
+            self.fault(FaultKind.SHADOWED, name, importer, file=winner, rival=loser)

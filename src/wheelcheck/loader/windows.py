@@ -22,11 +22,11 @@ from wheelcheck.binary.base import Import
 from wheelcheck.binary.pe import PortableExecutable
 from wheelcheck.loader.doubts import CERTAIN, Doubt, PathCondition, either
 from wheelcheck.loader.extensions import check_library_abis, check_python_symbols
-from wheelcheck.loader.faults import Kind, Provider, Rejection, Toolset, Unseen
+from wheelcheck.loader.faults import FaultKind, Provider, Rejection, Toolset, Unseen
 from wheelcheck.loader.paths import has_root
 from wheelcheck.loader.process import Process
 from wheelcheck.loader.state import LoaderState
-from wheelcheck.loader.trace import How, Load, Request
+from wheelcheck.loader.trace import Load, LoadKind, Request
 from wheelcheck.loader.walk import Walk
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -90,7 +90,7 @@ class WindowsWalk(Walk[PortableExecutable]):
         if flags & _DELAYED:
             return self._load_delayed_imports(name)
         if self._are_invalid(flags, name):
-            self.fault(Kind.INVALID_FLAGS, name, None)
+            self.fault(FaultKind.INVALID_FLAGS, name, None)
             return None
         if leaf(name) == name:
             found = self._resolve(name, None, flags)
@@ -119,7 +119,7 @@ class WindowsWalk(Walk[PortableExecutable]):
                 continue
             # A load by path brings in a second file of a loaded name, and later imports still get the first.
             first = self.loaded(name)
-            if first and self.request.how is How.LIBRARY:
+            if first and self.request.how is LoadKind.LIBRARY:
                 self.note_collision(leaf(path), None, first, found)
             return found
         return None
@@ -175,7 +175,7 @@ class WindowsWalk(Walk[PortableExecutable]):
         # SetDllDirectory takes the current folder out of the search.
         if not process.dll_directory:
             folders.append((process.working_folder, CERTAIN))
-        folders += [(folder.strip('"'), process.path_condition) for folder in process.path_folders()]
+        folders += [(folder.strip('"'), process.path_variable_doubts) for folder in process.path_folders()]
         return folders
 
     def _look_in(self, folder: str, name: str) -> Provider | None:
@@ -188,7 +188,7 @@ class WindowsWalk(Walk[PortableExecutable]):
             return _Found(Supplied(plain, "system"))
 
         first = self.loaded(name)
-        if first is None and self.system.is_known(plain):
+        if first is None and self.system.is_known_dll(plain):
             first = Supplied(plain, "system")
         if first:
             if any(copy is not first for copy in self.files.named(name)):
@@ -231,7 +231,7 @@ class WindowsWalk(Walk[PortableExecutable]):
     def _why_unseen(self, name: str, flags: int, *, confined: bool) -> Unseen | None:
         if confined:
             return Unseen.CONFINED
-        if self.request.how is How.PROGRAM:
+        if self.request.how is LoadKind.PROGRAM:
             return Unseen.PROGRAM
         if self._is_legacy(flags):
             return Unseen.LEGACY_SEARCH
@@ -286,7 +286,7 @@ class WindowsWalk(Walk[PortableExecutable]):
             if rival and not rival.lacks(entry.symbols):
                 doubts = frozenset({Doubt("Windows searches added folders in no specified order")})
             self.fault(
-                Kind.SYMBOLS, entry.library, file, file=provider, symbols=lacking, link=entry.kind, doubts=doubts
+                FaultKind.SYMBOLS, entry.library, file, file=provider, symbols=lacking, link=entry.kind, doubts=doubts
             )
         if exporter.forwarders and forwards_left:
             self._follow_forwarders(provider, exporter, entry.symbols, flags, forwards_left - 1)
@@ -319,21 +319,21 @@ class WindowsWalk(Walk[PortableExecutable]):
             return
 
         if isinstance(found, File) and self.system.is_a("debug", name):
-            self.fault(Kind.DEBUG, name, file, file=found)
+            self.fault(FaultKind.DEBUG, name, file, file=found)
         if isinstance(found, Supplied) and name.lower() == self.system.python_dll:
             if not self.machine.target.pinned and not self.system.has_several_builds:
-                self.fault(Kind.WRONG_PYTHON, name, file)
+                self.fault(FaultKind.WRONG_PYTHON, name, file)
         elif isinstance(found, Supplied):
             newer = self.system.newer_functions(name, entry.symbols)
             if newer and not self.system.assumed(name):
-                self.fault(Kind.NEWER_FUNCTION, name, file, symbols=newer)
+                self.fault(FaultKind.NEWER_FUNCTION, name, file, symbols=newer)
 
     def _check_runtime(self, file: File, binary: PortableExecutable, name: str, found: File) -> None:
         runtime = self.binary(found)
         is_ours = self.machine.is_own(file) or self.machine.is_own(found)
         if is_ours and runtime and is_too_old_for(runtime, binary):
             toolset = Toolset(runtime_release(runtime), binary.linker)
-            self.fault(Kind.OLD_RUNTIME, name, file, file=found, detail=toolset)
+            self.fault(FaultKind.OLD_RUNTIME, name, file, file=found, detail=toolset)
 
 
 class WindowsProcess(Process):
@@ -374,15 +374,15 @@ class WindowsProcess(Process):
 
     def extension_request(self, path: str) -> Request:
         if self.machine.target.python < (3, 8):
-            return Request(path, How.IMPORT, _ALTERED_SEARCH_PATH)
-        return Request(path, How.IMPORT, _SEARCH_DEFAULT_DIRS | _SEARCH_LOAD_DIR)
+            return Request(path, LoadKind.IMPORT, _ALTERED_SEARCH_PATH)
+        return Request(path, LoadKind.IMPORT, _SEARCH_DEFAULT_DIRS | _SEARCH_LOAD_DIR)
 
     def ctypes_request(self, name: str, mode: int | None, winmode: int | None) -> Request:
         if winmode is not None or self.machine.target.python < (3, 8):
-            return Request(name, How.LIBRARY, winmode or 0)
+            return Request(name, LoadKind.LIBRARY, winmode or 0)
         if leaf(name) == name:
-            return Request(name, How.LIBRARY, _SEARCH_DEFAULT_DIRS)
-        return Request(self.absolute(name), How.LIBRARY, _SEARCH_DEFAULT_DIRS | _SEARCH_LOAD_DIR)
+            return Request(name, LoadKind.LIBRARY, _SEARCH_DEFAULT_DIRS)
+        return Request(self.absolute(name), LoadKind.LIBRARY, _SEARCH_DEFAULT_DIRS | _SEARCH_LOAD_DIR)
 
     def cffi_request(self, name: str, flags: int) -> Request:
         # Without flags, cffi treats a path as ctypes does, and gives a bare name the legacy search.
@@ -403,8 +403,8 @@ class WindowsProcess(Process):
     def add_folder(self, folder: str) -> str:
         folder = self.files.absolute(folder)
         self._additions.append(folder)
-        self.added[folder] = either(self.added.pop(folder, None), self.context)
-        self.doubtful |= bool(self.context)
+        self.added[folder] = either(self.added.pop(folder, None), self.path_condition)
+        self.doubtful |= bool(self.path_condition)
         return folder
 
     def remove_folder(self, cookie: str) -> None:
@@ -412,18 +412,18 @@ class WindowsProcess(Process):
             self._additions.remove(cookie)
         if cookie not in self.added or cookie in self._additions:
             return
-        if self.context <= self.added[cookie]:
+        if self.path_condition <= self.added[cookie]:
             del self.added[cookie]
         else:
             # The folder is removed only under a condition, so from now on it only may be there.
-            self.added[cookie] |= self.context
+            self.added[cookie] |= self.path_condition
             self.doubtful = True
 
     def set_dll_directory(self, folder: str | None) -> None:
         self.dll_directory = {}
         if folder:
-            self.dll_directory[self.absolute(folder)] = self.context
-        self.doubtful |= bool(self.context)
+            self.dll_directory[self.absolute(folder)] = self.path_condition
+        self.doubtful |= bool(self.path_condition)
 
     def set_default_search(self, flags: int) -> None:
         self.default_flags = flags
@@ -434,7 +434,7 @@ class WindowsProcess(Process):
         return process
 
     def load(self, request: Request) -> Load:
-        if request.how is How.DORMANT and not request.flags:
+        if request.how is LoadKind.DORMANT and not request.flags:
             request = request._replace(flags=_SEARCH_DEFAULT_DIRS | _SEARCH_LOAD_DIR)
         return super().load(request)
 
@@ -447,8 +447,8 @@ class WindowsProcess(Process):
                 self._delaying.append(file)
 
     def finish(self) -> None:
-        how = How.LIBRARY
-        if self.loads and self.loads[-1].request.how in (How.DORMANT, How.PROGRAM):
+        how = LoadKind.LIBRARY
+        if self.loads and self.loads[-1].request.how in (LoadKind.DORMANT, LoadKind.PROGRAM):
             how = self.loads[-1].request.how
         while self._delaying:
             self.load(Request(self.files.path_of(self._delaying.pop()), how, _DELAYED))

@@ -27,7 +27,7 @@ class RepairOptions(Options):
 
     wheel_dir: StrPath = text("wheelhouse", "DIR", "Where to write. Default: wheelhouse.", short="-w", path=True)
     dry_run: bool = switch("Print the plan, and write nothing.", overrides=("extract_dir", "sign_command"))
-    add_path: Sequence[StrPath] = split_list("DIRS", "Look for libraries here, before PATH.", path=True)
+    add_path: Sequence[StrPath] = split_list("DIRS", "Look for libraries here first.", path=True)
     include: Sequence[str] = split_list(
         "GLOBS", "Vendor these too, and repair them as if something loaded them.", aliases=("--add-dll",)
     )
@@ -47,8 +47,8 @@ class RepairOptions(Options):
         "Keep the names of what the wheel's own DLLs import.", aliases=("--ignore-in-wheel",)
     )
     with_mangle: bool = switch("With --ignore-existing, hash those names after all.")
-    analyze_existing: bool = switch("Also mend the DLLs that nothing is seen to load.")
-    analyze_existing_exes: bool = switch("Also mend the programs outside the scripts folder.")
+    analyze_existing: bool = switch("Also repair the DLLs that nothing is seen to load.")
+    analyze_existing_exes: bool = switch("Also repair the programs outside the scripts folder.")
     no_mangle: Sequence[str] = split_list("GLOBS", "Vendor these under their own names.")
     no_mangle_all: bool = switch("Vendor everything under its own name.", overrides=("no_mangle", "with_mangle"))
     strip: bool = switch("Run strip on the Linux binaries that are written. Windows files never need it.")

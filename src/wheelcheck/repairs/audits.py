@@ -178,7 +178,7 @@ class DraftAudit:
 
         if refusal and finding.code != "wrong-python":
             finding = replace(finding, hint=refusal.reason, remedy=Remedy(refusal.reason))
-        elif finding.remedy.mend and finding.severity == "error":
+        elif finding.remedy.repair_step and finding.severity == "error":
             finding = replace(finding, hint=_BEYOND_REPAIR, remedy=Remedy(_BEYOND_REPAIR))
 
         if finding.owner in self._audits.auditor.siblings and finding.severity == "error":

@@ -31,7 +31,7 @@ def _why_never_vendored(system: System, name: str) -> str | None:
     for kind, what in _NEVER_VENDORED.items():
         if system.is_a(kind, plain):
             return f"{plain} is {what}, which is never vendored"
-    if system.stock(name) or plain.lower().startswith(("api-ms-", "ext-ms-")):
+    if system.system_library(name) or plain.lower().startswith(("api-ms-", "ext-ms-")):
         return f"{plain} belongs to {system.title}, and a system library is never vendored"
     return None
 

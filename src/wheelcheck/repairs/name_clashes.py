@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from wheelcheck.loader.faults import Fault, Kind, Provider
+from wheelcheck.loader.faults import Fault, FaultKind, Provider
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -36,7 +36,7 @@ class NameClashes:
         if item is None or item.added or item.label:
             return
         is_wanted_by_name = self._is_wanted_by_name(machine, trace, name)
-        if is_wanted_by_name and fault.kind is Kind.COLLISION:
+        if is_wanted_by_name and fault.kind is FaultKind.COLLISION:
             return
         imports = self._imports_of(ours, trace, fault)
         if not imports or not self._strategy.may_rename(name):
@@ -82,7 +82,7 @@ class NameClashes:
 def _our_side(machine: Machine, fault: Fault) -> File | None:
     """Return the one of the clashing libraries that belongs to the wheel."""
     sides: Sequence[Provider | None]
-    if fault.kind is Kind.COLLISION:
+    if fault.kind is FaultKind.COLLISION:
         sides = [fault.rival, fault.file]
     elif machine.is_own(fault.importer):
         # The library that was found lacks symbols. Another of its name may be the one that was meant.

@@ -28,9 +28,9 @@ from collections.abc import Mapping
 
 from wheelcheck.binary.elf import Elf
 from wheelcheck.loader.blame import installed_copy, owner_of
-from wheelcheck.loader.faults import Fault, Kind, Provider
+from wheelcheck.loader.faults import Fault, FaultKind, Provider
 from wheelcheck.loader.start import system_of
-from wheelcheck.loader.trace import How, Load, Request, Trace
+from wheelcheck.loader.trace import Load, LoadKind, Request, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.repairs.includes import Includes
@@ -77,7 +77,7 @@ class Planner:
         self._begin()
         for file in machine.own_binaries:
             if is_extension(machine, file) and machine.binary(file):
-                self._vendoring.queue(self.plan.own(file), Request(machine.files.path_of(file), How.IMPORT))
+                self._vendoring.queue(self.plan.own(file), Request(machine.files.path_of(file), LoadKind.IMPORT))
         self._complete(system)
         for item in self.plan.items.values():
             self._vendored_from_tables.update(item.links)
@@ -164,7 +164,7 @@ class Planner:
     def _vendor_needs_of(self, system: System, libraries: list[Item]) -> None:
         """Vendor what these libraries need, although no load is known to bring them."""
         for library in libraries:
-            self._vendoring.queue(library, Request(library.name, How.DORMANT))
+            self._vendoring.queue(library, Request(library.name, LoadKind.DORMANT))
         self._vendoring.vendor_needs_of_queued(system)
 
     def _link_to_included(self, load: Load) -> None:
@@ -185,7 +185,7 @@ class Planner:
 
     def _is_to_be_repaired(self, system: System, trace: Trace, load: Load) -> bool:
         """Return whether to fix the faults of a load. Only those of a binary that nothing loads may be left."""
-        if load.request.how is not How.DORMANT or load.root in trace.products:
+        if load.request.how is not LoadKind.DORMANT or load.root in trace.products:
             return True
         if self._brings_included(load):
             return True
@@ -204,18 +204,18 @@ class Planner:
     def _fix(self, system: System, trace: Trace, load: Load, fault: Fault) -> None:
         """Plan the fix for one fault, if its kind has one. Raises `RefusalError`."""
         machine = system.machine
-        if fault.kind is Kind.ABSENT:
+        if fault.kind is FaultKind.ABSENT:
             missing = MissingLibrary(system, load, fault, self._item(fault.importer), self._item(load.root))
             if not self.strategy.drop_import(missing, trace):
                 self._supply(missing)
-        elif fault.kind in (Kind.COLLISION, Kind.SYMBOLS):
+        elif fault.kind in (FaultKind.COLLISION, FaultKind.SYMBOLS):
             if _is_certain(load, fault):
                 self._name_clashes.rename_ours(machine, trace, fault)
-        elif fault.kind is Kind.NO_FOLDER:
+        elif fault.kind is FaultKind.NO_FOLDER:
             folder = machine.files.in_site(fault.library)
             if folder and machine.is_own(load.request.caller) and not load.condition:
                 self.plan.folders[folder] = None
-        elif fault.kind is Kind.REJECTED:
+        elif fault.kind is FaultKind.REJECTED:
             item = self._item(fault.file)
             if item:
                 self.strategy.fix_rejected(item, fault)
@@ -233,7 +233,7 @@ class Planner:
 
     def _is_demanded(self, system: System, load: Load, fault: Fault) -> bool:
         """Return whether a flag asked for the repair of a binary that nothing loads, of which the audit only warns."""
-        if load.request.how is not How.DORMANT or not fault.fatal:
+        if load.request.how is not LoadKind.DORMANT or not fault.fatal:
             return False
         if _is_program(system, load):
             is_asked_for = self.options.analyze_existing_exes

@@ -16,7 +16,7 @@ from typing import ClassVar, NamedTuple
 from wheelcheck.binary.base import Binary
 from wheelcheck.binary.edit import Edit
 from wheelcheck.loader.faults import Fault
-from wheelcheck.loader.trace import How, Load, Trace
+from wheelcheck.loader.trace import Load, LoadKind, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine, binaries_of
 from wheelcheck.model import Finding
@@ -242,7 +242,7 @@ class Strategy:
         if missing.root and not missing.root.added:
             root = missing.root.source
 
-        if request.how is How.IMPORT:
+        if request.how is LoadKind.IMPORT:
             anchors = self.anchors.run_before(root)
         elif request.caller and missing.machine.is_own(request.caller):
             anchors = self.anchors.run_before(request.caller)
@@ -258,7 +258,7 @@ class Strategy:
 
     def preload(self, missing: MissingLibrary, library: Item | File) -> None:
         """Have Python load a library by its path first, so that a later load by its name finds it loaded."""
-        if missing.load.request.how is How.PROGRAM:
+        if missing.load.request.how is LoadKind.PROGRAM:
             raise RefusalError(f"a program gets no help from Python, so {library.name} cannot be loaded for it")
         for hook in self.hooks(missing):
             # What is found out later is needed by what was found out before.

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, FaultKind
 from wheelcheck.loader.start import new_process
-from wheelcheck.loader.trace import How, Load, Request
+from wheelcheck.loader.trace import Load, LoadKind, Request
 from wheelcheck.machine.distribution import File
 from wheelcheck.repairs.library_search import LibrarySearch
 from wheelcheck.repairs.plan import Item, RefusalError
@@ -126,13 +126,13 @@ class Vendoring:
         if binary is None:
             return
         # What is loaded first, by its path, finds its needs beside it.
-        if load.request.how in (How.IMPORT, How.LIBRARY):
+        if load.request.how in (LoadKind.IMPORT, LoadKind.LIBRARY):
             root = item
         for entry in binary.imports:
             name = entry.library
             if entry.kind != "import" or self._strategy.is_excluded(name):
                 continue
-            if machine.files.named(leaf(name)) or system.stock(leaf(name)):
+            if machine.files.named(leaf(name)) or system.system_library(leaf(name)):
                 continue
-            if new_process(machine).load(Request(name, How.LIBRARY)).root is None:
-                yield MissingLibrary(system, load, Fault(Kind.ABSENT, name, (item.source,)), item, root)
+            if new_process(machine).load(Request(name, LoadKind.LIBRARY)).root is None:
+                yield MissingLibrary(system, load, Fault(FaultKind.ABSENT, name, (item.source,)), item, root)

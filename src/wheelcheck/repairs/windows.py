@@ -8,7 +8,7 @@ from pathlib import Path
 from wheelcheck.binary.pe import PortableExecutable
 from wheelcheck.binary.symbols import demangle
 from wheelcheck.host import libraries as host
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.repairs.plan import SITE_PACKAGES, Item, Place, RefusalError, source_of
@@ -104,7 +104,7 @@ class WindowsStrategy(Strategy):
     def loaded_before(self, missing: MissingLibrary, source: File) -> Item | None:
         """Return the usual vendored copy for a plug-in, which native code loads after what that code links to."""
         root = missing.root
-        if missing.load.request.how is How.DORMANT and root and not self._pe(root.source).program:
+        if missing.load.request.how is LoadKind.DORMANT and root and not self._pe(root.source).program:
             return self.plan.added_copy(source, self.libs)
         return None
 
@@ -112,9 +112,9 @@ class WindowsStrategy(Strategy):
         """Return the usual folder if a patch can run first, or else the root's, which serves the whole chain."""
         root = missing.root
         how = missing.load.request.how
-        if root is None or how is How.LIBRARY:
+        if root is None or how is LoadKind.LIBRARY:
             return self.libs
-        if how is How.IMPORT and not root.added and self.anchors.is_in_package(root.source):
+        if how is LoadKind.IMPORT and not root.added and self.anchors.is_in_package(root.source):
             return self.libs
         return root.place
 
@@ -149,7 +149,7 @@ class WindowsStrategy(Strategy):
 
         root = missing.root
         is_beside_root = root is not None and Place.of(library) == root.place
-        if missing.load.request.how in (How.PROGRAM, How.DORMANT):
+        if missing.load.request.how in (LoadKind.PROGRAM, LoadKind.DORMANT):
             if root and not is_beside_root:
                 self._copy_beside(missing, root, library)
         elif missing.fault.link == "lookup":

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Set
 
-from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.faults import FaultKind
 from wheelcheck.loader.trace import Load
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
@@ -61,10 +61,10 @@ def is_for_other_machines(machine: Machine, load: Load) -> bool:
     So is optional code in a wheel for any platform that asks the system. pandas' clipboard module is an example.
     """
     fault, name = load.faults[0], load.request.name
-    if load.root or fault.kind not in (Kind.ABSENT, Kind.NOT_FOUND):
+    if load.root or fault.kind not in (FaultKind.ABSENT, FaultKind.NOT_FOUND):
         return False
     is_in_package = machine.files.in_site(name) is not None
-    if fault.kind is Kind.NOT_FOUND:
+    if fault.kind is FaultKind.NOT_FOUND:
         return not (is_in_package or fault.doubts)
     if fault.link == "lookup" or machine.target.platform.library_suffix not in leaf(name).lower():
         return True
@@ -78,7 +78,7 @@ def binds_for_other_builds(entry: EntryPoint, load: Load, always_missed: Set[str
     llvmlite hands out any name through a proxy, and so is asked for one that does not exist.
     """
     fault = load.faults[0]
-    return entry.is_call and fault.kind is Kind.NO_FUNCTION and always_missed.isdisjoint(fault.symbols)
+    return entry.is_call and fault.kind is FaultKind.NO_FUNCTION and always_missed.isdisjoint(fault.symbols)
 
 
 def is_second_try(machine: Machine, load: Load, reached: Set[File]) -> bool:
@@ -98,5 +98,5 @@ def caller_may_prepare_search(machine: Machine, entry: EntryPoint, load: Load) -
     if load.root is None and machine.files.in_site(load.request.name) is not None:
         # No preparation helps a load by a full path.
         return False
-    is_unreachable = any(f.kind is Kind.ABSENT and machine.installed_as(leaf(f.library)) for f in load.faults)
+    is_unreachable = any(f.kind is FaultKind.ABSENT and machine.installed_as(leaf(f.library)) for f in load.faults)
     return entry.kind is EntryKind.OTHER_CALL and is_unreachable

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from wheelcheck.loader.process import Process
-from wheelcheck.loader.trace import Entry, How, Load, Request, outcome
+from wheelcheck.loader.trace import Entry, Load, LoadKind, Request, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.replay.entry_points import is_extension
@@ -33,7 +33,7 @@ def programs(fresh: Process) -> Iterator[Alone]:
         else:
             is_program = file.name.lower().endswith(".exe") and not machine.target.portable
         if is_program:
-            yield _load_alone(fresh.for_program(file), file, How.PROGRAM)
+            yield _load_alone(fresh.for_program(file), file, LoadKind.PROGRAM)
 
 
 def libraries(fresh: Process, reached: Collection[File]) -> tuple[list[Alone], frozenset[File]]:
@@ -49,13 +49,13 @@ def libraries(fresh: Process, reached: Collection[File]) -> tuple[list[Alone], f
     seen: set[File] = set()
     for file in sorted(dormant, key=lambda file: machine.files.fold(file.basename) in linked_to):
         if file not in seen:
-            result = _load_alone(fresh.fork(), file, How.DORMANT, reached)
+            result = _load_alone(fresh.fork(), file, LoadKind.DORMANT, reached)
             results.append(result)
             seen.update(result.mapped)
     return results, _products(machine, dormant, results, reached)
 
 
-def _load_alone(process: Process, file: File, how: How, judged: Collection[File] = ()) -> Alone:
+def _load_alone(process: Process, file: File, how: LoadKind, judged: Collection[File] = ()) -> Alone:
     """Loads one binary. The faults of `judged` files are left out, because an entry point has loaded those."""
     process.load(Request(process.files.path_of(file), how))
     process.finish()

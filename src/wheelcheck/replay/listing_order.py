@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from wheelcheck.interpreter.interpreter import Interpreter
 from wheelcheck.loader.doubts import Doubt
-from wheelcheck.loader.trace import How, Load, Trace
+from wheelcheck.loader.trace import Load, LoadKind, Trace
 from wheelcheck.machine.distribution import File
 
 _ORDER = Doubt("the order in which the file system lists a folder, which the code does not sort")
@@ -19,7 +19,7 @@ _ORDER = Doubt("the order in which the file system lists a folder, which the cod
 
 def loads_follow_listing(rt: Interpreter, trace: Trace) -> bool:
     for load in trace.loads:
-        if load.request.how is not How.LIBRARY or not isinstance(load.root, File):
+        if load.request.how is not LoadKind.LIBRARY or not isinstance(load.root, File):
             continue
         if rt.listings.led_to(rt.files.path_of(load.root)):
             return True

@@ -6,9 +6,9 @@ from collections.abc import Set
 
 from wheelcheck.interpreter.interpreter import Interpreter
 from wheelcheck.loader.doubts import Doubt
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, FaultKind
 from wheelcheck.loader.gaps import copies_in_question
-from wheelcheck.loader.trace import How, Load, Trace
+from wheelcheck.loader.trace import Load, LoadKind, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.replay.recording import Recording
 
@@ -16,7 +16,7 @@ from wheelcheck.replay.recording import Recording
 def refine(rt: Interpreter, trace: Trace, recording: Recording, *, is_finished: bool) -> bool:
     """Mark more modules to be parsed, or to get more fuel, and tell whether there were any."""
     relevance, outlined = rt.relevance, rt.importer.outlined
-    loads = [load for load in trace.loads if load.request.how in (How.IMPORT, How.LIBRARY)]
+    loads = [load for load in trace.loads if load.request.how in (LoadKind.IMPORT, LoadKind.LIBRARY)]
     needed = rt.wanted | _behind_doubts(rt, loads, recording.reached)
     # Tracing may have reached a module after it was outlined.
     to_parse = {file for file in outlined if file in needed or relevance.must_parse(file, in_startup=False)}
@@ -38,7 +38,7 @@ def _behind_doubts(rt: Interpreter, loads: list[Load], reached: Set[File]) -> se
     needed: set[File] = set()
     for load in loads:
         doubts = set[Doubt]()
-        if load.request.how is How.LIBRARY and rt.machine.is_own(load.root) and load.root not in reached:
+        if load.request.how is LoadKind.LIBRARY and rt.machine.is_own(load.root) and load.root not in reached:
             doubts |= load.condition
         for fault in load.faults:
             if (fault.kind, fault.library) not in certain:
@@ -58,7 +58,7 @@ def _could_have_prevented(rt: Interpreter, recording: Recording, load: Load, fau
     if position is not None and not load.request.caught:
         # Later code may make up for a caught failure, but only earlier code can prevent one that ends the process.
         outlined = [file for file in outlined if rt.importer.outlined[file] <= position]
-    if fault.kind is Kind.NO_MODULE:
+    if fault.kind is FaultKind.NO_MODULE:
         name = fault.library.rpartition(".")[2]
         owners = {rt.machine.subject.name, caller.owner.name if caller else ""}
         suspects = [file for file in outlined if file.owner.name in owners]

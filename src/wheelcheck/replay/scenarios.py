@@ -7,12 +7,12 @@ from functools import partial
 
 from wheelcheck.interpreter.interpreter import Interpreter
 from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError
-from wheelcheck.interpreter.language.loads import RestartError
-from wheelcheck.interpreter.language.runtime import Way
+from wheelcheck.interpreter.language.giving_up import RestartError
+from wheelcheck.interpreter.language.runtime import SearchKind
 from wheelcheck.interpreter.language.values import ABSENT, Module, Slot, Value
-from wheelcheck.loader.faults import Fault, Kind, Vain
+from wheelcheck.loader.faults import Absence, Fault, FaultKind
 from wheelcheck.loader.gaps import Effect, Gap, copies_in_question
-from wheelcheck.loader.trace import Entry, How, Load, Request, outcome
+from wheelcheck.loader.trace import Entry, Load, LoadKind, Request, outcome
 from wheelcheck.machine.distribution import File
 from wheelcheck.pysource.definitions import Definition, Usage
 from wheelcheck.replay import dormant, entry_points
@@ -100,7 +100,7 @@ class Recorder:
         is_requested = node.entry is not None and node.entry.kind is EntryKind.REQUESTED
         rt.importer.is_certain = node.leads_to_certain
         module = self._attempt(partial(rt.import_module, name))
-        has_ended = any(search.way is Way.END for search in rt.searches[searches:])
+        has_ended = any(search.way is SearchKind.END for search in rt.searches[searches:])
         if not has_ended and all(load.request.caught or not load.failure for load in rt.process.loads[before:]):
             self._sound.add(node)
         if node.extension and node.extension not in rt.process.mapped and name == node.name:
@@ -129,11 +129,11 @@ class Recorder:
 
     def _note_raise(self, name: str, searches: int) -> None:
         """An import that must succeed is not proven to if its code raises, for whatever reason."""
-        ends = [search for search in self._rt.searches[searches:] if search.way is Way.END]
+        ends = [search for search in self._rt.searches[searches:] if search.way is SearchKind.END]
         if ends and not ends[0].found and ends[0].doubt:
-            fault = Fault(Kind.NOT_FOUND, name, (), detail=Vain.RAISES, doubts=frozenset({ends[0].doubt}))
+            fault = Fault(FaultKind.NOT_FOUND, name, (), detail=Absence.RAISES, doubts=frozenset({ends[0].doubt}))
             self._rt.process.loads.append(
-                Load(Request(name, How.LIBRARY, source=ends[0].doubt.source), None, (), (fault,))
+                Load(Request(name, LoadKind.LIBRARY, source=ends[0].doubt.source), None, (), (fault,))
             )
 
     def _end_import(self, node: Node, entry: EntryPoint, name: str, start: int) -> None:
@@ -141,10 +141,12 @@ class Recorder:
         loads = self._end_run(entry, start)
         own = [load for load in loads if machine.is_own(load.root)]
         # `verify` runs these imports for real. That of an extension runs its packages too.
-        loads_library = any(load.request.how is How.LIBRARY for load in own)
+        loads_library = any(load.request.how is LoadKind.LIBRARY for load in own)
         is_python_only = entry.kind is EntryKind.PACKAGE and not own
         if node.extension or loads_library or is_python_only or entry.kind is EntryKind.REQUESTED:
-            self._entries.append(Entry(How.IMPORT, node.extension, name, outcome(map(self._settle, process.loads))))
+            self._entries.append(
+                Entry(LoadKind.IMPORT, node.extension, name, outcome(map(self._settle, process.loads)))
+            )
         is_top_level = entry.kind in (EntryKind.PACKAGE, EntryKind.TOP_LEVEL, EntryKind.REQUESTED)
         if is_top_level and own:
             self._top_level_is_native = True

@@ -5,7 +5,7 @@ from __future__ import annotations
 from wheelcheck.binary.elf import Elf
 from wheelcheck.binary.macho import MachO
 from wheelcheck.binary.symbols import demangle, without_result
-from wheelcheck.loader.faults import Kind, MinimumOs, Pythons, SymbolVersions
+from wheelcheck.loader.faults import FaultKind, MinimumOs, Pythons, SymbolVersions
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Remedy
@@ -71,7 +71,7 @@ def _too_new(cause: Cause) -> Words:
             details.append(("wants", without_result(demangle(symbol))))
     else:
         needed = f"{some_of(cause.symbols)} of {fault.library}"
-    if fault.kind is Kind.NEEDS_UPDATE:
+    if fault.kind is FaultKind.NEEDS_UPDATE:
         details.append(("note", "installers know only major versions, so this fails on Macs that lack the update"))
 
     advice = "build it for an older system"
@@ -179,7 +179,7 @@ def _abi_mismatch(cause: Cause) -> Words:
     else:
         advice = f"build it against {abi.title} {abi.breaks_at} or later"
     details = []
-    if fault.kind is Kind.OLD_ABI_ON_USE:
+    if fault.kind is FaultKind.OLD_ABI_ON_USE:
         details.append(("note", f"it may import, and then fail or compute wrongly where it first uses {abi.title}"))
     who = _importers(cause, "was", "were")
     installed = fault.file.owner if isinstance(fault.file, File) else fault.library

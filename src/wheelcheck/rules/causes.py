@@ -13,8 +13,8 @@ from typing import NamedTuple
 from wheelcheck.binary.link_kind import LinkKind
 from wheelcheck.loader.blame import installed_copy, owner_of
 from wheelcheck.loader.doubts import CERTAIN, Doubt, PathCondition
-from wheelcheck.loader.faults import Fault, Kind, Vain
-from wheelcheck.loader.trace import How, Load, Trace
+from wheelcheck.loader.faults import Absence, Fault, FaultKind
+from wheelcheck.loader.trace import Load, LoadKind, Trace
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Severity
@@ -72,8 +72,8 @@ def causes_of(system: System, trace: Trace) -> list[Cause]:
     if not incidents:
         return []
     # A folder is mostly absent because its libraries are, and then those are the cause.
-    if any(incident.fault.kind is Kind.ABSENT and incident.severity == "error" for incident in incidents):
-        incidents = [incident for incident in incidents if incident.fault.kind is not Kind.NO_FOLDER]
+    if any(incident.fault.kind is FaultKind.ABSENT and incident.severity == "error" for incident in incidents):
+        incidents = [incident for incident in incidents if incident.fault.kind is not FaultKind.NO_FOLDER]
 
     by_cause: dict[Hashable, list[Incident]] = {}
     for incident in incidents:
@@ -106,17 +106,17 @@ def _files_for_other_architectures(machine: Machine, trace: Trace) -> dict[str, 
     files = {}
     for load in trace.loads:
         for fault in load.faults:
-            if fault.kind is Kind.WRONG_ARCH and isinstance(fault.file, File):
+            if fault.kind is FaultKind.WRONG_ARCH and isinstance(fault.file, File):
                 files[machine.files.fold(fault.file.basename)] = fault.file
     return files
 
 
 def _with_foreign_file_blamed(machine: Machine, fault: Fault, foreign_files: Mapping[str, File]) -> Fault:
     """Blame the architecture for an absent library, if the only file of that name is for another one."""
-    if fault.kind is Kind.ABSENT:
+    if fault.kind is FaultKind.ABSENT:
         foreign = foreign_files.get(machine.files.fold(leaf(fault.library)))
         if foreign and not installed_copy(machine, fault):
-            return fault._replace(kind=Kind.WRONG_ARCH, file=foreign)
+            return fault._replace(kind=FaultKind.WRONG_ARCH, file=foreign)
     return fault
 
 
@@ -125,16 +125,16 @@ def _incident(system: System, trace: Trace, load: Load, fault: Fault) -> Inciden
     machine = system.machine
     copy = None
     lost_by = None
-    if fault.kind is Kind.ABSENT:
+    if fault.kind is FaultKind.ABSENT:
         copy = installed_copy(machine, fault)
         if copy is None:
             lost_by = _distribution_that_lost(machine, fault.library)
         code = _code_of_absent_library(system, fault, copy, lost_by)
     elif _is_module_for_other_platforms(machine, load, fault):
         code = "wrong-tag"
-        if fault.kind is not Kind.NO_MODULE:
+        if fault.kind is not FaultKind.NO_MODULE:
             module = leaf(fault.library).partition(".")[0]
-            fault = fault._replace(kind=Kind.NO_MODULE, library=module)
+            fault = fault._replace(kind=FaultKind.NO_MODULE, library=module)
     else:
         code = ERRORS.get(fault.kind) or WARNINGS[fault.kind]
 
@@ -181,9 +181,9 @@ def _is_module_for_other_platforms(machine: Machine, load: Load, fault: Fault) -
     """Tell whether a wheel that is tagged `any` has the module which is imported, but not for this machine."""
     if not machine.target.portable:
         return False
-    if fault.kind is Kind.WRONG_ARCH:
-        return machine.is_own(fault.file) and load.request.how is How.IMPORT and not fault.chain
-    if fault.kind is Kind.NO_MODULE:
+    if fault.kind is FaultKind.WRONG_ARCH:
+        return machine.is_own(fault.file) and load.request.how is LoadKind.IMPORT and not fault.chain
+    if fault.kind is FaultKind.NO_MODULE:
         prefix = fault.library.replace(".", "/") + "."
         return any(file.relative.startswith(prefix) for file in machine.subject.native_candidates)
     return False
@@ -193,14 +193,14 @@ def _severity(machine: Machine, trace: Trace, load: Load, fault: Fault) -> Sever
     """Return the severity that the fault has if it happens, which follows what a user would meet."""
     if fault.kind in WARNINGS or fault.deferred or _dependency_edited_after_record(machine, fault):
         return "warning"
-    if load.request.how is How.DORMANT:
+    if load.request.how is LoadKind.DORMANT:
         return "error" if (load.root or fault.file) in trace.products else "warning"
     # A dependency that survives a failure of its own files has only lost a feature.
     involved = (load.request.caller, load.root, *fault.chain)
     if load.request.caught and not any(machine.is_own(file) for file in involved):
         return "warning"
     # Shipping this OpenMP runtime breaks a licence, and no load.
-    if fault.kind is Kind.DEBUG and "omp140" in fault.library.lower():
+    if fault.kind is FaultKind.DEBUG and "omp140" in fault.library.lower():
         return "warning"
     return "error"
 
@@ -211,7 +211,7 @@ def _dependency_edited_after_record(machine: Machine, fault: Fault) -> Distribut
     Such a wheel installs and loads all the same.
     """
     file = fault.file
-    if fault.kind is not Kind.TAMPERED or not isinstance(file, File) or machine.is_own(file) or machine.setup.host:
+    if fault.kind is not FaultKind.TAMPERED or not isinstance(file, File) or machine.is_own(file) or machine.setup.host:
         return None
     _, recorded_size = file.expected
     if recorded_size and file.size > recorded_size:
@@ -222,7 +222,7 @@ def _dependency_edited_after_record(machine: Machine, fault: Fault) -> Distribut
 def _doubts(machine: Machine, load: Load, fault: Fault, code: str) -> PathCondition:
     """Return all that keeps an error from being certain."""
     doubts = fault.doubts | load.condition
-    if code == "missing-library" and fault.detail is not Vain.NOTHING_NATIVE:
+    if code == "missing-library" and fault.detail is not Absence.NOTHING_NATIVE:
         for need in machine.setup.unresolved:
             if need.may_hold_library(fault.searched):
                 doubts |= {Doubt(f"{need.name} could not be read, and may supply it")}
@@ -236,14 +236,14 @@ def _cause_key(machine: Machine, incident: Incident) -> Hashable:
     edited = _dependency_edited_after_record(machine, fault)
     if edited:
         return code, edited
-    if fault.kind in (Kind.UNREADABLE, Kind.TAMPERED, Kind.WRONG_ARCH, Kind.REJECTED):
+    if fault.kind in (FaultKind.UNREADABLE, FaultKind.TAMPERED, FaultKind.WRONG_ARCH, FaultKind.REJECTED):
         return code, fault.file
-    if fault.kind is Kind.TOO_NEW:
+    if fault.kind is FaultKind.TOO_NEW:
         return code, fault.file or fault.library
-    if fault.kind is Kind.NOT_FOUND:
+    if fault.kind is FaultKind.NOT_FOUND:
         return code, fault.library, incident.load.request.source
     # Two files of one name may lack different symbols.
-    found = fault.file if fault.kind is Kind.SYMBOLS else None
+    found = fault.file if fault.kind is FaultKind.SYMBOLS else None
     return code, machine.files.fold(leaf(fault.library)), found
 
 
@@ -256,7 +256,7 @@ def _gravity(incident: Incident) -> int:
 
 def _precedence(incident: Incident) -> tuple[int, bool, bool]:
     """Rank the gravest incident first, then the subject's own, and then one in a load that code was seen to make."""
-    return -_gravity(incident), incident.owner is not None, incident.load.request.how is How.DORMANT
+    return -_gravity(incident), incident.owner is not None, incident.load.request.how is LoadKind.DORMANT
 
 
 def _importers_by_library(trace: Trace) -> dict[File, set[File]]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from wheelcheck.loader.doubts import Doubt
-from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.faults import FaultKind
 from wheelcheck.loader.symptoms import symptom
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.model import Finding, Remedy, SymptomDetail
 from wheelcheck.rules.causes import Cause
@@ -65,9 +65,9 @@ def _words(cause: Cause) -> Words:
     words = _words_for_fault(cause)
     if first.doubt:
         return _as_unproven(cause, words, first.doubt)
-    if cause.system.host and words.remedy.mend:
+    if cause.system.host and words.remedy.repair_step:
         words = words._replace(remedy=_remedy_once_installed(cause))
-    if first.load.request.how is How.DORMANT and first.severity == "warning":
+    if first.load.request.how is LoadKind.DORMANT and first.severity == "warning":
         return _for_unused_binary(cause, words)
     return _with_symptom(cause, words)
 
@@ -104,7 +104,7 @@ def _remedy_once_installed(cause: Cause) -> Remedy:
     first = cause.first
     if first.copy:
         step = f"in your own code, before the import, {how_to_reach(cause.system.target.platform, first.fault)}"
-    elif first.fault.kind is Kind.ABSENT:
+    elif first.fault.kind is FaultKind.ABSENT:
         step = f"install what supplies {leaf(library_of(cause))}"
     else:
         step = "import the packages in the other order"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from wheelcheck.loader.faults import Kind
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.faults import FaultKind
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Group
@@ -19,7 +19,7 @@ _PYTHONS_DLL = re.compile(r"(?i)python3\d*t?\.dll")
 
 def _is_about_an_unused_binary(cause: Cause) -> bool:
     first = cause.first
-    return first.load.request.how is How.DORMANT and first.severity == "warning" and not first.doubts
+    return first.load.request.how is LoadKind.DORMANT and first.severity == "warning" and not first.doubts
 
 
 def group_of(cause: Cause) -> Group | None:
@@ -32,7 +32,7 @@ def group_of(cause: Cause) -> Group | None:
         return Group(f"other binaries lack code for {cause.system.target.arch} too")
     if first.code == "loader-rejects":
         return Group("the same holds for other binaries", fault.detail)
-    if fault.kind is Kind.TOO_NEW:
+    if fault.kind is FaultKind.TOO_NEW:
         return Group("more of the wheel needs a later system")
     if first.code == "optional-windows-feature":
         editions = cause.system.optional.get(leaf(library_of(cause)).lower())

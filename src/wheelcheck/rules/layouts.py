@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wheelcheck.loader.trace import How, Trace
+from wheelcheck.loader.trace import LoadKind, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
@@ -21,7 +21,7 @@ def check(machine: Machine, trace: Trace) -> Iterator[Finding]:
     # On a real machine the files are there, whoever installed them.
     if machine.target.layout != "target" or machine.setup.host:
         return
-    loads = [load for load in trace.loads if load.request.how is not How.DORMANT]
+    loads = [load for load in trace.loads if load.request.how is not LoadKind.DORMANT]
     dropped = [file for file in files_loaded_by(loads) if _is_in_data_lib(machine, file)]
     if not dropped:
         return

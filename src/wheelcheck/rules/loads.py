@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from wheelcheck.loader.trace import How, Load, Trace
+from wheelcheck.loader.trace import Load, LoadKind, Trace
 from wheelcheck.machine.distribution import File
 
 
 def loads_in_use(trace: Trace) -> list[Load]:
     """Return the loads that users meet: those that code makes, and those of binaries that are the wheel's purpose."""
-    return [load for load in trace.loads if load.request.how is not How.DORMANT or load.root in trace.products]
+    return [load for load in trace.loads if load.request.how is not LoadKind.DORMANT or load.root in trace.products]
 
 
 def files_loaded_by(loads: Iterable[Load]) -> list[File]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wheelcheck.loader.faults import Kind, Rejection
+from wheelcheck.loader.faults import FaultKind, Rejection
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding
@@ -32,7 +32,7 @@ def _outside_frameworks(machine: Machine, trace: Trace) -> Iterator[Finding]:
     refused = set()
     for load in trace.loads:
         for fault in load.faults:
-            if fault.detail is Rejection.NO_FRAMEWORK or fault.kind is Kind.WRONG_ARCH:
+            if fault.detail is Rejection.NO_FRAMEWORK or fault.kind is FaultKind.WRONG_ARCH:
                 refused.add(fault.file)
     names = []
     for file in machine.own_binaries:

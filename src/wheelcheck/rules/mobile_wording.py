@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from wheelcheck.loader.faults import ApiLevel, Kind, MinimumOs, Pythons, Unseen
-from wheelcheck.model import Mend, Remedy
+from wheelcheck.loader.faults import ApiLevel, FaultKind, MinimumOs, Pythons, Unseen
+from wheelcheck.model import Remedy, RepairStep
 from wheelcheck.quantities import some_of
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import (
@@ -61,7 +61,7 @@ def _missing_on_android(cause: Cause, words: Words) -> Words:
         note = "Android has a library of this name, which is private: no app may load it"
     else:
         return words
-    return Words(words.message, Remedy("link it statically", Mend.VENDOR), (*words.details, ("note", note)))
+    return Words(words.message, Remedy("link it statically", RepairStep.VENDOR), (*words.details, ("note", note)))
 
 
 def _subject(cause: Cause, singular: str, plural: str) -> str:
@@ -77,7 +77,7 @@ def _too_new_for_android(cause: Cause) -> Words:
     newest_first = sorted(needs, key=lambda need: (-need.level, need.reason))
     level = newest_first[0].level
     retag = f"tag the wheel android_{level}_{ANDROID_ABIS[target.arch]}"
-    if cause.first.fault.kind is Kind.NEEDS_UPDATE:
+    if cause.first.fault.kind is FaultKind.NEEDS_UPDATE:
         return Words(
             f"{_subject(cause, 'was', 'were')} built for API level {level}, which {target.tag} does not promise",
             Remedy(f"build it with ANDROID_API_LEVEL set to the tag's level, or {retag}"),

@@ -6,7 +6,7 @@ from wheelcheck.binary.base import Binary
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
-from wheelcheck.model import Finding, Group, Mend, Remedy
+from wheelcheck.model import Finding, Group, Remedy, RepairStep
 from wheelcheck.quantities import some_of
 from wheelcheck.rules.loads import files_loaded_by, loads_in_use
 from wheelcheck.rules.phrases import hint_for
@@ -47,7 +47,7 @@ def _without_companions(system: System, trace: Trace, file: File, binary: Binary
         is_error = False
         message = f"this may fail: {message}; {unread[0].name} could not be read, and may supply it"
     assume = " ".join(f"--assume {name}" for name in names)
-    remedy = Remedy(f"require a package that ships it; if users must install it, pass {assume}", Mend.VENDOR)
+    remedy = Remedy(f"require a package that ships it; if users must install it, pass {assume}", RepairStep.VENDOR)
     finding = Finding(
         code=code,
         severity="error" if is_error else "warning",
@@ -84,7 +84,7 @@ def _opens_renamed(system: System, file: File, binary: Binary, renamed: dict[str
         copy = renamed.get(name.lower())
         if copy is None or copy is file or copy.basename.lower() in linked:
             continue
-        if not (system.stock(name) or system.assumed(name) or system.machine.files.named(name)):
+        if not (system.system_library(name) or system.assumed(name) or system.machine.files.named(name)):
             lost[name] = copy
     if not lost:
         return []

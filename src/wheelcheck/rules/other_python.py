@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.faults import FaultKind
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Setup
@@ -37,7 +37,7 @@ def on_other_python(examination: Examination, examine: Callable[[Setup], Examina
 
     loads = []
     for load in other.trace.loads:
-        faults = [fault for fault in load.faults if fault.kind is Kind.ABSENT and leaf(fault.library) in crossing]
+        faults = [fault for fault in load.faults if fault.kind is FaultKind.ABSENT and leaf(fault.library) in crossing]
         if faults:
             loads.append(load._replace(faults=tuple(faults)))
     findings = []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wheelcheck.binary.link_kind import LinkKind
 from wheelcheck.loader.faults import Fault, Provider
 from wheelcheck.machine.distribution import File
-from wheelcheck.model import Mend, Remedy
+from wheelcheck.model import Remedy, RepairStep
 from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.systems.names import leaf
@@ -21,12 +21,12 @@ _VERBS_BY_LINK: dict[str, str] = {
     LinkKind.FORWARD: "forwards an export to",
 }
 _HOW_TO_REPAIR = {
-    Mend.VENDOR: "run `{command} --add-path FOLDER` with the folder that holds {library}",
-    Mend.SHIP_RUNTIME: "run `{command}` on a machine that has it, to ship it",
-    Mend.REACH: "run `{command}`",
-    Mend.RENAME: "run `{command}` to give your copy a unique name",
-    Mend.REWRITE: "run `{command}`, which rewrites the rpaths and signs the file ad hoc",
-    Mend.REDO: "repair the original wheel with `{command}`, which uses the dependency's copy",
+    RepairStep.VENDOR: "run `{command} --add-path FOLDER` with the folder that holds {library}",
+    RepairStep.SHIP_RUNTIME: "run `{command}` on a machine that has it, to ship it",
+    RepairStep.REACH: "run `{command}`",
+    RepairStep.RENAME: "run `{command}` to give your copy a unique name",
+    RepairStep.REWRITE: "run `{command}`, which rewrites the rpaths and signs the file ad hoc",
+    RepairStep.REPAIR_ORIGINAL: "repair the original wheel with `{command}`, which uses the dependency's copy",
 }
 
 
@@ -41,10 +41,10 @@ class Words(NamedTuple):
 
 def hint_for(remedy: Remedy, library: str = "") -> str:
     """Return the text of a finding's fix: the repair if there is one, and then what the author can do by hand."""
-    if remedy.mend is None:
+    if remedy.repair_step is None:
         return remedy.by_hand
     command = " ".join(("wheelcheck repair", *remedy.flags))
-    by_repair = _HOW_TO_REPAIR[remedy.mend].format(command=command, library=leaf(library))
+    by_repair = _HOW_TO_REPAIR[remedy.repair_step].format(command=command, library=leaf(library))
     if not remedy.by_hand:
         return by_repair
     # A semicolon keeps the two apart where a comma would not.

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from wheelcheck.loader.faults import Kind, Rejection
-from wheelcheck.model import Mend, Remedy
+from wheelcheck.loader.faults import FaultKind, Rejection
+from wheelcheck.model import Remedy, RepairStep
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import LINK_STATICALLY, Words, name_of, who_needs
 from wheelcheck.systems.linux import SPARE_STATIC_TLS
 
-_REWRITE = Remedy(mend=Mend.REWRITE)
+_REWRITE = Remedy(repair_step=RepairStep.REWRITE)
 _DYNAMIC_TLS = Remedy("compile it with -ftls-model=global-dynamic, and without tls_model attributes")
 # Each reason completes a sentence that begins with the file's name.
 _REJECTIONS = {
@@ -121,7 +121,7 @@ _REJECTIONS = {
 
 def rejection_words(cause: Cause) -> Words:
     fault = cause.first.fault
-    if fault.kind is Kind.INVALID_FLAGS:
+    if fault.kind is FaultKind.INVALID_FLAGS:
         return Words(
             f"{who_needs(cause)} with the flags {cause.first.load.request.flags:#x}, which Windows refuses",
             Remedy("use 0x100 only with a full path, and do not combine 0x8 with any flag from 0x100 to 0x1000"),

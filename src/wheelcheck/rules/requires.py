@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from wheelcheck.binary.base import Binary
 from wheelcheck.binary.link_kind import LinkKind
 from wheelcheck.loader.blame import installed_copy
-from wheelcheck.loader.faults import Kind
+from wheelcheck.loader.faults import FaultKind
 from wheelcheck.loader.start import system_of
 from wheelcheck.loader.trace import Trace
 from wheelcheck.machine.machine import Machine
@@ -32,7 +32,7 @@ def requires_of(machines: Sequence[Machine], traces: Sequence[Trace]) -> Require
         for name in _libraries_from_outside(machine, trace):
             if system.is_a("driver", name):
                 drivers.add(name)
-            elif system.assumed(name) and not system.stock(name):
+            elif system.assumed(name) and not system.system_library(name):
                 assumed.add(name)
         cpu_level = max(cpu_level, _cpu_level(machine, trace))
         python_minor = max(python_minor, _oldest_python_minor(system) or 0)
@@ -56,7 +56,7 @@ def _lacks_a_library(machine: Machine, trace: Trace) -> bool:
     for load in trace.loads:
         for fault in load.faults:
             is_own_need = machine.is_own(fault.importer or load.request.caller)
-            if fault.kind is Kind.ABSENT and is_own_need and not installed_copy(machine, fault):
+            if fault.kind is FaultKind.ABSENT and is_own_need and not installed_copy(machine, fault):
                 return True
     return False
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from wheelcheck.binary.pe import PortableExecutable
-from wheelcheck.loader.trace import How, Trace
+from wheelcheck.loader.trace import LoadKind, Trace
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.model import Finding, SymptomDetail
@@ -21,7 +21,7 @@ _CRASH = "a crash in std::mutex, in another package, depending on the order of i
 
 def check(machine: Machine, trace: Trace, load_findings: Sequence[Finding]) -> Iterator[Finding]:
     """Yield the findings about runtimes, except those whose code is among `load_findings` already."""
-    loads_in_python = [load for load in trace.loads if load.request.how in (How.IMPORT, How.LIBRARY)]
+    loads_in_python = [load for load in trace.loads if load.request.how in (LoadKind.IMPORT, LoadKind.LIBRARY)]
     loaded = files_loaded_by(loads_in_python)
     reported = {finding.code for finding in load_findings}
     if "old-runtime" not in reported:

@@ -14,8 +14,8 @@ from __future__ import annotations
 from enum import IntEnum, auto
 
 from wheelcheck.loader.doubts import Doubt
-from wheelcheck.loader.faults import Fault, Kind, Vain
-from wheelcheck.loader.trace import How, Load, Request, Trace
+from wheelcheck.loader.faults import Absence, Fault, FaultKind
+from wheelcheck.loader.trace import Load, LoadKind, Request, Trace
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.replay import assumptions
@@ -41,7 +41,7 @@ def weigh(system: System, recording: Recording) -> Trace:
         for load, (verdict, judged) in zip(run.loads, judge.run(run), strict=True):
             if id(load) not in gravest or verdict > gravest[id(load)][0]:
                 gravest[id(load)] = verdict, judged
-            if load.request.how is How.LIBRARY and machine.is_own(load.request.caller):
+            if load.request.how is LoadKind.LIBRARY and machine.is_own(load.request.caller):
                 names_asked.add(machine.files.fold(leaf(load.root.name if load.root else load.request.name)))
     loads = [load for verdict, load in gravest.values() if verdict is not Verdict.FEATURE_TEST]
     loads += recording.unattended
@@ -77,7 +77,9 @@ class _Judge:
         nearly_loaded: set[str] = set()
         for load in run.loads:
             verdict = self._verdict(entry, load, loaded)
-            faults = [f for f in load.faults if f.kind is not Kind.ABSENT or fold(leaf(f.library)) not in nearly_loaded]
+            faults = [
+                f for f in load.faults if f.kind is not FaultKind.ABSENT or fold(leaf(f.library)) not in nearly_loaded
+            ]
             is_reported = verdict is Verdict.COUNTS or all((load.root, f.library) in uncaught for f in load.faults)
             if is_reported and load.request.caught and load.failure and load.root and not load.condition:
                 found = [load.root, *(link.provider for link in load.links)]
@@ -113,7 +115,7 @@ class _Judge:
         # The system's copy makes up for a library that is absent, and not for one that is shipped and fails.
         if load.failure and stem in loaded and (loaded[stem] or not load.root):
             return Verdict.FEATURE_TEST
-        if load.faults[0].kind in (Kind.NO_FUNCTION, Kind.NO_FOLDER) or assumptions.is_test_for_runtime(
+        if load.faults[0].kind in (FaultKind.NO_FUNCTION, FaultKind.NO_FOLDER) or assumptions.is_test_for_runtime(
             self._system, load
         ):
             return Verdict.FEATURE_TEST
@@ -154,7 +156,7 @@ class _Judge:
         if caller and caller.name.endswith((".pth", ".start")):
             # Python prints an error in such a line, and goes on.
             return Verdict.FEATURE_TEST
-        if fault.detail is not Vain.NOT_INSTALLED:
+        if fault.detail is not Absence.NOT_INSTALLED:
             is_certain = entry.is_certain or (self.has_no_native_code and self._asks_for_own_file(load))
             return Verdict.COUNTS if is_certain else Verdict.UNPROVEN
         if entry.kind in (EntryKind.PACKAGE, EntryKind.REQUESTED):
@@ -185,8 +187,8 @@ class _Judge:
         machine, fault, name = self._machine, load.faults[0], load.request.name
         if not machine.is_own(load.request.caller):
             return False
-        if fault.kind is Kind.NO_MODULE:
-            return fault.detail is not Vain.NOT_INSTALLED
+        if fault.kind is FaultKind.NO_MODULE:
+            return fault.detail is not Absence.NOT_INSTALLED
         return bool(machine.files.in_site(name)) and machine.target.platform.library_suffix in leaf(name).lower()
 
 
@@ -195,7 +197,7 @@ def _may_fail(load: Load) -> bool:
 
 
 def _is_of_module(load: Load) -> bool:
-    return load.faults[0].kind is Kind.NO_MODULE
+    return load.faults[0].kind is FaultKind.NO_MODULE
 
 
 def _always_missed(recording: Recording) -> set[str]:
@@ -204,7 +206,7 @@ def _always_missed(recording: Recording) -> set[str]:
     for run in recording.runs:
         missed: dict[object, set[str]] = {}
         for load in run.loads:
-            if not (load.failure and load.failure.kind is Kind.NO_FUNCTION):
+            if not (load.failure and load.failure.kind is FaultKind.NO_FUNCTION):
                 missed.setdefault(load.root, set())
             elif load.root in missed and not load.condition:
                 missed[load.root].update(load.failure.symbols)
@@ -215,7 +217,7 @@ def _always_missed(recording: Recording) -> set[str]:
 
 def _lacks_other_project(run: Run) -> bool:
     return any(
-        load.failure and load.failure.detail is Vain.NOT_INSTALLED and not load.request.caught for load in run.loads
+        load.failure and load.failure.detail is Absence.NOT_INSTALLED and not load.request.caught for load in run.loads
     )
 
 
@@ -241,7 +243,7 @@ def _is_facade_for(machine: Machine, run: Run) -> bool:
     for load in run.loads:
         if isinstance(load.root, File):
             owner = load.root.owner.name
-            asked = load.request.how is How.LIBRARY and machine.is_own(load.request.caller)
+            asked = load.request.how is LoadKind.LIBRARY and machine.is_own(load.request.caller)
             if asked or owner.startswith(f"{project}-") or project.startswith(f"{owner}-"):
                 return True
     return False
@@ -254,7 +256,12 @@ def _nothing_native(machine: Machine) -> Load:
         module = path.removesuffix(".pyi").removesuffix("/__init__").replace("/", ".")
         if path.endswith(".pyi") and path[:-1] not in paths and module.isidentifier():
             # A type stub at the top level, without its module, says what was lost.
-            return Load(Request(module, How.IMPORT), None, (), (Fault(Kind.NO_MODULE, module, (), detail=Vain.STUB),))
+            return Load(
+                Request(module, LoadKind.IMPORT),
+                None,
+                (),
+                (Fault(FaultKind.NO_MODULE, module, (), detail=Absence.STUB),),
+            )
     doubt = Doubt("whether the build left a library out")
-    fault = Fault(Kind.NOT_FOUND, "", (), detail=Vain.NOTHING_NATIVE, doubts=frozenset({doubt}))
-    return Load(Request("", How.LIBRARY), None, (), (fault,))
+    fault = Fault(FaultKind.NOT_FOUND, "", (), detail=Absence.NOTHING_NATIVE, doubts=frozenset({doubt}))
+    return Load(Request("", LoadKind.LIBRARY), None, (), (fault,))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from packaging.utils import canonicalize_name
 
-from wheelcheck.loader.faults import Kind, Vain
+from wheelcheck.loader.faults import Absence, FaultKind
 from wheelcheck.model import Remedy, SymptomDetail
 from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
@@ -21,19 +21,19 @@ def _no_module(cause: Cause) -> Words:
     name = fault.library
     who = source.file if source else "--import"
     seen = (SymptomDetail("users see", f"ModuleNotFoundError: No module named {name!r}"),)
-    if fault.detail is Vain.NO_SUCH_NAME:
+    if fault.detail is Absence.NO_SUCH_NAME:
         package, _, member = name.rpartition(".")
         seen = (SymptomDetail("users see", f"ImportError: cannot import name {member!r} from {package!r}"),)
     if cause.first.code == "wrong-tag":
         target = cause.system.target
         message = f"{who} imports {name}, which the wheel has for only some platforms, and it is tagged for any"
         return Words(message, Remedy("build one wheel for each platform"), (*seen, ("lacks it", target.platform.name)))
-    if fault.detail is Vain.STUB:
+    if fault.detail is Absence.STUB:
         message = f"the wheel has the type stubs of {name}, and neither that module nor any other native code"
         return Words(message, Remedy("build the extension into the wheel"))
     if fault.importer:
         who = f"{fault.importer.name}, as it starts,"
-    if fault.detail is Vain.NOT_INSTALLED or "." not in name:
+    if fault.detail is Absence.NOT_INSTALLED or "." not in name:
         return Words(f"{who} imports {name}, which is not installed", _how_to_supply(cause), seen)
     remedy = Remedy("build it into the wheel, or require the wheel that holds it; if it is optional, catch ImportError")
     return Words(f"{who} imports {name}, which its package lacks", remedy, seen)
@@ -41,7 +41,7 @@ def _no_module(cause: Cause) -> Words:
 
 def _how_to_supply(cause: Cause) -> Remedy:
     name, machine = cause.first.fault.library, cause.system.machine
-    if cause.first.fault.detail is not Vain.NOT_INSTALLED:
+    if cause.first.fault.detail is not Absence.NOT_INSTALLED:
         return Remedy("build it into the wheel, or require the package that holds it")
     if is_of_some_python(name) and not is_of_known_distribution(name):
         python = f"{machine.target.python_title} on {machine.target.platform.name}"
@@ -75,17 +75,17 @@ def _not_found(cause: Cause) -> Words:
     fault, source = cause.first.fault, cause.first.load.request.source
     who = source.file if source else "the code"
     where = fault.library
-    assert isinstance(fault.detail, Vain)
+    assert isinstance(fault.detail, Absence)
     unknown_path = f"{who} loads a library whose path is not known"
     if where != "*":
         unknown_path += f" ({where})"
     message = {
-        Vain.PROBE: f"{who} looks for {where}, finds nothing, and gives up",
-        Vain.LISTING: f"{who} looks for a library in {where}, finds none, and gives up",
-        Vain.UNKNOWN_PATH: unknown_path,
-        Vain.UNFOLLOWED: f"{who} may load a library in code that was not followed",
-        Vain.RAISES: f"import {where} ends in an exception",
-        Vain.NOTHING_NATIVE: "the wheel is tagged for a platform, and neither holds nor loads any native code",
+        Absence.PROBE: f"{who} looks for {where}, finds nothing, and gives up",
+        Absence.LISTING: f"{who} looks for a library in {where}, finds none, and gives up",
+        Absence.UNKNOWN_PATH: unknown_path,
+        Absence.UNFOLLOWED: f"{who} may load a library in code that was not followed",
+        Absence.RAISES: f"import {where} ends in an exception",
+        Absence.NOTHING_NATIVE: "the wheel is tagged for a platform, and neither holds nor loads any native code",
     }[fault.detail]
     return Words(message, _LEFT_OUT)
 
@@ -103,10 +103,10 @@ def _no_init_function(cause: Cause) -> Words:
     return Words(message, Remedy("give the file the name of the module that it defines"), (seen,))
 
 
-WORDS_BY_KIND: dict[Kind, Callable[[Cause], Words]] = {
-    Kind.NO_MODULE: _no_module,
-    Kind.NO_FUNCTION: _no_function,
-    Kind.NOT_FOUND: _not_found,
-    Kind.NO_FOLDER: _no_folder,
-    Kind.NO_ENTRY: _no_init_function,
+WORDS_BY_KIND: dict[FaultKind, Callable[[Cause], Words]] = {
+    FaultKind.NO_MODULE: _no_module,
+    FaultKind.NO_FUNCTION: _no_function,
+    FaultKind.NOT_FOUND: _not_found,
+    FaultKind.NO_FOLDER: _no_folder,
+    FaultKind.NO_ENTRY: _no_init_function,
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from wheelcheck.binary.symbols import demangle, nearest, without_result
 from wheelcheck.loader.faults import SymbolVersions, Unseen
 from wheelcheck.machine.distribution import File
-from wheelcheck.model import Mend, Remedy
+from wheelcheck.model import Remedy, RepairStep
 from wheelcheck.quantities import counted
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, and_others, name_of, who_needs
@@ -114,13 +114,13 @@ def _remedy_and_note(cause: Cause) -> tuple[Remedy, str | None]:
     if isinstance(fault.detail, Unseen):
         note, advice = _UNSEEN_SYMBOLS[fault.detail]
         if fault.detail is Unseen.RESERVED_NAME:
-            return Remedy(advice, Mend.RENAME), note
+            return Remedy(advice, RepairStep.RENAME), note
         return Remedy(advice), note
     if not isinstance(library, File):
         return Remedy("link to the library that defines it, or load that library first with RTLD_GLOBAL"), None
     for copy in machine.files.named(leaf(fault.library)):
         if machine.is_own(copy) and copy is not library:
-            return Remedy(mend=Mend.RENAME), f"{name_of(cause, library)} is loaded in place of {copy.name}"
+            return Remedy(repair_step=RepairStep.RENAME), f"{name_of(cause, library)} is loaded in place of {copy.name}"
 
     if machine.is_own(library):
         advice = f"ship the {library.basename} that {importer.basename} was linked to, or rebuild against this one"

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from wheelcheck.binary.symbols import demangle
 from wheelcheck.loader.faults import Damage, Fault, Toolset, Unseen
-from wheelcheck.loader.trace import How
+from wheelcheck.loader.trace import LoadKind
 from wheelcheck.machine.distribution import File
-from wheelcheck.model import Mend, Remedy, SearchDetail
+from wheelcheck.model import Remedy, RepairStep, SearchDetail
 from wheelcheck.quantities import counted, some_of
 from wheelcheck.rules.causes import Cause
 from wheelcheck.rules.phrases import Words, dotted, how_to_reach, library_of, name_of, who_needs
@@ -67,7 +67,7 @@ def _missing_library(cause: Cause) -> Words:
     elif name.lower().startswith(("api-ms-", "ext-ms-")):
         remedy = Remedy("this is not an API set of Windows 10; link with the import libraries of an older Windows SDK")
     else:
-        remedy = Remedy("require a package that ships it", Mend.VENDOR)
+        remedy = Remedy("require a package that ships it", RepairStep.VENDOR)
     details = _where_it_looked(fault)
     why = _why_unseen(fault)
     if why:
@@ -86,12 +86,12 @@ def _unreachable_library(cause: Cause) -> Words:
     if why:
         message += f": {why}"
     details = [("installed at", machine.files.path_of(copy)), *_where_it_looked(fault)]
-    if any(load.root is copy and load.request.how is How.LIBRARY for load in cause.trace.loads):
+    if any(load.root is copy and load.request.how is LoadKind.LIBRARY for load in cause.trace.loads):
         details.append(("note", f"{copy.basename} is loaded too, but too late for this"))
     if _is_asked_for_by_path(fault):
         remedy = Remedy("correct the path in the code, or ship the file at that path")
     else:
-        remedy = Remedy(how_to_reach(machine.target.platform, fault), Mend.REACH)
+        remedy = Remedy(how_to_reach(machine.target.platform, fault), RepairStep.REACH)
     return Words(message, remedy, tuple(details))
 
 
@@ -103,7 +103,7 @@ def _needs_redistributable(cause: Cause) -> Words:
     if cause.first.owner:
         remedy = Remedy(f"only {cause.first.owner} can ship it; or {require}")
     else:
-        remedy = Remedy(require, Mend.SHIP_RUNTIME)
+        remedy = Remedy(require, RepairStep.SHIP_RUNTIME)
     return Words(f"{who_needs(cause)}, a Visual C++ runtime that a clean Windows lacks", remedy)
 
 
@@ -200,7 +200,7 @@ def _sides_of_clash(cause: Cause) -> tuple[str, str]:
 def _name_collision(cause: Cause) -> Words:
     found, rival = _sides_of_clash(cause)
     message = f"{found} is loaded first, and is used in place of {rival}, a different file of the same name"
-    return Words(message, Remedy(mend=Mend.RENAME))
+    return Words(message, Remedy(repair_step=RepairStep.RENAME))
 
 
 def _shadowed_library(cause: Cause) -> Words:
@@ -210,7 +210,9 @@ def _shadowed_library(cause: Cause) -> Words:
 
 def _duplicate_library(cause: Cause) -> Words:
     found, rival = _sides_of_clash(cause)
-    return Words(f"{found} is a renamed copy of {rival}, and both get loaded", Remedy(mend=Mend.REDO))
+    return Words(
+        f"{found} is a renamed copy of {rival}, and both get loaded", Remedy(repair_step=RepairStep.REPAIR_ORIGINAL)
+    )
 
 
 def _duplicate_runtime(cause: Cause) -> Words:

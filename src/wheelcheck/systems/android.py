@@ -119,7 +119,7 @@ class AndroidSystem(ElfSystem):
         """Tell whether every device that the tag names has this API level."""
         return self.target.floor is None or level <= max(self.target.floor[0], FIRST_LEVEL)
 
-    def stock(self, name: str) -> Supplied | None:
+    def system_library(self, name: str) -> Supplied | None:
         """Return a public library of any level, or one that comes with Python."""
         if name in public_libraries() or name in (self.python_library, STABLE_PYTHON, *_BESIDE_PYTHON):
             return Supplied(name, "system")

@@ -56,7 +56,7 @@ class System:
         """Tell whether a binary that needs this library is one of several builds, and meant for another Python."""
         return False
 
-    def stock(self, name: str) -> Supplied | None:
+    def system_library(self, name: str) -> Supplied | None:
         """Return the library of this name that every such machine has, if there is one."""
         raise NotImplementedError
 

@@ -42,8 +42,8 @@ class ElfSystem(System):
     def in_default_folders(self, name: str) -> Supplied | None:
         """Return the library of this name that the loader finds without any run path."""
         if self.host and self.host.system_libraries is not None and name in self.host.system_libraries:
-            return self.stock(name) or Supplied(name, "assumed")
-        return self.stock(name) or self.assumed(name)
+            return self.system_library(name) or Supplied(name, "assumed")
+        return self.system_library(name) or self.assumed(name)
 
     def imported_names(self, binary: Binary) -> Iterable[str]:
         assert isinstance(binary, Elf)

@@ -48,13 +48,13 @@ def oldest_ios(binary: MachO) -> tuple[int, int]:
 
 
 class IosSystem(MacSystem):
-    def stock(self, name: str) -> Supplied | None:
+    def system_library(self, name: str) -> Supplied | None:
         """Take any public framework as present, since no list of those of iOS is at hand."""
         if name == PYTHON_FRAMEWORK or _PUBLIC_FRAMEWORK.fullmatch(name):
             return Supplied(name, "system")
         if _MACOS_FRAMEWORK in name:
             return None
-        return super().stock(name)
+        return super().system_library(name)
 
     def may_have(self, name: str) -> bool:
         return _MACOS_FRAMEWORK not in name and super().may_have(name)

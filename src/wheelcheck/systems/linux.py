@@ -104,7 +104,7 @@ class GlibcSystem(ElfSystem):
         """Tell whether the tag promises a glibc that seeks a versioned symbol no further than the named file."""
         return self.target.floor is not None and self.target.floor < _SEARCHES_PAST_NAMED_FILE
 
-    def stock(self, name: str) -> Supplied | None:
+    def system_library(self, name: str) -> Supplied | None:
         if name in self.policy.libraries or _LOADER.fullmatch(name):
             return Supplied(name, "system")
         # A wheel without a policy's tag may hold a build for each C library.

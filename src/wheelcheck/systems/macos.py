@@ -162,7 +162,7 @@ class MacSystem(System):
         "python": r"python[3t]?|libpython[23][\d.]*[dmt]*\.dylib|libpypy[\d.]*-c\.dylib",
     }
 
-    def stock(self, name: str) -> Supplied | None:
+    def system_library(self, name: str) -> Supplied | None:
         if is_system_library(name):
             return Supplied(name, "system")
         return None

@@ -83,7 +83,7 @@ class MuslSystem(ElfSystem):
     def promised_libraries(self) -> Collection[str]:
         return (LIBC, ZLIB)
 
-    def stock(self, name: str) -> Supplied | None:
+    def system_library(self, name: str) -> Supplied | None:
         if name == ZLIB or is_reserved(name) or MUSL.fullmatch(name):
             return Supplied(name, "system")
         return None

@@ -69,7 +69,7 @@ class PyodideSystem(System):
     def abi(self) -> PyodideAbi:
         return pyodide_abi(self.target.tag)
 
-    def stock(self, name: str) -> Supplied | None:
+    def system_library(self, name: str) -> Supplied | None:
         """Return None, because Python and the C and C++ libraries are all linked into the main module."""
         return None
 

@@ -164,7 +164,7 @@ class WindowsSystem(System):
         """Tell whether this is a real API set. Windows compares up to the last hyphen; the prefix proves nothing."""
         return name.startswith(("api-", "ext-")) and name.rpartition("-")[0] in table("windows.txt")["api-sets"]
 
-    def is_known(self, name: str) -> bool:
+    def is_known_dll(self, name: str) -> bool:
         """Tell whether the system's copy wins over any other."""
         return name in _ALWAYS_THE_SYSTEMS or self.is_api_set(name)
 
@@ -186,13 +186,13 @@ class WindowsSystem(System):
     def is_spare_build(self, name: str) -> bool:
         return self.is_a("python", name) and self.has_several_builds
 
-    def stock(self, name: str) -> Supplied | None:
+    def system_library(self, name: str) -> Supplied | None:
         name = name.lower()
         if name in self.optional:
             return Supplied(name, "optional")
         if self.is_a("driver", name):
             return None
-        if self._is_listed(name) or name in _OTHER_SYSTEM_FILES or self.is_known(name):
+        if self._is_listed(name) or name in _OTHER_SYSTEM_FILES or self.is_known_dll(name):
             return Supplied(name, "system")
         return None
 
@@ -218,7 +218,7 @@ class WindowsSystem(System):
         if assumed := self.assumed(name):
             return assumed
         if self.host is None or self.host.system_libraries is None:
-            return self.stock(name)
+            return self.system_library(name)
         real = self.host.system_libraries
         if name not in real:
             return None

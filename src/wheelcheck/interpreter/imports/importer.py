@@ -149,7 +149,7 @@ class Importer:
         """Runs a module that had only run under a doubt, so that what it did becomes certain."""
         process, condition = self._rt.process, self._doubted[module]
         self._effects += 1
-        if process.still_open(condition) and (not process.context or process.excludes(condition)):
+        if process.still_open(condition) and (not process.path_condition or process.excludes(condition)):
             self.run(module)
 
     def _load(self, name: str, found: Found | Unknown | None, parent: Value) -> Value:
@@ -183,7 +183,7 @@ class Importer:
         rt, file = self._rt, module.file
         if file is None:
             return
-        condition = rt.process.context
+        condition = rt.process.path_condition
         before = self._effects, rt.process.changes
         # The store notes the oldest object that is changed from here on. One older than the module is not its own.
         oldest = rt.store.oldest_joined

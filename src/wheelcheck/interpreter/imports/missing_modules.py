@@ -11,7 +11,7 @@ from wheelcheck.interpreter.language import loads
 from wheelcheck.interpreter.language.errors import exception, may_catch, may_raise, throw
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import Instance, Module, Origin, Unknown, Value, unknown
-from wheelcheck.loader.faults import Fault, Kind, Vain
+from wheelcheck.loader.faults import Absence, Fault, FaultKind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.pysource.sources import Sources
@@ -47,7 +47,7 @@ class MissingModules:
             stub = rt.files.find(rt.files.site, f"{package.name.replace('.', '/')}/__init__.pyi")
             return self._fail(package.name, stub.owner, error) if stub else self._fail(full, None, error)
         if self._runs_alone(package) or not self._sources.binds(package.file, name):
-            return self._fail(full, package.file.owner, error, detail=Vain.NO_SUCH_NAME)
+            return self._fail(full, package.file.owner, error, detail=Absence.NO_SUCH_NAME)
         if may_catch(rt, error):
             throw(rt, error)
         return Unknown(f"{full}, which is not defined")
@@ -74,7 +74,7 @@ class MissingModules:
         owner: Distribution | None,
         error: Instance,
         vague: Unknown | None = None,
-        detail: Vain | None = None,
+        detail: Absence | None = None,
     ) -> Value:
         """`owner` is the distribution that should have had the module. It is None for another project's module."""
         rt = self._rt
@@ -94,7 +94,7 @@ class MissingModules:
         if natively is Registered.PERHAPS:
             vague = Unknown("native code that holds its name")
         chain = (self.importing_extension,) if self.importing_extension else ()
-        fault = Fault(Kind.NO_MODULE, name, chain, detail=detail if owner else Vain.NOT_INSTALLED)
+        fault = Fault(FaultKind.NO_MODULE, name, chain, detail=detail if owner else Absence.NOT_INSTALLED)
         if vague is None:
             loads.fault_or_raise(rt, fault, error)
             return Unknown(f"{name}, which is missing", origin=Origin.NATIVE)

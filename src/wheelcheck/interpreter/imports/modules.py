@@ -10,10 +10,10 @@ from wheelcheck.interpreter.language.execute import block
 from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError
 from wheelcheck.interpreter.language.footprint import Footprint
 from wheelcheck.interpreter.language.fuel import Allowance, Fuel
-from wheelcheck.interpreter.language.runtime import Frame, Runtime, Way
+from wheelcheck.interpreter.language.runtime import Frame, Runtime, SearchKind
 from wheelcheck.interpreter.language.skipping import forget_effects
 from wheelcheck.interpreter.language.values import Code, Dict, Module, Unknown
-from wheelcheck.loader.faults import Fault, Kind, Vain
+from wheelcheck.loader.faults import Absence, Fault, FaultKind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.pysource.parsing import Parsed, Unparsed
 
@@ -73,11 +73,11 @@ def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) 
         rt.flow.abandon(scope, pending)
         _give_up_on(rt, node, frame)
     except PathEndedError:
-        if not (lenient and rt.flow.died and not rt.process.context):
+        if not (lenient and rt.flow.died and not rt.process.path_condition):
             raise
         rt.flow.revive()
-        ends = [search for search in rt.searches[searches:] if search.way is Way.END]
-        is_blamed = any(search.way is Way.END and search.found for search in rt.searches)
+        ends = [search for search in rt.searches[searches:] if search.way is SearchKind.END]
+        is_blamed = any(search.way is SearchKind.END and search.found for search in rt.searches)
         if is_blamed or not ends:
             rt.store.open(frame.locals, Unknown("code that the real process does not reach"))
         else:
@@ -118,4 +118,4 @@ def _note_gap(rt: Runtime, frame: Frame, what: str, *, matters: bool) -> None:
     rt.store.open(frame.locals, Unknown(what))
     if matters and rt.machine.is_own(frame.code.file):
         doubts = frozenset({rt.process.gaps[-1].doubt})
-        loads.record(rt, Fault(Kind.NOT_FOUND, "", (), detail=Vain.UNFOLLOWED, doubts=doubts))
+        loads.record(rt, Fault(FaultKind.NOT_FOUND, "", (), detail=Absence.UNFOLLOWED, doubts=doubts))

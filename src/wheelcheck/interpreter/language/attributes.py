@@ -11,8 +11,8 @@ from functools import partial
 from wheelcheck.interpreter.language import lazy_imports
 from wheelcheck.interpreter.language.classes import BASE_EXCEPTION, OBJECT, TYPE, class_of
 from wheelcheck.interpreter.language.containers import or_else
-from wheelcheck.interpreter.language.errors import fail, may_raise, unless
-from wheelcheck.interpreter.language.protocols import lookup, special
+from wheelcheck.interpreter.language.errors import absent_if_raises, fail, may_raise
+from wheelcheck.interpreter.language.protocols import lookup, special_method
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.store import may_be_absent
 from wheelcheck.interpreter.language.values import (
@@ -56,7 +56,7 @@ def attribute(rt: Runtime, value: Value, name: str) -> Value:
 
 def optional_attribute(rt: Runtime, value: Value, name: str) -> Slot:
     """Returns an attribute as `hasattr` sees it. An unknown that the program did not store there may be absent."""
-    found = unless(rt, AttributeError, partial(find_attribute, rt, value, name))
+    found = absent_if_raises(rt, AttributeError, partial(find_attribute, rt, value, name))
     if type(found) is not Unknown or found.label != name:
         return found
     table = attributes_of(value)
@@ -112,7 +112,7 @@ def bind(rt: Runtime, found: Value, instance: Slot, cls: Class) -> Value:
         return rt.call(found, [instance])
     if type(found) is Choice:
         return value_of(rt.flow.each(found, lambda arm: bind(rt, arm, instance, cls)))
-    if getter := special(rt, found, "__get__"):
+    if getter := special_method(rt, found, "__get__"):
         return rt.call(getter, [None if instance is ABSENT else instance, cls])
     return found
 
@@ -171,15 +171,15 @@ def _inherited(rt: Runtime, instance: Instance, name: str) -> Slot:
         return instance.attrs
     found = lookup(rt, cls, name)
     # An unknown base may override whatever `object` defines.
-    may_be_overridden = cls.foreign and found is OBJECT.attrs.entries.get(name)
+    may_be_overridden = cls.unknown_base and found is OBJECT.attrs.entries.get(name)
     if found is not ABSENT and not may_be_overridden:
         return bind(rt, found, instance, cls)
-    if why := cls.foreign or rt.store.others(instance.attrs):
+    if why := cls.unknown_base or rt.store.others(instance.attrs):
         if rt.can_load(instance):
             # An unknown method may call the known ones, so a call of it must be seen to get the instance.
             return Bound(member_of(why, name), instance)
         return member_of(why, name)
-    if fallback := special(rt, instance, "__getattr__"):
+    if fallback := special_method(rt, instance, "__getattr__"):
         return rt.call(fallback, [name])
     if name in ("__cause__", "__context__"):
         return None if BASE_EXCEPTION in cls.mro else ABSENT
@@ -198,16 +198,16 @@ def _absent_or_unmodelled(cls: Class, name: str) -> Slot:
 
 def _of_class(rt: Runtime, cls: Class, name: str) -> Slot:
     found = lookup(rt, cls, name)
-    may_be_overridden = cls.foreign and found is OBJECT.attrs.entries.get(name, ABSENT)
+    may_be_overridden = cls.unknown_base and found is OBJECT.attrs.entries.get(name, ABSENT)
     if found is not ABSENT and not may_be_overridden:
         return bind(rt, found, ABSENT, cls)
     metaclass = cls.meta or TYPE
     found = lookup(rt, metaclass, name)
     if found is not ABSENT:
         return bind(rt, found, cls, metaclass)
-    if why := cls.foreign or metaclass.foreign or rt.store.others(cls.attrs):
+    if why := cls.unknown_base or metaclass.unknown_base or rt.store.others(cls.attrs):
         return member_of(why, name)
-    if fallback := special(rt, cls, "__getattr__"):
+    if fallback := special_method(rt, cls, "__getattr__"):
         return rt.call(fallback, [name])
     return _absent_or_unmodelled(cls, name)
 
@@ -221,8 +221,8 @@ def _of_super(rt: Runtime, proxy: Super, name: str) -> Slot:
     else:
         cls, instance = class_of(subject), subject
     found = lookup(rt, cls, name, proxy.after)
-    if cls.foreign and name != "__new__" and found in (ABSENT, OBJECT.attrs.entries.get(name)):
-        return Bound(member_of(cls.foreign, name), subject)
+    if cls.unknown_base and name != "__new__" and found in (ABSENT, OBJECT.attrs.entries.get(name)):
+        return Bound(member_of(cls.unknown_base, name), subject)
     if found is ABSENT or type(subject) is Unknown:
         return _unmodelled(name)
     return bind(rt, found, instance, cls)
@@ -237,7 +237,7 @@ def set_attribute(rt: Runtime, value: Value, name: str, item: Slot) -> None:
     """Sets an attribute, or deletes it if the item is `ABSENT`."""
     if type(value) is Choice:
         rt.flow.each(value, lambda arm: set_attribute(rt, arm, name, item))
-    elif item is not ABSENT and (setter := special(rt, value, "__setattr__")):
+    elif item is not ABSENT and (setter := special_method(rt, value, "__setattr__")):
         rt.call(setter, [name, item])
     else:
         set_own_attribute(rt, value, name, item)
@@ -247,7 +247,7 @@ def set_own_attribute(rt: Runtime, value: Value, name: str, item: Slot) -> None:
     """Sets or deletes an attribute as `object` does it, without the `__setattr__` of any subclass."""
     descriptor = lookup(rt, value.cls, name) if type(value) is Instance else ABSENT
     table = attributes_of(value)
-    if item is not ABSENT and descriptor is not ABSENT and (setter := special(rt, descriptor, "__set__")):
+    if item is not ABSENT and descriptor is not ABSENT and (setter := special_method(rt, descriptor, "__set__")):
         rt.call(setter, [value, item])
     elif type(value) is Class and value.builtin:
         rt.gap(Effect.NONE, f"{value.name}.{name} is replaced")
@@ -258,7 +258,7 @@ def set_own_attribute(rt: Runtime, value: Value, name: str, item: Slot) -> None:
         rt.store.put(table, name, item)
         if name == "__class__":
             # A new class is followed only for a module, and only if all of its bases are known.
-            is_followed = type(value) is Module and type(item) is Class and not item.foreign
+            is_followed = type(value) is Module and type(item) is Class and not item.unknown_base
             if not is_followed:
                 rt.store.open(table, Unknown("an object whose class is replaced"))
     elif type(value) is Unknown and rt.can_load(item):

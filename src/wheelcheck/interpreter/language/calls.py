@@ -21,10 +21,10 @@ from itertools import islice
 
 from wheelcheck.interpreter.language.attributes import bind
 from wheelcheck.interpreter.language.classes import BASE_EXCEPTION, OBJECT, TYPE, WRAPPER, class_of, is_a
-from wheelcheck.interpreter.language.errors import fail, may_raise, unless
+from wheelcheck.interpreter.language.errors import absent_if_raises, fail, may_raise
 from wheelcheck.interpreter.language.footprint import OUTSIDE_WORLD
 from wheelcheck.interpreter.language.loads import just_failed, may_make
-from wheelcheck.interpreter.language.protocols import each, lookup, path, some, special
+from wheelcheck.interpreter.language.protocols import each, lookup, path, special_method, summary_item
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
@@ -49,6 +49,7 @@ from wheelcheck.interpreter.language.values import (
     value_of,
 )
 from wheelcheck.loader.gaps import Effect
+from wheelcheck.loader.paths import has_root
 from wheelcheck.loader.trace import Load
 
 _LOADER_WORDS = ("dll_director", "dlldirector", "load_library", "loadlibrary", "dlopen")
@@ -77,7 +78,7 @@ def call(rt: Runtime, callee: Value, args: Sequence[Value] = (), keywords: Keywo
         return each(rt, callee, lambda arm: call(rt, arm, args, keywords))
     if type(callee) is Class and (callee.meta is None or lookup(rt, callee.meta, "__call__") is _TYPE_CALL):
         return instantiate(rt, callee, *args, **keywords)
-    if method := special(rt, callee, "__call__"):
+    if method := special_method(rt, callee, "__call__"):
         return call(rt, method, args, keywords)
     if type(callee) in SCALARS:
         fail(rt, TypeError, "object is not callable")
@@ -87,7 +88,7 @@ def call(rt: Runtime, callee: Value, args: Sequence[Value] = (), keywords: Keywo
         package = rt.store.get(rt.python.modules, callee.name.rpartition(".")[0])
         if type(package) is Module:
             replacement = rt.store.others(package.attrs)
-    return call_unknown(rt, unknown(replacement, class_of(callee).foreign), [*args, *keywords.values()])
+    return call_unknown(rt, unknown(replacement, class_of(callee).unknown_base), [*args, *keywords.values()])
 
 
 # Models.
@@ -157,8 +158,8 @@ def _initialise(rt: Runtime, cls: Class, args: Sequence[Value], keywords: Keywor
     initialiser = value_of(lookup(rt, class_of(instance), "__init__"))
     if initialiser is not OBJECT.attrs.entries["__init__"]:
         call(rt, initialiser, [instance, *args], keywords)
-    elif cls.foreign:
-        call_unknown(rt, member_of(cls.foreign, "__init__"), [instance, *args, *keywords.values()])
+    elif cls.unknown_base:
+        call_unknown(rt, member_of(cls.unknown_base, "__init__"), [instance, *args, *keywords.values()])
     return instance
 
 
@@ -238,7 +239,7 @@ def _escape(rt: Runtime, callee: Unknown, arg: Slot, *, decorating: bool) -> Non
     # Whatever else the callee does, it may add items or attributes.
     if type(arg) is List and (callee.needs or callee.origin is Origin.STANDARD):
         end = len(arg.items)
-        rt.store.splice(arg, end, end, [some(rt, callee)])
+        rt.store.splice(arg, end, end, [summary_item(rt, callee)])
     elif type(arg) is Dict and (callee.needs or "__name__" in arg.entries):
         rt.store.open(arg, callee)
     elif isinstance(arg, Module | Instance) or (type(arg) is Class and not arg.builtin):
@@ -276,7 +277,7 @@ def _may_call_back(rt: Runtime, callee: Unknown, callback: Callback, *, decorati
     run: Callable[[], Slot] = partial(call, rt, callback, [why] * argument_count)
     if doubt.unlikely:
         # An error in a call that is probably never made must not end the process.
-        run = partial(unless, rt, BaseException, run)
+        run = partial(absent_if_raises, rt, BaseException, run)
     rt.flow.when(doubt, run)
 
 
@@ -296,11 +297,11 @@ def _required_argument_count(callback: Callback) -> int:
 
 def may_load_path(rt: Runtime, callee: Unknown, arg: Value) -> None:
     """Records a gap if unknown code is given the absolute path of a library, or of a folder that holds one."""
-    if not (isinstance(arg, str | bytes) or special(rt, arg, "__fspath__")):
+    if not (isinstance(arg, str | bytes) or special_method(rt, arg, "__fspath__")):
         return
     files = rt.files
     place = path(rt, arg)
-    if not isinstance(place, str) or len(place) >= _MAX_PATH_LENGTH or not files.paths.isabs(place):
+    if not isinstance(place, str) or len(place) >= _MAX_PATH_LENGTH or not has_root(rt.target.platform, place):
         return
     names = files.entries(place) if files.get(place) is None else [place]
     if any(map(rt.target.platform.binary_names.search, names)):

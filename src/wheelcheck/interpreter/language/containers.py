@@ -8,18 +8,18 @@ from functools import partial
 
 from wheelcheck.interpreter.language.classes import class_of
 from wheelcheck.interpreter.language.errors import fail, may_raise
-from wheelcheck.interpreter.language.limits import modest, pay_for_text
+from wheelcheck.interpreter.language.limits import pay_for_text, within_limits
 from wheelcheck.interpreter.language.primitives.plain import by_host
 from wheelcheck.interpreter.language.protocols import (
+    all_items,
     as_value,
     each,
-    exact,
     for_item,
     fork,
     items,
     pairs,
-    some,
-    special,
+    special_method,
+    summary_item,
     truth,
 )
 from wheelcheck.interpreter.language.runtime import Runtime
@@ -98,13 +98,13 @@ def equal(rt: Runtime, left: Value, right: Value) -> Value:
     if type(right) is Unknown:
         return _unknown_equals(rt, right, left)
     for subject, other in ((left, right), (right, left)):
-        if method := special(rt, subject, "__eq__"):
+        if method := special_method(rt, subject, "__eq__"):
             result = rt.call(method, [other])
             if result is not NOT_IMPLEMENTED:
                 return result
     if left is right:
         return True
-    if unknown_base := class_of(left).foreign or class_of(right).foreign:
+    if unknown_base := class_of(left).unknown_base or class_of(right).unknown_base:
         return unknown(unknown_base)
     return _equal_content(rt, unwrapped(left), unwrapped(right))
 
@@ -124,8 +124,8 @@ def _equal_content(rt: Runtime, left: Value, right: Value) -> Value:
             return unknown()
         return type(left) in SCALARS and left == right
     if isinstance(left, tuple | List):
-        left_items = exact(rt, left)
-        right_items = exact(rt, right)
+        left_items = all_items(rt, left)
+        right_items = all_items(rt, right)
         if isinstance(left_items, Unknown) or isinstance(right_items, Unknown):
             unknown_sides = [side for side in (left_items, right_items) if isinstance(side, Unknown)]
             return unknown(*unknown_sides)
@@ -176,7 +176,7 @@ def same_item(rt: Runtime, slot: Slot, wanted: Value) -> Slot:
 
 def contains(rt: Runtime, container: Value, item: Value) -> Value:
     """Returns `item in container`."""
-    if method := special(rt, container, "__contains__"):
+    if method := special_method(rt, container, "__contains__"):
         return as_value(truth(rt, rt.call(method, [item])))
     container = unwrapped(container)
     if isinstance(container, Dict | Set):
@@ -210,27 +210,27 @@ def _why_hash_is_unknown(rt: Runtime, key: Slot) -> Unknown | None:
         elif isinstance(part, Unknown | Choice | Set | Bound):
             return unknown(part)
         elif type(part) is Instance and _has_own_equality(rt, part):
-            return unknown(part.cls.foreign, reason="a key with an equality of its own")
+            return unknown(part.cls.unknown_base, reason="a key with an equality of its own")
     return None
 
 
 def _has_own_equality(rt: Runtime, key: Instance) -> bool:
-    return bool(type(key.wrapped) is tuple or key.cls.foreign or special(rt, key, "__eq__"))
+    return bool(type(key.wrapped) is tuple or key.cls.unknown_base or special_method(rt, key, "__eq__"))
 
 
 def find(rt: Runtime, table: Dict, key: Value) -> Slot:
     """Returns `table[key]`, or `ABSENT` where the key is not there."""
     if type(key) is Choice:
         return rt.flow.each(key, partial(find, rt, table))
-    key = modest(rt, key)
+    key = within_limits(rt, key)
     unknown_hash = None if type(key) is str else _why_hash_is_unknown(rt, key)
     slot = rt.store.get(table, key)
     if slot is not ABSENT:
         return slot
     if unknown_hash and table.entries:
-        return some(rt, unknown_hash)
+        return summary_item(rt, unknown_hash)
     if others := rt.store.others(table):
-        return some(rt, others)
+        return summary_item(rt, others)
     return ABSENT
 
 
@@ -245,7 +245,7 @@ def store_item(rt: Runtime, table: Dict, key: Slot, value: Slot) -> None:
     """Runs `table[key] = value`, or deletes the key if the value is `ABSENT`."""
 
     def put(leaf: Value) -> None:
-        leaf = modest(rt, leaf)
+        leaf = within_limits(rt, leaf)
         unknown_hash = None if type(leaf) is str else _why_hash_is_unknown(rt, leaf)
         if unknown_hash and value is not ABSENT:
             rt.store.open(table, unknown_hash)
@@ -266,7 +266,7 @@ def update(rt: Runtime, table: Dict, source: Value) -> None:
             store_item(rt, table, key, value_of(slot))
     elif type(inner) is Unknown:
         rt.store.open(table, inner)
-    elif special(rt, inner, "keys"):
+    elif special_method(rt, inner, "keys"):
         for key in items(rt, rt.call(rt.attribute(inner, "keys"))):
             rt.flow.each(key, lambda known: store_item(rt, table, known, get_item(rt, inner, known)))
     else:
@@ -275,7 +275,7 @@ def update(rt: Runtime, table: Dict, source: Value) -> None:
 
 
 def _store_pair(rt: Runtime, table: Dict, pair: Value) -> None:
-    parts = exact(rt, pair)
+    parts = all_items(rt, pair)
     if isinstance(parts, Unknown):
         rt.store.open(table, parts)
     elif len(parts) != 2:
@@ -303,7 +303,7 @@ def get_item(rt: Runtime, container: Value, key: Value) -> Value:
     """Returns `container[key]`."""
     if type(container) is Choice or type(key) is Choice:
         return each(rt, container, lambda one: each(rt, key, partial(get_item, rt, one)))
-    if method := special(rt, container, "__getitem__"):
+    if method := special_method(rt, container, "__getitem__"):
         return rt.call(method, [key])
     return own_item(rt, container, key)
 
@@ -326,7 +326,7 @@ def own_item(rt: Runtime, container: Value, key: Value) -> Value:
             return _sliced(rt, inner, key)
         if type(key) in _BUILT_IN_DATA:
             fail(rt, TypeError)
-    result = unknown(inner, key, class_of(inner).foreign)
+    result = unknown(inner, key, class_of(inner).unknown_base)
     if type(inner) is Unknown and not inner.label:
         may_raise(rt, inner)
     else:
@@ -335,7 +335,7 @@ def own_item(rt: Runtime, container: Value, key: Value) -> Value:
 
 
 def _missing_key(rt: Runtime, mapping: Value, key: Value) -> Value:
-    if method := special(rt, mapping, "__missing__"):
+    if method := special_method(rt, mapping, "__missing__"):
         return rt.call(method, [key])
     return fail(rt, KeyError, key)
 
@@ -344,7 +344,7 @@ def _sliced(rt: Runtime, sequence: tuple[Slot, ...] | List, key: slice) -> Value
     if key == slice(None):
         # A whole copy does not need to know the positions of the items.
         return sequence if type(sequence) is tuple else List(items(rt, sequence))
-    values = exact(rt, sequence)
+    values = all_items(rt, sequence)
     if isinstance(values, Unknown):
         return values
     if key.step == 0:
@@ -395,7 +395,7 @@ def _nth_present(rt: Runtime, slots: list[Slot], skip: int) -> Value:
     return fail(rt, IndexError)
 
 
-def blur(rt: Runtime, sequence: List, why: Unknown) -> None:
+def forget_items(rt: Runtime, sequence: List, why: Unknown) -> None:
     """Records that something unknown has happened to a list: each item may be gone, and there may be more."""
     slots = list(items(rt, sequence))
     last = value_of(slots[-1]) if slots else None
@@ -405,7 +405,7 @@ def blur(rt: Runtime, sequence: List, why: Unknown) -> None:
     doubt = rt.doubt("what a list holds", why)
     known = [value for value in map(value_of, slots) if type(value) is not Unknown]
     blurred: list[Slot] = [Choice(doubt, value, ABSENT) for value in known[:_MAX_ITEMS_KEPT_BY_BLUR]]
-    blurred.append(some(rt, unknown(why, last)))
+    blurred.append(summary_item(rt, unknown(why, last)))
     rt.store.splice(sequence, 0, len(sequence.items), blurred)
 
 
@@ -413,9 +413,9 @@ def set_item(rt: Runtime, container: Value, key: Value, value: Slot) -> None:
     """Runs `container[key] = value`, or `del container[key]` if the value is `ABSENT`."""
     if type(container) is Choice:
         rt.flow.each(container, lambda one: set_item(rt, one, key, value))
-    elif value is ABSENT and (method := special(rt, container, "__delitem__")):
+    elif value is ABSENT and (method := special_method(rt, container, "__delitem__")):
         rt.call(method, [key])
-    elif value is not ABSENT and (method := special(rt, container, "__setitem__")):
+    elif value is not ABSENT and (method := special_method(rt, container, "__setitem__")):
         rt.call(method, [key, value])
     else:
         _set_own_item(rt, unwrapped(container), key, value)
@@ -452,4 +452,4 @@ def _set_in_list(rt: Runtime, sequence: List, key: Value, value: Slot) -> None:
         new_items = [] if value is ABSENT else list(items(rt, value))
         rt.store.splice(sequence, start, max(start, stop), new_items)
     else:
-        blur(rt, sequence, unknown(key, value))
+        forget_items(rt, sequence, unknown(key, value))

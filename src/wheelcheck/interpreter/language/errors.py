@@ -25,7 +25,7 @@ def exception(kind: type[BaseException] | Class, message: Value = "", /, **attrs
 def unknown_error(reason: Unknown) -> Instance:
     """Returns an exception of some unknown subclass of `Exception`."""
     cls = Class("Exception", (EXCEPTION,))
-    cls.foreign = reason
+    cls.unknown_base = reason
     return Instance(cls, args=unknown(reason))
 
 
@@ -38,14 +38,14 @@ def matches(rt: Runtime, kinds: Slot, error: Instance) -> bool | Doubt:
         rt.spend(1)
         if type(kind) is Class and kind in error.cls.mro:
             return True
-        if error.cls.foreign and (kind is EXCEPTION or kind is BASE_EXCEPTION):
+        if error.cls.unknown_base and (kind is EXCEPTION or kind is BASE_EXCEPTION):
             return True
         if type(kind) is tuple:
             verdict = matches(rt, kind, error) or verdict
             if verdict is True:
                 return True
-        elif verdict is False and kind is not ABSENT and (type(kind) is not Class or error.cls.foreign):
-            verdict = rt.doubt("which handler runs", unknown(kind, error.cls.foreign))
+        elif verdict is False and kind is not ABSENT and (type(kind) is not Class or error.cls.unknown_base):
+            verdict = rt.doubt("which handler runs", unknown(kind, error.cls.unknown_base))
     return verdict
 
 
@@ -117,7 +117,7 @@ def _note_possible_error(rt: Runtime, scope: Scope, cause: Unknown) -> None:
     scope.may_raise = rt.doubt("whether the code raises", unknown(cause, earlier), unlikely=True)
 
 
-def unless(rt: Runtime, kind: type[BaseException], action: Callable[[], Slot]) -> Slot:
+def absent_if_raises(rt: Runtime, kind: type[BaseException], action: Callable[[], Slot]) -> Slot:
     """Returns the result of the action, or `ABSENT` where the action raises this kind of error in the program."""
     scope = rt.flow.enter()
     cls = exception_class(kind)

@@ -10,8 +10,8 @@ from typing import Any
 from wheelcheck.interpreter.language import containers, lazy_imports, operators
 from wheelcheck.interpreter.language.errors import fail, may_raise
 from wheelcheck.interpreter.language.formatting import formatted, joined
-from wheelcheck.interpreter.language.limits import modest
-from wheelcheck.interpreter.language.protocols import each, exact, for_item, fork, items, negated, pairs, truth
+from wheelcheck.interpreter.language.limits import within_limits
+from wheelcheck.interpreter.language.protocols import all_items, each, for_item, fork, items, negated, pairs, truth
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
 from wheelcheck.interpreter.language.store import may_be_absent
 from wheelcheck.interpreter.language.values import (
@@ -49,7 +49,7 @@ def evaluate(rt: Runtime, node: ast.expr | None, frame: Frame) -> Value:
     if type(node) is ast.Attribute:
         return _attribute(rt, node, frame)
     evaluator = _EVALUATORS.get(type(node), unmodelled)
-    return modest(rt, evaluator(rt, node, frame))
+    return within_limits(rt, evaluator(rt, node, frame))
 
 
 def evaluate_all(rt: Runtime, nodes: list[ast.expr], frame: Frame) -> list[Slot]:
@@ -132,7 +132,7 @@ def assign(rt: Runtime, target: ast.expr, value: Slot, frame: Frame) -> None:
 
 def _unpack(rt: Runtime, targets: list[ast.expr], frame: Frame, value: Value) -> None:
     """Runs an assignment such as `first, *rest = value`."""
-    values = exact(rt, value)
+    values = all_items(rt, value)
     star = _position_of_star(targets)
     if isinstance(values, Unknown):
         may_raise(rt, values)

@@ -27,12 +27,12 @@ from typing import Any
 
 from wheelcheck.interpreter.language import matching
 from wheelcheck.interpreter.language.classes import SUPPRESS, SUPPRESSED, is_a
-from wheelcheck.interpreter.language.errors import UNKNOWN_HANDLER, matches, throw, unknown_error, unless
+from wheelcheck.interpreter.language.errors import UNKNOWN_HANDLER, absent_if_raises, matches, throw, unknown_error
 from wheelcheck.interpreter.language.evaluate import assign, bind_name, evaluate, unmodelled
 from wheelcheck.interpreter.language.flow import PathEndedError, Scope
-from wheelcheck.interpreter.language.protocols import each, items, negated, some, special, truth
+from wheelcheck.interpreter.language.protocols import each, items, negated, special_method, summary_item, truth
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
-from wheelcheck.interpreter.language.skipping import skip_rounds
+from wheelcheck.interpreter.language.skipping import skip_iterations
 from wheelcheck.interpreter.language.statements import SIMPLE, raise_value
 from wheelcheck.interpreter.language.values import (
     ABSENT,
@@ -178,9 +178,9 @@ def _for_iterations(rt: Runtime, node: ast.For, frame: Frame, iterable: Value, l
         if rt.store.depth > loop.depth + _MAX_UNDECIDED_EXITS:
             remaining_items = Unknown("a loop that may have ended")
         elif _is_time_to_skip(rt, number):
-            remaining_items = skip_rounds(rt, node, frame, iterable)
+            remaining_items = skip_iterations(rt, node, frame, iterable)
         if remaining_items:
-            slot = some(rt, remaining_items)
+            slot = summary_item(rt, remaining_items)
         is_present = rt.store.presence(slot) if type(slot) is Choice else True
         # An unknown item that may be absent stands for any number of items.
         is_summary = is_present is not True and type(value_of(slot)) is Unknown
@@ -193,7 +193,7 @@ def _while_iterations(rt: Runtime, node: ast.While, frame: Frame, loop: Scope) -
     for number in itertools.count(1):
         skipped = None
         if _is_time_to_skip(rt, number):
-            skipped = skip_rounds(rt, node, frame)
+            skipped = skip_iterations(rt, node, frame)
         test = truth(rt, evaluate(rt, node.test, frame))
         if test is False:
             break
@@ -258,7 +258,9 @@ def _try_except(rt: Runtime, node: ast.Try, frame: Frame) -> Steps:
     def catches(error: Instance) -> list[bool | Doubt]:
         # An error in the expression after `except` is not for these same handlers.
         scope.catches = None
-        kinds = [unless(rt, BaseException, partial(evaluate, rt, handler.type, frame)) for handler in node.handlers]
+        kinds = [
+            absent_if_raises(rt, BaseException, partial(evaluate, rt, handler.type, frame)) for handler in node.handlers
+        ]
         scope.catches = catches
         # A bare `except` has no expression, which gives None.
         return [kind is None or matches(rt, kind, error) for kind in kinds]
@@ -342,7 +344,7 @@ def _with(rt: Runtime, node: ast.With, frame: Frame, position: int = 0) -> Steps
 
 
 def _call_special(rt: Runtime, name: str, args: list[Value], manager: Value) -> Value:
-    method = special(rt, manager, name)
+    method = special_method(rt, manager, name)
     return rt.call(method, args) if method else unknown(manager)
 
 
@@ -353,11 +355,11 @@ def _may_swallow(rt: Runtime, manager: Value, error: Instance) -> list[bool | Do
         lists_errors = manager.cls.builtin and SUPPRESSED in manager.attrs.entries
         if lists_errors or is_a(manager, SUPPRESS):
             return [matches(rt, rt.store.get(manager.attrs, SUPPRESSED), error)]
-        if method := special(rt, manager, "__exit__"):
+        if method := special_method(rt, manager, "__exit__"):
             if type(method.function) is Function:
                 return [True]
             return [manager.cls.sees_errors and not _ends_process(rt, manager)]
-        unknown_base = manager.cls.foreign
+        unknown_base = manager.cls.unknown_base
     # An unknown manager is taken to pass the error on, unless running more modules could tell.
     why = unknown(manager, unknown_base)
     if why.needs:

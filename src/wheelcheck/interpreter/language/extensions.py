@@ -6,7 +6,7 @@ from wheelcheck.interpreter.language import loads
 from wheelcheck.interpreter.language.errors import exception
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import List, Module, Origin, Unknown
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, FaultKind
 from wheelcheck.machine.distribution import File
 from wheelcheck.pysource.finder import Found
 
@@ -32,5 +32,5 @@ def load_extension(rt: Runtime, module: Module, place: str) -> None:
     short_name = module.name.rpartition(".")[2]
     binary = rt.machine.binary(root)
     if binary and not binary.is_module(short_name):
-        fault = Fault(Kind.NO_ENTRY, root.basename, (), root, symbols=(f"PyInit_{short_name}",))
+        fault = Fault(FaultKind.NO_ENTRY, root.basename, (), root, symbols=(f"PyInit_{short_name}",))
         loads.fault_or_raise(rt, fault, exception(ImportError, "dynamic module does not define module export function"))

@@ -14,7 +14,7 @@ from string import Formatter
 from wheelcheck.interpreter.language.errors import fail
 from wheelcheck.interpreter.language.limits import MAX_LENGTH, pay_for_text, too_large
 from wheelcheck.interpreter.language.primitives.plain import by_host
-from wheelcheck.interpreter.language.protocols import exact, representation, special, text
+from wheelcheck.interpreter.language.protocols import all_items, representation, special_method, text
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import SCALARS, Dict, List, Unknown, Value, concatenated, unknown, unwrapped
 
@@ -53,7 +53,7 @@ def formatted(rt: Runtime, value: Value, conversion: str | None, spec: Value) ->
         value = by_host(rt, lambda shown: ascii(shown)[1:-1], representation(rt, value))
     elif conversion:
         value = representation(rt, value)
-    if method := special(rt, value, "__format__"):
+    if method := special_method(rt, value, "__format__"):
         return rt.call(method, [spec])
     if spec == "":
         return text(rt, value)
@@ -110,7 +110,7 @@ def format_string(rt: Runtime, template: str, args: Sequence[Value], names: Valu
 def percent(rt: Runtime, template: str, operand: Value, get_item: GetItem) -> Value:
     """Returns `template % operand`."""
     inner = unwrapped(operand)
-    args = exact(rt, inner) if type(inner) is tuple else [operand]
+    args = all_items(rt, inner) if type(inner) is tuple else [operand]
     pay_for_text(rt, 8 * len(template))
     fields = [match for match in _PERCENT.finditer(template) if match[0] != "%%"]
     if isinstance(args, Unknown) or not all(field["kind"].isalpha() for field in fields):

@@ -29,7 +29,7 @@ def pay_for_text(rt: Runtime, length: int) -> None:
     rt.spend(length // _BYTES_A_STEP)
 
 
-def modest(rt: Runtime, value: Value) -> Value:
+def within_limits(rt: Runtime, value: Value) -> Value:
     """Returns the value, or an unknown if it is too large."""
     if type(value) is str or type(value) is bytes:
         fits = len(value) <= MAX_LENGTH

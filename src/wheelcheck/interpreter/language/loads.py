@@ -12,16 +12,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import NoReturn
 
 from wheelcheck.interpreter.language.errors import exception, may_catch, throw
-from wheelcheck.interpreter.language.runtime import Runtime, Search, Way
+from wheelcheck.interpreter.language.runtime import Runtime, Search, SearchKind
 from wheelcheck.interpreter.language.values import Instance, Unknown
-from wheelcheck.loader.doubts import CERTAIN, PathCondition
-from wheelcheck.loader.faults import Fault, Kind, Unseen, Vain
+from wheelcheck.loader.faults import Absence, Fault, FaultKind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.symptoms import error_number, symptom
-from wheelcheck.loader.trace import How, Load, Request
+from wheelcheck.loader.trace import Load, LoadKind, Request
 from wheelcheck.machine.distribution import File
 from wheelcheck.systems.names import leaf
 
@@ -69,7 +67,7 @@ def _attempt(
         if ends_process:
             rt.process.loads.pop()
             load = make(False)
-    rt.searches.append(Search(load.request.name, not failed(load), rt.process.context, load))
+    rt.searches.append(Search(load.request.name, not failed(load), rt.process.path_condition, load))
     return load
 
 
@@ -115,7 +113,7 @@ def _error_of(rt: Runtime, load: Load, request: Request, kind: type[BaseExceptio
     text = symptom(rt.target.platform, load.failure, request.how, request.name, musl=on_musl) or ""
     text = text.removeprefix(f"{kind.__name__}: ")
     number = error_number(rt.target.platform, load.failure.kind)
-    if request.how is How.IMPORT:
+    if request.how is LoadKind.IMPORT:
         error = exception(kind, text, msg=text, name=Unknown("the name in an error"), path=request.name)
     elif number == _ERROR_MOD_NOT_FOUND:
         error = exception(FileNotFoundError, text, winerror=None, errno=None, strerror=None)
@@ -130,8 +128,8 @@ def _error_of(rt: Runtime, load: Load, request: Request, kind: type[BaseExceptio
 def record(rt: Runtime, fault: Fault, *, caught: bool = False) -> Load:
     """Records a failure that does not come from the loader, such as an absent module."""
     root = fault.file if isinstance(fault.file, File) else None
-    request = from_caller(rt, Request(fault.library, How.LIBRARY), caught=caught)
-    load = Load(request, root, (), (fault,), rt.process.context)
+    request = from_caller(rt, Request(fault.library, LoadKind.LIBRARY), caught=caught)
+    load = Load(request, root, (), (fault,), rt.process.path_condition)
     rt.process.loads.append(load)
     return load
 
@@ -144,7 +142,7 @@ def fault_or_raise(rt: Runtime, fault: Fault, error: Instance) -> None:
         throw(rt, error)
 
 
-def fault_or_tell(rt: Runtime, fault: Fault) -> bool:
+def record_failed_test(rt: Runtime, fault: Fault) -> bool:
     """Records a fault that the program learns of by a result, such as that of `find_spec`.
 
     Returns False if an earlier round showed that the program then gives up, so that it must be told of success.
@@ -163,20 +161,20 @@ def load_unknown(rt: Runtime, path: Unknown, by: str, *, caught: bool) -> None:
     # A caught load that can be none of the installed files only tests what the machine has.
     if not caught or gap.candidates(rt.machine):
         pattern = f"{path.prefix}*{path.suffix}"
-        record(rt, Fault(Kind.NOT_FOUND, pattern, (), detail=Vain.UNKNOWN_PATH, doubts=frozenset({gap.doubt})))
+        record(rt, Fault(FaultKind.NOT_FOUND, pattern, (), detail=Absence.UNKNOWN_PATH, doubts=frozenset({gap.doubt})))
 
 
 def _has_ended(rt: Runtime) -> bool:
     """Tells whether a real process would have ended by now, which explains why a variable is unset."""
-    return any(search.way is Way.END for search in rt.searches)
+    return any(search.way is SearchKind.END for search in rt.searches)
 
 
-def searched(rt: Runtime, path: str, way: Way, *, found: bool) -> None:
+def searched(rt: Runtime, path: str, way: SearchKind, *, found: bool) -> None:
     """Notes a look at the file system, which may explain why the code gives up later."""
     rt.spend(_STEPS_FOR_A_SEARCH)
     file_name = path.lower().rpartition(rt.files.paths.sep)[2]
-    if way is not Way.PROBE or _LIBRARY_SUFFIX.search(file_name):
-        rt.searches.append(Search(path, found, rt.process.context, way=way))
+    if way is not SearchKind.PROBE or _LIBRARY_SUFFIX.search(file_name):
+        rt.searches.append(Search(path, found, rt.process.path_condition, way=way))
 
 
 def may_make(rt: Runtime, place: str | Unknown) -> None:
@@ -197,136 +195,6 @@ def just_failed(rt: Runtime) -> bool:
     for search in reversed(rt.searches[recent:]):
         if search.found:
             return False
-        if search.way in (Way.LOAD, Way.PROBE, Way.LOOKUP):
+        if search.way in (SearchKind.LOAD, SearchKind.PROBE, SearchKind.LOOKUP):
             return True
     return False
-
-
-# SPLIT
-
-
-class RestartError(Exception):
-    """A failure that was caught has turned out to end the process, so its entry point is replayed again."""
-
-
-def give_up(rt: Runtime, error: Instance) -> NoReturn:
-    """Ends the path on which the code raises an error that nothing catches, and blames a search if one explains it."""
-    # Only the first explained error counts. One that no `raise` and no search explains may be a flaw of a model.
-    is_explained = any(search.way is Way.END and (search.found or search.doubt) for search in rt.searches)
-    suspect = None if is_explained else _suspect(rt, error)
-    is_blamed = False
-    if suspect:
-        doubts = rt.process.context - suspect.condition
-        if not any(doubt.unlikely for doubt in doubts):
-            is_blamed = _blame(rt, suspect, doubts)
-
-    if not rt.process.context:
-        deliberate = None
-        if error is rt.raised:
-            deliberate = rt.doubt(f"the code raises {error.cls.name}")
-        rt.searches.append(Search(error.cls.name, is_blamed, CERTAIN, way=Way.END, doubt=deliberate))
-    rt.flow.exit(rt.flow.process)
-
-
-def _suspect(rt: Runtime, error: Instance) -> Search | None:
-    """Returns the failed search that best explains the error."""
-    if isinstance(error.payload, Load):
-        for search in reversed(rt.searches):
-            if search.load is error.payload:
-                return search
-        return None
-    if not rt.frames:
-        return None
-    handled = rt.frames[-1].handling
-    if type(handled) is Instance and isinstance(handled.payload, Load) and not _is_of_loader(handled.payload):
-        # The handler of a failed import raises an error in its own words.
-        return _suspect(rt, handled)
-
-    failures = _failures_before(rt)
-    if error.payload is NO_SUCH_NAME:
-        # A failed load may leave a name unset. A look into a folder is too weak a hint for that.
-        failures = [search for search in failures if search.way is not Way.LISTING]
-    return min(failures, key=lambda search: _rank(rt, search), default=None)
-
-
-def _failures_before(rt: Runtime) -> list[Search]:
-    """Returns the searches that the running module has made in vain since it last found a library, oldest first."""
-    module_frames = [frame for frame in rt.frames if frame.module]
-    module = module_frames[-1] if module_frames else rt.frames[0]
-    first, recent_in_module = module.marks
-    _, recent_in_function = rt.frames[-1].marks
-
-    failures: list[Search] = []
-    for position in reversed(range(first, len(rt.searches))):
-        search = rt.searches[position]
-        if search.found:
-            found_file = search.way is Way.PROBE and (failures or rt.files.in_site(search.path))
-            if found_file or _loaded_installed_library(search):
-                break
-            continue
-        if search.way is Way.END or _was_lived_with(rt, search):
-            continue
-        is_about_library = search.way is not Way.LISTING and (search.load is None or _is_of_loader(search.load))
-        if rt.process.context <= search.condition:
-            # The error follows whenever this search happens.
-            may_explain = position >= recent_in_module or is_about_library or search.load is None
-        else:
-            # An error that may not happen is blamed only on a search for a library just before it.
-            may_explain = position >= recent_in_function and is_about_library
-        if may_explain:
-            failures.append(search)
-    return failures[::-1]
-
-
-def _loaded_installed_library(search: Search) -> bool:
-    load = search.load
-    return load is not None and load.request.how is How.LIBRARY and isinstance(load.root, File)
-
-
-def _was_lived_with(rt: Runtime, search: Search) -> bool:
-    """Tells whether a module that has since finished went without one that is no concern of the running code."""
-    load = search.load
-    if load is None or load.faults[0].kind is not Kind.NO_MODULE:
-        return False
-    # The wheel may well give up later for want of its own extension. NumPy's optional hook explains nothing.
-    if "." in search.path and rt.machine.is_own(load.request.caller):
-        return False
-    return all(frame.code.file is not load.request.caller for frame in rt.frames)
-
-
-def _is_of_loader(load: Load) -> bool:
-    """Tells whether a library failed to load, as opposed to a module or a function being absent."""
-    return load.faults[0].kind not in (Kind.NO_MODULE, Kind.NO_FUNCTION) and load.request.how is How.LIBRARY
-
-
-def _rank(rt: Runtime, search: Search) -> tuple[bool, ...]:
-    """Sorts first a file that is there and does not load, and then the place where the wheel should have had one."""
-    load = search.load
-    is_there = bool(load and load.root and load.faults[0].kind is not Kind.NO_FUNCTION)
-    names_library = rt.target.platform.library_suffix in search.path.lower()
-    is_in_package = rt.files.in_site(search.path) is not None
-    return not is_there, search.way is Way.LISTING, not names_library, not is_in_package, load is None
-
-
-def _blame(rt: Runtime, search: Search, doubts: PathCondition) -> bool:
-    """Records the search as an uncaught failure. Returns False if it has nothing to do with native code."""
-    load = search.load
-    if load and not doubts and identity(load) not in rt.passed_over:
-        rt.passed_over.add(identity(load))
-        raise RestartError
-    is_pattern = any(character in search.path for character in "*?[")
-    if load:
-        uncaught = load.request._replace(caught=False)
-        rt.process.loads.append(load._replace(request=uncaught, condition=rt.process.context))
-    elif search.way is Way.LOOKUP:
-        record(rt, Fault(Kind.ABSENT, search.path, (), link="lookup", detail=Unseen.FIND_LIBRARY))
-    elif search.way is Way.PROBE and rt.files.in_site(search.path) and not is_pattern:
-        # The loader words the finding best, so the file that the code looked for is loaded after all.
-        rt.process.load(from_caller(rt, rt.process.ctypes_request(search.path, None, None), caught=False))
-    elif search.way is Way.PROBE:
-        record(rt, Fault(Kind.NOT_FOUND, search.path, (), detail=Vain.PROBE))
-    elif rt.is_loading():
-        record(rt, Fault(Kind.NOT_FOUND, search.path, (), detail=Vain.LISTING))
-    else:
-        return False
-    return True

@@ -8,7 +8,7 @@ from functools import partial
 
 from wheelcheck.interpreter.language import operators
 from wheelcheck.interpreter.language.evaluate import bind_name, evaluate
-from wheelcheck.interpreter.language.protocols import each, exact, fork, truth
+from wheelcheck.interpreter.language.protocols import all_items, each, fork, truth
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
 from wheelcheck.interpreter.language.values import SCALARS, List, Unknown, Value, unknown, unwrapped, value_of
 
@@ -52,7 +52,7 @@ def _unknown_match(rt: Runtime, pattern: ast.pattern, frame: Frame, subject: Val
 def _matches_sequence(rt: Runtime, patterns: list[ast.pattern], frame: Frame, subject: Value) -> Value:
     subject = unwrapped(subject)
     if isinstance(subject, tuple | List | range):
-        values = exact(rt, subject)
+        values = all_items(rt, subject)
     elif type(subject) in SCALARS:
         return False
     else:

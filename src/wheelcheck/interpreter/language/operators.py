@@ -12,7 +12,7 @@ from wheelcheck.interpreter.language.classes import NONE
 from wheelcheck.interpreter.language.formatting import joined, percent
 from wheelcheck.interpreter.language.limits import MAX_BITS, MAX_ITEMS, MAX_LENGTH, too_large
 from wheelcheck.interpreter.language.primitives.plain import by_host
-from wheelcheck.interpreter.language.protocols import as_value, each, items, negated, path, special, truth
+from wheelcheck.interpreter.language.protocols import as_value, each, items, negated, path, special_method, truth
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     NOT_IMPLEMENTED,
@@ -75,7 +75,7 @@ def unary(rt: Runtime, kind: type[ast.AST], value: Value) -> Value:
 def _by_special_method(rt: Runtime, left: Value, right: Value, name: str, reflected: str) -> Value:
     """Tries the left operand's special method and then the right one's. Returns `NOT_IMPLEMENTED` if neither serves."""
     for subject, other, method_name in ((left, right, name), (right, left, reflected)):
-        if method := special(rt, subject, f"__{method_name}__"):
+        if method := special_method(rt, subject, f"__{method_name}__"):
             result = rt.call(method, [other])
             if result is not NOT_IMPLEMENTED:
                 return result
@@ -166,7 +166,7 @@ def in_place(rt: Runtime, kind: type[ast.AST], left: Value, right: Value) -> Val
     """Applies an operator such as `+=`, and returns the value to store in its target."""
     if type(left) is Choice:
         return each(rt, left, lambda leaf: in_place(rt, kind, leaf, right))
-    if method := special(rt, left, f"__i{_BINARY[kind]}__"):
+    if method := special_method(rt, left, f"__i{_BINARY[kind]}__"):
         return rt.call(method, [right])
     inner = unwrapped(left)
     if kind is ast.Add and type(inner) is List:

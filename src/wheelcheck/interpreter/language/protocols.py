@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import PurePath
 
 from wheelcheck.interpreter.language.classes import BASE_EXCEPTION, OBJECT, class_of, is_a
-from wheelcheck.interpreter.language.errors import fail, may_raise, unless
+from wheelcheck.interpreter.language.errors import absent_if_raises, fail, may_raise
 from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError
-from wheelcheck.interpreter.language.limits import modest, pay_for_text
+from wheelcheck.interpreter.language.limits import pay_for_text, within_limits
 from wheelcheck.interpreter.language.primitives.plain import NotPlainError, to_plain
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.store import choice, may_be_absent
@@ -53,7 +53,7 @@ def lookup(rt: Runtime, cls: Class, name: str, after: Class | None = None) -> Sl
     return ABSENT
 
 
-def special(rt: Runtime, value: Value, name: str) -> Bound | None:
+def special_method(rt: Runtime, value: Value, name: str) -> Bound | None:
     """Returns a special method such as `__len__`, bound to the value, or None if only `object` defines it."""
     if type(value) is not Instance and not (type(value) is Class and value.meta):
         return None
@@ -84,7 +84,7 @@ def negated(test: bool | Doubt) -> bool | Doubt:
     return not test if isinstance(test, bool) else test.opposite
 
 
-def some(rt: Runtime, source: Unknown) -> Choice:
+def summary_item(rt: Runtime, source: Unknown) -> Choice:
     """Returns a summary item, which stands for any number of unknown items. It is an unknown that may be absent."""
     return Choice(rt.doubt("how many items there are", source), unknown(source), ABSENT)
 
@@ -110,7 +110,7 @@ def _leaf_truth(rt: Runtime, value: Value) -> Value:
         if value.prefix or value.suffix:
             return True
         return as_value(rt.store.condition(value, rt.source))
-    if method := special(rt, value, "__bool__") or special(rt, value, "__len__"):
+    if method := special_method(rt, value, "__bool__") or special_method(rt, value, "__len__"):
         return as_value(truth(rt, rt.call(method)))
     value = unwrapped(value)
     if type(value) in SCALARS:
@@ -157,9 +157,9 @@ def _unsettled_items(rt: Runtime, value: Value) -> Iterator[Slot]:
     if type(value) is Choice:
         items_by_leaf = rt.flow.each(value, lambda leaf: tuple(items(rt, leaf)))
         return iter(_choices_of_items(items_by_leaf))
-    if method := special(rt, value, "__iter__"):
+    if method := special_method(rt, value, "__iter__"):
         iterator = rt.call(method)
-        if special(rt, iterator, "__next__"):
+        if special_method(rt, iterator, "__next__"):
             return _items_from_next(rt, iterator)
         return _unsettled_items(rt, iterator)
     if value is None or isinstance(value, int | float):
@@ -167,7 +167,7 @@ def _unsettled_items(rt: Runtime, value: Value) -> Iterator[Slot]:
     inner = unwrapped(value)
     if inner is not value:
         return _unsettled_items(rt, inner)
-    return iter([some(rt, unknown(value, class_of(value).foreign))])
+    return iter([summary_item(rt, unknown(value, class_of(value).unknown_base))])
 
 
 def _list_items(sequence: List) -> Iterator[Slot]:
@@ -200,12 +200,12 @@ def _choices_of_items(slot: Slot) -> list[Slot]:
 def _items_from_next(rt: Runtime, iterator: Value) -> Iterator[Slot]:
     """Yields the results of `__next__`. Once it may have stopped, a summary item stands for the rest."""
     while True:
-        slot = unless(rt, StopIteration, lambda: rt.call(rt.attribute(iterator, "__next__")))
+        slot = absent_if_raises(rt, StopIteration, lambda: rt.call(rt.attribute(iterator, "__next__")))
         if slot is ABSENT:
             return
         yield slot
         if may_be_absent(slot):
-            yield some(rt, unknown(slot))
+            yield summary_item(rt, unknown(slot))
             return
 
 
@@ -225,7 +225,7 @@ def pull(rt: Runtime, iterator: Iter) -> tuple[Slot] | None:
     position = rt.store.get(iterator.cursor, 0)
     if type(position) is not int or iterator.busy:
         rt.store.put(iterator.cursor, 0, unknown(position))
-        return (some(rt, unknown(position, reason="an iterator that is used under a doubt")),)
+        return (summary_item(rt, unknown(position, reason="an iterator that is used under a doubt")),)
     if position in iterator.lost_steps:
         rt.gap(Effect.ANYTHING, "a generator that several imports continue from its middle")
     if position == len(iterator.produced) and not iterator.finished:
@@ -264,7 +264,7 @@ def pairs(rt: Runtime, table: Dict) -> list[tuple[Slot, Slot]]:
     found: list[tuple[Slot, Slot]] = []
     for key, slot in table.entries.items():
         if key is OTHERS:
-            more = some(rt, unknown(slot))
+            more = summary_item(rt, unknown(slot))
             found.append((more, Choice(more.doubt, unknown(slot), ABSENT)))
         elif type(slot) is not Choice:
             found.append((key, slot))
@@ -286,7 +286,7 @@ def for_item(rt: Runtime, slot: Slot, action: Callable[[Value], Slot]) -> Slot:
     return rt.flow.when(rt.store.presence(slot), lambda: action(value_of(rt.store.settle(slot))))
 
 
-def exact(rt: Runtime, value: Value) -> list[Value] | Unknown:
+def all_items(rt: Runtime, value: Value) -> list[Value] | Unknown:
     """Returns all the items of an iterable, or an unknown if it is not known how many there are."""
     slots = list(items(rt, value))
     doubtful = [slot for slot in slots if may_be_absent(slot)]
@@ -300,13 +300,13 @@ def exact(rt: Runtime, value: Value) -> list[Value] | Unknown:
 
 def representation(rt: Runtime, value: Value) -> str | Unknown:
     """Returns `repr(value)`."""
-    if method := special(rt, value, "__repr__"):
+    if method := special_method(rt, value, "__repr__"):
         return _string(rt.call(method))
     try:
         plain = to_plain(rt, value, exactly=True)
     except NotPlainError as error:
         return error.why
-    return _string(modest(rt, repr(plain)))
+    return _string(within_limits(rt, repr(plain)))
 
 
 def _string(value: Value) -> str | Unknown:
@@ -318,7 +318,7 @@ def text(rt: Runtime, value: Value) -> str | Unknown:
     """Returns `str(value)`."""
     if isinstance(value, str | Unknown):
         return value
-    if method := special(rt, value, "__str__"):
+    if method := special_method(rt, value, "__str__"):
         return _string(rt.call(method))
     if type(value) is Instance and is_a(value, BASE_EXCEPTION):
         args = rt.store.get(value.attrs, "args")
@@ -335,7 +335,7 @@ def path(rt: Runtime, value: Value) -> str | Unknown:
     """Returns `os.fspath(value)`, decoded if it is bytes."""
     if type(value) is Instance and isinstance(value.payload, PurePath):
         value = str(value.payload)
-    elif method := special(rt, value, "__fspath__"):
+    elif method := special_method(rt, value, "__fspath__"):
         value = rt.call(method)
     value = unwrapped(value)
     if isinstance(value, bytes):

@@ -81,7 +81,7 @@ class Frame:
         return code.seeing(self.locals)
 
 
-class Way(Enum):
+class SearchKind(Enum):
     """This tells how a `Search` was made."""
 
     LOAD = auto()
@@ -103,7 +103,7 @@ class Search(NamedTuple):
     found: bool
     condition: PathCondition
     load: Load | None = None
-    way: Way = Way.LOAD
+    way: SearchKind = SearchKind.LOAD
     doubt: Doubt | None = None
     """If a `raise` statement ended the process, this tells where it stands and what it raised."""
 

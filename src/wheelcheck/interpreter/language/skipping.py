@@ -14,7 +14,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from wheelcheck.interpreter.language.containers import blur
+from wheelcheck.interpreter.language.containers import forget_items
 from wheelcheck.interpreter.language.errors import may_raise
 from wheelcheck.interpreter.language.footprint import Footprint
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
@@ -51,7 +51,7 @@ def skip_call(rt: Runtime, function: Function, args: Sequence[Value]) -> Unknown
     return why
 
 
-def skip_rounds(rt: Runtime, loop: ast.For | ast.While, frame: Frame, values: Value = None) -> Unknown | None:
+def skip_iterations(rt: Runtime, loop: ast.For | ast.While, frame: Frame, values: Value = None) -> Unknown | None:
     """Returns an unknown that stands for the remaining rounds of the loop, or None if they must run."""
     if not _may_skip(rt) or frame.suspends or frame.redirected:
         return None
@@ -90,7 +90,7 @@ def forget_effects(rt: Runtime, footprint: Footprint, why: Unknown) -> None:
     # Inner containers come first, so that an outer one can drop those that have become empty.
     for container in reversed(footprint.containers):
         if isinstance(container, List):
-            blur(rt, container, why)
+            forget_items(rt, container, why)
         else:
             _forget_entries(rt, container, why)
     for attributes in footprint.objects:

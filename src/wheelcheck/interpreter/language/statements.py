@@ -112,7 +112,7 @@ def raise_value(rt: Runtime, error: Value) -> NoReturn:
     if type(error) is Class:
         error = rt.call(error)
     rt.raised = error
-    if type(error) is Instance and (is_a(error, BASE_EXCEPTION) or error.cls.foreign):
+    if type(error) is Instance and (is_a(error, BASE_EXCEPTION) or error.cls.unknown_base):
         throw(rt, error)
     throw(rt, unknown_error(unknown(error)))
 
@@ -236,12 +236,12 @@ def _make_class(rt: Runtime, node: ast.ClassDef, frame: Frame) -> Value:
 
     inherited = _inherited_metaclass(bases)
     metaclass = options.pop("metaclass", inherited)
-    if type(metaclass) is Class and metaclass.foreign is None:
+    if type(metaclass) is Class and metaclass.unknown_base is None:
         most_derived = metaclass if inherited in metaclass.mro else inherited
         return rt.call(most_derived, [node.name, bases, namespace], options)
 
     # What an unknown metaclass adds to the class is treated like what an unknown base adds.
-    unknown_part = metaclass.foreign if type(metaclass) is Class else metaclass
+    unknown_part = metaclass.unknown_base if type(metaclass) is Class else metaclass
     if rt.can_load(metaclass):
         call_unknown(rt, unknown(unknown_part), [metaclass], decorating=True)
     return rt.call(inherited, [node.name, (*bases, unknown(unknown_part)), namespace], options)

@@ -89,7 +89,7 @@ class Store:
         self._loader = loader
         self._assumed: list[Assumption] = []
         self._earlier_conditions: list[tuple[PathCondition, PathCondition]] = []
-        """For each assumption, this keeps the loader's `context` and `granted` from before it was made."""
+        """For each assumption, this keeps the loader's `path_condition` and `granted` from before it was made."""
         self._support: dict[int, int] = {}
         """For each branch, this counts the assumptions that say or imply that it holds."""
         self._implied: dict[int, frozenset[Doubt]] = {}
@@ -119,18 +119,18 @@ class Store:
         loader = self._loader
         implied = self._implied.get(doubt.branch, frozenset())
         self._assumed.append((doubt, since))
-        self._earlier_conditions.append((loader.context, loader.granted))
+        self._earlier_conditions.append((loader.path_condition, loader.granted))
         for known in (doubt, *implied):
             self._support[known.branch] = self._support.get(known.branch, 0) + 1
         loader.granted = loader.granted.union(implied, (doubt,))
         if since != ALWAYS:
-            loader.context = loader.context.union((doubt,))
+            loader.path_condition = loader.path_condition.union((doubt,))
 
     def retract(self, depth: int) -> list[Assumption]:
         """Keeps only the first `depth` assumptions, and returns those that it dropped."""
         dropped = self._assumed[depth:]
         if dropped:
-            self._loader.context, self._loader.granted = self._earlier_conditions[depth]
+            self._loader.path_condition, self._loader.granted = self._earlier_conditions[depth]
             del self._assumed[depth:]
             del self._earlier_conditions[depth:]
             for doubt, _ in dropped:
@@ -141,7 +141,7 @@ class Store:
     def conclude(self, doubt: Doubt) -> None:
         """Takes the doubt for granted from now on, because the process has ended wherever it is false."""
         self._loader.confirm(doubt)
-        if self._loader.context:
+        if self._loader.path_condition:
             # The conclusion is valid only under the present path condition, so it is retracted with that.
             self.assume(doubt, ALWAYS)
             return

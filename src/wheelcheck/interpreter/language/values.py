@@ -286,7 +286,7 @@ class Bound:
 class Class:
     """A `Class` is a class that the program defines, or the model of one."""
 
-    __slots__ = ("attrs", "bases", "builtin", "foreign", "loads", "meta", "mro", "name", "sees_errors")
+    __slots__ = ("attrs", "bases", "builtin", "loads", "meta", "mro", "name", "sees_errors", "unknown_base")
 
     def __init__(self, name: str, bases: Iterable[Class] = (), attrs: Dict | None = None, *, builtin: bool = False):
         self.name = name
@@ -299,12 +299,12 @@ class Class:
         self.sees_errors = False
         """This tells whether the `__exit__` of a modelled context manager does more with an error than tidy up."""
         self.mro: tuple[Class, ...] = (self, *_linearized(self.bases))
-        self.foreign: Unknown | None = None
+        self.unknown_base: Unknown | None = None
         """If one of the ancestors is unknown, this stands for it."""
         self.meta: Class | None = None
         """This is the metaclass, unless that is `type`."""
         for base in self.bases:
-            self.foreign = self.foreign or base.foreign
+            self.unknown_base = self.unknown_base or base.unknown_base
             self.meta = self.meta or base.meta
 
 

@@ -17,17 +17,17 @@ from wheelcheck.interpreter.language.evaluate import evaluate
 from wheelcheck.interpreter.language.formatting import formatted
 from wheelcheck.interpreter.language.primitives.plain import by_host
 from wheelcheck.interpreter.language.protocols import (
+    all_items,
     as_value,
     each,
-    exact,
     for_item,
     items,
     lookup,
     negated,
     pull,
     representation,
-    some,
-    special,
+    special_method,
+    summary_item,
     truth,
 )
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
@@ -163,15 +163,15 @@ def is_subclass(rt: Runtime, cls: Value, kinds: Value) -> Value:
         return unknown(cls, kinds)
     if kinds in cls.mro:
         return True
-    if check := special(rt, kinds, "__subclasscheck__"):
+    if check := special_method(rt, kinds, "__subclasscheck__"):
         return rt.call(check, [cls])
-    if kinds is classes.PATH_LIKE and not cls.foreign:
+    if kinds is classes.PATH_LIKE and not cls.unknown_base:
         return lookup(rt, cls, "__fspath__") is not ABSENT
     # A base class that is unknown may derive from any built-in class.
-    unknown_base = kinds.foreign
+    unknown_base = kinds.unknown_base
     if not unknown_base and kinds.builtin:
-        unknown_base = cls.foreign
-    if unknown_base or special(rt, kinds, "__instancecheck__"):
+        unknown_base = cls.unknown_base
+    if unknown_base or special_method(rt, kinds, "__instancecheck__"):
         return unknown(unknown_base)
     return False
 
@@ -181,9 +181,9 @@ exports.function("isinstance")(lambda rt, value, kinds: is_subclass(rt, class_of
 
 @exports.function("callable")
 def _callable(rt: Runtime, value: Value) -> Value:
-    if isinstance(value, Function | Builtin | Bound | Class) or special(rt, value, "__call__"):
+    if isinstance(value, Function | Builtin | Bound | Class) or special_method(rt, value, "__call__"):
         return True
-    unknown_base = class_of(value).foreign
+    unknown_base = class_of(value).unknown_base
     if unknown_base:
         return unknown(unknown_base)
     return False
@@ -245,7 +245,7 @@ method(_DIR_RESULT, "__contains__")(lambda rt, self, name: _hasattr(rt, rt.attri
 
 @exports.function("len")
 def _len(rt: Runtime, value: Value) -> Value:
-    if dunder := special(rt, value, "__len__"):
+    if dunder := special_method(rt, value, "__len__"):
         return rt.call(dunder)
     value = unwrapped(value)
     slots: Sequence[Slot]
@@ -258,12 +258,12 @@ def _len(rt: Runtime, value: Value) -> Value:
     elif type(value) in SCALARS:
         return by_host(rt, len, value)
     else:
-        return unknown(value, class_of(value).foreign)
+        return unknown(value, class_of(value).unknown_base)
 
     rt.spend(len(slots) // _ITEMS_PER_STEP)
     if Choice not in map(type, slots):
         return len(slots)
-    values = exact(rt, value)
+    values = all_items(rt, value)
     if isinstance(values, Unknown):
         return _length_in_doubt(rt, list(slots))
     return len(values)
@@ -290,7 +290,7 @@ def _iter(rt: Runtime, values: Value) -> Iter:
 @method(GENERATOR, "__next__")
 def next_item(rt: Runtime, iterator: Value, *default: Value) -> Value:
     """Return `next(iterator, *default)`."""
-    if dunder := special(rt, iterator, "__next__"):
+    if dunder := special_method(rt, iterator, "__next__"):
         if not default:
             return rt.call(dunder)
         iterator = Iter(items(rt, iterator))
@@ -346,7 +346,7 @@ def _zip(rt: Runtime, *columns: Value, strict: Value = False) -> Iter:
                 yield for_item(rt, row[0], lambda item: (item,))
             elif any(map(may_be_absent, row)):
                 # From here on, it is not known which items meet in a row.
-                yield some(rt, unknown(*filter(may_be_absent, row)))
+                yield summary_item(rt, unknown(*filter(may_be_absent, row)))
                 return
             else:
                 yield row
@@ -421,7 +421,7 @@ def _all(rt: Runtime, values: Value) -> Value:
 
 @exports.function("sum")
 def _sum(rt: Runtime, values: Value, start: Value = 0) -> Value:
-    terms = exact(rt, values)
+    terms = all_items(rt, values)
     if isinstance(terms, Unknown):
         return terms
     total = start
@@ -431,7 +431,7 @@ def _sum(rt: Runtime, values: Value, start: Value = 0) -> Value:
 
 
 def _min_or_max(rt: Runtime, *args: Value, largest: bool, key: Value = None, default: Slot = ABSENT) -> Value:
-    values = exact(rt, args[0] if len(args) == 1 else args)
+    values = all_items(rt, args[0] if len(args) == 1 else args)
     if isinstance(values, Unknown):
         return values
     if not values:

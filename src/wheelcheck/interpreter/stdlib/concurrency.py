@@ -10,8 +10,8 @@ from functools import partial
 
 from wheelcheck.interpreter.language.classes import OBJECT, method, model_class
 from wheelcheck.interpreter.language.containers import or_else
-from wheelcheck.interpreter.language.errors import unless
-from wheelcheck.interpreter.language.protocols import exact, for_item, items, pairs
+from wheelcheck.interpreter.language.errors import absent_if_raises
+from wheelcheck.interpreter.language.protocols import all_items, for_item, items, pairs
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     Bound,
@@ -60,7 +60,7 @@ def _init_thread(
     kwargs: Value = None,
     **options: Value,
 ) -> Value:
-    positional = exact(rt, args)
+    positional = all_items(rt, args)
     if isinstance(positional, Unknown):
         positional = [positional]
     keywords: Keywords = {}
@@ -90,7 +90,7 @@ def _start(rt: Runtime, self: Value) -> Value:
         has_run = rt.doubt("whether a thread has run by then")
         self.payload = has_run
         # An error ends only the thread.
-        rt.flow.when(has_run, lambda: unless(rt, BaseException, partial(rt.call, run)))
+        rt.flow.when(has_run, lambda: absent_if_raises(rt, BaseException, partial(rt.call, run)))
     return None
 
 
@@ -140,7 +140,7 @@ def _result(rt: Runtime, self: Value, timeout: Value = None) -> Value:
 def _shutdown(rt: Runtime, self: Value, *args: Value, **options: Value) -> Value:
     """Run the tasks that are left. Their errors are lost, since nothing asks for their results."""
     for task in items(rt, rt.attribute(self, "_tasks")):
-        for_item(rt, task, lambda future: unless(rt, BaseException, partial(_result, rt, future)))
+        for_item(rt, task, lambda future: absent_if_raises(rt, BaseException, partial(_result, rt, future)))
     return None
 
 

@@ -13,10 +13,10 @@ from typing import TypeVar
 
 from wheelcheck.interpreter.language import containers
 from wheelcheck.interpreter.language.classes import DICT, FROZENSET, LIST, SET, TUPLE, method
-from wheelcheck.interpreter.language.containers import blur, find, or_else, same_item, set_of, store_item
+from wheelcheck.interpreter.language.containers import find, forget_items, or_else, same_item, set_of, store_item
 from wheelcheck.interpreter.language.errors import fail
 from wheelcheck.interpreter.language.primitives.plain import NotPlainError, by_host, to_plain
-from wheelcheck.interpreter.language.protocols import exact, for_item, items, pairs, truth
+from wheelcheck.interpreter.language.protocols import all_items, for_item, items, pairs, truth
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.store import may_be_absent
 from wheelcheck.interpreter.language.values import (
@@ -118,7 +118,7 @@ def _pop(rt: Runtime, self: Value, index: Value = -1) -> Value:
     if isinstance(index, int) and positions and length_is_known:
         rt.store.splice(sequence, positions[index], positions[index] + 1, [])
     else:
-        blur(rt, sequence, unknown(index, value))
+        forget_items(rt, sequence, unknown(index, value))
     return value
 
 
@@ -161,7 +161,7 @@ def sort(rt: Runtime, self: Value, *, key: Value = None, reverse: Value = False)
     sequence = _expect(rt, List, self)
     slots = sorted_items(rt, sequence, key, reverse)
     if slots is None:
-        blur(rt, sequence, unknown(*sequence.items, key, reason="the order of a list"))
+        forget_items(rt, sequence, unknown(*sequence.items, key, reason="the order of a list"))
     else:
         rt.store.splice(sequence, 0, len(sequence.items), slots)
     return None
@@ -169,7 +169,7 @@ def sort(rt: Runtime, self: Value, *, key: Value = None, reverse: Value = False)
 
 def _equal_items(rt: Runtime, sequence: Value, value: Value) -> list[bool] | Unknown:
     """Return, for each item, whether it equals the value. The result is unknown if any answer is."""
-    candidates = exact(rt, sequence)
+    candidates = all_items(rt, sequence)
     if isinstance(candidates, Unknown):
         return candidates
     answers = [same_item(rt, item, value) for item in candidates]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wheelcheck.interpreter.language.classes import OBJECT, SUPPRESS, SUPPRESSED, is_a, method, model_class
-from wheelcheck.interpreter.language.protocols import for_item, items, pull, special
+from wheelcheck.interpreter.language.protocols import for_item, items, pull, special_method
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
@@ -117,8 +117,8 @@ def _callback(rt: Runtime, self: Value, function: Value, /, *args: Value, **keyw
 
 @method(_EXIT_STACK, "enter_context", takes=Takes.UNKNOWN)
 def _enter_context(rt: Runtime, self: Value, manager: Value) -> Value:
-    on_enter = special(rt, manager, "__enter__")
-    on_exit = special(rt, manager, "__exit__")
+    on_enter = special_method(rt, manager, "__enter__")
+    on_exit = special_method(rt, manager, "__exit__")
     value = rt.call(on_enter) if on_enter else unknown(manager)
     if is_a(manager, SUPPRESS):
         # The stack takes the exceptions over. Tuples of exceptions may nest, as in an `except` clause.

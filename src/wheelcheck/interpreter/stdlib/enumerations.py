@@ -5,7 +5,7 @@ from __future__ import annotations
 from wheelcheck.interpreter.language import containers
 from wheelcheck.interpreter.language.classes import INT, STR, TYPE, class_of, is_a, method, model_class
 from wheelcheck.interpreter.language.errors import fail
-from wheelcheck.interpreter.language.protocols import items, special, text, truth
+from wheelcheck.interpreter.language.protocols import items, special_method, text, truth
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
@@ -58,7 +58,7 @@ def _make_members(rt: Runtime, cls: Value, /, *args: Value, **options: Value) ->
 
 
 def _is_descriptor(rt: Runtime, value: Value) -> bool:
-    return type(value) is Function or special(rt, value, "__get__") is not None
+    return type(value) is Function or special_method(rt, value, "__get__") is not None
 
 
 def _auto_value(cls: Class, name: str, last_number: int) -> Value:

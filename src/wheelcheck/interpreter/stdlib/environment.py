@@ -71,8 +71,8 @@ def put_variable(rt: Runtime, name: Value, value: Slot) -> None:
     if isinstance(value, str):
         process.environ["PATH"] = value
         # If the change happens only under a doubt, so does any load that relies on it.
-        process.path_condition |= process.context
-        process.doubtful |= bool(process.context)
+        process.path_variable_doubts |= process.path_condition
+        process.doubtful |= bool(process.path_condition)
         process.changes += 1
     elif rt.on_windows:
         rt.gap(Effect.PATH, f"PATH depends on {unknown(value).reason}", unknown(value))

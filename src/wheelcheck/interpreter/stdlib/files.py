@@ -15,7 +15,7 @@ from wheelcheck.interpreter.language.classes import method, model_class
 from wheelcheck.interpreter.language.errors import fail, may_raise
 from wheelcheck.interpreter.language.limits import MAX_LENGTH, pay_for_text
 from wheelcheck.interpreter.language.protocols import items, path
-from wheelcheck.interpreter.language.runtime import Runtime, Way
+from wheelcheck.interpreter.language.runtime import Runtime, SearchKind
 from wheelcheck.interpreter.language.values import Instance, Iter, List, Origin, Takes, Unknown, Value, unknown
 from wheelcheck.interpreter.stdlib.builtins import next_item
 
@@ -48,9 +48,9 @@ def exists(rt: Runtime, value: Value, *, file: bool = True, folder: bool = True)
         return Unknown(f"whether {place} exists")
 
     if file:
-        loads.searched(rt, place, Way.PROBE, found=found)
+        loads.searched(rt, place, SearchKind.PROBE, found=found)
     if not found and folder and rt.files.in_site(place):
-        loads.searched(rt, place, Way.LISTING, found=False)
+        loads.searched(rt, place, SearchKind.LISTING, found=False)
     return found
 
 
@@ -79,7 +79,7 @@ def list_folder(rt: Runtime, value: Value) -> list[str] | Unknown:
     if isinstance(place, Unknown):
         return unknown(place)
     place = rt.process.absolute(place)
-    loads.searched(rt, place, Way.LISTING, found=False)
+    loads.searched(rt, place, SearchKind.LISTING, found=False)
     if not rt.files.is_folder(place):
         return _contents_on_system(rt, place)
     return in_listing_order(rt, place, names_in(rt, place))
@@ -113,11 +113,11 @@ def glob(rt: Runtime, folder: str, parts: list[str], *, recursive: bool, hidden:
     """
     found = list(_expand(rt, folder, parts, recursive=recursive, hidden=hidden))
     pattern = rt.process.absolute(rt.files.paths.join(folder, *parts))
-    loads.searched(rt, pattern, Way.PROBE, found=bool(found))
+    loads.searched(rt, pattern, SearchKind.PROBE, found=bool(found))
     if not found:
         if rt.process.system_may_match(pattern):
             return Unknown(f"which files match {pattern}")
-        loads.searched(rt, pattern, Way.LISTING, found=False)
+        loads.searched(rt, pattern, SearchKind.LISTING, found=False)
     return in_listing_order(rt, "", found)
 
 
@@ -158,7 +158,7 @@ def read(rt: Runtime, value: Value, *, binary: bool) -> str | bytes | Unknown:
         return unknown(place)
     file = rt.files.get(rt.process.absolute(place))
     if file is None:
-        loads.searched(rt, rt.process.absolute(place), Way.PROBE, found=False)
+        loads.searched(rt, rt.process.absolute(place), SearchKind.PROBE, found=False)
         return _contents_on_system(rt, place)
     if file.size > MAX_LENGTH:
         return Unknown(f"what {file.name} holds")

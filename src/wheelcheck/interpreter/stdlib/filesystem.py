@@ -11,7 +11,7 @@ from wheelcheck.interpreter.language.classes import PATH_LIKE, exception_class, 
 from wheelcheck.interpreter.language.errors import exception, fail
 from wheelcheck.interpreter.language.primitives.plain import by_host
 from wheelcheck.interpreter.language.protocols import for_item, items, path, truth
-from wheelcheck.interpreter.language.runtime import Runtime, Way
+from wheelcheck.interpreter.language.runtime import Runtime, SearchKind
 from wheelcheck.interpreter.language.values import (
     ABSENT,
     Instance,
@@ -27,7 +27,7 @@ from wheelcheck.interpreter.language.values import (
 )
 from wheelcheck.interpreter.stdlib import environment, files, os_path
 from wheelcheck.interpreter.stdlib.exports import Exports, machine_detail, record
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, FaultKind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.paths import has_root
 from wheelcheck.loader.process import RTLD_LAZY, RTLD_NOW
@@ -107,7 +107,7 @@ def _uname(rt: Runtime) -> Value:
 def _chdir(rt: Runtime, value: Value) -> Value:
     folder = path(rt, value)
     # The process has only one working folder, so a change that happens under a doubt leaves it unknown too.
-    if isinstance(folder, Unknown) or rt.process.context:
+    if isinstance(folder, Unknown) or rt.process.path_condition:
         rt.gap(Effect.ANYTHING, "the working folder is not known", unknown(folder))
     if isinstance(folder, str):
         rt.process.working_folder = rt.process.absolute(folder)
@@ -127,7 +127,7 @@ def _add_dll_directory(rt: Runtime, value: Value) -> Value:
     if not has_root(rt.target.platform, folder):
         fail(rt, OSError, "[WinError 87] The parameter is incorrect", winerror=_ERROR_INVALID_PARAMETER)
     if not files.exists(rt, folder, file=False):
-        fault = Fault(Kind.NO_FOLDER, rt.files.absolute(folder), ())
+        fault = Fault(FaultKind.NO_FOLDER, rt.files.absolute(folder), ())
         loads.fault_or_raise(rt, fault, exception(FileNotFoundError, folder, winerror=_ERROR_FILE_NOT_FOUND))
         return Instance(_ADDED_FOLDER, path=folder)
     rt.process.changes += 1
@@ -189,7 +189,7 @@ def _walk(rt: Runtime, top: Value, topdown: Value = True, *rest: Value, **option
     if isinstance(start, Unknown) or rt.process.system_has(start) is None:
         return unknown(start, reason="what a folder of the machine holds")
     place = rt.process.absolute(start)
-    loads.searched(rt, place, Way.LISTING, found=False)
+    loads.searched(rt, place, SearchKind.LISTING, found=False)
     if not rt.files.is_folder(place):
         return Iter(iter(()))
     return Iter(_walk_rows(rt, start, topdown=bool(topdown)))

@@ -18,7 +18,7 @@ from wheelcheck.interpreter.language.calls import may_load_path
 from wheelcheck.interpreter.language.classes import method, model_class
 from wheelcheck.interpreter.language.errors import exception, fail, may_catch, may_raise
 from wheelcheck.interpreter.language.protocols import path
-from wheelcheck.interpreter.language.runtime import Runtime, Way
+from wheelcheck.interpreter.language.runtime import Runtime, SearchKind
 from wheelcheck.interpreter.language.values import (
     ABSENT,
     Builtin,
@@ -39,7 +39,7 @@ from wheelcheck.interpreter.stdlib.environment import get_variable
 from wheelcheck.interpreter.stdlib.exports import Exports
 from wheelcheck.interpreter.stdlib.scalars import known_int
 from wheelcheck.interpreter.stdlib.symbols import has_symbol
-from wheelcheck.loader.faults import Fault, Kind, Provider
+from wheelcheck.loader.faults import Fault, FaultKind, Provider
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.process import RTLD_LAZY, RTLD_NOW
 from wheelcheck.loader.trace import Request
@@ -225,7 +225,7 @@ def _missing_function(rt: Runtime, library: _Library, name: str) -> None:
     file = library.roots[0] if library.name and library.roots else None
     if not isinstance(file, File):
         fail(rt, AttributeError, name)
-    fault = Fault(Kind.NO_FUNCTION, file.basename, (), file, symbols=(name,))
+    fault = Fault(FaultKind.NO_FUNCTION, file.basename, (), file, symbols=(name,))
     loads.fault_or_raise(rt, fault, exception(AttributeError, f"undefined symbol: {name}", name=name))
 
 
@@ -307,7 +307,7 @@ def _find_library(rt: Runtime, name: Value) -> Value:
     if not isinstance(found, Unknown):
         suffix = rt.target.platform.library_suffix
         filename = text if suffix in text else text + suffix
-        loads.searched(rt, filename, Way.LOOKUP, found=found is not None)
+        loads.searched(rt, filename, SearchKind.LOOKUP, found=found is not None)
     return found
 
 

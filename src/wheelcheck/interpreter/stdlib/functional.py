@@ -11,7 +11,7 @@ from wheelcheck.interpreter.language import containers, operators
 from wheelcheck.interpreter.language.classes import OBJECT, WRAPPER, class_of, method, model_class
 from wheelcheck.interpreter.language.errors import fail
 from wheelcheck.interpreter.language.evaluate import evaluate
-from wheelcheck.interpreter.language.protocols import each, exact, for_item, items
+from wheelcheck.interpreter.language.protocols import all_items, each, for_item, items
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
 from wheelcheck.interpreter.language.store import may_be_absent
 from wheelcheck.interpreter.language.values import (
@@ -158,7 +158,7 @@ def _register(rt: Runtime, self: Value, cls: Value, func: Value = None) -> Value
 
 @functools.function("reduce", takes=ANYTHING)
 def _reduce(rt: Runtime, function: Value, values: Value, *initial: Value) -> Value:
-    operands = exact(rt, values)
+    operands = all_items(rt, values)
     if isinstance(operands, Unknown):
         # The function is handed to unknown code, which may call it.
         return rt.call(operands, [function])
@@ -215,7 +215,7 @@ def _count(rt: Runtime, start: Value = 0) -> Value:
 @itertools.function("starmap", takes=ANYTHING)
 def _starmap(rt: Runtime, function: Value, rows: Value) -> Value:
     def call_with(row: Value) -> Value:
-        args = exact(rt, row)
+        args = all_items(rt, row)
         if isinstance(args, Unknown):
             # The function is handed to unknown code, which may call it.
             return rt.call(args, [function])

@@ -12,10 +12,10 @@ from __future__ import annotations
 from wheelcheck.interpreter.language import loads
 from wheelcheck.interpreter.language.classes import is_a, method, model_class
 from wheelcheck.interpreter.language.containers import get_item, or_else, set_item
-from wheelcheck.interpreter.language.errors import exception, fail, may_catch, unless
+from wheelcheck.interpreter.language.errors import absent_if_raises, exception, fail, may_catch
 from wheelcheck.interpreter.language.extensions import create_module, load_extension
-from wheelcheck.interpreter.language.protocols import each, exact, items, path, special
-from wheelcheck.interpreter.language.runtime import Runtime, Way
+from wheelcheck.interpreter.language.protocols import all_items, each, items, path, special_method
+from wheelcheck.interpreter.language.runtime import Runtime, SearchKind
 from wheelcheck.interpreter.language.values import (
     ABSENT,
     Dict,
@@ -34,7 +34,7 @@ from wheelcheck.interpreter.language.values import (
     value_of,
 )
 from wheelcheck.interpreter.stdlib.exports import Exports, name_or_placeholder, record, static_method
-from wheelcheck.loader.faults import Fault, Kind
+from wheelcheck.loader.faults import Fault, FaultKind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.machine.distribution import File
 from wheelcheck.pysource.finder import Found, find_module, module_suffixes, resolved_name
@@ -151,7 +151,7 @@ def _find_spec(rt: Runtime, name: Value, package: Value = None) -> Value:
         return _spec_of_found(rt, name, found)
     if type(parent) is Module and rt.machine.is_own(parent.file):
         # The wheel lacks a module of its own. If None is known to end the process, the replay goes on with a spec.
-        sees_none = loads.fault_or_tell(rt, Fault(Kind.NO_MODULE, name, ()))
+        sees_none = loads.record_failed_test(rt, Fault(FaultKind.NO_MODULE, name, ()))
         return None if sees_none else _spec(name, Unknown(f"{name}, which is missing"))
     return _spec_of_absent_module(rt, name)
 
@@ -174,7 +174,7 @@ def _spec_of_absent_module(rt: Runtime, name: str) -> Value:
         # Native code registers the module, or its absence ends the process and the replay goes on as if it were there.
         return _spec(name, unknown(module))
 
-    spec = unless(rt, ImportError, lambda: each(rt, rt.import_module(name), spec_of))
+    spec = absent_if_raises(rt, ImportError, lambda: each(rt, rt.import_module(name), spec_of))
     return or_else(rt, spec, lambda: None)
 
 
@@ -206,7 +206,7 @@ def _module_from_spec(rt: Runtime, spec: Value) -> Value:
         rt.gap(effect, f"a module's loader depends on {loader.reason}", loader)
         return unknown(loader)
 
-    create = special(rt, loader, "create_module")
+    create = special_method(rt, loader, "create_module")
     module = rt.call(create, [spec]) if create else None
     if module is None:
         module = create_module(rt, name_or_placeholder(name), Found(None))
@@ -311,12 +311,12 @@ def _init_finder(rt: Runtime, self: Value, folder: Value, *loader_details: Value
 @method(_FILE_FINDER, "find_spec")
 def _find_in_folder(rt: Runtime, self: Value, name: Value, target: Value = None) -> Value:
     folder = rt.attribute(self, "path")
-    suffixes = exact(rt, rt.attribute(self, "_suffixes"))
+    suffixes = all_items(rt, rt.attribute(self, "_suffixes"))
     if not isinstance(name, str) or not isinstance(folder, str) or isinstance(suffixes, Unknown):
         return unknown(name, folder)
     known_suffixes = [suffix for suffix in suffixes if isinstance(suffix, str)]
     found = find_module(rt.files, name.rpartition(".")[2], [folder], known_suffixes)
-    loads.searched(rt, folder, Way.LISTING, found=found is not None)
+    loads.searched(rt, folder, SearchKind.LISTING, found=found is not None)
     return _spec_of_found(rt, name, found)
 
 
@@ -341,7 +341,7 @@ def _find_loader(rt: Runtime, fullname: Value) -> Value:
 
 @pkgutil.function("iter_modules")
 def _iter_modules(rt: Runtime, path: Value, prefix: Value = "") -> Value:
-    path_entries = exact(rt, path)
+    path_entries = all_items(rt, path)
     if isinstance(path_entries, Unknown) or not isinstance(prefix, str):
         return unknown(path)
     suffixes = module_suffixes(rt.target)

@@ -103,7 +103,7 @@ def _version_info(rt: Runtime) -> Value:
 def _builtin_module_names(rt: Runtime) -> Value:
     """Return an object that can answer `name in sys.builtin_module_names`. Its unknown base leaves all else unknown."""
     cls = Class("tuple", (_BUILTIN_MODULE_NAMES,))
-    cls.foreign = Unknown("which modules are built into Python")
+    cls.unknown_base = Unknown("which modules are built into Python")
     return Instance(cls)
 
 

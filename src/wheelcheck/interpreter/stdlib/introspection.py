@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from wheelcheck.interpreter.language.classes import attribute, is_a, model_class
 from wheelcheck.interpreter.language.containers import get_item
-from wheelcheck.interpreter.language.protocols import some
+from wheelcheck.interpreter.language.protocols import summary_item
 from wheelcheck.interpreter.language.runtime import Frame, Runtime
 from wheelcheck.interpreter.language.values import (
     Class,
@@ -131,4 +131,4 @@ def _stack(rt: Runtime, context: Value = 1) -> Value:
         rows.append(record(frame=frame, **_location_fields(rt, frame)))
         frame = frame_at(rt, len(rows))
     # At least one unknown frame follows, and perhaps more.
-    return List([*rows, frame, some(rt, unknown(frame))])
+    return List([*rows, frame, summary_item(rt, unknown(frame))])

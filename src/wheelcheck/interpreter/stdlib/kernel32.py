@@ -12,7 +12,7 @@ from wheelcheck.interpreter.language.values import Builtin, Takes, Unknown, Valu
 from wheelcheck.interpreter.stdlib.scalars import known_int
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.loader.paths import has_root
-from wheelcheck.loader.trace import How, Request
+from wheelcheck.loader.trace import LoadKind, Request
 
 HANDLE = 0x10000
 """Every loaded library gets this handle. Programs only test a handle for zero, or pass it on."""
@@ -33,7 +33,7 @@ def _load_library(rt: Runtime, name: Value, file: Value = None, flags: Value = 0
         cause = place if isinstance(place, Unknown) else unknown(flags)
         loads.load_unknown(rt, cause, "LoadLibrary", caught=True)
         return unknown(place, flags)
-    load = loads.try_load(rt, Request(place, How.LIBRARY, number & _DWORD_MASK))
+    load = loads.try_load(rt, Request(place, LoadKind.LIBRARY, number & _DWORD_MASK))
     return _NULL if loads.failed(load) else HANDLE
 
 

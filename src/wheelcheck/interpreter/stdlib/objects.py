@@ -18,7 +18,7 @@ from wheelcheck.interpreter.language.classes import (
     method,
 )
 from wheelcheck.interpreter.language.errors import fail
-from wheelcheck.interpreter.language.protocols import items, lookup, special
+from wheelcheck.interpreter.language.protocols import items, lookup, special_method
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
@@ -120,12 +120,12 @@ def _new_class(rt: Runtime, meta: Value, name: Value, bases: Value, namespace: V
 
 
 def _note_unknown_bases(rt: Runtime, cls: Class, bases: list[Unknown]) -> None:
-    cls.foreign = unknown(*bases, cls.foreign)
+    cls.unknown_base = unknown(*bases, cls.unknown_base)
     all_harmless = all(base.origin is Origin.HARMLESS for base in bases)
-    cls.foreign.origin = Origin.HARMLESS if all_harmless else Origin.COMPUTED
+    cls.unknown_base.origin = Origin.HARMLESS if all_harmless else Origin.COMPUTED
     # A base may call the methods that reach the loader, so the modules that define it must be parsed.
-    if cls.foreign.needs and rt.can_load(cls):
-        rt.want(cls.foreign.needs)
+    if cls.unknown_base.needs and rt.can_load(cls):
+        rt.want(cls.unknown_base.needs)
 
 
 def _attach_members(rt: Runtime, cls: Class) -> None:
@@ -141,7 +141,7 @@ def _attach_members(rt: Runtime, cls: Class) -> None:
         if name in ("__init_subclass__", "__class_getitem__") and type(member) is Function:
             cls.attrs.entries[name] = Instance(CLASSMETHOD, __func__=member)
         elif member is not ABSENT:
-            set_name = special(rt, member, "__set_name__")
+            set_name = special_method(rt, member, "__set_name__")
             if set_name:
                 rt.call(set_name, [cls, name])
 
@@ -154,9 +154,9 @@ def _set_owner(function: Slot, cls: Class) -> None:
 
 
 attribute(TYPE, "__name__", "__qualname__")(lambda rt, cls: cls.name)
-attribute(TYPE, "__mro__")(lambda rt, cls: unknown(cls.foreign) if cls.foreign else cls.mro)
-method(TYPE, "mro")(lambda rt, cls: unknown(cls.foreign) if cls.foreign else List(cls.mro))
-attribute(TYPE, "__bases__")(lambda rt, cls: unknown(cls.foreign) if cls.foreign else cls.bases)
+attribute(TYPE, "__mro__")(lambda rt, cls: unknown(cls.unknown_base) if cls.unknown_base else cls.mro)
+method(TYPE, "mro")(lambda rt, cls: unknown(cls.unknown_base) if cls.unknown_base else List(cls.mro))
+attribute(TYPE, "__bases__")(lambda rt, cls: unknown(cls.unknown_base) if cls.unknown_base else cls.bases)
 attribute(TYPE, "__dict__")(lambda rt, cls: unknown() if cls.builtin else cls.attrs)
 
 

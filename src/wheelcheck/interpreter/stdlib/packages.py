@@ -12,7 +12,7 @@ from wheelcheck.interpreter.language.containers import get_item
 from wheelcheck.interpreter.language.errors import fail, may_raise
 from wheelcheck.interpreter.language.limits import MAX_LENGTH, pay_for_text
 from wheelcheck.interpreter.language.protocols import items, path
-from wheelcheck.interpreter.language.runtime import Runtime, Way
+from wheelcheck.interpreter.language.runtime import Runtime, SearchKind
 from wheelcheck.interpreter.language.values import (
     ABSENT,
     Dict,
@@ -166,7 +166,7 @@ def _metadata_fields(rt: Runtime, self: Value) -> Value:
 
 def _record_paths(rt: Runtime, distribution: Distribution) -> Iterator[str]:
     """Yield the paths of the distribution's files, as an installer writes them to RECORD."""
-    loads.searched(rt, f"the files of {distribution.name}", Way.LISTING, found=False)
+    loads.searched(rt, f"the files of {distribution.name}", SearchKind.LISTING, found=False)
     paths = rt.files.paths
     for file in distribution.files:
         rt.spend(_STEPS_PER_RECORD_ROW)

@@ -9,7 +9,7 @@ from wheelcheck.interpreter.language import classes, containers
 from wheelcheck.interpreter.language.attributes import set_own_attribute
 from wheelcheck.interpreter.language.classes import DICT, OBJECT, TUPLE, TYPE, class_of, method, model_class
 from wheelcheck.interpreter.language.errors import fail
-from wheelcheck.interpreter.language.protocols import exact, lookup, special
+from wheelcheck.interpreter.language.protocols import all_items, lookup, special_method
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
@@ -143,11 +143,11 @@ def _init_dataclass(
     cls: Class, names: list[str], rt: Runtime, self: Value, /, *args: Value, **keywords: Value
 ) -> Value:
     for name, value in _field_values(rt, cls, names, args, keywords).items():
-        if cls.foreign:
+        if cls.unknown_base:
             # An unknown base may have fields too, so it is not known which argument goes where.
-            value = unknown(cls.foreign)
+            value = unknown(cls.unknown_base)
         set_own_attribute(rt, self, name, value)
-    post_init = special(rt, self, "__post_init__")
+    post_init = special_method(rt, self, "__post_init__")
     if post_init:
         rt.call(post_init)
     return None
@@ -182,8 +182,8 @@ def _namedtuple(rt: Runtime, typename: Value, field_names: Value, *, defaults: V
     if isinstance(field_names, str):
         names = field_names.replace(",", " ").split()
     else:
-        names = exact(rt, field_names)
-    default_values = exact(rt, defaults or ())
+        names = all_items(rt, field_names)
+    default_values = all_items(rt, defaults or ())
     if isinstance(names, Unknown) or isinstance(default_values, Unknown):
         return unknown()
     if not all(isinstance(name, str) for name in names):

@@ -12,7 +12,7 @@ from wheelcheck.interpreter.language.errors import fail
 from wheelcheck.interpreter.language.formatting import format_string, joined
 from wheelcheck.interpreter.language.limits import MAX_LENGTH, too_large
 from wheelcheck.interpreter.language.primitives.plain import by_host
-from wheelcheck.interpreter.language.protocols import as_value, each, exact, text, truth
+from wheelcheck.interpreter.language.protocols import all_items, as_value, each, text, truth
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     Choice,
@@ -136,7 +136,7 @@ def _zero_filled(rt: Runtime, self: Value, width: Value) -> Value:
 @method(STR, "join", takes=Takes.UNKNOWN)
 @method(BYTES, "join", takes=Takes.UNKNOWN)
 def _join(rt: Runtime, self: Value, values: Value) -> Value:
-    parts = exact(rt, values)
+    parts = all_items(rt, values)
     if isinstance(parts, Unknown):
         return parts
     # Each choice doubles the number of strings that are made.

@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 from wheelcheck.interpreter.language.errors import fail, may_raise
 from wheelcheck.interpreter.language.flow import OutOfFuelError
-from wheelcheck.interpreter.language.limits import MAX_DEPTH, modest, pay_for_text, too_large
+from wheelcheck.interpreter.language.limits import MAX_DEPTH, pay_for_text, too_large, within_limits
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
@@ -107,7 +107,7 @@ def from_plain(rt: Runtime, data: object) -> Value:
     if isinstance(data, str | bytes):
         pay_for_text(rt, len(data))
     if data is None or isinstance(data, str | bytes | int | float | range | slice):
-        return modest(rt, data)
+        return within_limits(rt, data)
     if isinstance(data, tuple | list):
         items = [from_plain(rt, item) for item in data]
         return List(items) if isinstance(data, list) else tuple(items)
