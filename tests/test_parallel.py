@@ -66,7 +66,10 @@ def test_a_shared_dependency_is_fetched_once(project, wheels, shared_out, no_cac
         report = wheelcheck.audit(wheels, wheelcheck.Environment(index_url=index.url, no_cache=no_cache), processes=2)
     assert [target.ok for target in report.targets] == [False, True, False, True]
     assert shared_out == []
-    assert max(Counter(headers["Range"] for path, headers in index.requests if path.endswith(".whl")).values()) == 1
+    ranges = Counter(headers["Range"] for path, headers in index.requests if path.endswith(".whl"))
+    # Each worker that gets a wheel asks for the start of the file, to learn whether the cached ranges still hold.
+    assert ranges.pop("bytes=0-262143") in (1, 2)
+    assert set(ranges.values()) == {1}
 
 
 @pytest.mark.parametrize("fault", ["no Python", "a broken Python"])
