@@ -105,3 +105,25 @@ def test_what_comes_after_the_last_of_the_fuel_is_unproven(project, rest):
     code = f"name = 'core'\ndef start():\n    sum(range(10 ** 9))\n    {rest}\nstart()\n{LOAD}"
     (line,) = project.verdict(project.wheel(app(HEAD + IMPORTS_EXT + code, core_dll=core())))
     assert line.startswith("warning unproven")
+
+
+# A function that assigns through `globals()` has no footprint, so it cannot be skipped and has to be stopped.
+UNSKIPPABLE = "def fill(last):\n    for n in range(9000):\n        globals()['name'] = 'core' if n < 8999 else last\n"
+
+
+def test_a_statement_that_nothing_needs_is_stopped(project, steps):
+    files = app(f"from . import units\n{IMPORTS_EXT}", core_dll=core())
+    files["app/units.py"] = f"{UNSKIPPABLE}fill('gone')\nif not name:\n    raise ValueError"
+    assert project.verdict(project.wheel(files)) == []
+    assert sum(steps) < 9000
+
+
+def test_a_statement_that_was_stopped_runs_after_all_if_a_load_needs_its_value(project):
+    files = app(f"{HEAD}from .units import name\n{LOAD}", core_dll=core(), units_py=f"{UNSKIPPABLE}fill('gone')")
+    assert project.verdict(project.wheel(files)) == ["error missing-library gone.dll"]
+
+
+def test_a_statement_that_calls_an_import_is_not_stopped(project):
+    code = f"{UNSKIPPABLE}def start():\n    fill('core')\n    from . import _gone\nstart()"
+    files = app(f"from . import units\n{IMPORTS_EXT}", core_dll=core(), units_py=code)
+    assert project.verdict(project.wheel(files)) == ["error missing-module app._gone"]

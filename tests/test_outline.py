@@ -1,8 +1,11 @@
 """However a dependency spells an import, following it without parsing gives the verdict that parsing gives."""
 
+import ast
+
 import pytest
 
 from tests.support.wheels import IMPORTS_EXT, app, ext
+from wheelcheck.pysource.definitions import LOADS, references
 
 SPELLINGS = {
     "plain": "from .sub import start",
@@ -55,3 +58,8 @@ def test_an_import_is_followed(project, code):
 )
 def test_an_import_that_does_not_run_is_not(project, code):
     assert verdict(project, code) == []
+
+
+@pytest.mark.parametrize(("name", "may_load"), [("kind", True), ("'c_%s' % kind", False), ("f'c_{kind}'", False)])
+def test_a_computed_name_in_ctypes_may_be_a_loader_unless_it_is_a_type(name, may_load):
+    assert (LOADS in references([ast.parse(f"getattr(ctypes, {name})")])) == may_load

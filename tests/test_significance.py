@@ -57,7 +57,7 @@ def judged(machine, kind, loads):
         ("own library", "error", "error", "error"),
         ("shipped elsewhere", "error", "error", "error"),
         ("absent library", "error", "unproven", None),
-        ("own module", "error", "unproven", None),
+        ("own module", "error", "error", None),
         ("other project", "error", None, None),
     ],
 )
@@ -100,6 +100,9 @@ def test_a_retry_without_the_prepared_search_adds_no_error(project):
     extension = pe("_ext.pyd", (), {"core.dll": ["core"], "gone.dll": ["gone"]})
     wheel = project.wheel(app(code, lib__core_dll=core()) | {"app/_ext.pyd": extension})
     assert project.verdict(wheel) == ["error missing-library gone.dll"]
+    extension = pe("_ext.pyd", (), {"core.dll": ["gone"]})
+    wheel = project.wheel(app(code, lib__core_dll=core()) | {"app/_ext.pyd": extension})
+    assert project.verdict(wheel) == ["error missing-symbol core.dll"]
 
 
 LAZY = "import ctypes, os\nHERE = os.path.dirname(__file__)\n"
@@ -141,3 +144,18 @@ def test_optional_modules_that_share_a_process_each_show_their_fault(project):
     }
     verdict = project.verdict(project.wheel(files, tag=DLLS_ONLY))
     assert verdict == ["error missing-library gone.dll", "error missing-library lost.dll"]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("load", ["warning unproven cudart.dll"]), ("main", []), ("test", [])])
+def test_a_diagnostic_function_is_no_entry_point(project, name, expected):
+    files = app(core_dll=core(), gpu_py=f"{LAZY}def {name}():\n    ctypes.CDLL('cudart.dll')")
+    assert project.verdict(project.wheel(files)) == expected
+
+
+def test_a_function_that_gives_up_before_it_loads_the_wheels_library_is_certain(project):
+    code = (
+        f"{LAZY}def load():\n    if not os.path.exists(HERE + '/../base/codec.dll'):\n        raise OSError\n"
+        "    ctypes.CDLL(HERE + '/core.dll')"
+    )
+    wheel = project.wheel({"app/__init__.py": code, "app/core.dll": core()}, tag=DLLS_ONLY)
+    assert project.verdict(wheel) == ["error missing-library codec.dll"]

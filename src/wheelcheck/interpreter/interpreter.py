@@ -78,7 +78,7 @@ class Interpreter:
         self.wanted: set[File] = set()
         """The next round of the replay should run these modules in full."""
         self.relevance = relevance
-        self.importer = Importer(self, self.fuel, relevance)
+        self.importer = Importer(self, relevance)
 
     @contextmanager
     def scenario(self) -> Iterator[None]:

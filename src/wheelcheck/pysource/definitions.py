@@ -165,7 +165,9 @@ def _read_call(node: ast.Call, found: set[str], *, with_callee: bool) -> list[as
         for argument in node.args:
             if isinstance(argument, ast.Constant) and str(argument.value).isidentifier():
                 found.add(f"{_last_name(first)}.{argument.value!s}")
-        if _last_name(first) == "ctypes" and type(node.args[-1]) is not ast.Constant:
+        # A computed name may be that of a loader, unless it begins like a C type.
+        is_computed = type(node.args[-1]) is not ast.Constant
+        if _last_name(first) == "ctypes" and is_computed and "value='c_" not in ast.dump(node):
             found.add(LOADS)
     return [node.func, *node.args, *node.keywords]
 

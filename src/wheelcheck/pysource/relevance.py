@@ -102,6 +102,10 @@ class Relevance:
             return True
         return self.exhaustive or file in self.refined or file in self.tracer.relevant
 
+    def calls_matter(self, file: File, calls: Iterable[str]) -> bool:
+        """Tell whether these calls, at the top level of the file, may import a module or steer later imports."""
+        return bool(self._setup_calls.files_involved(self.tracer, file, calls))
+
     def reaches_loader(self, references: frozenset[str], file: File | None) -> bool:
         """Tell whether code in this file that refers to these names may reach the loader."""
         if LOADS in references or PROBES in references:

@@ -10,6 +10,8 @@ import it are searched for that word, so (boot.py, load) loads too. `boot.py` ca
 
 Code that start-up imports is traced to any depth. Other code gives only optional entry points, and nearly all of a
 large package can reach some loader, so there a chain of calls may pass through `max_distance` files.
+
+A method is matched by its name alone. Two such guesses in a row would take in most of numba, so a chain may hold one.
 """
 
 from __future__ import annotations
@@ -25,6 +27,8 @@ from wheelcheck.pysource.mentions import Span
 from wheelcheck.pysource.names import ModuleMentions, Names, Symbol, module_name
 from wheelcheck.pysource.sources import Sources
 
+_MAX_METHODS = 1
+
 
 class Reach(NamedTuple):
     """This says how a definition reaches the loader."""
@@ -36,6 +40,8 @@ class Reach(NamedTuple):
     calls: int = 0
     """This counts the calls on the way."""
     by_subclassing: bool = False
+    methods: int = 0
+    """This counts the methods on the way that another file calls, and so are matched by their name alone."""
 
 
 class Watch(Enum):
@@ -60,7 +66,8 @@ class Tracer:
         """These variables hold a library, or are read by loading code. The functions that use them are here too."""
         self._variables: dict[Symbol, Watch] = {}
         self.relevant: set[File] = set()
-        self.acting: set[File] = set()
+        self.acting: dict[File, set[Definition]] = {}
+        """These modules can load as they are imported. Each has the definitions that name the primitives for it."""
         self.callable: dict[tuple[File, Definition], Reach] = {}
 
     def knows(self, file: File) -> bool:
@@ -103,9 +110,9 @@ class Tracer:
             self._watch(Symbol(file, definition.name), Watch.LIBRARY)
             return
         if definition.role is Role.SUBCLASS and reach.by_subclassing:
-            self.acting.add(file)
+            self.acting.setdefault(file, set()).add(reach.origin)
         if definition.role is Role.IMPORT_TIME:
-            self.acting.add(file)
+            self.acting.setdefault(file, set()).add(reach.origin)
         elif definition.runs_by_use:
             reach = reach._replace(by_subclassing=definition.name == "__init_subclass__")
             self._add_loading(Symbol(file, definition.owner), file, reach)
@@ -192,6 +199,10 @@ class Tracer:
         is_foreign_method = symbol.file is None and file is not home
         if keyword and (is_too_far or (is_foreign_method and not self._uses_module(file, span, home))):
             return
+        if reach and is_foreign_method:
+            reach = reach._replace(methods=reach.methods + 1)
+            if keyword and reach.methods > _MAX_METHODS:
+                return
         for definition in self._sources.definitions(file, span):
             # Most names are ruled out by their spelling, which is quicker than resolving them.
             spelled = [reference for reference in definition.refers_to if symbol.name in reference]

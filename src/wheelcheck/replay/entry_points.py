@@ -19,6 +19,7 @@ from wheelcheck.replay.recording import EntryKind, EntryPoint
 
 _MAX_DEPTH = 64
 _CALLS_FOR_EACH_LOADER = 8
+_IMPORTS_FOR_EACH_LOADER = 3
 _CALLS_WITHIN_A_LOADER = 2
 
 
@@ -96,16 +97,24 @@ def further(rt: Interpreter, *, nothing_loads: bool) -> Node:
 
 def _add_loaders(rt: Interpreter, root: Node) -> None:
     tracer, for_users = rt.relevance.tracer, set(files_for_users(rt.machine))
-    for name in _named(rt, sorted(tracer.acting & for_users, key=lambda file: file.name)):
-        root.add(name, EntryKind.OPTIONAL_MODULE)
+    # A loader without arguments does the same for every caller. Half of numba reaches the one in llvmlite.
+    counts: Counter[Definition] = Counter()
+    for file in sorted(tracer.acting.keys() & for_users, key=lambda file: (file.name.count("/"), file.name)):
+        origins = tracer.acting[file]
+        counts.update(origins)
+        if any(origin.usage is Usage.NONE or counts[origin] <= _IMPORTS_FOR_EACH_LOADER for origin in origins):
+            for module in _named(rt, [file]):
+                root.add(module, EntryKind.OPTIONAL_MODULE)
     called = {(file, name) for file, definition in tracer.callable for name in definition.refers_to - {definition.name}}
     for (file, definition), reach in tracer.callable.items():
         is_loader = definition.usage is Usage.FUNCTION and reach.calls <= _CALLS_WITHIN_A_LOADER
-        is_public = is_loader and not definition.name.startswith("_")
+        name = definition.name
+        # `main` and `test` try whatever a machine may have, and users who import the package do not call them.
+        is_public = is_loader and not (name.startswith("_") or name == "main" or is_optional(name))
         # A function that its own module calls is reached, with whatever it needs, through that call.
-        if is_public and file in for_users and (file, definition.name) not in called:
-            for name in _named(rt, [file]):
-                root.add(name, EntryKind.OPTIONAL_MODULE).calls[definition] = EntryKind.PUBLIC_CALL
+        if is_public and file in for_users and (file, name) not in called:
+            for module in _named(rt, [file]):
+                root.add(module, EntryKind.OPTIONAL_MODULE).calls[definition] = EntryKind.PUBLIC_CALL
 
 
 def _main_packages(machine: Machine, public: list[str]) -> list[str]:

@@ -65,6 +65,8 @@ def _could_have_prevented(rt: Interpreter, recording: Recording, load: Load, fau
         return [file for file in suspects if file is caller or rt.relevance.sources.may_register(file, name)]
     copies = copies_in_question(rt.machine, fault)
     owners = {copy.owner.name for copy in copies}
-    if copies or not fault.chain or rt.process.could_be_supplied(fault):
+    # Other code may have changed the name that is asked for. That is worth knowing only if the load is an error.
+    may_be_misnamed = not fault.chain and not load.condition
+    if copies or may_be_misnamed or rt.process.could_be_supplied(fault):
         owners |= {rt.machine.subject.name, caller.owner.name if caller else ""}
     return [file for file in outlined if file.owner.name in owners]

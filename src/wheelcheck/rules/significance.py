@@ -54,6 +54,8 @@ class _Judge:
     def __init__(self, system: System, recording: Recording) -> None:
         self._system, self._machine, self._reached = system, system.machine, recording.reached
         self._loads_own_code = any(map(system.machine.is_own, recording.reached))
+        binaries = filter(None, map(system.machine.binary, system.machine.own_binaries))
+        self._has_unloaded_libraries = not self._loads_own_code and any(not binary.program for binary in binaries)
         self.has_no_native_code = _has_no_native_code(system.machine, recording)
         extensions = [run for run in recording.runs if run.entry.kind is EntryKind.EXTENSION]
         self._no_extension_imports = bool(extensions) and all(map(_lacks_other_project, extensions))
@@ -72,7 +74,10 @@ class _Judge:
             # Users must call the function that loads the wheel's own library, as surely as they import the package.
             entry = entry._replace(kind=EntryKind.LOADER_CALL)
         judged, fold = [], self._machine.files.fold
-        uncaught = {(load.root, f.library) for load in run.loads if not load.request.caught for f in load.faults}
+        absent: set[tuple[object, str]] = set()
+        for load in run.loads:
+            if not load.request.caught:
+                absent.update((load.root, fold(leaf(f.library))) for f in load.faults if f.kind is FaultKind.ABSENT)
         # Had a caught load worked, its libraries would be in the process. To miss one later only follows from that.
         nearly_loaded: set[str] = set()
         for load in run.loads:
@@ -80,10 +85,14 @@ class _Judge:
             faults = [
                 f for f in load.faults if f.kind is not FaultKind.ABSENT or fold(leaf(f.library)) not in nearly_loaded
             ]
-            is_reported = verdict is Verdict.COUNTS or all((load.root, f.library) in uncaught for f in load.faults)
-            if is_reported and load.request.caught and load.failure and load.root and not load.condition:
-                found = [load.root, *(link.provider for link in load.links)]
-                nearly_loaded.update(fold(file.basename) for file in found if isinstance(file, File))
+            if load.request.caught and load.failure and load.root and not load.condition:
+                files = [load.root, *(link.provider for link in load.links)]
+                found = {fold(file.basename) for file in files if isinstance(file, File)}
+                # If a retry lacks what this load had found, then this failure is the true cause.
+                if any((load.root, name) in absent for name in found):
+                    verdict = Verdict.COUNTS
+                if verdict is Verdict.COUNTS:
+                    nearly_loaded |= found
             if load.root and len(faults) < len(load.faults):
                 load = load._replace(faults=tuple(faults))
             if verdict is Verdict.UNPROVEN and not load.condition:
@@ -131,11 +140,7 @@ class _Judge:
             return Verdict.FEATURE_TEST
         if self.has_no_native_code or self._is_shipped(load):
             return Verdict.COUNTS
-        # The wheel has libraries, and yet Python reaches none of them.
-        binaries = filter(None, map(self._machine.binary, self._machine.own_binaries))
-        if any(not binary.program for binary in binaries):
-            return Verdict.UNPROVEN
-        return Verdict.FEATURE_TEST
+        return Verdict.UNPROVEN if self._has_unloaded_libraries else Verdict.FEATURE_TEST
 
     def _optional(self, entry: EntryPoint, load: Load) -> Verdict:
         machine = self._machine
@@ -149,7 +154,9 @@ class _Judge:
             return Verdict.COUNTS
         if assumptions.is_for_other_machines(machine, load):
             return Verdict.FEATURE_TEST
-        return Verdict.COUNTS if self.has_no_native_code else Verdict.UNPROVEN
+        # A public function that fails before any of the wheel's libraries loads is most likely their loader.
+        is_only_loader = entry.kind is EntryKind.PUBLIC_CALL and self._has_unloaded_libraries
+        return Verdict.COUNTS if self.has_no_native_code or is_only_loader else Verdict.UNPROVEN
 
     def _absent_module(self, entry: EntryPoint, load: Load) -> Verdict:
         fault, caller = load.faults[0], load.request.caller
@@ -157,8 +164,8 @@ class _Judge:
             # Python prints an error in such a line, and goes on.
             return Verdict.FEATURE_TEST
         if fault.detail is not Absence.NOT_INSTALLED:
-            is_certain = entry.is_certain or (self.has_no_native_code and self._asks_for_own_file(load))
-            return Verdict.COUNTS if is_certain else Verdict.UNPROVEN
+            is_own = self._asks_for_own_file(load) and (self.has_no_native_code or not entry.is_call)
+            return Verdict.COUNTS if entry.is_certain or is_own else Verdict.UNPROVEN
         if entry.kind in (EntryKind.PACKAGE, EntryKind.REQUESTED):
             return Verdict.COUNTS
         # An extension may be an add-on for users who install an extra, unless it is all that the wheel has.

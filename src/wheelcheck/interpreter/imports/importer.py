@@ -17,7 +17,6 @@ from wheelcheck.interpreter.language.containers import or_else
 from wheelcheck.interpreter.language.errors import fail, may_raise, throw
 from wheelcheck.interpreter.language.extensions import create_module, load_extension
 from wheelcheck.interpreter.language.flow import PathEndedError
-from wheelcheck.interpreter.language.fuel import Fuel
 from wheelcheck.interpreter.language.loads import no_such_name
 from wheelcheck.interpreter.language.protocols import items, pairs, path
 from wheelcheck.interpreter.language.runtime import Runtime
@@ -52,8 +51,8 @@ from wheelcheck.systems.stdlib import standard_modules
 
 
 class Importer:
-    def __init__(self, rt: Runtime, fuel: Fuel, relevance: Relevance) -> None:
-        self._rt, self._fuel, self._relevance, self._sources = rt, fuel, relevance, relevance.sources
+    def __init__(self, rt: Runtime, relevance: Relevance) -> None:
+        self._rt, self._relevance, self._sources = rt, relevance, relevance.sources
         self._suffixes, self._standard = module_suffixes(rt.target), standard_modules(rt.target)
         self.outlined: dict[File, int] = {}
         """These modules were imported, and not parsed. Each has the fewest loads that a process had made by then."""
@@ -234,7 +233,8 @@ class Importer:
         return frame.function is not None and self._rt.can_load(frame.function)
 
     def run_parsed(self, module: Module, parsed: Parsed, namespace: Dict, *, outlined: bool = False) -> None:
-        modules.run_body(self._rt, self._fuel, module, parsed, namespace, lenient=self.is_certain, outlined=outlined)
+        lenient = self.is_certain
+        modules.run_body(self._rt, self._relevance, module, parsed, namespace, lenient=lenient, outlined=outlined)
 
     def _outline(self, module: Module, file: File, outline: Outline) -> None:
         rt = self._rt
@@ -316,7 +316,7 @@ class Importer:
         run = {module.file for module in rt.python.modules.entries.values() if type(module) is Module}
         owner = caller.code.file.owner.name if caller and caller.code.file else ""
         effect = Effect.NONE
-        for file in self._relevance.tracer.acting - run:
+        for file in self._relevance.tracer.acting.keys() - run:
             dotted = module_name(file)
             if file.owner.name == owner and dotted.startswith(name.prefix) and dotted.endswith(name.suffix):
                 effect = Effect.ANYTHING

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import ast
 from contextlib import suppress
+from functools import partial
 
 from wheelcheck.interpreter.language import loads
 from wheelcheck.interpreter.language.execute import block
 from wheelcheck.interpreter.language.flow import OutOfFuelError, PathEndedError
-from wheelcheck.interpreter.language.footprint import Footprint
-from wheelcheck.interpreter.language.fuel import Allowance, Fuel
+from wheelcheck.interpreter.language.footprint import OUTSIDE_WORLD, Footprint
+from wheelcheck.interpreter.language.fuel import Allowance, NotNeededError
 from wheelcheck.interpreter.language.runtime import Frame, Runtime, SearchKind
-from wheelcheck.interpreter.language.skipping import forget_effects
+from wheelcheck.interpreter.language.skipping import cut_short, forget_effects
 from wheelcheck.interpreter.language.values import Code, Dict, Module, Unknown
 from wheelcheck.loader.faults import Absence, Fault, FaultKind
 from wheelcheck.loader.gaps import Effect
 from wheelcheck.pysource.parsing import Parsed, Unparsed
+from wheelcheck.pysource.relevance import Relevance
 
 _RECENT_STATEMENTS = 3
+_STEERING = OUTSIDE_WORLD | {"sys", "__path__"}
 _WORDS_THAT_MATTER = frozenset({"import", "import_module", "__import__", "raise", "environ", "putenv"})
 
 
 def run_body(
-    rt: Runtime, fuel: Fuel, module: Module, parsed: Parsed, namespace: Dict, *, lenient: bool, outlined: bool
+    rt: Runtime, relevance: Relevance, module: Module, parsed: Parsed, namespace: Dict, *, lenient: bool, outlined: bool
 ) -> None:
     """Runs the statements. Each has fuel of its own, so that a runaway one costs only itself.
 
@@ -35,7 +38,7 @@ def run_body(
     height = len(rt.frames)
     marks = [len(rt.searches)]
     rt.frames.append(frame)
-    fuel.grant(len(parsed.lines))
+    rt.fuel.grant(len(parsed.lines))
     allowance = None
     if module.file and not outlined and not rt.gets_full_fuel(module.file):
         allowance = Allowance(module.file)
@@ -44,13 +47,34 @@ def run_body(
             marks.append(len(rt.searches))
             frame.statement = node
             frame.marks = (marks[0], marks[-_RECENT_STATEMENTS:][0])
-            with fuel.statement(allowance):
+            with rt.fuel.statement(allowance, partial(_is_needed, rt, relevance, node, frame)):
                 _run_statement(rt, node, frame, lenient=lenient)
     except PathEndedError:
         pass
     finally:
         del rt.frames[height:]
     rt.flow.close(frame.scope)
+
+
+def _is_needed(rt: Runtime, relevance: Relevance, statement: ast.stmt, frame: Frame) -> bool:
+    """Tells whether the statement would be a reason to parse its module. Outlining passes over all others."""
+    file = frame.code.file
+    if file is None or file in relevance.tracer.acting or loads.just_failed(rt):
+        return True
+    calls = []
+    pending: list[ast.AST] = [statement]
+    for node in pending:
+        if isinstance(node, ast.Import | ast.ImportFrom | ast.Raise | ast.Assert):
+            return True
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            pending += [*node.decorator_list, node.args]
+            continue
+        if isinstance(node, ast.Name | ast.Attribute) and not _STEERING.isdisjoint(ast.unparse(node).split(".")):
+            return True
+        if isinstance(node, ast.Call):
+            calls.append(ast.unparse(node.func))
+        pending += ast.iter_child_nodes(node)
+    return rt.may_load(statement, file) or relevance.calls_matter(file, calls)
 
 
 def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) -> None:
@@ -67,11 +91,14 @@ def _run_statement(rt: Runtime, node: ast.stmt, frame: Frame, *, lenient: bool) 
         except PathEndedError:
             pass
         rt.flow.close(scope)
-    except (OutOfFuelError, RecursionError):
+    except (OutOfFuelError, RecursionError) as error:
         del rt.frames[height:]
         frame.loops.clear()
         rt.flow.abandon(scope, pending)
-        _give_up_on(rt, node, frame)
+        if isinstance(error, NotNeededError):
+            cut_short(rt, node, frame)
+        else:
+            _give_up_on(rt, node, frame)
     except PathEndedError:
         if not (lenient and rt.flow.died and not rt.process.path_condition):
             raise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -18,7 +18,13 @@ LINE_FUEL = 50
 _FUEL_WITHOUT_RESERVE = 2_000
 MODULE_ALLOWANCE = 3_000
 STATEMENT_ALLOWANCE = 100
+OVERDRAFT = 2_000
+"""A statement that would not run at all in an outlined module is stopped this far beyond the allowance."""
 _CHEAP_CALL = 300
+
+
+class NotNeededError(OutOfFuelError):
+    """A statement has used up the little fuel that it gets if nothing suggests that it bears on an import or a load."""
 
 
 @dataclass
@@ -40,10 +46,24 @@ class Fuel:
         """These are the functions that are worth skipping."""
         self._not_charged_to_callers = 0
         self._low_mark = 0
+        self._held_back = 0
+        self._is_needed: Callable[[], bool] | None = None
         self._reserve = RESERVE
 
     def spend(self, steps: int) -> None:
         self.left -= steps
+        if self.left < 0:
+            self._refill()
+
+    def _refill(self) -> None:
+        """Gives the running statement the fuel that was held back from it, if it turns out to be needed."""
+        if self._held_back and self._is_needed:
+            if not self._is_needed():
+                raise NotNeededError
+            self.left += self._held_back
+            self._low_mark += self._held_back
+            self._not_charged_to_callers -= self._held_back
+            self._held_back = 0
         if self.left < 0:
             raise OutOfFuelError
 
@@ -71,22 +91,30 @@ class Fuel:
         self._reserve += lines * LINE_FUEL
 
     @contextmanager
-    def statement(self, allowance: Allowance | None = None) -> Iterator[None]:
-        """Gives a statement its own fuel, so that a runaway one costs only itself."""
-        outer = self.left, self._low_mark, self.sparing
+    def statement(
+        self, allowance: Allowance | None = None, is_needed: Callable[[], bool] | None = None
+    ) -> Iterator[None]:
+        """Gives a statement its own fuel, so that a runaway one costs only itself.
+
+        With `is_needed`, most of the fuel is held back. That function is slow, and is asked only if the rest runs out.
+        """
+        outer = self.left, self._low_mark, self.sparing, self._held_back, self._is_needed
         self.left = granted = self._next_grant()
-        self._low_mark, self.sparing = 0, None
+        self._low_mark, self.sparing, self._held_back, self._is_needed = 0, None, 0, is_needed
         if allowance:
             allowance.left += STATEMENT_ALLOWANCE
-            self._low_mark, self.sparing = granted - allowance.left, allowance.file
+            if is_needed:
+                self._held_back = max(granted - allowance.left - OVERDRAFT, 0)
+                self.left -= self._held_back
+            self._low_mark, self.sparing = self.left - allowance.left, allowance.file
         try:
             yield
         finally:
-            spent = granted - max(self.left, 0)
+            spent = granted - self._held_back - max(self.left, 0)
             self._reserve -= spent
             if allowance:
                 allowance.left = max(allowance.left - spent, 0)
-            self.left, self._low_mark, self.sparing = outer
+            self.left, self._low_mark, self.sparing, self._held_back, self._is_needed = outer
 
     def _next_grant(self) -> int:
         """Once the reserve is gone, statements get just enough to import and to load, and in the end even less."""

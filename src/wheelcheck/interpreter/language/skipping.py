@@ -61,6 +61,27 @@ def skip_iterations(rt: Runtime, loop: ast.For | ast.While, frame: Frame, values
     return _skip(rt, footprint)
 
 
+def cut_short(rt: Runtime, statement: ast.stmt, frame: Frame) -> None:
+    """Makes unknown what the rest of a top-level statement might have done, which was stopped as not needed."""
+    file = frame.code.file
+    assert file is not None
+    rt.fuel.starved.add(file)
+    why = Unknown(f"what {file.name} computes", frozenset({file}))
+    footprint = Footprint(rt)
+    with rt.fuel.statement():
+        footprint.add_statement(statement, frame.code, frame.locals)
+        if not footprint.matters:
+            forget_effects(rt, footprint, why)
+        else:
+            # The footprint is incomplete. As after outlining, other modules keep their values, and this one does not.
+            for namespace, name in footprint.variables:
+                _forget(rt, namespace, name, why)
+            for key, value in list(frame.locals.entries.items()):
+                if isinstance(key, str) and not key.startswith("__") and type(value) in SCALARS:
+                    _forget(rt, frame.locals, key, why)
+    rt.store.open(frame.locals, why)
+
+
 def _may_skip(rt: Runtime) -> bool:
     for frame in reversed(rt.frames):
         node = frame.function.node if frame.function else frame.statement
