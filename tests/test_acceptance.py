@@ -233,6 +233,9 @@ def test_a_repair_gives_a_macos_tag_that_installers_pick(project):
 def test_an_empty_wheel_is_reported_unless_it_requires_something(project):
     assert project.verdict(project.wheel({}, tag=PURE)) == ["warning empty-wheel empty-wheel"]
     assert project.verdict(project.wheel({}, tag=PURE, requires=["base"])) == []
+    tested = project.wheel({}, tag=PURE, requires=["base", "pytest; extra == 'dev'"], headers="Provides-Extra: dev\n")
+    assert project.verdict(tested) == ["warning empty-wheel empty-wheel"]
+    assert project.verdict(project.wheel({}, tag=PURE, requires=["base", "pytest"])) == []
 
 
 def test_a_local_version_gets_only_a_note(project):

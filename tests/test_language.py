@@ -33,6 +33,7 @@ AS_IN_PYTHON = {
     + "class D(B, C): pass\nresult = D().f()",
     "starred bases": "class A: pass\nclass B: pass\nbases = [A]\nclass C(*bases, bases.append(0) or B): pass\n"
     "result = [cls.__name__ for cls in C.__mro__]",
+    "hash": "try:\n    hash((1, []))\n    result = 'hashable'\nexcept TypeError:\n    result = 'not'",
     "unpacking": "a, *b, c = range(5)\n*d, e = 'x'\nresult = a, b, c, d, e",
     "arguments": "def f(a, b=2, *c, d, e=5, **g):\n    return a, b, c, d, e, g\n"
     "result = f(1, d=4), f(*[1, 2, 3], **{'d': 4, 'h': 6})",

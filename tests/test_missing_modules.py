@@ -264,3 +264,11 @@ def test_an_error_is_not_blamed_on_a_hook_that_a_dependency_went_without(project
     project.dependency({"base/__init__.py": "from . import hooks\nraise RuntimeError", "base/hooks.py": hook})
     wheel = project.wheel(app(f"{IMPORTS_EXT}import base", core_dll=core()), requires=["base"])
     assert project.verdict(wheel) == []
+
+
+@pytest.mark.parametrize(
+    ("then", "expected"), [("yaml.load", ["error missing-module yaml"]), ("[1][2]", [])], ids=["its use", "another"]
+)
+def test_an_optional_module_is_blamed_only_for_an_error_that_its_absence_leads_to(project, then, expected):
+    code = f"{IMPORTS_EXT}try:\n    import yaml\nexcept ImportError:\n    pass\n{then}"
+    assert project.verdict(project.wheel(app(code, core_dll=core()))) == expected

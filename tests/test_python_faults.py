@@ -289,7 +289,7 @@ def test_a_library_that_may_be_absent_by_design_is_unproven(project, code, files
 
 def test_a_wheel_may_have_lost_its_only_extension(project):
     files = {"app/__init__.py": "", "app/api.py": IMPORTS_EXT, "app.libs/core.dll": core()}
-    assert project.verdict(project.wheel(files)) == ["error missing-module app._ext"]
+    assert project.verdict(project.wheel(files)) == ["warning unproven app._ext"]
 
 
 def test_the_function_that_loads_the_wheels_library_is_certain_to_be_called(project):

@@ -57,7 +57,7 @@ def judged(machine, kind, loads):
         ("own library", "error", "error", "error"),
         ("shipped elsewhere", "error", "error", "error"),
         ("absent library", "error", "unproven", None),
-        ("own module", "error", "error", None),
+        ("own module", "error", "unproven", None),
         ("other project", "error", None, None),
     ],
 )
@@ -159,3 +159,16 @@ def test_a_function_that_gives_up_before_it_loads_the_wheels_library_is_certain(
     )
     wheel = project.wheel({"app/__init__.py": code, "app/core.dll": core()}, tag=DLLS_ONLY)
     assert project.verdict(wheel) == ["error missing-library codec.dll"]
+
+
+def test_what_an_optional_package_lacks_is_certain_for_the_extension_in_it(project):
+    files = app(core_dll=core()) | {
+        "app/tools/__init__.py": f"{LAZY}ctypes.CDLL(HERE + '/../core.dll')\nfrom .. import _gone",
+        "app/tools/_other.pyd": pe("_other.pyd", (), {}),
+    }
+    assert project.verdict(project.wheel(files)) == ["error missing-module app._gone"]
+
+
+def test_a_script_that_puts_its_folder_on_the_path_may_ask_for_other_projects(project):
+    script = f"{LAZY}import sys\nsys.path.append(HERE)\nimport onnx\nctypes.CDLL(HERE + '/core.dll')"
+    assert project.verdict(project.wheel(app(core_dll=core(), convert_py=script))) == []

@@ -179,7 +179,8 @@ CODES = {
         "warning",
         "The wheel installs nothing, and requires nothing.",
         "The build backend found no package, or an ignore file hid it. Users install the release, and get"
-        " ModuleNotFoundError.",
+        " ModuleNotFoundError. A wheel that only requires others is taken for a metapackage, unless one of its extras"
+        " has pytest, which shows that there is code to test.",
         "Tell the build backend where the packages are.",
     ),
     "long-path": FindingCode(

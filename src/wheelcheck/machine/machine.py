@@ -85,6 +85,11 @@ class Machine:
         return binary
 
     @cached_property
+    def has_binaries(self) -> bool:
+        """Tell whether any installed file may be a binary."""
+        return any(distribution.native_candidates for distribution in self.distributions)
+
+    @cached_property
     def own_binaries(self) -> list[File]:
         return binaries_of(self.subject, self.target.platform)
 

@@ -159,7 +159,9 @@ def _read_call(node: ast.Call, found: set[str], *, with_callee: bool) -> list[as
         return [*node.args[:1]]
     if not with_callee:
         return [*node.args, *node.keywords]
-    if name in ("putenv", "update", "setdefault") and "'PATH'" in ast.dump(node):
+    is_of_environ = isinstance(node.func, ast.Attribute) and _last_name(node.func.value) == "environ"
+    sets_variables = name == "putenv" or (is_of_environ and name in ("update", "setdefault"))
+    if sets_variables and "'PATH'" in ast.dump(node):
         found.add(LOADS)
     if name in ("getattr", "attrgetter", "methodcaller") and first:
         for argument in node.args:
@@ -173,7 +175,8 @@ def _read_call(node: ast.Call, found: set[str], *, with_callee: bool) -> list[as
 
 
 def _sets_path(node: ast.AST) -> bool:
-    if type(node) is not ast.Subscript or type(node.ctx) is not ast.Store:
+    """Tell whether this assigns the process's own PATH, and not that in a copy which is made for a subprocess."""
+    if type(node) is not ast.Subscript or type(node.ctx) is not ast.Store or _last_name(node.value) != "environ":
         return False
     return isinstance(node.slice, ast.Constant) and node.slice.value == "PATH"
 

@@ -34,7 +34,6 @@ class Recorder:
         self._entries: list[Entry] = []
         self._latest_failures: dict[str, int] = {}
         self._top_level_is_native = False
-        self._has_no_binaries = not any(each.native_candidates for each in rt.machine.distributions)
         self._sound: set[Node] = set()
 
     def record(self, only: Sequence[str], first: Sequence[str]) -> Recording:
@@ -77,7 +76,7 @@ class Recorder:
         rt = self._rt
         # With no library installed, one optional module cannot prepare the search for another. They share a process
         # then, so that a large module that they all import, such as pyglet's OpenGL bindings, runs only twice.
-        is_shared = self._has_no_binaries and not any(node.leads_to_certain for node in parent.children.values())
+        is_shared = not (rt.machine.has_binaries or any(node.leads_to_certain for node in parent.children.values()))
         for node in parent.children.values():
             if not node.leads_to_certain and rt.importer.failed.get(node.name):
                 # The package has tried this import, and lives without it.
@@ -112,7 +111,9 @@ class Recorder:
             self._note_raise(node.name, searches)
         if node.entry:
             self._end_import(node, node.entry, name, start)
-            start = len(rt.process.loads)
+            # What an optional package loads is certain for an extension below it, and so belongs to that as well.
+            if node.entry.is_certain or not node.leads_to_certain:
+                start = len(rt.process.loads)
         elif module is ABSENT and not node.leads_to_certain:
             # The import of anything below an optional package ends where that of the package does.
             self._end_import(node, EntryPoint(EntryKind.OPTIONAL_MODULE, f"import {name}"), name, start)

@@ -5,6 +5,7 @@
     a caught failure                                an error if the library is shipped and never loads later,
                                                     else a feature test
     an absent module of another project             an error if the package needs it to import, else optional
+    an absent module of the wheel                   an error at a certain entry point, else unproven
 
 If the wheel is left with no native code, every failure to find a file of its own is an error.
 """
@@ -164,8 +165,12 @@ class _Judge:
             # Python prints an error in such a line, and goes on.
             return Verdict.FEATURE_TEST
         if fault.detail is not Absence.NOT_INSTALLED:
-            is_own = self._asks_for_own_file(load) and (self.has_no_native_code or not entry.is_call)
-            return Verdict.COUNTS if entry.is_certain or is_own else Verdict.UNPROVEN
+            if entry.is_certain or (self.has_no_native_code and self._asks_for_own_file(load)):
+                return Verdict.COUNTS
+            # kivy ships the wrappers of providers that it does not build. A public top-level name is the wheel's own
+            # only by a guess, and the scripts in onnxruntime ask for other projects by such names.
+            is_guessed = "." not in fault.library and not fault.library.startswith("_")
+            return Verdict.FEATURE_TEST if is_guessed else Verdict.UNPROVEN
         if entry.kind in (EntryKind.PACKAGE, EntryKind.REQUESTED):
             return Verdict.COUNTS
         # An extension may be an add-on for users who install an extra, unless it is all that the wheel has.

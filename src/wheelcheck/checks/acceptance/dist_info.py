@@ -34,9 +34,19 @@ def problems(wheel: Wheel) -> Iterator[Problem]:
         has_scripts = "_scripts]" in text and "=" in text
         yield from _of_entry_points(text)
     has_files = any(not name.startswith(f"{wheel.dist_info}/") for name in wheel.members)
-    if not (has_files or has_scripts or wheel.metadata.requires_dist):
-        hint = "tell the build backend where the packages are, and check that no ignore file hides them"
+    if not (has_files or has_scripts):
+        yield from _of_wheel_without_files(wheel)
+
+
+def _of_wheel_without_files(wheel: Wheel) -> Iterator[Problem]:
+    """A metapackage has requirements, and no code to test."""
+    hint = "tell the build backend where the packages are, and check that no ignore file hides them"
+    metadata = wheel.metadata
+    always = {requirement.name.lower() for requirement in metadata.requirements_for(frozenset())}
+    if not metadata.requires_dist:
         yield Problem(Kind.EMPTY, "empty-wheel", "the wheel installs nothing, and requires nothing", hint)
+    elif "pytest" in metadata.required_names - always:
+        yield Problem(Kind.EMPTY, "empty-wheel", "the wheel installs nothing, although it has an extra for tests", hint)
 
 
 def _of_encodings(wheel: Wheel) -> Iterator[Problem]:

@@ -194,7 +194,7 @@ def contains(rt: Runtime, container: Value, item: Value) -> Value:
 # Dictionaries and sets.
 
 
-def _why_hash_is_unknown(rt: Runtime, key: Slot) -> Unknown | None:
+def why_hash_is_unknown(rt: Runtime, key: Slot) -> Unknown | None:
     """Returns the reason why the host cannot hash a key as the real Python would, or None if it can.
 
     A key that cannot be hashed at all raises `TypeError` in the program.
@@ -223,7 +223,7 @@ def find(rt: Runtime, table: Dict, key: Value) -> Slot:
     if type(key) is Choice:
         return rt.flow.each(key, partial(find, rt, table))
     key = within_limits(rt, key)
-    unknown_hash = None if type(key) is str else _why_hash_is_unknown(rt, key)
+    unknown_hash = None if type(key) is str else why_hash_is_unknown(rt, key)
     slot = rt.store.get(table, key)
     if slot is not ABSENT:
         return slot
@@ -246,7 +246,7 @@ def store_item(rt: Runtime, table: Dict, key: Slot, value: Slot) -> None:
 
     def put(leaf: Value) -> None:
         leaf = within_limits(rt, leaf)
-        unknown_hash = None if type(leaf) is str else _why_hash_is_unknown(rt, leaf)
+        unknown_hash = None if type(leaf) is str else why_hash_is_unknown(rt, leaf)
         if unknown_hash and value is not ABSENT:
             rt.store.open(table, unknown_hash)
             if type(leaf) is Unknown:

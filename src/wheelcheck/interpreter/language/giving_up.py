@@ -61,7 +61,18 @@ def _suspect(rt: Runtime, error: Instance) -> Search | None:
     if error.payload is NO_SUCH_NAME:
         # A failed load may leave a name unset. A look into a folder is too weak a hint for that.
         failures = [search for search in failures if search.way is not SearchKind.LISTING]
+    if not _may_follow_from_absent_project(rt, error):
+        failures = [search for search in failures if not _is_of_absent_project(search)]
     return min(failures, key=lambda search: _rank(rt, search), default=None)
+
+
+def _may_follow_from_absent_project(rt: Runtime, error: Instance) -> bool:
+    """Tells whether the error is deliberate, or is what a name that was left unset or set to None leads to."""
+    return error is rt.raised or error.cls.name in ("NameError", "AttributeError", "ImportError")
+
+
+def _is_of_absent_project(search: Search) -> bool:
+    return search.load is not None and search.load.faults[0].detail is Absence.NOT_INSTALLED
 
 
 def _failures_before(rt: Runtime) -> list[Search]:

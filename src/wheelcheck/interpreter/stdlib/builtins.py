@@ -11,7 +11,7 @@ from wheelcheck.interpreter.language import classes, operators
 from wheelcheck.interpreter.language.attributes import attributes_of, optional_attribute
 from wheelcheck.interpreter.language.calls import comes_from_a_load
 from wheelcheck.interpreter.language.classes import GENERATOR, class_of, exception_named, method, model_class
-from wheelcheck.interpreter.language.containers import any_of, or_else
+from wheelcheck.interpreter.language.containers import any_of, or_else, why_hash_is_unknown
 from wheelcheck.interpreter.language.errors import fail
 from wheelcheck.interpreter.language.evaluate import evaluate
 from wheelcheck.interpreter.language.formatting import formatted
@@ -73,7 +73,7 @@ UNKNOWN = Takes.UNKNOWN
 _NEWER = frozenset({"PythonFinalizationError", "_IncompleteInputError", "ImportCycleError", "frozendict", "sentinel"})
 _ERRORS = [name for name in vars(builtins) if exception_named(name) and name not in _NEWER]
 _UNMODELLED = frozenset(
-    {"aiter", "anext", "ascii", "breakpoint", "bytearray", "complex", "copyright", "credits", "hash", "help", "id"}
+    {"aiter", "anext", "ascii", "breakpoint", "bytearray", "complex", "copyright", "credits", "help", "id"}
     | {"input", "license", "memoryview", "pow", "ExceptionGroup", "__build_class__"}
     | _NEWER
 )
@@ -241,6 +241,12 @@ def _dir(rt: Runtime, *value: Value) -> Value:
 method(_DIR_RESULT, "__contains__")(lambda rt, self, name: _hasattr(rt, rt.attribute(self, "subject"), name))
 
 # Iteration.
+
+
+@exports.function("hash")
+def _hash(rt: Runtime, value: Value) -> Value:
+    """Code calls this to learn whether a value can be a key. The number itself differs from run to run."""
+    return why_hash_is_unknown(rt, value) or Unknown("a hash")
 
 
 @exports.function("len")
