@@ -12,30 +12,7 @@ LOADS_CORE = f"{HEAD}lib = ctypes.CDLL(HERE + '/core.dll')\n"
 CASES = {
     "is_data_package": (app(core_dll=core()) | {"share/tool/__init__.py": "from . import _gone"}, WINDOWS, []),
     "is_reached_through_wrapper": (app("", lib__core_dll=core(), api_py=ADDS_LIB + IMPORTS_EXT), WINDOWS, []),
-    "runs_only_after_unknown_error": (
-        app(f"{HEAD}{IMPORTS_EXT}try:\n    answer()\nexcept Exception:\n    ctypes.CDLL('spare.dll')", core_dll=core()),
-        WINDOWS,
-        [],
-    ),
-    "is_test_for_runtime": (
-        {
-            "app/__init__.py": f"{LOADS_CORE}try:\n    ctypes.CDLL('msvcp140.dll')\nexcept OSError:\n    pass",
-            "app/core.dll": core(),
-            "app/private/msvcp140.dll": codec(),
-        },
-        DLLS_ONLY,
-        [],
-    ),
     "is_for_other_machines": (app(core_dll=core(), x11_py=f"{HEAD}ctypes.CDLL('libX11.so.6')"), WINDOWS, []),
-    "binds_for_other_builds": (
-        {
-            "app/__init__.py": f"{HEAD}def _open():\n    return ctypes.CDLL(HERE + '/core.dll')\n"
-            "def answer():\n    return _open().core()\ndef cocoa_window():\n    return _open().cocoa_window()",
-            "app/core.dll": core(),
-        },
-        DLLS_ONLY,
-        [],
-    ),
     "is_second_try": (
         {
             "app/__init__.py": LOADS_CORE,

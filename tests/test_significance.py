@@ -172,3 +172,10 @@ def test_what_an_optional_package_lacks_is_certain_for_the_extension_in_it(proje
 def test_a_script_that_puts_its_folder_on_the_path_may_ask_for_other_projects(project):
     script = f"{LAZY}import sys\nsys.path.append(HERE)\nimport onnx\nctypes.CDLL(HERE + '/core.dll')"
     assert project.verdict(project.wheel(app(core_dll=core(), convert_py=script))) == []
+
+
+def test_a_function_that_only_one_call_needs_is_unproven(project):
+    code = f"{LAZY}def _open():\n    return ctypes.CDLL(HERE + '/core.dll')\n"
+    code += "def answer():\n    return _open().core()\ndef cocoa_window():\n    return _open().cocoa_window()"
+    wheel = project.wheel({"app/__init__.py": code, "app/core.dll": core()}, tag=DLLS_ONLY)
+    assert project.verdict(wheel) == ["warning unproven core.dll"]

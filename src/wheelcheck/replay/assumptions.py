@@ -1,9 +1,11 @@
 """This module holds every guess that choosing entry points and judging their failures rests on.
 
-Each is one function. Its docstring names a published wheel that needs it, and `tests/test_assumptions.py` has a case
-that fails when it returns False. Prefer to add a rule of Python or of the loader to the model. A guess may say that
-some code is not meant for this machine, or lower an error to `unproven`. None may excuse an uncaught failure of an
-import that users are certain to make.
+Each is one function. Its docstring names a published wheel that needs it, or says that none is known.
+`tests/test_assumptions.py` has a case that fails when it returns False.
+
+Prefer to add a rule of Python or of the loader to the model. A guess may say that some code is not meant for this
+machine, or lower an error to `unproven`. None may excuse an uncaught failure of an import that users are certain to
+make.
 """
 
 from __future__ import annotations
@@ -15,14 +17,14 @@ from wheelcheck.loader.trace import Load
 from wheelcheck.machine.distribution import File
 from wheelcheck.machine.machine import Machine
 from wheelcheck.replay.recording import EntryKind, EntryPoint
-from wheelcheck.systems.base import System
 from wheelcheck.systems.names import leaf
 
 
 def is_data_package(machine: Machine, module: str) -> bool:
     """A package inside a namespace is data, unless it bears the project's name.
 
-    cmake ships Python scripts below `cmake/data`, and nobody imports them.
+    It still counts if it holds an extension or loads a library. matplotlib would otherwise be replayed again for each
+    package of `mpl_toolkits`.
     """
     last = module.rpartition(".")[2].lower().replace("_", "-")
     return "." in module and last not in machine.subject.name
@@ -31,7 +33,7 @@ def is_data_package(machine: Machine, module: str) -> bool:
 def is_reached_through_wrapper(machine: Machine, extension: str) -> bool:
     """Users reach a private extension, or one in a folder without code, through a module that prepares the search.
 
-    ai-edge-litert imports each of its `_pywrap` extensions from a wrapper.
+    No published wheel is known to need this. Without it, a wheel of that layout would get a false error.
     """
     top = extension.partition(".")[0]
     has_code = any(file.size and file.relative.startswith(f"{top}/") for file in machine.subject.python_files)
@@ -39,26 +41,10 @@ def is_reached_through_wrapper(machine: Machine, extension: str) -> bool:
     return is_helper or extension.rpartition(".")[2].startswith("_")
 
 
-def runs_only_after_unknown_error(machine: Machine, load: Load) -> bool:
-    """Code that could not be followed does not raise, so its handlers ask in vain only in theory.
-
-    soundfile falls back on the system's libsndfile in such a handler.
-    """
-    return not machine.is_own(load.root) and any(doubt.unlikely for doubt in load.condition)
-
-
-def is_test_for_runtime(system: System, load: Load) -> bool:
-    """A caught load of the C++ runtime by its name tests the machine, even if the wheel has a private copy.
-
-    torch does this in order to print advice.
-    """
-    return load.root is None and system.is_a("runtime", leaf(load.request.name))
-
-
 def is_for_other_machines(machine: Machine, load: Load) -> bool:
     """Optional code that asks for another platform's library, or looks one up, is a feature for other machines.
 
-    So is optional code in a wheel for any platform that asks the system. pandas' clipboard module is an example.
+    So is optional code in a wheel for any platform that asks the system. pip and IPython have such modules for macOS.
     """
     fault, name = load.faults[0], load.request.name
     if load.root or fault.kind not in (FaultKind.ABSENT, FaultKind.NOT_FOUND):
@@ -71,20 +57,10 @@ def is_for_other_machines(machine: Machine, load: Load) -> bool:
     return machine.target.portable and not is_in_package
 
 
-def binds_for_other_builds(entry: EntryPoint, load: Load, always_missed: Set[str]) -> bool:
-    """A function that looks up a symbol only when it is called may be meant for another build of the library.
-
-    That is no excuse for the symbols in `always_missed`, which every way to load the library looks up.
-    llvmlite hands out any name through a proxy, and so is asked for one that does not exist.
-    """
-    fault = load.faults[0]
-    return entry.is_call and fault.kind is FaultKind.NO_FUNCTION and always_missed.isdisjoint(fault.symbols)
-
-
 def is_second_try(machine: Machine, load: Load, reached: Set[File]) -> bool:
     """Optional code that only may ask for a library in the wrong place does not, if other code does load it.
 
-    apache-tvm-ffi has such a second loader.
+    mpi4py and unicorn have such a second loader.
     """
     is_doubtful = bool(load.condition) or any(fault.doubts for fault in load.faults)
     return is_doubtful and not load.root and not reached.isdisjoint(machine.files.named(leaf(load.request.name)))
@@ -93,7 +69,7 @@ def is_second_try(machine: Machine, load: Load, reached: Set[File]) -> bool:
 def caller_may_prepare_search(machine: Machine, entry: EntryPoint, load: Load) -> bool:
     """Whoever calls a method or a private function may first have made the wheel's libraries reachable.
 
-    llvmlite's wrapper class loads its library inside a context that does so.
+    No published wheel is known to need this. It guards the replay, which calls such code out of its context.
     """
     if load.root is None and machine.files.in_site(load.request.name) is not None:
         # No preparation helps a load by a full path.

@@ -107,8 +107,6 @@ class _Judge:
         machine = self._machine
         if any(self._system.is_spare_build(fault.library) for fault in load.faults):
             return Verdict.FEATURE_TEST
-        if assumptions.runs_only_after_unknown_error(machine, load):
-            return Verdict.FEATURE_TEST
         if not _may_fail(load):
             # What a call loads from elsewhere is nothing that the wheel needs of every machine.
             return Verdict.FEATURE_TEST if entry.is_call and not machine.is_own(load.root) else Verdict.COUNTS
@@ -116,18 +114,18 @@ class _Judge:
             return self._caught(entry, load, loaded)
         if _is_of_module(load):
             return self._absent_module(entry, load)
-        if entry.is_certain and not assumptions.binds_for_other_builds(entry, load, self._always_missed):
-            return Verdict.COUNTS
-        return self._optional(entry, load)
+        fault = load.faults[0]
+        if entry.is_call and fault.kind is FaultKind.NO_FUNCTION and self._always_missed.isdisjoint(fault.symbols):
+            # Only some calls need the function, so they may be meant for another build of the library.
+            return Verdict.FEATURE_TEST if ANY_FUNCTION in fault.symbols else Verdict.UNPROVEN
+        return Verdict.COUNTS if entry.is_certain else self._optional(entry, load)
 
     def _caught(self, entry: EntryPoint, load: Load, loaded: dict[str, bool]) -> Verdict:
         stem = _stem(load.root.name if load.root else load.request.name)
         # The system's copy makes up for a library that is absent, and not for one that is shipped and fails.
         if load.failure and stem in loaded and (loaded[stem] or not load.root):
             return Verdict.FEATURE_TEST
-        if load.faults[0].kind in (FaultKind.NO_FUNCTION, FaultKind.NO_FOLDER) or assumptions.is_test_for_runtime(
-            self._system, load
-        ):
+        if load.faults[0].kind in (FaultKind.NO_FUNCTION, FaultKind.NO_FOLDER):
             return Verdict.FEATURE_TEST
         if entry.is_call:
             if self._machine.is_own(load.root):
@@ -145,9 +143,7 @@ class _Judge:
 
     def _optional(self, entry: EntryPoint, load: Load) -> Verdict:
         machine = self._machine
-        if assumptions.is_second_try(machine, load, self._reached) or assumptions.binds_for_other_builds(
-            entry, load, self._always_missed
-        ):
+        if assumptions.is_second_try(machine, load, self._reached):
             return Verdict.FEATURE_TEST
         if assumptions.caller_may_prepare_search(machine, entry, load):
             return Verdict.UNPROVEN
