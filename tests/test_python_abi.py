@@ -164,6 +164,11 @@ def test_every_promised_python_must_see_the_suffix(project, suffix, pythons, sou
     assert verdict == ([] if sound else [("error", "wrong-python")])
 
 
+def test_a_module_that_python_does_not_see_is_not_also_called_missing(project):
+    files = {"app/__init__.py": "from ._ext import answer", "app/_ext.abi3t.so": elf("_ext.abi3.so")}
+    assert found(project, files, f"cp39-abi3-{PLATFORMS['linux']}") == [("error", "wrong-python")]
+
+
 def test_a_wheel_for_each_python_may_be_tagged_py3n(project):
     files = {"_ext.cpython-312-x86_64-linux-gnu.so": elf("_ext.abi3.so")}
     assert found(project, files, f"py312-none-{PLATFORMS['linux']}", python_version="3.12") == []

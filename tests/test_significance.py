@@ -179,3 +179,7 @@ def test_a_function_that_only_one_call_needs_is_unproven(project):
     code += "def answer():\n    return _open().core()\ndef cocoa_window():\n    return _open().cocoa_window()"
     wheel = project.wheel({"app/__init__.py": code, "app/core.dll": core()}, tag=DLLS_ONLY)
     assert project.verdict(wheel) == ["warning unproven core.dll"]
+
+
+def test_an_unused_module_for_python_2_is_no_entry_point(project):
+    assert project.verdict(project.wheel(app(core_dll=core(), old_py="import ctypes\nprint 'CDLL'\n"))) == []

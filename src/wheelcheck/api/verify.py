@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from wheelcheck.checks.acceptance import Acceptance
 from wheelcheck.checks.borrowed import Borrowing
@@ -34,7 +35,12 @@ from wheelcheck.rules.other_python import on_other_python
 from wheelcheck.target.platforms import DESKTOPS
 from wheelcheck.target.target import PythonBuild, Target
 
-_SECONDS_FOR_A_LOAD = 60
+SECONDS_FOR_A_LOAD = 60
+
+
+class _Timeouts(NamedTuple):
+    load: float
+    command: float | None
 
 
 def verify(
@@ -44,14 +50,15 @@ def verify(
     *,
     python: StrPath | None = None,
     wine: str | None = None,
-    timeout: float | None = None,
+    timeout: float = SECONDS_FOR_A_LOAD,
     run: Sequence[str] = (),
+    run_timeout: float | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Load each wheel's binaries for real, each in a process of its own, and compare with the audit.
 
     `python` is the interpreter to use; a `python.exe` on another system runs under `wine`. The commands of `run`
-    come after the loads. `timeout` is for each load and command; by default a load has 60 s, and a command no limit.
+    come after the loads. `timeout` limits each load, and `run_timeout` each command.
     """
     commands = VerifyOptions(run=run).run
     # A command that cannot be split raises now, before any work.
@@ -61,7 +68,8 @@ def verify(
     gate = Gate(policy or Policy())
     with Resources(environment, progress, whole_downloads=True) as resources:
         batch = open_batch(resources, targets, python=real.description.python)
-        work = partial(_verify_wheel, resources, gate, batch, real=real, commands=commands, timeout=timeout)
+        timeouts = _Timeouts(timeout, run_timeout)
+        work = partial(_verify_wheel, resources, gate, batch, real=real, commands=commands, timeouts=timeouts)
         return each(resources, gate, batch.subjects, work)
 
 
@@ -74,7 +82,7 @@ def _verify_wheel(
     *,
     real: RealPython,
     commands: Sequence[str],
-    timeout: float | None,
+    timeouts: _Timeouts,
 ) -> TargetReport:
     # Choose the target that the real Python fits.
     interpreter = real.description
@@ -103,7 +111,7 @@ def _verify_wheel(
     report = conclude(gate, path, [examination.machine], findings, [examination.trace])
 
     # Load it for real. A run that Wine cannot decide has None for `loaded`, and does not fail the wheel.
-    runs = _run_all(resources, real, examination, commands, timeout)
+    runs = _run_all(resources, real, examination, commands, timeouts)
     any_failed = any(run.loaded is False for run in runs)
     return replace(report, runs=runs, ok=report.ok and not any_failed)
 
@@ -128,7 +136,7 @@ def _embedded(target: Target) -> Finding:
 
 
 def _run_all(
-    resources: Resources, real: RealPython, examination: Examination, commands: Sequence[str], timeout: float | None
+    resources: Resources, real: RealPython, examination: Examination, commands: Sequence[str], timeouts: _Timeouts
 ) -> tuple[Run, ...]:
     """Install what was examined, try each way into it, and then run the commands."""
     trace = examination.trace
@@ -148,7 +156,7 @@ def _run_all(
             return attempt.succeeded, said
 
         runs = []
-        attempts = resources.facts.pool.map(partial(venv.load, timeout=timeout or _SECONDS_FOR_A_LOAD), entries)
+        attempts = resources.facts.pool.map(partial(venv.load, timeout=timeouts.load), entries)
         for entry, attempt in zip(entries, list(attempts), strict=True):
             if entry.file and not entry.module:
                 subject = entry.file.name
@@ -157,6 +165,6 @@ def _run_all(
             loaded, said = judge(attempt)
             runs.append(Run(subject, loaded, entry.loads, said))
         for command in commands:
-            passed, said = judge(venv.run(split_command(command), timeout))
+            passed, said = judge(venv.run(split_command(command), timeouts.command))
             runs.append(Run(command, passed, None, said, is_command=True))
         return tuple(runs)

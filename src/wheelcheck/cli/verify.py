@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from wheelcheck.api.verify import verify
+from wheelcheck.api.verify import SECONDS_FOR_A_LOAD, verify
 from wheelcheck.cli import flags
 from wheelcheck.cli.invocation import Invocation
 from wheelcheck.options import Environment
@@ -41,8 +41,9 @@ def command(targets: tuple[str, ...], python: str | None, wine: str | None, time
             run.policy,
             python=python,
             wine=wine,
-            timeout=timeout,
+            timeout=timeout or SECONDS_FOR_A_LOAD,
             run=commands,
+            run_timeout=timeout,
             progress=run.progress,
         )
         return run.deliver(report)

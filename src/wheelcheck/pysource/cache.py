@@ -11,7 +11,7 @@ from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.pysource.mentions import Span
 from wheelcheck.wheelfile.zip_format import Member
 
-_NOTES_VERSION = 16
+_NOTES_VERSION = 17
 """This is part of the cache's keys. Raise it when anything that `Sources` notes changes its form or value."""
 _FEWEST_FILES_TO_STORE = 20
 

@@ -31,6 +31,7 @@ from wheelcheck.pysource.parsing import MAX_SOURCE_SIZE, Parsed, Unparsed, parse
 
 _MAX_HELD = 48 << 20
 _SEARCHES_BEFORE_INDEX = 40
+_PYTHON_2_PRINT = re.compile(rb"""\n[ \t]*print +["']""")
 T = TypeVar("T")
 
 
@@ -180,6 +181,9 @@ class Sources:
             body = self.parsed(file).between(text.count(b"\n", 0, start), text.count(b"\n", 0, end - 1))
         found = definitions(body)
         if any(isinstance(node, Unparsed) for node in body):
+            if _PYTHON_2_PRINT.search(text, start - 1, end):
+                # No Python 3 can import this module, so it loads nothing.
+                return []
             found.append(Definition(Role.IMPORT_TIME, "", frozenset({LOADS})))
         return [(d.role.value, d.name, d.refers_to, d.usage.value, d.owner) for d in found if d.refers_to]
 

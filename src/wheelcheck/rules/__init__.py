@@ -32,9 +32,10 @@ def judge(system: System, trace: Trace) -> tuple[Finding, ...]:
     """Return all the findings on one machine, before any policy."""
     machine = system.machine
     load_findings = _findings_of_faults(system, trace)
-    findings = list(load_findings)
+    unseen = list(unimportable.check(machine))
+    findings = [finding for finding in load_findings if not unimportable.explains(unseen, finding)]
     findings += files.check(machine, load_findings)
-    findings += unimportable.check(machine)
+    findings += unseen
     findings += dependencies.check(machine, trace)
     findings += runtimes.check(machine, trace, load_findings)
     findings += layouts.check(machine, trace)

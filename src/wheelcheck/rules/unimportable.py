@@ -6,7 +6,7 @@ No load fails for these, because Python never opens the file. Users get a Module
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from wheelcheck.binary.base import Binary
 from wheelcheck.machine.distribution import File
@@ -23,6 +23,14 @@ def check(machine: Machine) -> Iterator[Finding]:
         yield from _for_other_python(machine)
         yield from _hidden_from_a_promised_python(machine)
         yield from _for_other_system(machine)
+
+
+def explains(unseen: Iterable[Finding], finding: Finding) -> bool:
+    """Tell whether a module is missing only because `import` does not see its file, which `check` has reported."""
+    if finding.code != "missing-module" or not finding.library:
+        return False
+    path = "/" + finding.library.replace(".", "/") + "."
+    return any(path in f"/{other.binary}" for other in unseen)
 
 
 def _module_name(file: File) -> str:
