@@ -66,6 +66,7 @@ class Relevance:
 
     def add_other_modules(self) -> None:
         self.tracer.add(files_for_users(self._machine), in_startup=False)
+        self.sources.let_go(file for file in self._machine.subject.python_files if not self.tracer.knows(file))
 
     def deepen(self) -> None:
         """Trace optional code further, and into the dependencies that it imports, to find a wheel's only loader."""

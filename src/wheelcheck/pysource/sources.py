@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
 from wheelcheck.cache import Cache
+from wheelcheck.host.memory import release_freed_memory
 from wheelcheck.machine.distribution import Distribution, File
 from wheelcheck.pysource import mentions
 from wheelcheck.pysource.bindings import is_assigned, is_imported, looks_bound, may_register
@@ -30,6 +31,7 @@ from wheelcheck.pysource.outline import (
 from wheelcheck.pysource.parsing import MAX_SOURCE_SIZE, Parsed, Unparsed, parse_file, parse_text
 
 _MAX_HELD = 48 << 20
+_WORTH_RETURNING = 1 << 20
 _SEARCHES_BEFORE_INDEX = 40
 _PYTHON_2_PRINT = re.compile(rb"""\n[ \t]*print +["']""")
 T = TypeVar("T")
@@ -71,6 +73,16 @@ class Sources:
         self._held[file] = content
         self._held_size += len(content)
         self._normal.discard(file)
+
+    def let_go(self, files: Iterable[File]) -> None:
+        """Free the texts of files that are unlikely to be read again, before syntax trees take up memory."""
+        freed = 0
+        for file in files:
+            freed += len(self._held.pop(file, b""))
+            self._indexes.pop(file, None)
+        self._held_size -= freed
+        if freed > _WORTH_RETURNING:
+            release_freed_memory()
 
     def _release(self) -> None:
         self._held, self._held_size, self._normal = {}, 0, set()
