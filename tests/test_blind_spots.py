@@ -30,6 +30,11 @@ PASS_UNSEEN = {
     ),
     "a name that the standard library lacks": ("from typing import no_such_name", {}),
     "a name that a plain module lacks": ("from .api import no_such_name", {"api_py": ""}),
+    "an import that is caught in one module and demanded in another": (
+        "from .api import yaml\nif yaml is None:\n    raise ImportError",
+        {"api_py": "try:\n    import yaml\nexcept ImportError:\n    yaml = None"},
+    ),
+    "a call of a fallback": ("try:\n    from yaml import load\nexcept ImportError:\n    load = None\nload()", {}),
     "a distribution's metadata": ("import importlib.metadata\nimportlib.metadata.version('absent')", {}),
     "a module that an import hook supplies": (f"{HOOK}import yaml", {}),
     "a path that is only handed out": ("def extension_path():\n    return HERE + '/gone.dll'", {}),

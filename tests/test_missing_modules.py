@@ -19,6 +19,7 @@ NEEDED = {
         {"api_py": "import yaml"},
     ),
     "as a fallback": ("try:\n    import _absent\nexcept ImportError:\n    import yaml", {}),
+    "tested for before an exit": ("import importlib.util, sys\nimportlib.util.find_spec('yaml') or sys.exit(1)", {}),
     "by name": ("import importlib\nimportlib.import_module('yaml')", {}),
     "raised again by a function that start-up calls": (
         "from . import boot",
@@ -44,6 +45,21 @@ OPTIONAL = {
     "caught by its importer": ("try:\n    from . import api\nexcept ImportError:\n    pass", {"api_py": "import yaml"}),
     "suppressed": ("import contextlib\nwith contextlib.suppress(ImportError):\n    import yaml", {}),
     "tested for": ("import importlib.util\nif importlib.util.find_spec('yaml'):\n    import yaml", {}),
+    "caught by a decorator from another module": (
+        "from .api import optional\n@optional\ndef register():\n    import yaml\nregister()",
+        {
+            "api_py": "def optional(f):\n  def g():\n    try:\n      f()\n    except ImportError:\n      pass\n  return g"
+        },
+    ),
+    "caught by a context manager that decorates": (
+        "import contextlib\nclass quiet(contextlib.suppress, contextlib.ContextDecorator):\n    pass\n"
+        "@quiet(ImportError)\ndef register():\n    import yaml\nregister()",
+        {},
+    ),
+    "before the use of a builtin that gettext adds": (
+        "import gettext\ngettext.install('app')\ntry:\n    import yaml\nexcept ImportError:\n    pass\n_('text')",
+        {},
+    ),
     "for type checkers": ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import yaml", {}),
     "on another platform": ("from . import api", {"api_py": "import os\nif os.name == 'posix':\n    import fcntl"}),
     "in a function": ("def dump():\n    import yaml", {}),

@@ -10,6 +10,7 @@ from wheelcheck.loader.faults import Fault, FaultKind
 from wheelcheck.loader.gaps import copies_in_question
 from wheelcheck.loader.trace import Load, LoadKind, Trace
 from wheelcheck.machine.distribution import File
+from wheelcheck.pysource.sources import is_source
 from wheelcheck.replay.recording import Recording
 
 
@@ -62,7 +63,9 @@ def _could_have_prevented(rt: Interpreter, recording: Recording, load: Load, fau
         name = fault.library.rpartition(".")[2]
         owners = {rt.machine.subject.name, caller.owner.name if caller else ""}
         suspects = [file for file in outlined if file.owner.name in owners]
-        return [file for file in suspects if file is caller or rt.relevance.sources.may_register(file, name)]
+        # A decorator that the caller has imported may catch the error, or keep the function from running.
+        near = {caller, *rt.relevance.names.modules_imported_by(caller)} if caller and is_source(caller) else set()
+        return [file for file in suspects if file in near or rt.relevance.sources.may_register(file, name)]
     copies = copies_in_question(rt.machine, fault)
     owners = {copy.owner.name for copy in copies}
     # Other code may have changed the name that is asked for. That is worth knowing only if the load is an error.

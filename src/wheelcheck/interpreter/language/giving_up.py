@@ -9,6 +9,7 @@ If the search was a caught load, the entry point is replayed again, and the load
 
 from __future__ import annotations
 
+import re
 from typing import NoReturn
 
 from wheelcheck.interpreter.language.loads import NO_SUCH_NAME, from_caller, identity, record
@@ -68,7 +69,15 @@ def _suspect(rt: Runtime, error: Instance) -> Search | None:
 
 def _may_follow_from_absent_project(rt: Runtime, error: Instance) -> bool:
     """Tells whether the error is deliberate, or is what a name that was left unset or set to None leads to."""
-    return error is rt.raised or error.cls.name in ("NameError", "AttributeError", "ImportError")
+    if error is rt.raised:
+        return True
+    if error.cls.name == "NameError":
+        # A name that the file never imports or assigns is a builtin that other code has added, such as gettext's `_`.
+        args = error.attrs.entries.get("args")
+        name = re.escape(str(args[0])) if type(args) is tuple and args else r"\w+"
+        binding = re.compile(rf"import\b.*(\b{name}\b|\*)|^\s+{name},?\s*$|\b{name} *=")
+        return any(binding.search(line) for line in rt.frames[-1].code.lines)
+    return error.cls.name in ("AttributeError", "ImportError", "AssertionError", "SystemExit")
 
 
 def _is_of_absent_project(search: Search) -> bool:

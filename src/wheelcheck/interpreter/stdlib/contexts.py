@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import ast
+from typing import cast
+
 from wheelcheck.interpreter.language.classes import OBJECT, SUPPRESS, SUPPRESSED, is_a, method, model_class
 from wheelcheck.interpreter.language.protocols import for_item, items, pull, special_method
 from wheelcheck.interpreter.language.runtime import Runtime
 from wheelcheck.interpreter.language.values import (
     ABSENT,
     Bound,
+    Code,
+    Dict,
+    Function,
     Instance,
     Iter,
     List,
@@ -26,6 +32,8 @@ _DECORATOR = model_class("ContextDecorator")
 _EXIT_STACK = model_class("ExitStack")
 _GENERATOR_CONTEXT = model_class("_GeneratorContextManager", _DECORATOR)
 _GENERATOR_CONTEXT.sees_errors = True
+# This is interpreted, so that a manager which is used as a decorator swallows errors just as it does in a `with`.
+_CALL_WITHIN = cast(ast.FunctionDef, ast.parse("def within(manager, call):\n with manager:\n  return call()").body[0])
 
 contextlib = Exports()
 MODULES = {"contextlib": contextlib}
@@ -94,10 +102,8 @@ def _decorate(rt: Runtime, self: Value, function: Value) -> Value:
         if type(self) is Instance and type(self.payload) is Bound:
             # A generator runs only once, so each call needs a new one.
             manager = Instance(_GENERATOR_CONTEXT, gen=rt.call(self.payload))
-        rt.call(rt.attribute(manager, "__enter__"))
-        result = rt.call(wrapped, args, keywords)
-        rt.call(rt.attribute(manager, "__exit__"), [None, None, None])
-        return result
+        within = Function(_CALL_WITHIN, Code(None, [], Dict()), {})
+        return rt.call(within, [manager, Bound(wrapped, *args, keywords=keywords)])
 
     return wrapper(call_in_context, function)
 
