@@ -5,6 +5,10 @@ import pytest
 from tests.support.native import elf, pe
 from tests.support.wheels import DLLS_ONLY, IMPORTS_EXT, LINUX, app, core, ext
 
+CATCHING_DECORATOR = (
+    "def optional(function):\n    def call():\n        try:\n            function()\n"
+    "        except ImportError:\n            pass\n    return call"
+)
 NEEDED = {
     "plain": ("import yaml", {}),
     "a submodule": ("from yaml.nodes import Node", {}),
@@ -47,9 +51,7 @@ OPTIONAL = {
     "tested for": ("import importlib.util\nif importlib.util.find_spec('yaml'):\n    import yaml", {}),
     "caught by a decorator from another module": (
         "from .api import optional\n@optional\ndef register():\n    import yaml\nregister()",
-        {
-            "api_py": "def optional(f):\n  def g():\n    try:\n      f()\n    except ImportError:\n      pass\n  return g"
-        },
+        {"api_py": CATCHING_DECORATOR},
     ),
     "caught by a context manager that decorates": (
         "import contextlib\nclass quiet(contextlib.suppress, contextlib.ContextDecorator):\n    pass\n"
