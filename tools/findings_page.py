@@ -33,8 +33,8 @@ without needing arguments. All other code is optional.
 finding if the library loads later. |
 | A library that is not shipped fails to load, and the code catches the failure. | No finding, because the code is \
 testing for a feature. |
-| A module of the wheel is absent, and nothing catches the failure. | Error in code that users run. In optional code it \
-is `unproven`, because wheels often ship the wrappers of back ends that were not built. |
+| A module of the wheel is absent, and nothing catches the failure. | Error in code that users run. In optional code \
+it is `unproven`, because wheels often ship the wrappers of back ends that were not built. |
 | Another project's module is not installed. | Error if the main package, or a module that `--import` names, needs it \
 in order to import. |
 | A file of the wheel is missing, and the wheel has no native code left. | Error, even if the code is optional or \

@@ -193,14 +193,20 @@ def _with_required_siblings(subject: Subject, batch: Batch) -> list[WheelDistrib
 
 def _linked_by_others(resources: Resources, batch: Batch, wheel: WheelDistribution) -> frozenset[str]:
     """Return the lower-case names that the wheels of this call import, if they need this one, directly or not."""
+    dependents: list[WheelDistribution] = []
+    pending = [wheel]
+    while pending:
+        name = pending.pop().name
+        for other in batch.wheels:
+            if name in other.metadata.required_names and other.name != wheel.name and other not in dependents:
+                dependents.append(other)
+                pending.append(other)
+
     names: set[str] = set()
-    for subject in batch.subjects:
-        if subject.wheel is None or subject.wheel.name == wheel.name:
-            continue
-        if any(required.name == wheel.name for required in _with_required_siblings(subject, batch)):
-            for file in native_files(subject.wheel):
-                for part in resources.facts.get(file).slices:
-                    names.update(leaf(entry.library).lower() for entry in part.imports)
+    for dependent in dependents:
+        for file in native_files(dependent):
+            for part in resources.facts.get(file).slices:
+                names.update(leaf(entry.library).lower() for entry in part.imports)
     return frozenset(names)
 
 
