@@ -183,3 +183,22 @@ def test_a_function_that_only_one_call_needs_is_unproven(project):
 
 def test_an_unused_module_for_python_2_is_no_entry_point(project):
     assert project.verdict(project.wheel(app(core_dll=core(), old_py="import ctypes\nprint 'CDLL'\n"))) == []
+
+
+def test_every_optional_module_that_reaches_a_loader_is_tried(project):
+    files = app(core_dll=core(), native_py=f"{LAZY}def get():\n    return ctypes.CDLL(HERE + '/core.dll')")
+    for name in "abcd":
+        files[f"app/{name}.py"] = "from .native import get\nget().core"
+    files["app/e.py"] = "from .native import get\nget().gone"
+    assert project.verdict(project.wheel(files)) == ["error missing-symbol core.dll"]
+
+
+def test_a_loader_that_optional_code_hands_to_a_helper_is_followed_in_a_wheel_without_binaries(project):
+    loader = "def _open():\n    return ctypes.CDLL(HERE + '/gone.dll')"
+    files = {
+        "app/__init__.py": "",
+        "app/util.py": "def call(function):\n    return function()",
+        "app/native.py": f"{LAZY}from .util import call\n{loader}\nlibrary = call(_open)",
+    }
+    wheel = project.wheel(files, tag="py3-none-any")
+    assert project.verdict(wheel, platform=["win_amd64"]) == ["warning unproven gone.dll"]

@@ -203,9 +203,7 @@ class Interpreter:
         self.wanted |= about.needs & self.fuel.starved
 
     def want(self, files: frozenset[File]) -> None:
-        # Where no library is installed, optional code is not worth another round on mere suspicion. PyOpenGL has a lot.
-        if self.importer.is_certain or self.machine.has_binaries:
-            self.wanted |= files
+        self.wanted |= files
 
     # What can reach the loader.
 

@@ -66,8 +66,8 @@ class Tracer:
         """These variables hold a library, or are read by loading code. The functions that use them are here too."""
         self._variables: dict[Symbol, Watch] = {}
         self.relevant: set[File] = set()
-        self.acting: dict[File, set[Definition]] = {}
-        """These modules can load as they are imported. Each has the definitions that name the primitives for it."""
+        self.acting: set[File] = set()
+        """These modules can load a library as they are imported."""
         self.callable: dict[tuple[File, Definition], Reach] = {}
 
     def knows(self, file: File) -> bool:
@@ -110,9 +110,9 @@ class Tracer:
             self._watch(Symbol(file, definition.name), Watch.LIBRARY)
             return
         if definition.role is Role.SUBCLASS and reach.by_subclassing:
-            self.acting.setdefault(file, set()).add(reach.origin)
+            self.acting.add(file)
         if definition.role is Role.IMPORT_TIME:
-            self.acting.setdefault(file, set()).add(reach.origin)
+            self.acting.add(file)
         elif definition.runs_by_use:
             reach = reach._replace(by_subclassing=definition.name == "__init_subclass__")
             self._add_loading(Symbol(file, definition.owner), file, reach)

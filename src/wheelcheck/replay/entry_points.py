@@ -19,7 +19,6 @@ from wheelcheck.replay.recording import EntryKind, EntryPoint
 
 _MAX_DEPTH = 64
 _CALLS_FOR_EACH_LOADER = 8
-_IMPORTS_FOR_EACH_LOADER = 3
 _CALLS_WITHIN_A_LOADER = 2
 
 
@@ -97,14 +96,8 @@ def further(rt: Interpreter, *, nothing_loads: bool) -> Node:
 
 def _add_loaders(rt: Interpreter, root: Node) -> None:
     tracer, for_users = rt.relevance.tracer, set(files_for_users(rt.machine))
-    # A loader without arguments does the same for every caller. Half of numba reaches the one in llvmlite.
-    counts: Counter[Definition] = Counter()
-    for file in sorted(tracer.acting.keys() & for_users, key=lambda file: (file.name.count("/"), file.name)):
-        origins = tracer.acting[file]
-        counts.update(origins)
-        if any(origin.usage is Usage.NONE or counts[origin] <= _IMPORTS_FOR_EACH_LOADER for origin in origins):
-            for module in _named(rt, [file]):
-                root.add(module, EntryKind.OPTIONAL_MODULE)
+    for module in _named(rt, sorted(tracer.acting & for_users, key=lambda file: file.name)):
+        root.add(module, EntryKind.OPTIONAL_MODULE)
     called = {(file, name) for file, definition in tracer.callable for name in definition.refers_to - {definition.name}}
     for (file, definition), reach in tracer.callable.items():
         is_loader = definition.usage is Usage.FUNCTION and reach.calls <= _CALLS_WITHIN_A_LOADER

@@ -316,7 +316,7 @@ class Importer:
         run = {module.file for module in rt.python.modules.entries.values() if type(module) is Module}
         owner = caller.code.file.owner.name if caller and caller.code.file else ""
         effect = Effect.NONE
-        for file in self._relevance.tracer.acting.keys() - run:
+        for file in self._relevance.tracer.acting - run:
             dotted = module_name(file)
             if file.owner.name == owner and dotted.startswith(name.prefix) and dotted.endswith(name.suffix):
                 effect = Effect.ANYTHING
