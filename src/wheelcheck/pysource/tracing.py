@@ -8,8 +8,8 @@ A byte search finds `CDLL`, and only that statement is parsed, so (native.py, op
 import it are searched for that word, so (boot.py, load) loads too. `boot.py` calls it at its top level, so that module
 *acts* on the loader. `lib` is then *watched*: a module that uses it as it is imported may look up a missing function.
 
-Code that start-up imports is traced to any depth. Other code gives only optional entry points, and nearly all of a
-large package can reach some loader, so there a chain of calls may pass through `max_distance` files.
+In code that start-up imports, calls are traced to any depth. Other code gives only optional entry points, and nearly
+all of a large package can reach some loader, so there a chain of calls may pass through `max_distance` files.
 
 A method is matched by its name alone. Two such guesses in a row would take in most of numba, so a chain may hold one.
 """

@@ -1,4 +1,4 @@
-"""This module holds every guess that choosing entry points and judging their failures rests on.
+"""This module holds the named guesses that choosing entry points and judging their failures rest on.
 
 Each is one function. Its docstring names a published wheel that needs it, or says that none is known.
 `tests/test_assumptions.py` has a case that fails when it returns False.

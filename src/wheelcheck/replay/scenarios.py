@@ -34,7 +34,7 @@ class Recorder:
         self._entries: list[Entry] = []
         self._latest_failures: dict[str, int] = {}
         self._top_level_is_native = False
-        self._sound: set[Node] = set()
+        self._imported_cleanly: set[Node] = set()
 
     def record(self, only: Sequence[str], first: Sequence[str]) -> Recording:
         """`only` replaces the entry points with these imports. `first` is imported before each of them."""
@@ -83,7 +83,7 @@ class Recorder:
                 continue
             with rt.scenario():
                 is_done = self._enter(node, node.name, start, must_reach=True)
-            if is_shared and node in self._sound:
+            if is_shared and node in self._imported_cleanly:
                 self._attempt(partial(rt.import_module, node.name))
                 start = len(rt.process.loads)
             if is_done:
@@ -101,7 +101,7 @@ class Recorder:
         module = self._attempt(partial(rt.import_module, name))
         has_ended = any(search.way is SearchKind.END for search in rt.searches[searches:])
         if not has_ended and all(load.request.caught or not load.failure for load in rt.process.loads[before:]):
-            self._sound.add(node)
+            self._imported_cleanly.add(node)
         if node.extension and node.extension not in rt.process.mapped and name == node.name:
             # A package may have put something else under the name, or changed its __path__.
             rt.process.load(rt.process.extension_request(rt.files.path_of(node.extension)))

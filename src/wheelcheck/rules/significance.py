@@ -163,10 +163,12 @@ class _Judge:
         if fault.detail is not Absence.NOT_INSTALLED:
             if entry.is_certain or (self.has_no_native_code and self._asks_for_own_file(load)):
                 return Verdict.COUNTS
-            # kivy ships the wrappers of providers that it does not build. A public top-level name is the wheel's own
-            # only by a guess, and the scripts in onnxruntime ask for other projects by such names.
-            is_guessed = "." not in fault.library and not fault.library.startswith("_")
-            return Verdict.FEATURE_TEST if is_guessed else Verdict.UNPROVEN
+            if "." not in fault.library and not fault.library.startswith("_"):
+                # This name was taken for the wheel's own only because the importer's folder is on `sys.path`. It may
+                # as well be another project's, as in the scripts of onnxruntime.
+                return Verdict.FEATURE_TEST
+            # A wheel may ship the wrapper of a back end that it does not build, as kivy does.
+            return Verdict.UNPROVEN
         if entry.kind in (EntryKind.PACKAGE, EntryKind.REQUESTED):
             return Verdict.COUNTS
         # An extension may be an add-on for users who install an extra, unless it is all that the wheel has.

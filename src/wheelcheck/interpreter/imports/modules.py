@@ -57,7 +57,10 @@ def run_body(
 
 
 def _is_needed(rt: Runtime, relevance: Relevance, statement: ast.stmt, frame: Frame) -> bool:
-    """Tells whether the statement would be a reason to parse its module. Outlining passes over all others."""
+    """Tells whether a costly statement must run to its end, because it may import, load, raise or steer a search.
+
+    Any other statement would not run at all if its module were outlined, so it can be stopped.
+    """
     file = frame.code.file
     if file is None or file in relevance.tracer.acting or loads.just_failed(rt):
         return True

@@ -18,7 +18,7 @@ LINE_FUEL = 50
 _FUEL_WITHOUT_RESERVE = 2_000
 MODULE_ALLOWANCE = 3_000
 STATEMENT_ALLOWANCE = 100
-OVERDRAFT = 2_000
+_OVERDRAFT = 2_000
 """A statement that would not run at all in an outlined module is stopped this far beyond the allowance."""
 _CHEAP_CALL = 300
 
@@ -104,7 +104,7 @@ class Fuel:
         if allowance:
             allowance.left += STATEMENT_ALLOWANCE
             if is_needed:
-                self._held_back = max(granted - allowance.left - OVERDRAFT, 0)
+                self._held_back = max(granted - allowance.left - _OVERDRAFT, 0)
                 self.left -= self._held_back
             self._low_mark, self.sparing = self.left - allowance.left, allowance.file
         try:

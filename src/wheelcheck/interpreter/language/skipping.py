@@ -52,7 +52,7 @@ def skip_call(rt: Runtime, function: Function, args: Sequence[Value]) -> Unknown
 
 
 def skip_iterations(rt: Runtime, loop: ast.For | ast.While, frame: Frame, values: Value = None) -> Unknown | None:
-    """Returns an unknown that stands for the remaining rounds of the loop, or None if they must run."""
+    """Returns an unknown that stands for the remaining iterations of the loop, or None if they must run."""
     if not _may_skip(rt) or frame.suspends or frame.redirected:
         return None
     footprint = Footprint(rt)
@@ -62,7 +62,7 @@ def skip_iterations(rt: Runtime, loop: ast.For | ast.While, frame: Frame, values
 
 
 def cut_short(rt: Runtime, statement: ast.stmt, frame: Frame) -> None:
-    """Makes unknown what the rest of a top-level statement might have done, which was stopped as not needed."""
+    """Makes unknown all that a top-level statement might still have changed when it was stopped."""
     file = frame.code.file
     assert file is not None
     rt.fuel.starved.add(file)

@@ -179,6 +179,12 @@ def is_subclass(rt: Runtime, cls: Value, kinds: Value) -> Value:
 exports.function("isinstance")(lambda rt, value, kinds: is_subclass(rt, class_of(value), kinds))
 
 
+@exports.function("hash")
+def _hash(rt: Runtime, value: Value) -> Value:
+    """Code calls this to learn whether a value can be a key. The number itself differs from run to run."""
+    return why_hash_is_unknown(rt, value) or Unknown("a hash")
+
+
 @exports.function("callable")
 def _callable(rt: Runtime, value: Value) -> Value:
     if isinstance(value, Function | Builtin | Bound | Class) or special_method(rt, value, "__call__"):
@@ -241,12 +247,6 @@ def _dir(rt: Runtime, *value: Value) -> Value:
 method(_DIR_RESULT, "__contains__")(lambda rt, self, name: _hasattr(rt, rt.attribute(self, "subject"), name))
 
 # Iteration.
-
-
-@exports.function("hash")
-def _hash(rt: Runtime, value: Value) -> Value:
-    """Code calls this to learn whether a value can be a key. The number itself differs from run to run."""
-    return why_hash_is_unknown(rt, value) or Unknown("a hash")
 
 
 @exports.function("len")
